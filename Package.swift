@@ -1,0 +1,66 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+let strict: [SwiftSetting] = [
+    .treatAllWarnings(as: .error),
+    .enableUpcomingFeature("ExistentialAny"),
+    .enableUpcomingFeature("NonisolatedNonsendingByDefault"),
+]
+
+func module(_ name: String, uses dependencies: [Target.Dependency] = []) -> Target {
+    .target(name: name, dependencies: dependencies, swiftSettings: strict)
+}
+
+func tests(of name: String) -> Target {
+    .testTarget(
+        name: "\(name)Tests", dependencies: [.target(name: name), "TestSupport"], swiftSettings: strict)
+}
+
+func library(_ name: String) -> Target {
+    .systemLibrary(name: name, path: "Sources/System/\(name)")
+}
+
+let package = Package(
+    name: "pingate",
+    products: [.executable(name: "pingate", targets: ["pingate"])],
+    targets: [
+        .executableTarget(
+            name: "pingate",
+            dependencies: ["Arguments", "Supervisor", "Proxy", "KeyAgent"],
+            swiftSettings: strict),
+        module("Supervisor", uses: ["Console", "Proxy", "KeyAgent", "Confinement"]),
+        module("Console", uses: ["Upstream"]),
+        module("Proxy", uses: ["Upstream"]),
+        module("Upstream", uses: ["Journal", "Policy", "Trust", "TLS", "HTTP", "DNS"]),
+        module("KeyAgent", uses: ["Keychain"]),
+        module("Journal", uses: ["Database", "PKI"]),
+        module("Keychain", uses: ["Database", "PKI", "CSodium", "CP11Kit"]),
+        module("Policy", uses: ["Trust", "CYAML", "CExpat", "CPSL"]),
+        module("Trust", uses: ["PKI"]),
+        module("TLS", uses: ["PKI", "EventLoop"]),
+        module("HTTP", uses: ["Addresses"]),
+        module("DNS", uses: ["EventLoop", "CAres"]),
+        module("PKI", uses: ["Addresses", "COpenSSL"]),
+        module("EventLoop", uses: ["Addresses", "CUV"]),
+        module("Database", uses: ["Support", "CSQLite"]),
+        module("Confinement", uses: ["Support", "CConfinement"]),
+        module("Arguments", uses: ["Support"]),
+        module("Addresses", uses: ["Support", "CIDN2"]),
+        module("Support", uses: ["CLinux"]),
+
+        .target(
+            name: "TestSupport", dependencies: ["PKI"], path: "Tests/TestSupport", swiftSettings: strict),
+        .systemLibrary(name: "CP11Kit", path: "Sources/System/CP11Kit", pkgConfig: "p11-kit-1"),
+        .testTarget(name: "EndToEndTests", dependencies: ["TestSupport"], swiftSettings: strict),
+    ]
+        + [
+            "Support", "Addresses", "Arguments", "PKI", "HTTP", "Trust", "Policy", "Keychain", "KeyAgent",
+            "Journal",
+        ]
+        .map(tests(of:))
+        + [
+            "CAres", "CConfinement", "CExpat", "CIDN2", "CLinux", "COpenSSL", "CPSL", "CSQLite", "CSodium",
+            "CUV", "CYAML",
+        ]
+        .map(library)
+)

@@ -1,0 +1,38 @@
+extension Program {
+    func usage(of command: Command) -> String {
+        ([name, command.name] + command.operands + ["[OPTIONS]"]).joined(separator: " ")
+    }
+
+    func help(for command: Command) -> String {
+        let options = command.options.map { ("--\($0.name) \($0.valueName ?? "")", $0.summary) }
+        return """
+            \(command.summary)
+
+            Usage: \(usage(of: command))
+
+            Options:
+            \(Self.columns(options, width: options.map(\.0.count).max() ?? 0))
+
+            Example:
+            \(command.example.split(separator: "\n").map { "  " + $0 }.joined(separator: "\n"))
+            """
+    }
+
+    func overview(of shown: [Command]) -> String {
+        let names = Set(shown.map(\.name))
+        let sections = groups.compactMap { group -> String? in
+            let rows = group.commands.filter { names.contains($0.name) }.map { ($0.name, $0.summary) }
+            let table = Self.columns(rows, width: names.map(\.count).max() ?? 0)
+            return rows.isEmpty ? nil : "\(group.title):\n\(table)"
+        }
+        let example = shown.first.map { "Example:\n  \($0.example.prefix { $0 != "\n" })" } ?? ""
+        let closing = "`\(name) COMMAND --help` describes a command."
+        return ([summary, "Usage: \(name) COMMAND [OPTIONS]"] + sections + [example, closing])
+            .joined(separator: "\n\n")
+    }
+
+    private static func columns(_ rows: [(String, String)], width: Int) -> String {
+        rows.map { "  \($0.0)\(String(repeating: " ", count: width - $0.0.count))  \($0.1)" }
+            .joined(separator: "\n")
+    }
+}

@@ -1,0 +1,60 @@
+import COpenSSL
+
+package enum KeyAlgorithm: Hashable, Sendable, CustomStringConvertible {
+    case rsa(bits: Int)
+    case ec(bits: Int)
+    case ed25519
+    case other(name: String, bits: Int)
+
+    package var description: String {
+        switch self {
+        case .rsa(let bits): "RSA \(bits)"
+        case .ec(let bits): "EC \(bits)"
+        case .ed25519: "Ed25519"
+        case .other(let name, let bits): "\(name) \(bits)"
+        }
+    }
+}
+
+package final class PublicKey: Hashable, Sendable {
+    /// An `EVP_PKEY`, which nothing changes, valid while this object lives.
+    package nonisolated(unsafe) let pointer: OpaquePointer
+
+    package init(retaining lent: OpaquePointer) {
+        EVP_PKEY_up_ref(lent)
+        pointer = lent
+    }
+
+    /// From a SubjectPublicKeyInfo.
+    package init?(der: [UInt8]) {
+        guard let key = decodeDER(der, freeing: EVP_PKEY_free, with: { d2i_PUBKEY(nil, $0, $1) }) else {
+            return nil
+        }
+        pointer = key
+    }
+
+    deinit { EVP_PKEY_free(pointer) }
+
+    /// The SubjectPublicKeyInfo.
+    package var der: [UInt8] { encodeDER { i2d_PUBKEY(pointer, $0) } }
+    package var pin: Pin { Pin(subjectPublicKeyInfo: der) }
+
+    package var algorithm: KeyAlgorithm {
+        let bits = Int(EVP_PKEY_get_bits(pointer))
+        switch EVP_PKEY_get_base_id(pointer) {
+        case EVP_PKEY_RSA: return .rsa(bits: bits)
+        case EVP_PKEY_EC: return .ec(bits: bits)
+        case EVP_PKEY_ED25519: return .ed25519
+        default:
+            let name = EVP_PKEY_get0_type_name(pointer).map { String(cString: $0) }
+            return .other(name: name ?? "unknown", bits: bits)
+        }
+    }
+
+    package static func == (left: PublicKey, right: PublicKey) -> Bool {
+        defer { ERR_clear_error() }
+        return EVP_PKEY_eq(left.pointer, right.pointer) == 1
+    }
+
+    package func hash(into hasher: inout Hasher) { hasher.combine(algorithm) }
+}

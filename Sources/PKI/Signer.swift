@@ -1,0 +1,57 @@
+import Support
+
+/// How to sign. The key decides between RSA, ECDSA and Ed25519.
+package struct SignatureScheme: Hashable, Sendable {
+    /// The raw values are OpenSSL's names.
+    package enum Digest: String, CaseIterable, Sendable {
+        case sha256 = "SHA256"
+        case sha384 = "SHA384"
+        case sha512 = "SHA512"
+        /// This and the next are only for TLS 1.0 and 1.1, which have no other.
+        case sha1 = "SHA1"
+        case md5AndSHA1 = "MD5-SHA1"
+    }
+
+    /// Nil for Ed25519, which hashes by itself.
+    package var digest: Digest?
+    /// For RSA: PSS with a salt as long as the digest, instead of PKCS#1 v1.5.
+    package var usesPSS: Bool
+
+    package init(digest: Digest?, usesPSS: Bool = false) {
+        self.digest = digest
+        self.usesPSS = usesPSS
+    }
+}
+
+/// The use of a private key without the possession of it.
+package protocol Signer: Sendable {
+    var publicKey: PublicKey { get }
+
+    /// Signs a whole message. It may block, so never call it on an event loop.
+    func sign(_ message: [UInt8], using scheme: SignatureScheme) throws(Problem) -> [UInt8]
+}
+
+/// A certificate, its issuers, and the means to sign as it: a client identity, or the gateway's CA.
+package struct Identity: Sendable {
+    package let certificate: Certificate
+    /// Nearest first.
+    package let issuers: [Certificate]
+    package let signer: any Signer
+
+    package init(certificate: Certificate, issuers: [Certificate], signer: any Signer) {
+        self.certificate = certificate
+        self.issuers = issuers
+        self.signer = signer
+    }
+}
+
+/// Where the proxy gets its identities. Any call may block.
+package protocol IdentitySource: Sendable {
+    func identity(named name: String) throws(Problem) -> Identity
+
+    /// The CA that signs the certificates shown to callers.
+    func authority() throws(Problem) -> Identity
+
+    /// A number that changes whenever an answer above may have. Cheap enough to ask every second.
+    func revision() throws(Problem) -> Int
+}

@@ -1,0 +1,46 @@
+import FoundationEssentials
+
+extension Sequence<UInt8> {
+    /// Lower case, without separators.
+    package var hex: String {
+        let digits = Array("0123456789abcdef".utf8)
+        return String(decoding: flatMap { [digits[Int($0 >> 4)], digits[Int($0 & 15)]] }, as: UTF8.self)
+    }
+
+    package var base64: String { Data(self).base64EncodedString() }
+}
+
+extension [UInt8] {
+    package init?(hex: some StringProtocol) {
+        let digits = hex.utf8.compactMap(\.hexDigitValue)
+        guard digits.count == hex.utf8.count, digits.count.isMultiple(of: 2) else { return nil }
+        self = stride(from: 0, to: digits.count, by: 2).map { digits[$0] << 4 | digits[$0 + 1] }
+    }
+
+    /// Standard alphabet, padded, without white space.
+    package init?(base64: some StringProtocol) {
+        guard let data = Data(base64Encoded: String(base64)) else { return nil }
+        self.init(data)
+    }
+}
+
+extension UInt8 {
+    @inlinable package var hexDigitValue: UInt8? {
+        switch self {
+        case 0x30...0x39: self - 0x30
+        case 0x41...0x46: self - 0x37
+        case 0x61...0x66: self - 0x57
+        default: nil
+        }
+    }
+
+    @inlinable package var isASCIIDigit: Bool { self &- 0x30 < 10 }
+}
+
+extension FixedWidthInteger {
+    /// ASCII digits only, where `init?(_:)` would also take a sign.
+    package init?(digits: some StringProtocol) {
+        guard digits.utf8.allSatisfy(\.isASCIIDigit) else { return nil }
+        self.init(digits)
+    }
+}

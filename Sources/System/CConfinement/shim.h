@@ -1,0 +1,1 @@
+#include <linux/landlock.h>

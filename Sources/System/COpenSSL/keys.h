@@ -1,0 +1,2 @@
+// Macros for key files and ciphers.
+#include <openssl/pkcs12.h>

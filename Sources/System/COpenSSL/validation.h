@@ -1,0 +1,3 @@
+// Macros for path validation, revocation and Certificate Transparency.
+#include <openssl/ct.h>
+#include <openssl/ocsp.h>

@@ -1,0 +1,5 @@
+import Arguments
+
+extension CommandGroup {
+    static let gateway = CommandGroup("Running the gateway", [])
+}

@@ -1,0 +1,5 @@
+import Arguments
+
+extension CommandGroup {
+    static let keys = CommandGroup("Keys and secrets", [])
+}

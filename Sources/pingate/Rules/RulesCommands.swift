@@ -1,0 +1,5 @@
+import Arguments
+
+extension CommandGroup {
+    static let rules = CommandGroup("Rules and pins", [])
+}

@@ -1,0 +1,5 @@
+import Arguments
+
+extension CommandGroup {
+    static let trust = CommandGroup("Certificates", [])
+}

@@ -1,0 +1,25 @@
+import Arguments
+import Glibc
+import Support
+
+let program = Program(
+    name: "pingate",
+    summary: "pingate is an HTTPS egress gateway: it verifies, pins and authenticates outbound connections.",
+    groups: [.gateway, .rules, .trust, .keys, .journal])
+
+func run(_ arguments: [String]) -> ExitStatus {
+    do {
+        switch try program.parse(arguments) {
+        case .help(let text):
+            Terminal.print(text)
+            return .fine
+        case .run(let command, let invocation):
+            return try command.run(invocation)
+        }
+    } catch {
+        Terminal.error(error as? Problem ?? Problem("\(error)"))
+        return .badInput
+    }
+}
+
+exit(run(Array(CommandLine.arguments.dropFirst())).rawValue)
