@@ -1,0 +1,26 @@
+import PKI
+import Support
+
+/// The bundle of root certificates that the operating system maintains.
+package enum SystemRoots {
+    /// Debian, Ubuntu and Alpine; Fedora and its relatives, new and old; openSUSE; others.
+    private static let places: [FilePath] = [
+        "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+        "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+    ]
+
+    /// `SSL_CERT_FILE`, else the first of the usual places that exists.
+    package static func file() throws(Problem) -> FilePath {
+        if let chosen = environmentVariable("SSL_CERT_FILE") { return FilePath(chosen) }
+        guard let found = places.first(where: \.exists) else {
+            throw Problem(
+                "this system has no bundle of root certificates",
+                hint: "install the ca-certificates package, or set SSL_CERT_FILE to a bundle")
+        }
+        return found
+    }
+
+    package static func load() throws(Problem) -> CertificatePool {
+        CertificatePool(try Certificate.all(inFile: file()))
+    }
+}

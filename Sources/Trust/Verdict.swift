@@ -1,0 +1,45 @@
+import PKI
+import Support
+
+package enum Verdict: Sendable {
+    case trusted(TrustProof)
+    case refused(Distrust)
+    /// Add the result or the failure of each to the evidence, and ask again.
+    case needs([Fetch])
+}
+
+/// One thing that is wrong, with its values and its remedy.
+package struct Finding: Error, Hashable, Sendable {
+    package var kind: ViolationKind
+    /// One sentence, safe to print.
+    package var detail: String
+    package var fix: String
+    /// The link that failed.
+    package var certificate: Certificate?
+    package var expectedPins: [Pin]?
+    package var seenPins: [Pin]?
+
+    package init(
+        kind: ViolationKind, detail: String, fix: String, certificate: Certificate? = nil,
+        expectedPins: [Pin]? = nil, seenPins: [Pin]? = nil
+    ) {
+        self.kind = kind
+        self.detail = detail
+        self.fix = fix
+        self.certificate = certificate
+        self.expectedPins = expectedPins
+        self.seenPins = seenPins
+    }
+}
+
+package struct Distrust: Error, Sendable {
+    /// The most useful of the causes found.
+    package var finding: Finding
+    /// The best attempt, leaf first. It need not reach an anchor.
+    package var path: [Certificate]
+
+    package init(finding: Finding, path: [Certificate] = []) {
+        self.finding = finding
+        self.path = path
+    }
+}
