@@ -1,0 +1,160 @@
+import CSQLite
+import Glibc
+import Support
+
+/// A connection to a SQLite file, for one thread at a time. A commit is on disk when it returns, and no
+/// file is made outside the database's own folder.
+package final class Database {
+    package let file: FilePath
+    let schema: Schema
+    private(set) var connection: OpaquePointer?
+    private var statements: [String: OpaquePointer] = [:]
+
+    /// How long to wait for another connection's lock.
+    private static let patience = Duration.seconds(10)
+
+    /// Opens the file and brings it up to date. With `creating`, a missing file is made, for its owner
+    /// alone; its folder must exist.
+    package init(file: FilePath, schema: Schema, creating: Bool) throws(Problem) {
+        self.file = file
+        self.schema = schema
+        if creating, !file.exists {
+            // SQLite would let everyone read it. Its -wal and -shm files copy these permissions.
+            do { try file.create([], permissions: 0o600) } catch { guard file.exists else { throw error } }
+        }
+        // An absolute path cannot be mistaken for a `file:` URI or `:memory:`.
+        let flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX
+        try check(sqlite3_open_v2(file.absolute.text, &connection, flags, nil))
+        try check(sqlite3_busy_timeout(connection, Int32(Self.patience.wholeMilliseconds)))
+        try check(shim_set_option(connection, SQLITE_DBCONFIG_DEFENSIVE, 1))
+        try check(shim_set_option(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0))
+        // Until the file is known to be ours, closing must not fold its log into it.
+        try check(shim_set_option(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1))
+        try run(
+            script: """
+                PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA foreign_keys = ON;
+                PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4194304
+                """)
+        try migrate()
+        try check(shim_set_option(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0))
+    }
+
+    deinit {
+        for statement in statements.values { sqlite3_finalize(statement) }
+        sqlite3_close(connection)
+    }
+
+    /// Runs one statement. For an INSERT, UPDATE or DELETE, returns how many rows it changed.
+    @discardableResult
+    package func execute(_ sql: SQL) throws(Problem) -> Int {
+        _ = try query(sql) { _ in }
+        return Int(sqlite3_changes(connection))
+    }
+
+    package func query<Value>(
+        _ sql: SQL, _ read: (inout Row) throws(Problem) -> Value
+    ) throws(Problem) -> [Value] {
+        let statement = try takeStatement(for: sql.text)
+        defer { putBack(statement, for: sql.text) }
+        for (index, value) in zip(Int32(1)..., sql.parameters) {
+            try check(Self.bind(value, at: index, in: statement))
+        }
+        var values: [Value] = []
+        while true {
+            let status = sqlite3_step(statement)
+            if status == SQLITE_DONE { return values }
+            guard status == SQLITE_ROW else { throw failure() }
+            var row = Row(at: statement, damage: unexpectedValue)
+            values.append(try read(&row))
+        }
+    }
+
+    /// The first column of the first row, or nil if there is no row.
+    package func value<Value: SQLStorable>(_ sql: SQL, as type: Value.Type) throws(Problem) -> Value? {
+        try query(sql) { row throws(Problem) in try row.next(type) }.first
+    }
+
+    /// All of `body` happens or none of it, and nobody else writes meanwhile. Transactions do not nest.
+    package func transaction<Value>(_ body: () throws(Problem) -> Value) throws(Problem) -> Value {
+        try transaction(begunBy: "BEGIN IMMEDIATE", body)
+    }
+
+    /// All that `body` reads is from one moment. It holds up no writer.
+    package func readTransaction<Value>(_ body: () throws(Problem) -> Value) throws(Problem) -> Value {
+        try transaction(begunBy: "BEGIN", body)
+    }
+
+    /// Folds the log into the file and empties it, so that no earlier version of a row is left there.
+    /// False if another connection's transaction was in the way.
+    @discardableResult
+    package func checkpoint() throws(Problem) -> Bool {
+        try value("PRAGMA wal_checkpoint(TRUNCATE)", as: Bool.self) == false
+    }
+
+    /// Reads the whole file, and throws if its structure is damaged.
+    package func checkIntegrity() throws(Problem) {
+        let verdict = try value("PRAGMA integrity_check(1)", as: String.self)
+        guard verdict == "ok" else { throw damage(verdict ?? "it cannot be checked") }
+    }
+
+    func run(script: String) throws(Problem) { try check(sqlite3_exec(connection, script, nil, nil, nil)) }
+
+    /// SQLite does not wait for the lock that this change of mode needs, so the waiting is done here.
+    func useWriteAheadLog() throws(Problem) {
+        let deadline = ContinuousClock.now + Self.patience
+        while true {
+            let status = sqlite3_exec(connection, "PRAGMA journal_mode = WAL", nil, nil, nil)
+            guard status == SQLITE_BUSY, ContinuousClock.now < deadline else { return try check(status) }
+            usleep(.random(in: 1000...10000))
+        }
+    }
+
+    private lazy var unexpectedValue: Problem = damage("a column holds a value that does not belong there")
+
+    private func transaction<Value>(
+        begunBy begin: SQL, _ body: () throws(Problem) -> Value
+    ) throws(Problem) -> Value {
+        try execute(begin)
+        do {
+            let value = try body()
+            try execute("COMMIT")
+            return value
+        } catch {
+            // After some failures SQLite has rolled back already, and this is refused harmlessly.
+            _ = try? execute("ROLLBACK")
+            throw error
+        }
+    }
+
+    private func check(_ status: Int32) throws(Problem) {
+        guard status == SQLITE_OK else { throw failure() }
+    }
+
+    /// A statement leaves the cache while in use, so that a query may run inside another like it.
+    private func takeStatement(for text: String) throws(Problem) -> OpaquePointer {
+        var statement = statements.removeValue(forKey: text)
+        if statement == nil { try check(sqlite3_prepare_v2(connection, text, -1, &statement, nil)) }
+        guard let statement else { throw Problem("an empty statement was given to the \(schema.name)") }
+        return statement
+    }
+
+    private func putBack(_ statement: OpaquePointer, for text: String) {
+        sqlite3_reset(statement)
+        sqlite3_clear_bindings(statement)
+        sqlite3_finalize(statements.count < 64 ? statements.updateValue(statement, forKey: text) : statement)
+    }
+
+    private static func bind(_ value: SQLValue, at index: Int32, in statement: OpaquePointer) -> Int32 {
+        switch value {
+        case .null: sqlite3_bind_null(statement, index)
+        case .integer(let number): sqlite3_bind_int64(statement, index, number)
+        case .text(let text):
+            sqlite3_bind_text64(
+                statement, index, text, UInt64(text.utf8.count), shim_copy_value(), UInt8(SQLITE_UTF8))
+        // An empty array may have no address, and SQLite would store NULL.
+        case .blob([]): sqlite3_bind_zeroblob(statement, index, 0)
+        case .blob(let bytes):
+            sqlite3_bind_blob64(statement, index, bytes, UInt64(bytes.count), shim_copy_value())
+        }
+    }
+}
