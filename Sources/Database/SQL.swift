@@ -16,6 +16,12 @@ package struct SQL: Sendable, ExpressibleByStringInterpolation, StringInterpolat
         parameters.append(value.sqlValue)
     }
 
+    /// Nil is NULL. Without this overload the compiler takes an optional here for a mistake.
+    package mutating func appendInterpolation<Value: SQLStorable>(_ value: Value?) {
+        text += "?"
+        parameters.append(value.sqlValue)
+    }
+
     package mutating func appendInterpolation(_ fragment: SQL) {
         text += fragment.text
         parameters += fragment.parameters
