@@ -1,0 +1,51 @@
+import Dispatch
+import Support
+
+/// Takes violations and sightings from event loops, and stores them from a thread of its own. Nothing
+/// here but `init` and `close` waits for the disk.
+package final class JournalWriter: Sendable {
+    private let inbox = JournalInbox()
+    private let finished = DispatchGroup()
+
+    /// The one folder that the journal writes in.
+    package static func folder(in state: FilePath) -> FilePath { SQLiteJournal.folder(in: state) }
+
+    package convenience init(state: FilePath, retention: Retention = Retention()) throws(Problem) {
+        try self.init(store: SQLiteJournal(state: state), retention: retention)
+    }
+
+    package init(
+        store: sending any JournalStore, retention: Retention = Retention(), log: ServerLog = .standardError
+    ) throws(Problem) {
+        let (inbox, finished) = (inbox, finished)
+        var scribe: Scribe? = Scribe(inbox: inbox, store: store, retention: retention, log: log)
+        finished.enter()
+        do {
+            try startBackgroundThread(named: "journal") {
+                scribe?.run()
+                // Closes the store before anyone is told that it is closed.
+                scribe = nil
+                finished.leave()
+            }
+        } catch {
+            finished.leave()
+            throw error
+        }
+    }
+
+    deinit { inbox.close() }
+
+    package var counts: JournalCounts { inbox.counts }
+
+    /// Returns the id of the record that counts this occurrence.
+    @discardableResult
+    package func record(_ violation: Violation) -> ViolationID { inbox.add(violation) }
+
+    package func saw(_ sighting: Sighting) { inbox.add(sighting) }
+
+    /// Stores what is left. It gives up on a disk that hangs.
+    package func close() {
+        inbox.close()
+        _ = finished.wait(timeout: .now() + .seconds(30))
+    }
+}

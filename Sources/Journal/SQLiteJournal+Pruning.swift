@@ -1,0 +1,59 @@
+import Database
+import Support
+
+extension SQLiteJournal {
+    package func prune(to retention: Retention, at now: Timestamp) throws(Problem) {
+        let horizon = now - retention.age
+        try pruneSightings(to: retention, before: horizon)
+        while try removeOldestViolations(before: horizon) > 0 {}
+        while try usedBytes() > retention.bytes, try removeOldestViolations(before: .distantFuture) > 0 {}
+        try database.execute("PRAGMA incremental_vacuum(1000)")
+    }
+
+    /// When room is short, chains that passed are kept before those refused.
+    private func pruneSightings(to retention: Retention, before horizon: Timestamp) throws(Problem) {
+        try database.execute(
+            """
+            DELETE FROM sightings WHERE id IN (
+                SELECT id FROM (
+                    SELECT id, last_seen, row_number() OVER (
+                        PARTITION BY host, port, refusal IS NULL ORDER BY last_seen DESC, id DESC) AS place
+                    FROM sightings)
+                WHERE last_seen < \(horizon) OR place > \(retention.chainsPerEndpoint))
+            """)
+        try database.execute(
+            """
+            DELETE FROM sightings WHERE id IN (
+                SELECT id FROM (
+                    SELECT id, sum(bytes) OVER (ORDER BY refusal IS NOT NULL, last_seen DESC, id DESC) AS total
+                    FROM sightings)
+                WHERE total > \(retention.bytes / 4))
+            """)
+    }
+
+    /// A few at a time, so that the write-ahead log stays small. Returns how many went.
+    private func removeOldestViolations(before horizon: Timestamp) throws(Problem) -> Int {
+        let removal: SQL = """
+            DELETE FROM violations WHERE sequence IN (
+                SELECT sequence FROM violations WHERE time < \(horizon) ORDER BY time, sequence LIMIT 250)
+            RETURNING chain
+            """
+        return try database.transaction { () throws(Problem) in
+            let chains = try database.query(removal) { row throws(Problem) in try row.next(Int64?.self) }
+            for chain in Set(chains.compactMap { $0 }) {
+                try database.execute(
+                    """
+                    DELETE FROM chains
+                    WHERE id = \(chain) AND NOT EXISTS (SELECT 1 FROM violations WHERE chain = \(chain))
+                    """)
+            }
+            return chains.count
+        }
+    }
+
+    private func usedBytes() throws(Problem) -> Int {
+        let pages = try database.value("PRAGMA page_count", as: Int.self) ?? 0
+        let free = try database.value("PRAGMA freelist_count", as: Int.self) ?? 0
+        return (pages - free) * (try database.value("PRAGMA page_size", as: Int.self) ?? 0)
+    }
+}

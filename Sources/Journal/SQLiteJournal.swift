@@ -1,0 +1,67 @@
+import Addresses
+import Database
+import PKI
+import Support
+
+/// The journal of one machine, in a file that any number of processes may have open.
+package final class SQLiteJournal: JournalStore {
+    let database: Database
+
+    /// Makes the journal if `state` has none.
+    package init(state: FilePath) throws(Problem) {
+        try state.createFolder(permissions: 0o700)
+        try Self.folder(in: state).createFolder(permissions: 0o700)
+        database = try Database(file: Self.file(in: state), schema: Self.schema, creating: true)
+    }
+
+    /// For readers, which make nothing. Nil if no gateway has run there yet.
+    package static func existing(in state: FilePath) throws(Problem) -> SQLiteJournal? {
+        // Listing tells a journal that is absent from one that this user may not see.
+        for folder in [state, folder(in: state)] {
+            guard folder.exists else { return nil }
+            _ = try folder.children()
+        }
+        return file(in: state).exists ? try SQLiteJournal(state: state) : nil
+    }
+
+    static func folder(in state: FilePath) -> FilePath { state.resolving("journal") }
+    static func file(in state: FilePath) -> FilePath { folder(in: state).resolving("journal.db") }
+
+    package func append(_ records: [ViolationRecord], chains: [SeenChain]) throws(Problem) {
+        try database.transaction { () throws(Problem) in
+            for record in records { try insert(record) }
+            for chain in chains { try merge(chain) }
+        }
+    }
+
+    /// AUTOINCREMENT, because a follower's position must not be given out again after pruning.
+    private static let schema = Schema(
+        name: "journal", applicationID: 0x7067_6A6C,
+        migrations: [
+            """
+            CREATE TABLE chains (
+                id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE, certificates BLOB NOT NULL
+            );
+            CREATE TABLE violations (
+                sequence INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, time INTEGER NOT NULL,
+                count INTEGER NOT NULL, kind TEXT NOT NULL, action TEXT NOT NULL, detail TEXT NOT NULL,
+                host TEXT, port INTEGER, address TEXT, caller TEXT, client TEXT, identity TEXT,
+                rule_file TEXT, rule_line INTEGER, expected_pins BLOB, seen_pins BLOB,
+                chain INTEGER REFERENCES chains
+            );
+            CREATE INDEX violations_by_time ON violations (time);
+            CREATE INDEX violations_by_host ON violations (host, time);
+            CREATE INDEX violations_by_kind ON violations (kind, time);
+            CREATE INDEX violations_by_chain ON violations (chain) WHERE chain IS NOT NULL;
+            CREATE TABLE sightings (
+                id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, host TEXT NOT NULL, port INTEGER NOT NULL,
+                refusal TEXT, missed_report_only_pins INTEGER NOT NULL, first_seen INTEGER NOT NULL,
+                last_seen INTEGER NOT NULL, bytes INTEGER NOT NULL, chain BLOB NOT NULL, path BLOB NOT NULL
+            );
+            CREATE INDEX sightings_by_age ON sightings (host, port, last_seen, refusal, bytes);
+            """
+        ])
+}
+
+extension ViolationKind: SQLStorable {}
+extension Violation.Action: SQLStorable {}

@@ -1,0 +1,93 @@
+import Glibc
+import Support
+
+/// The work of the journal's thread: log, store, try again, prune.
+final class Scribe {
+    private let inbox: JournalInbox
+    private let store: any JournalStore
+    private let retention: Retention
+    private let log: ServerLog
+
+    /// What the store has not yet taken.
+    private var records: [ViolationRecord] = []
+    private var chains: [SeenChain] = []
+    private var failure: (problem: Problem, at: ContinuousClock.Instant)?
+    private var lastPruning: ContinuousClock.Instant?
+    private var bytesSincePruning = 0
+    private var announcedLosses = 0
+
+    init(inbox: JournalInbox, store: any JournalStore, retention: Retention, log: ServerLog) {
+        self.inbox = inbox
+        self.store = store
+        self.retention = retention
+        self.log = log
+    }
+
+    func run() {
+        while true {
+            pruneIfDue()
+            let batch = inbox.next(waitingUpTo: failure == nil ? .minutes(1) : .seconds(1))
+            // The log comes first, so that it has the record even if the disk never does.
+            for record in batch.records { log.write("violation", level: .warning, record.json) }
+            records += batch.records
+            chains += batch.chains
+            if batch.isLast || failure.map({ $0.at + .seconds(1) <= .now }) ?? true { storeBacklog() }
+            shedBacklog(toBytes: batch.isLast ? 0 : JournalInbox.capacity)
+            if batch.isLast { return }
+            // Bounds the rate of commits when every violation differs.
+            usleep(20_000)
+        }
+    }
+
+    private func storeBacklog() {
+        guard !records.isEmpty || !chains.isEmpty else { return }
+        do { try store.append(records, chains: chains) } catch {
+            if failure?.problem != error { report(error, as: "journal-failed") }
+            failure = (error, .now)
+            return
+        }
+        bytesSincePruning += records.reduce(0) { $0 + $1.violation.footprint }
+        bytesSincePruning += chains.reduce(0) { $0 + $1.sighting.footprint }
+        if failure != nil { log.write("journal-recovered", level: .info, ["stored": records.count]) }
+        (records, chains, failure) = ([], [], nil)
+    }
+
+    /// Keeps the earliest, which show how the trouble began, and accounts for the rest.
+    private func shedBacklog(toBytes limit: Int) {
+        let lostRecords = records.removeAll(beyond: limit, weighing: \.violation.footprint)
+        let lostChains = chains.removeAll(beyond: limit, weighing: \.sighting.footprint)
+        let waiting = records.reduce(0) { $0 + $1.count }
+        inbox.count { counts in
+            counts.waitingViolations = waiting
+            counts.lostViolations += lostRecords.reduce(0) { $0 + $1.count }
+            counts.lostSightings += lostChains.count
+        }
+        let losses = inbox.counts.lostViolations
+        guard losses > announcedLosses else { return }
+        log.write("journal-lost", level: .error, ["count": losses - announcedLosses])
+        announcedLosses = losses
+    }
+
+    private func pruneIfDue() {
+        let isStale = lastPruning.map { $0 + .minutes(1) <= .now } ?? true
+        guard isStale || bytesSincePruning > retention.bytes / 16 else { return }
+        (lastPruning, bytesSincePruning) = (.now, 0)
+        do { try store.prune(to: retention, at: .now) } catch { report(error, as: "journal-prune-failed") }
+    }
+
+    private func report(_ problem: Problem, as event: String) {
+        log.write(event, level: .error, ["error": problem.description, "hint": problem.hint])
+    }
+}
+
+extension Array {
+    fileprivate mutating func removeAll(beyond limit: Int, weighing weight: (Element) -> Int) -> [Element] {
+        var total = 0
+        let kept = prefix { element in
+            total += weight(element)
+            return total <= limit
+        }.count
+        defer { removeSubrange(kept...) }
+        return Array(self[kept...])
+    }
+}

@@ -1,0 +1,32 @@
+import Addresses
+import PKI
+import Support
+
+/// A chain that an origin served, and the verdict on it.
+package struct Sighting: Hashable, Sendable {
+    package var endpoint: Endpoint
+    /// As served.
+    package var chain: [Certificate]
+    /// As validated, from the leaf to the anchor; empty if the chain was refused.
+    package var path: [Certificate]
+    package var refusal: ViolationKind?
+    package var missedReportOnlyPins: Bool
+
+    package init(
+        endpoint: Endpoint, chain: [Certificate], path: [Certificate], refusal: ViolationKind? = nil,
+        missedReportOnlyPins: Bool = false
+    ) {
+        self.endpoint = endpoint
+        self.chain = chain
+        self.path = path
+        self.refusal = refusal
+        self.missedReportOnlyPins = missedReportOnlyPins
+    }
+}
+
+/// All the sightings of one chain at one endpoint that had the same verdict.
+package struct SeenChain: Hashable, Sendable {
+    package let sighting: Sighting
+    package let firstSeen: Timestamp
+    package internal(set) var lastSeen: Timestamp
+}

@@ -1,0 +1,73 @@
+import Addresses
+import PKI
+import Support
+
+/// One refusal, or one thing that would have been refused. It holds no secret and no URL query.
+package struct Violation: Hashable, Sendable {
+    package enum Action: String, CaseIterable, Sendable, JSONString {
+        case blocked
+        case reported
+
+        package var description: String { rawValue }
+    }
+
+    package var kind: ViolationKind
+    package var action: Action
+    /// One sentence.
+    package var detail: String
+    package var host: HostName?
+    package var port: UInt16?
+    /// Where the origin was, or would have been, dialled.
+    package var address: SocketAddress?
+    package var caller: String?
+    package var client: SocketAddress?
+    package var identity: String?
+    package var rule: SourceLine?
+    package var expectedPins: [Pin]?
+    package var seenPins: [Pin]?
+    /// As the origin served it.
+    package var chain: [Certificate]?
+
+    package init(kind: ViolationKind, action: Action, detail: String) {
+        self.kind = kind
+        self.action = action
+        self.detail = detail
+    }
+}
+
+/// A time and 64 random bits, so that no restart or replica repeats one.
+package struct ViolationID: Hashable, Sendable, JSONString {
+    package let description: String
+
+    init(at time: Timestamp) {
+        let clock = withUnsafeBytes(of: time.milliseconds.bigEndian) { Array($0.suffix(6)) }
+        let chance = withUnsafeBytes(of: UInt64.random(in: 0 ... .max)) { Array($0) }
+        description = (clock + chance).hex
+    }
+
+    package init?(_ text: String) {
+        guard let bytes = [UInt8](hex: text), bytes.count == 14 else { return nil }
+        description = bytes.hex
+    }
+}
+
+/// A violation as the journal keeps it. It never changes once written.
+package struct ViolationRecord: Hashable, Sendable, JSONRepresentable {
+    package let id: ViolationID
+    /// Of the first occurrence.
+    package let time: Timestamp
+    /// The first occurrence.
+    package let violation: Violation
+    /// How many occurrences the record stands for.
+    package internal(set) var count: Int
+
+    package var json: JSON {
+        [
+            "id": id, "time": time.precise, "kind": violation.kind, "action": violation.action,
+            "host": violation.host, "port": violation.port.map(Int.init), "address": violation.address,
+            "caller": violation.caller, "client": violation.client, "identity": violation.identity,
+            "rule": violation.rule, "detail": violation.detail, "expected_pins": violation.expectedPins,
+            "seen_pins": violation.seenPins, "chain": violation.chain?.map(\.pem), "count": count,
+        ]
+    }
+}
