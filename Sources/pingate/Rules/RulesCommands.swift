@@ -1,5 +1,5 @@
 import Arguments
 
 extension CommandGroup {
-    static let rules = CommandGroup("Rules and pins", [])
+    static let rules = CommandGroup("Rules and pins", [.check, .explain, .pinsHash])
 }

@@ -1,0 +1,80 @@
+import Addresses
+import Support
+
+/// pingate.yaml and its pin files, checked and merged.
+package struct Configuration: Sendable {
+    package let file: FilePath
+    package let listeners: [Listener]
+    package let admin: SocketAddress?
+    /// Nil for one a core.
+    package let workers: Int?
+    package let state: FilePath
+    package let keychain: KeychainSettings
+    package let limits: Limits
+    package let dns: DNSSettings
+    /// Nil when re-probing is off.
+    package let probeInterval: Duration?
+    package let callers: CallerTable
+    package let rules: RuleTable
+    /// Every identity that a rule names.
+    package let identityNames: Set<String>
+    package let pinFiles: [FilePath]
+    /// Whether pingate.yaml says nothing at all. That is valid, but on a reload it means a half-written file.
+    package let isBlank: Bool
+    package let warnings: [Problem]
+    package let sources: SourceSnapshot
+
+    /// Throws the first error.
+    package static func load(_ file: FilePath) throws(Problem) -> Configuration { try read(file).get() }
+
+    /// Rebuilds a configuration without touching the disk.
+    package static func load(_ file: FilePath, from sources: SourceSnapshot) throws(Problem) -> Configuration
+    {
+        try ConfigurationReader(file: file, reader: SourceReader(replaying: sources)).read().get()
+    }
+
+    /// Loads, collecting every error. `extraPinFiles` are read after the configured ones, and the pin files
+    /// that `excluding` picks are not read at all.
+    package static func read(
+        _ file: FilePath, extraPinFiles: [FilePath] = [],
+        excluding: @escaping (FilePath) -> Bool = { _ in false }
+    ) -> LoadOutcome {
+        ConfigurationReader(file: file, reader: SourceReader()).read(
+            extra: extraPinFiles, excluding: excluding)
+    }
+
+    /// Reads only `state` and `keychain`, for commands that must work while the rules are broken.
+    package static func locations(_ file: FilePath) throws(Problem) -> Locations {
+        try ConfigurationReader(file: file, reader: SourceReader()).locations()
+    }
+
+    /// The contents of `dns.hostsFile` when the configuration was loaded.
+    package var hostsFileContents: [UInt8]? {
+        dns.hostsFile.flatMap { try? SourceReader(replaying: sources).bytes(of: $0, namedAt: nil) }
+    }
+}
+
+package struct LoadOutcome: Sendable {
+    /// Nil if there is any error.
+    package let configuration: Configuration?
+    package let errors: [Problem]
+    package let warnings: [Problem]
+    /// What was read, whether or not it loaded, and so what to watch for the change that mends it.
+    package let sources: SourceSnapshot
+
+    package func get() throws(Problem) -> Configuration {
+        guard let configuration else { throw errors.first ?? Problem("the configuration cannot be loaded") }
+        return configuration
+    }
+}
+
+package struct Listener: Hashable, Sendable {
+    package let address: SocketAddress
+    /// Nil for the default listener.
+    package let place: SourceLine?
+}
+
+package struct Locations: Hashable, Sendable {
+    package var state: FilePath
+    package var keychain = KeychainSettings()
+}

@@ -1,0 +1,103 @@
+import Support
+import Trust
+
+/// Gathers what the files state, and what is wrong with them, until there is a rule table.
+final class RuleBuilder {
+    /// A broken generated file could otherwise bury its first error under thousands.
+    private static let errorLimit = 100
+
+    let reader: SourceReader
+    /// Whether `transparency_logs` is set, without which Certificate Transparency cannot be checked.
+    var hasTransparencyLogs = false
+    private(set) var errors: [Problem] = []
+    private(set) var warnings: [Problem] = []
+    private var index = PatternIndex()
+    private var defaults: [Statement] = []
+    private var globals: [Statement] = []
+    private var scopeCount = 0
+    private var usesSystemRoots = false
+
+    init(reader: SourceReader) { self.reader = reader }
+
+    /// Carries on after an error, so that one run finds them all.
+    func attempt(_ step: () throws(Problem) -> Void) {
+        guard errors.count < Self.errorLimit else { return }
+        do { try step() } catch { errors.append(error) }
+    }
+
+    func warn(_ message: String, at place: SourceLine?, hint: String? = nil) {
+        warnings.append(Problem(message, at: place, hint: hint))
+    }
+
+    func newScope() -> Scope {
+        scopeCount += 1
+        return Scope(number: scopeCount)
+    }
+
+    func add(
+        _ statements: [Statement], for pattern: HostPattern, at place: SourceLine, in scope: Scope? = nil
+    ) {
+        var entry = index[pattern] ?? Entry(place: place)
+        for statement in statements { admit(statement, into: &entry.statements) }
+        if let scope { entry.scopes.append(scope) }
+        index.set(entry, for: pattern)
+    }
+
+    func addDefaults(_ statements: [Statement]) {
+        for statement in statements { admit(statement, into: &defaults) }
+    }
+
+    /// Adds a foreign file's switch for every host. Returns the statement in `defaults` that overrules it.
+    func addGlobal(_ statement: Statement) -> Statement? {
+        let overruling = defaults.first { $0.value.setting == statement.value.setting }
+        if overruling == nil { admit(statement, into: &globals) }
+        return overruling
+    }
+
+    func table(logs: TransparencyLogs?) -> RuleTable {
+        var bundle: Loaded<[UInt8]>?
+        if usesSystemRoots || !defaults.contains(where: { $0.value.setting == .anchors }) {
+            do { bundle = try reader.systemBundle() } catch {
+                warn(
+                    "the `system` anchors trust nothing: \(error.message)", at: nil,
+                    hint: "install the ca-certificates package, or set SSL_CERT_FILE to a bundle")
+            }
+        }
+        let material = TrustMaterial(logs: logs, systemBundle: bundle)
+        let table = RuleTable(index: index, fallbacks: defaults + globals, material: material)
+        refuseIdentitiesOnPassthrough(in: table)
+        return table
+    }
+
+    private func admit(_ statement: Statement, into statements: inout [Statement]) {
+        let setting = statement.value.setting
+        if case .anchors(let anchors) = statement.value, anchors.contains(.system) { usesSystemRoots = true }
+        guard let rival = statements.first(where: { $0.value.setting == setting }),
+            !rival.value.agrees(with: statement.value)
+        else { return statements.append(statement) }
+        let subject = statement.pattern?.description ?? "every host"
+        attempt { () throws(Problem) in
+            throw Problem(
+                "`\(setting)` for \(subject) differs from what \(rival.place) says", at: statement.place,
+                hint: statement.pattern == nil
+                    ? "decide it under `defaults` in pingate.yaml" : "make the two agree, or remove one")
+        }
+    }
+
+    /// The two settings can meet through inheritance, so the merged rules are what is checked.
+    private func refuseIdentitiesOnPassthrough(in table: RuleTable) {
+        guard table.statements.contains(where: { $0.value == .mode(.passthrough) }) else { return }
+        let clashes = RuleTable.regions(affecting: [.mode, .identity], in: [table]).compactMap {
+            region -> Problem? in
+            let rule = table.rule(for: region)
+            guard rule.mode == .passthrough, rule.identities != .anonymous,
+                let named = rule.place(of: .identity)
+            else { return nil }
+            return Problem(
+                "a passthrough connection cannot carry the identity that \(named) gives it",
+                at: rule.place(of: .mode),
+                hint: "use `mode: intercept`, or set `identity: none` for these hosts")
+        }
+        errors += clashes.withoutRepeats.prefix(Self.errorLimit)
+    }
+}

@@ -1,0 +1,77 @@
+import PKI
+import Support
+import Trust
+
+/// The one way that loading reaches the disk. Each path is read once, and each file parsed once.
+final class SourceReader {
+    private(set) var snapshot: SourceSnapshot
+    private let readsDisk: Bool
+    private var pools: [FilePath: Loaded<CertificatePool>] = [:]
+    private var lists: [FilePath: Loaded<[RevocationList]>] = [:]
+    private var keys: [FilePath: [PinnedKey]] = [:]
+
+    /// With a snapshot, the disk is never touched.
+    init(replaying snapshot: SourceSnapshot? = nil) {
+        self.snapshot = snapshot ?? SourceSnapshot()
+        readsDisk = snapshot == nil
+    }
+
+    func item(at path: FilePath) -> SourceSnapshot.Item {
+        if let known = snapshot.items[path.text] { return known }
+        guard readsDisk else { return .missing }
+        let item = SourceSnapshot.Item(reading: path)
+        snapshot.items[path.text] = item
+        return item
+    }
+
+    /// A failure is blamed on `place`, where the file is named.
+    func bytes(of file: FilePath, namedAt place: SourceLine?) throws(Problem) -> [UInt8] {
+        switch item(at: file) {
+        case .file(let data, _): return [UInt8](data)
+        case .folder: throw Problem("\(file) is a folder", at: place, hint: "name a file")
+        case .unreadable(let message, let hint): throw Problem(message, at: place, hint: hint)
+        case .missing:
+            throw Problem(
+                "\(file) does not exist", at: place,
+                hint: place == nil ? "check the path" : "a path is relative to the file that names it")
+        }
+    }
+
+    func certificates(in file: FilePath, namedAt place: SourceLine) throws(Problem) -> Loaded<CertificatePool>
+    {
+        if let known = pools[file] { return known }
+        let certificates = try Certificate.all(in: bytes(of: file, namedAt: place), from: file)
+        let loaded = Loaded(file: file, contents: CertificatePool(certificates))
+        pools[file] = loaded
+        return loaded
+    }
+
+    func revocationLists(in file: FilePath, namedAt place: SourceLine) throws(Problem)
+        -> Loaded<[RevocationList]>
+    {
+        if let known = lists[file] { return known }
+        let contents = try RevocationList.all(in: bytes(of: file, namedAt: place), from: file)
+        let loaded = Loaded(file: file, contents: contents)
+        lists[file] = loaded
+        return loaded
+    }
+
+    func pinnedKeys(in file: FilePath, namedAt place: SourceLine) throws(Problem) -> [PinnedKey] {
+        if let known = keys[file] { return known }
+        let found = try PinnedKey.all(in: bytes(of: file, namedAt: place), from: file)
+        keys[file] = found
+        return found
+    }
+
+    func systemBundle() throws(Problem) -> Loaded<[UInt8]>? {
+        if readsDisk { snapshot.systemRoots = try SystemRoots.file().text }
+        guard let file = snapshot.systemRoots.map({ FilePath($0) }) else { return nil }
+        return Loaded(file: file, contents: try bytes(of: file, namedAt: nil))
+    }
+
+    var filesWithPrivateKeys: [FilePath] {
+        snapshot.paths.filter {
+            if case .file(_, heldPrivateKey: true) = item(at: $0) { true } else { false }
+        }
+    }
+}

@@ -1,0 +1,180 @@
+import Addresses
+import Support
+import Trust
+
+/// Reads pingate.yaml, and then the pin files that it names.
+struct ConfigurationReader {
+    private enum Key: String, CaseIterable {
+        case listen, admin, workers, state, keychain, limits, dns, callers, defaults, hosts
+        case pinFiles = "pin_files"
+        case probeInterval = "probe_interval"
+        case transparencyLogs = "transparency_logs"
+        case database, credentials
+    }
+
+    private typealias Sections = [Key: Node]
+
+    private let file: FilePath
+    private let builder: RuleBuilder
+
+    init(file: FilePath, reader: SourceReader) {
+        self.file = file
+        builder = RuleBuilder(reader: reader)
+    }
+
+    func locations() throws(Problem) -> Locations {
+        var sections = Sections()
+        for field in try topLevelFields() {
+            // A misspelling of either key would send the command to the wrong place.
+            if Key(rawValue: field.key) == nil, field.key.nearest(among: ["state", "keychain"]) == nil {
+                continue
+            }
+            sections[try field.name(among: Key.self, in: file.name)] = field.value
+        }
+        return try locations(in: sections)
+    }
+
+    func read(extra: [FilePath] = [], excluding: @escaping (FilePath) -> Bool = { _ in false }) -> LoadOutcome
+    {
+        var configuration: Configuration?
+        builder.attempt { () throws(Problem) in
+            let pinFiles = PinFiles(builder: builder, excludes: excluding)
+            configuration = try self.configuration(from: sections(), pinFiles: pinFiles, extra: extra)
+        }
+        return LoadOutcome(
+            configuration: builder.errors.isEmpty ? configuration : nil,
+            errors: builder.errors.withoutRepeats,
+            warnings: builder.warnings.withoutRepeats, sources: builder.reader.snapshot)
+    }
+
+    private func topLevelFields() throws(Problem) -> [Node.Field] {
+        guard builder.reader.item(at: file) != .missing else {
+            throw Problem(
+                "the configuration \(file) does not exist",
+                hint: "run `pingate init` to make one, or name yours with --config or PINGATE_CONFIG")
+        }
+        let text = String(savedText: try builder.reader.bytes(of: file, namedAt: nil))
+        return try YAMLReader.document(text, from: file).fields(like: "hosts: {api.bank.example: {…}}")
+    }
+
+    private func sections() throws(Problem) -> Sections {
+        var sections = Sections()
+        for field in try topLevelFields() {
+            builder.attempt { () throws(Problem) in
+                let key = try field.name(among: Key.self, in: file.name)
+                guard key != .database, key != .credentials else { throw field.unsupported }
+                sections[key] = field.value
+            }
+        }
+        return sections
+    }
+
+    private func locations(in sections: Sections) throws(Problem) -> Locations {
+        Locations(
+            state: try sections[.state]?.path() ?? file.folder.resolving("state"),
+            keychain: try sections[.keychain].map(KeychainSettings.init) ?? KeychainSettings())
+    }
+
+    private func configuration(from sections: Sections, pinFiles: PinFiles, extra: [FilePath]) throws(Problem)
+        -> Configuration
+    {
+        /// Nil if the section is absent or wrong; an error is recorded, and loading goes on.
+        func value<Value>(_ key: Key, _ read: (Node) throws(Problem) -> Value) -> Value? {
+            var value: Value?
+            builder.attempt { () throws(Problem) in value = try sections[key].map(read) }
+            return value
+        }
+        var locations = Locations(state: file.folder)
+        builder.attempt { () throws(Problem) in locations = try self.locations(in: sections) }
+        let listeners = value(.listen, listeners) ?? Listener.standard ?? []
+        let admin = value(.admin) { node throws(Problem) in try adminAddress(node, beside: listeners) }
+        let workers = value(.workers) { node throws(Problem) in try node.integer(in: 1...1024) }
+        let limits = value(.limits, Limits.init) ?? Limits()
+        let dns = value(.dns) { node throws(Problem) in try DNSSettings(node, reader: builder.reader) }
+        let probeInterval = value(.probeInterval) { node throws(Problem) -> Duration? in
+            node.booleanIfAny == false ? nil : try node.duration()
+        }
+        let callers = value(.callers) { node throws(Problem) in try CallerTable(node, builder: builder) }
+        if sections[.callers] == nil {
+            builder.attempt { () throws(Problem) in try requireLoopback(listeners) }
+        }
+        let logs = value(.transparencyLogs) { node throws(Problem) in
+            try TransparencyLogs(
+                json: builder.reader.bytes(of: node.path(), namedAt: node.place), from: node.path())
+        }
+        builder.hasTransparencyLogs = sections[.transparencyLogs] != nil
+
+        let ruleReader = RuleReader(
+            builder: builder, authority: .configuration(callers: callers?.names ?? []))
+        builder.addDefaults(
+            value(.defaults) { node throws(Problem) in try ruleReader.statements(in: node, for: nil) } ?? [])
+        _ = value(.hosts, ruleReader.readHosts)
+        let filesRead = read(pinFiles, listedIn: sections[.pinFiles], extra: extra)
+        let rules = builder.table(logs: logs)
+        for file in builder.reader.filesWithPrivateKeys {
+            builder.warn(
+                "the file holds a private key, and only the public half is used", at: SourceLine(file: file),
+                hint: "keep private keys out of the configuration: openssl pkey -in KEY -pubout")
+        }
+        return Configuration(
+            file: file, listeners: listeners, admin: admin, workers: workers, state: locations.state,
+            keychain: locations.keychain, limits: limits, dns: dns ?? DNSSettings(),
+            probeInterval: probeInterval ?? .hours(1), callers: callers ?? CallerTable(), rules: rules,
+            identityNames: Set(rules.identityUses.map(\.name)), pinFiles: filesRead,
+            isBlank: sections.isEmpty,
+            warnings: builder.warnings.withoutRepeats, sources: builder.reader.snapshot)
+    }
+
+    private func read(_ pinFiles: PinFiles, listedIn list: Node?, extra: [FilePath]) -> [FilePath] {
+        var pinFiles = pinFiles
+        for item in list?.items ?? [] {
+            builder.attempt { () throws(Problem) in try pinFiles.read(item.path(), namedAt: item.place) }
+        }
+        let standard = file.folder.resolving("pins")
+        let hasStandard = list == nil && builder.reader.item(at: standard) != .missing
+        for path in (hasStandard ? [standard] : []) + extra {
+            builder.attempt { () throws(Problem) in try pinFiles.read(path, namedAt: nil) }
+        }
+        return pinFiles.files
+    }
+
+    private func listeners(_ node: Node) throws(Problem) -> [Listener] {
+        var listeners: [Listener] = []
+        for item in try node.nonEmptyItems("listeners", hint: "write `- proxy: 127.0.0.1:3128` under it") {
+            let listener = try Listener(item)
+            try requireFree(listener.address, at: item.place, beside: listeners)
+            listeners.append(listener)
+        }
+        return listeners
+    }
+
+    private func adminAddress(_ node: Node, beside listeners: [Listener]) throws(Problem) -> SocketAddress {
+        let address = try node.listeningAddress()
+        try requireFree(address, at: node.place, beside: listeners)
+        return address
+    }
+
+    private func requireFree(_ address: SocketAddress, at place: SourceLine, beside listeners: [Listener])
+        throws(Problem)
+    {
+        guard address.port != 0, listeners.contains(where: { $0.address == address }) else { return }
+        throw Problem("another listener already has \(address)", at: place, hint: "choose another port")
+    }
+
+    private func requireLoopback(_ listeners: [Listener]) throws(Problem) {
+        guard let open = listeners.first(where: { !$0.address.ip.isLoopback }) else { return }
+        throw Problem(
+            "\(open.address) is beyond loopback, and without `callers` anyone there could use the identities",
+            at: open.place, hint: "add `callers`, like callers: {billing: {networks: [10.1.0.0/16]}}")
+    }
+}
+
+extension RuleTable {
+    /// Each identity that a rule names, with the place.
+    package var identityUses: [(name: String, place: SourceLine)] {
+        statements.flatMap { statement -> [(name: String, place: SourceLine)] in
+            guard case .identity(let choice) = statement.value else { return [] }
+            return choice.names.map { ($0, statement.place) }
+        }
+    }
+}

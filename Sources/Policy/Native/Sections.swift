@@ -1,0 +1,198 @@
+import Addresses
+import Support
+
+package struct Limits: Hashable, Sendable {
+    package var headerBytes = 65536
+    package var headerCount = 200
+    package var connectTimeout = Duration.seconds(10)
+    package var handshakeTimeout = Duration.seconds(10)
+    package var headerTimeout = Duration.seconds(30)
+    /// For a caller's connection between requests.
+    package var idleTimeout = Duration.minutes(5)
+    package var poolIdleTimeout = Duration.seconds(60)
+    /// Without progress while waiting for a response's head.
+    package var responseTimeout = Duration.minutes(5)
+    /// Without progress either way in a body.
+    package var streamTimeout = Duration.hours(1)
+    package var drainTimeout = Duration.seconds(30)
+
+    package init() {}
+
+    init(_ section: Node) throws(Problem) {
+        let timeouts: KeyValuePairs<String, WritableKeyPath<Limits, Duration>> = [
+            "connect_timeout": \.connectTimeout, "handshake_timeout": \.handshakeTimeout,
+            "header_timeout": \.headerTimeout, "idle_timeout": \.idleTimeout,
+            "pool_idle_timeout": \.poolIdleTimeout, "response_timeout": \.responseTimeout,
+            "stream_timeout": \.streamTimeout, "drain_timeout": \.drainTimeout,
+        ]
+        for field in try section.fields(like: "limits: {connect_timeout: 10s}") {
+            if field.key == "header_bytes" {
+                headerBytes = try field.value.integer(in: 256...(16 << 20))
+            } else if field.key == "header_count" {
+                headerCount = try field.value.integer(in: 1...100_000)
+            } else if let timeout = timeouts.first(where: { $0.key == field.key }) {
+                self[keyPath: timeout.value] = try field.value.duration()
+            } else {
+                throw field.unknown(
+                    in: "`limits`", known: ["header_bytes", "header_count"] + timeouts.map(\.key))
+            }
+        }
+    }
+}
+
+package struct DNSSettings: Hashable, Sendable {
+    private enum Key: String, CaseIterable {
+        case servers
+        case hostsFile = "hosts_file"
+    }
+
+    /// Empty for the system's.
+    package var servers: [SocketAddress] = []
+    /// Nil for the system's.
+    package var hostsFile: FilePath?
+
+    package init() {}
+
+    init(_ section: Node, reader: SourceReader) throws(Problem) {
+        for field in try section.fields(like: "dns: {servers: [10.0.0.2]}") {
+            switch try field.name(among: Key.self, in: "`dns`") {
+            case .servers: servers = try field.value.items.map(Self.server)
+            case .hostsFile:
+                let file = try field.value.path()
+                _ = try reader.bytes(of: file, namedAt: field.place)
+                hostsFile = file
+            }
+        }
+    }
+
+    private static func server(_ item: Node) throws(Problem) -> SocketAddress {
+        guard let address = try? Endpoint(parsing: item.text?.trimmed ?? "", defaultPort: 53).socketAddress
+        else { throw item.unexpected("an IP address", hint: "write it like 10.0.0.2 or 10.0.0.2:5353") }
+        return address
+    }
+}
+
+/// How the keychain is unlocked and who may use it. The files named here are never read while loading.
+package struct KeychainSettings: Hashable, Sendable {
+    private enum Key: String, CaseIterable {
+        case keyFile = "key_file"
+        case passphraseFile = "passphrase_file"
+        case token
+        case pinFile = "pin_file"
+        case deviceSecretFile = "device_secret_file"
+        case idleLock = "idle_lock"
+        case agentSocket = "agent_socket"
+        case refuseUnsafeHost = "refuse_unsafe_host"
+        case accessGroups = "access_groups"
+    }
+
+    package var keyFile: FilePath?
+    package var passphraseFile: FilePath?
+    /// A PKCS#11 URI.
+    package var token: String?
+    package var pinFile: FilePath?
+    package var deviceSecretFile: FilePath?
+    package var idleLock: Duration?
+    /// Of an agent that runs by itself.
+    package var agentSocket: FilePath?
+    package var refuseUnsafeHost = false
+    /// The Unix users in each group.
+    package var accessGroups: [String: [String]] = [:]
+
+    package init() {}
+
+    init(_ section: Node) throws(Problem) {
+        for field in try section.fields(like: "keychain: {key_file: keychain.key}") {
+            let value = field.value
+            switch try field.name(among: Key.self, in: "`keychain`") {
+            case .keyFile: keyFile = try value.path()
+            case .passphraseFile: passphraseFile = try value.path()
+            case .token: token = try Self.tokenURI(value)
+            case .pinFile: pinFile = try value.path()
+            case .deviceSecretFile: deviceSecretFile = try value.path()
+            case .idleLock: idleLock = value.booleanIfAny == false ? nil : try value.duration()
+            case .agentSocket: agentSocket = try value.path()
+            case .refuseUnsafeHost: refuseUnsafeHost = try value.boolean()
+            case .accessGroups:
+                for group in try value.fields(like: "access_groups: {payments: [billing]}") {
+                    accessGroups[group.key] = try group.value.items.map { user throws(Problem) in
+                        try user.string("a Unix user")
+                    }
+                }
+            }
+        }
+    }
+
+    /// The error does not repeat the text, which could hold a PIN.
+    private static func tokenURI(_ node: Node) throws(Problem) -> String {
+        let uri = node.text?.trimmed ?? ""
+        guard uri.lowercased().hasPrefix("pkcs11:"), !uri.lowercased().contains("pin-value=") else {
+            throw Problem(
+                "`token` must be a PKCS#11 URI without a PIN in it", at: node.place,
+                hint: "write it like \"pkcs11:token=pingate\", and put the PIN in `pin_file`")
+        }
+        return uri
+    }
+}
+
+extension CallerTable {
+    private enum Key: String, CaseIterable { case networks, password, certificate }
+
+    init(_ section: Node, builder: RuleBuilder) throws(Problem) {
+        self.init()
+        for caller in try section.fields(like: "callers: {batch: {networks: [10.1.0.0/16]}}") {
+            declare(CallerName(caller.key))
+            builder.attempt { () throws(Problem) in try read(caller) }
+        }
+        guard !isEmpty else {
+            throw Problem(
+                "`callers` names no caller", at: section.place,
+                hint: "name one, or remove the key to admit anyone on this machine")
+        }
+    }
+
+    private mutating func read(_ caller: Node.Field) throws(Problem) {
+        guard (1...128).contains(caller.key.utf8.count), caller.key.printable == caller.key,
+            caller.key.lowercased() != "any"
+        else {
+            throw Problem(
+                "\(caller.key.quoted) cannot be a caller's name", at: caller.place,
+                hint: "use up to 128 visible characters, other than the word `any`")
+        }
+        var networks: [Node] = []
+        for field in try caller.value.fields(like: "{networks: [10.1.0.0/16]}") {
+            guard try field.name(among: Key.self, in: "a caller") == .networks else {
+                throw field.unsupported
+            }
+            networks = field.value.items
+        }
+        guard !networks.isEmpty else {
+            throw Problem(
+                "nothing says how to recognise the caller \(caller.key.quoted)", at: caller.place,
+                hint: "give it `networks`, like [10.1.0.0/16]")
+        }
+        for item in networks { try assign(item.network(), to: CallerName(caller.key), at: item.place) }
+    }
+}
+
+extension Listener {
+    private enum Key: String, CaseIterable { case proxy, socks, transparent, tunnel, to }
+
+    static let standard = IPAddress("127.0.0.1").map {
+        [Listener(address: SocketAddress(ip: $0, port: 3128), place: nil)]
+    }
+
+    /// An address alone is a proxy listener.
+    init(_ item: Node) throws(Problem) {
+        var address = item
+        if case .map(let fields) = item.content {
+            for field in fields {
+                guard try field.name(among: Key.self, in: "a listener") == .proxy else {
+                    throw field.unsupported
+                }
+                address = field.value
+            }
+        }
+        self.init(address: try address.listeningAddress(), place: address.place)
+    }
+}

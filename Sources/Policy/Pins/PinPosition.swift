@@ -1,0 +1,41 @@
+import PKI
+import Support
+import Trust
+
+/// One of the three lists of a pin set. The raw value is its key in a file.
+enum PinPosition: String, CaseIterable {
+    case leaf, ca, any
+}
+
+extension PinSet {
+    subscript(position: PinPosition) -> [Pin] {
+        get {
+            switch position {
+            case .leaf: leaf
+            case .ca: ca
+            case .any: any
+            }
+        }
+        set {
+            switch position {
+            case .leaf: leaf = newValue
+            case .ca: ca = newValue
+            case .any: any = newValue
+            }
+        }
+    }
+
+    /// Those whose list is not empty.
+    var positions: [PinPosition] { PinPosition.allCases.filter { !self[$0].isEmpty } }
+
+    /// The same pins in one fixed order, for comparing.
+    var sorted: PinSet {
+        var sorted = self
+        for position in positions {
+            sorted[position].sort { $0.digest.lexicographicallyPrecedes($1.digest) }
+        }
+        return sorted
+    }
+
+    func hasExpired(at now: Timestamp) -> Bool { expires.map { $0.start <= now } ?? false }
+}

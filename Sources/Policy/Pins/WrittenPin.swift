@@ -1,0 +1,115 @@
+import PKI
+import Support
+
+extension Pin {
+    /// How to make a pin, for the hint of an error about one.
+    static let advice = "`pingate pins hash FILE` prints the pin of a certificate or key"
+
+    /// What tools and manuals put before the digest.
+    private static let labels = [
+        "sha256/", "sha-256/", "pin-sha256=", "sha256:", "sha256=", "sha256-", "sha-256:", "sha2-256(stdin)=",
+        "sha256(stdin)=", "(stdin)=",
+    ]
+
+    /// A pin as people write it. Nil if the text does not claim to be one, and so may be a file's name.
+    static func written(_ text: String) throws(Problem) -> Pin? {
+        let pin: Pin
+        if let canonical = Pin(canonical: text) {
+            pin = canonical
+        } else if let label = labels.first(where: text.lowercased().hasPrefix) {
+            let rest = text.dropFirst(label.count).filter { !$0.isWhitespace && !"\"“”'".contains($0) }
+            // curl doubles the slash, and base64 can also begin with one.
+            let spellings = rest.hasPrefix("/") ? [rest, String(rest.dropFirst())] : [rest]
+            let digests = spellings.compactMap { [UInt8](writtenDigest: $0) }
+            guard let decoded = digests.lazy.compactMap(Pin.init(digest:)).first else {
+                throw undecodable(text, byteCount: digests.last?.count)
+            }
+            pin = decoded
+        } else if let bare = try unlabelled(text) {
+            pin = bare
+        } else {
+            return nil
+        }
+        if pin.isPlaceholder { throw placeholder(text) }
+        guard pin.digest != hashOfNothing else {
+            throw Problem(
+                "\(text.quoted) is the hash of empty input, so the command that made it had failed",
+                hint: advice)
+        }
+        return pin
+    }
+
+    /// Base64 of one repeated character, as in the manuals' examples.
+    var isPlaceholder: Bool {
+        digest[0..<27] == digest[3..<30] && Set(digest.base64.utf8.prefix(42)).count == 1
+    }
+
+    /// The error for text that should have been a pin, and decodes to that many bytes, if to any.
+    static func undecodable(_ text: String, byteCount: Int?) -> Problem {
+        if byteCount == 20 { return sha1(text) }
+        if looksLikePlaceholder(text) { return placeholder(text) }
+        let fault = byteCount.map { "it holds \($0) bytes, not 32" } ?? "it is not valid base64 or hex"
+        return Problem("\(text.quoted) is not a SHA-256 pin: \(fault)", hint: advice)
+    }
+
+    static func looksLikePlaceholder(_ text: String) -> Bool {
+        let lowered = text.lowercased()
+        let marks = [
+            "_here", "-here", " here", "your_", "your-", "placeholder", "replace", "changeme", "change_me",
+            "todo", "xxxx", "_pin", "pin_", "...", "…", "<", "${", "{{",
+        ]
+        return marks.contains { lowered.contains($0) }
+    }
+
+    static func placeholder(_ text: String) -> Problem {
+        Problem("\(text.quoted) is a placeholder, not a pin", hint: advice)
+    }
+
+    static func sha1(_ text: String) -> Problem {
+        Problem("\(text.quoted) is a SHA-1 pin, and only SHA-256 is accepted", hint: advice)
+    }
+
+    private static let hashOfNothing = [UInt8]().sha256
+
+    private static func unlabelled(_ text: String) throws(Problem) -> Pin? {
+        let lowered = text.lowercased()
+        if ["sha1/", "sha-1/", "pin-sha1=", "sha1:", "sha1 "].contains(where: lowered.hasPrefix) {
+            throw sha1(text)
+        }
+        guard !lowered.contains("fingerprint=") else {
+            throw Problem(
+                "\(text.quoted) is the fingerprint of a whole certificate, and a pin hashes only its public key",
+                hint: advice)
+        }
+        let digest = [UInt8](writtenDigest: text)
+        // Without padding, base64 could as well be a path, so only a digest's exact length counts.
+        let isMarked = text.hasSuffix("=") || (text.utf8.count >= 32 && [UInt8](writtenHex: text) != nil)
+        if let pin = digest.flatMap(Pin.init(digest:)), isMarked || pin.digest.base64 == text + "=" {
+            return pin
+        }
+        if isMarked { throw undecodable(text, byteCount: digest?.count) }
+        return nil
+    }
+}
+
+extension [UInt8] {
+    /// Hex, or base64 in either alphabet, padded or not.
+    fileprivate init?(writtenDigest text: String) {
+        let standard = String(text.map { $0 == "-" ? "+" : $0 == "_" ? "/" : $0 })
+        guard let bytes = [UInt8](writtenHex: text) ?? [UInt8](looseBase64: standard) else { return nil }
+        self = bytes
+    }
+
+    fileprivate init?(writtenHex text: String) {
+        self.init(hex: text.trimmingPrefix("0x").filter { $0 != ":" && $0 != " " })
+    }
+
+    /// The standard alphabet, with or without its padding.
+    init?(looseBase64 text: String) {
+        let body = text.prefix { $0 != "=" }
+        guard !body.isEmpty, text.dropFirst(body.count).allSatisfy({ $0 == "=" }), body.count % 4 != 1 else {
+            return nil
+        }
+        self.init(base64: body + String(repeating: "=", count: (4 - body.count % 4) % 4))
+    }
+}

@@ -1,0 +1,61 @@
+import Support
+import Trust
+
+/// Pins that a new configuration no longer enforces, although it does not say `pins: none`.
+package struct Unpinning: Hashable, Sendable, JSONString {
+    package enum Cause: String, Sendable {
+        case removed = "its pins are gone"
+        case reportOnly = "its pins are now only reported"
+        case expired = "its pins have now expired"
+        case listDropped = "one of its lists of pins is gone"
+    }
+
+    /// The pattern that held the pins; nil for `defaults`.
+    package let pattern: HostPattern?
+    /// Where the old configuration stated them.
+    package let place: SourceLine
+    package let cause: Cause
+
+    package var description: String { "\(pattern?.description ?? "defaults") (\(place): \(cause.rawValue))" }
+}
+
+extension RuleTable {
+    /// What a half-written file could have caused: any host and port that `old` holds to enforced pins and
+    /// this table does not, unless a `pins: none` that `old` lacked is the reason.
+    package func hostsUnpinned(since old: RuleTable, at now: Timestamp = .now) -> [Unpinning] {
+        Self.regions(affecting: [.pins], in: [old, self]).compactMap { region in
+            let (before, after) = (old.rule(for: region), rule(for: region))
+            guard let pins = before.pins, pins.enforce, !pins.hasExpired(at: now),
+                let stated = before.statement(of: .pins)
+            else { return nil }
+            if after.pins == nil, let lifted = after.statement(of: .pins), !old.liftsPins(lifted.pattern) {
+                return nil
+            }
+            return Unpinning.Cause(from: pins, to: after.pins, at: now).map {
+                Unpinning(pattern: stated.pattern, place: stated.place, cause: $0)
+            }
+        }.withoutRepeats
+    }
+
+    private func liftsPins(_ pattern: HostPattern?) -> Bool {
+        (pattern.map { index[$0]?.statements ?? [] } ?? fallbacks).contains { $0.value == .pins(nil) }
+    }
+}
+
+extension Unpinning.Cause {
+    fileprivate init?(from old: PinSet, to new: PinSet?, at now: Timestamp) {
+        guard let new else {
+            self = .removed
+            return
+        }
+        if !new.enforce {
+            self = .reportOnly
+        } else if new.hasExpired(at: now) {
+            self = .expired
+        } else if Set(new.positions).isStrictSubset(of: old.positions) {
+            self = .listDropped
+        } else {
+            return nil
+        }
+    }
+}

@@ -1,0 +1,83 @@
+import Addresses
+import Support
+
+/// Every rule of one configuration. It never changes, so any thread may read it.
+package final class RuleTable: Sendable {
+    let index: PatternIndex
+    /// `defaults`, then the global switches of foreign files.
+    let fallbacks: [Statement]
+    private let material: TrustMaterial
+
+    init(index: PatternIndex, fallbacks: [Statement], material: TrustMaterial) {
+        self.index = index
+        self.fallbacks = fallbacks
+        self.material = material
+    }
+
+    /// Each setting comes from the most specific pattern that sets it, then `defaults`, then the built-in value.
+    package func rule(for endpoint: Endpoint) -> Rule {
+        rule(for: Region(hosts: .exact(endpoint.host), port: endpoint.port))
+    }
+
+    /// The address or range rule that denies this address, if that is its most specific `action`.
+    /// A NAT64 or 6to4 address without a rule of its own is judged as the IPv4 address that it leads to.
+    package func denial(ofAddress address: SocketAddress) -> SourceLine? {
+        for ip in [address.ip, address.ip.embeddedV4].compactMap(\.self) {
+            let rule = rule(for: Endpoint(host: HostName(ip), port: address.port))
+            if rule.actionIsFromPattern { return rule.action == .deny ? rule.place(of: .action) : nil }
+        }
+        return nil
+    }
+
+    /// The hosts that a pattern names exactly and that have pins, at the pattern's port, else the rule's
+    /// `ports`, else 443. Endpoints that the rules refuse are left out.
+    package var pinnedEndpoints: [Endpoint] {
+        let endpoints = index.patterns.flatMap { pattern -> [Endpoint] in
+            guard case .exact(let host) = pattern.hosts else { return [] }
+            let allowed = rule(for: Region(hosts: .exact(host), port: nil)).ports?.sorted()
+            return (pattern.port.map { [$0] } ?? allowed ?? [443]).map { Endpoint(host: host, port: $0) }
+        }
+        return endpoints.withoutRepeats.filter {
+            let rule = rule(for: $0)
+            return rule.pins != nil && rule.action == .allow && rule.ports?.contains($0.port) != false
+        }
+    }
+
+    package var patternCount: Int { index.patterns.count }
+
+    /// Parses the system's roots now, so that no request waits for it and a damaged bundle is noticed.
+    package func prepare() throws(Problem) { _ = try material.parsedSystemRoots.get() }
+
+    /// Everything that any file states, in the files' order.
+    var statements: [Statement] { fallbacks + index.patterns.flatMap { index[$0]?.statements ?? [] } }
+
+    func rule(for region: Region) -> Rule {
+        let entries = index.entries(matching: region)
+        var deciding: [Statement] = []
+        var hidden: [Scope] = []
+        func consider(_ statements: [Statement]) {
+            for statement in statements where statement.scope.map(hidden.contains) != true {
+                let setting = statement.value.setting
+                if !deciding.contains(where: { $0.value.setting == setting }) { deciding.append(statement) }
+            }
+        }
+        for entry in entries {
+            consider(entry.statements)
+            hidden += entry.scopes
+        }
+        consider(fallbacks)
+        return Rule(deciding: deciding, at: entries.first?.place, material: material)
+    }
+
+    /// The regions in which a pattern could change one of these settings, and the one outside all patterns.
+    static func regions(affecting settings: Set<Setting>, in tables: [RuleTable]) -> [Region] {
+        let patterns = tables.flatMap { table in
+            table.index.patterns.filter { pattern in
+                guard let entry = table.index[pattern] else { return false }
+                return !entry.scopes.isEmpty
+                    || entry.statements.contains { settings.contains($0.value.setting) }
+            }
+        }
+        return PatternIndex.regions(of: patterns, in: tables.map(\.index)) + [Region(hosts: nil, port: nil)]
+    }
+}

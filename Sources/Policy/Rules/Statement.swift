@@ -1,0 +1,31 @@
+import Support
+
+/// One setting's value, as one place in a file states it.
+final class Statement: Sendable {
+    let value: SettingValue
+    let place: SourceLine
+    /// Nil for `defaults`, and for a foreign file's global switch.
+    let pattern: HostPattern?
+    let scope: Scope?
+
+    init(_ value: SettingValue, at place: SourceLine, for pattern: HostPattern?, in scope: Scope? = nil) {
+        self.value = value
+        self.place = place
+        self.pattern = pattern
+        self.scope = scope
+    }
+}
+
+/// A part of a foreign file whose entries never merge: the most specific one that matches a host hides
+/// the others, even where it says nothing. It hides nothing outside its scope.
+struct Scope: Hashable, Sendable {
+    let number: Int
+}
+
+/// All that the files say under one pattern.
+struct Entry: Sendable {
+    /// The first place that names the pattern.
+    let place: SourceLine
+    var statements: [Statement] = []
+    var scopes: [Scope] = []
+}

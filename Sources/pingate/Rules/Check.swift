@@ -1,0 +1,46 @@
+import Arguments
+import Policy
+import Support
+
+extension Command {
+    static let check = Command(
+        "check", summary: "Validate the configuration and pin files, and warn of outages to come",
+        options: [.json], example: "pingate check --config /etc/pingate/pingate.yaml"
+    ) { invocation in
+        let outcome = Configuration.read(invocation.configFile)
+        var (errors, warnings) = (outcome.errors, outcome.warnings)
+        if let configuration = outcome.configuration {
+            do throws(Problem) { try configuration.rules.prepare() } catch { errors.append(error) }
+            warnings += []
+        }
+        if invocation.has(.json) {
+            Terminal.print(json: [
+                "ok": errors.isEmpty, "errors": errors.map(\.report), "warnings": warnings.map(\.report),
+                "pin_files": outcome.configuration?.pinFiles,
+                "patterns": outcome.configuration?.rules.patternCount,
+            ])
+        } else {
+            warnings.forEach(Terminal.warning)
+        }
+        errors.forEach(Terminal.error)
+        guard errors.isEmpty, let configuration = outcome.configuration else { return .badInput }
+        if !invocation.has(.json) {
+            let counts = [
+                configuration.rules.patternCount.counting("host pattern"),
+                configuration.pinFiles.count.counting("pin file"), warnings.count.counting("warning"),
+            ]
+            Terminal.print("\(configuration.file) is valid: \(counts.joined(separator: ", "))")
+        }
+        return .fine
+    }
+}
+
+extension Problem {
+    fileprivate var report: JSON {
+        ["message": message, "file": place?.file, "line": place?.line, "hint": hint]
+    }
+}
+
+extension Int {
+    fileprivate func counting(_ noun: String) -> String { "\(self) \(noun)\(self == 1 ? "" : "s")" }
+}
