@@ -1,28 +1,32 @@
 import COpenSSL
 import PKI
+import Support
 
 /// An immutable set of certificates, indexed by subject. Copying, hashing and comparing take constant time.
 package struct CertificatePool: Hashable, Sendable {
     /// In the order given, each once.
     package let certificates: [Certificate]
+    /// Whether these are the system's public roots, under which Apple's limit on lifetime is shorter.
+    package let isSystem: Bool
     private let bySubject: [UInt: [Certificate]]
     private let digest: [UInt8]
 
-    package init(_ certificates: [Certificate]) {
+    package init(_ certificates: [Certificate], isSystem: Bool = false) {
         self.certificates = certificates.distinct
-        bySubject = Dictionary(grouping: self.certificates) { Self.key(X509_get_subject_name($0.pointer)) }
+        self.isSystem = isSystem
+        bySubject = Dictionary(grouping: self.certificates) { Self.key($0.subjectName) }
         let digests = self.certificates.map(\.der.sha256).sorted { $0.lexicographicallyPrecedes($1) }
-        digest = Array(digests.joined()).sha256
+        digest = (digests.joined() + [isSystem ? 1 : 0]).sha256
     }
 
     package func contains(_ certificate: Certificate) -> Bool {
-        named(X509_get_subject_name(certificate.pointer)).contains(certificate)
+        named(certificate.subjectName).contains(certificate)
     }
 
     /// The certificates whose subject is this `X509_NAME`.
     func named(_ name: OpaquePointer?) -> [Certificate] {
         bySubject[Self.key(name), default: []].filter {
-            X509_NAME_cmp(X509_get_subject_name($0.pointer), name) == 0
+            X509_NAME_cmp($0.subjectName, name) == 0
         }
     }
 

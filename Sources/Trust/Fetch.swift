@@ -21,14 +21,49 @@ package struct Fetch: Hashable, Sendable {
         self.body = body
     }
 
-    /// No answer is worth reading beyond this many bytes.
-    package var sizeLimit: Int { kind == .crl ? RevocationList.fileSizeLimit : 64 << 10 }
+    /// One chain causes no more fetches than this, and so no more rounds.
+    package static let limit = issuerLimit + revocationLimit
+    /// Apart, so that chasing issuers cannot use up the fetches that would show a revocation.
+    static let (issuerLimit, revocationLimit) = (4, 12)
 
-    /// Until when an answer may be kept; nil if it is not an answer to keep at all.
+    /// No answer is worth reading beyond this many bytes.
+    package var sizeLimit: Int { kind == .crl ? 16 << 20 : 64 << 10 }
+
+    /// Until when an answer may be kept; nil if it is garbage or already stale. Signatures are not checked
+    /// here, so nothing is kept for more than an hour. It may parse a large CRL: keep it off the event loops.
     package func freshUntil(_ body: [UInt8], now: Timestamp) -> Timestamp? {
-        guard kind == .issuer, (try? Certificate.all(in: body, from: FilePath(url))) != nil else {
-            return nil
-        }
-        return now + .days(1)
+        defer { OpenSSLError.drainQueue() }
+        let end: Timestamp? =
+            switch kind {
+            case .issuer: Self.certificates(in: body).isEmpty ? nil : .distantFuture
+            case .ocsp: (try? OCSPResponse(der: body))?.freshUntil(now: now)
+            case .crl:
+                RevocationList.fetched(body).map(\.period).filter { $0.fault(at: now) == nil }.map(\.end)
+                    .min()
+            }
+        return end.map { min($0, now + .hours(1)) }
+    }
+
+    static func certificates(in body: [UInt8]) -> [Certificate] {
+        (try? Certificate.all(in: body, from: "")) ?? []
+    }
+
+    /// How a failure reads in a finding. A URL's query never reaches a record.
+    func failure(_ problem: Problem) -> String {
+        "fetching \(url.withoutQuery) failed: \(problem.message.printable)"
+    }
+}
+
+extension String {
+    var withoutQuery: Substring { prefix { $0 != "?" } }
+}
+
+extension Evidence {
+    /// Those of `wanted` that have not been tried, as far as the limit on their kind allows.
+    func outstanding(_ wanted: [Fetch]) -> [Fetch] {
+        let isIssuer = wanted.first?.kind == .issuer
+        let used = fetched.keys.count { ($0.kind == .issuer) == isIssuer }
+        let left = (isIssuer ? Fetch.issuerLimit : Fetch.revocationLimit) - used
+        return Array(wanted.distinct.filter { fetched[$0] == nil }.prefix(max(0, left)))
     }
 }

@@ -21,6 +21,6 @@ package enum SystemRoots {
     }
 
     package static func load() throws(Problem) -> CertificatePool {
-        CertificatePool(try Certificate.all(inFile: file()))
+        CertificatePool(try Certificate.all(inFile: file()), isSystem: true)
     }
 }

@@ -43,3 +43,16 @@ package struct Distrust: Error, Sendable {
         self.path = path
     }
 }
+
+/// The grounds on which a chain passed.
+package struct Acceptance: Sendable {
+    /// From the leaf to the anchor.
+    package let path: [Certificate]
+    /// The valid paths found, `path` first. The search ends at the first that meets every requirement.
+    package let paths: [[Certificate]]
+    /// What is wrong but does not block.
+    package let reports: [Finding]
+    package let matchedPins: [Pin]
+    /// The earliest moment at which a certificate or the pins expire, or a revocation status is due again.
+    package let holdsUntil: Timestamp
+}

@@ -40,11 +40,3 @@ package struct PinSet: Hashable, Sendable {
         return matched.distinct
     }
 }
-
-extension Sequence where Element: Hashable {
-    /// The first of each value, in order.
-    var distinct: [Element] {
-        var seen: Set<Element> = []
-        return filter { seen.insert($0).inserted }
-    }
-}

@@ -6,16 +6,44 @@ import Support
 package final class RevocationList: Hashable, Sendable {
     package static let fileSizeLimit = 32 << 20
 
-    /// An `X509_CRL`, valid while this object lives.
-    nonisolated(unsafe) let pointer: OpaquePointer
+    /// An `X509_CRL`, valid while this object lives. It is sorted once, here, and only read afterwards.
+    private nonisolated(unsafe) let pointer: OpaquePointer
     private let digest: [UInt8]
+    /// Nil if it cannot be read.
+    let scope: ListScope?
+    let period: StatusPeriod
+    /// Why it cannot show that a certificate is good, whoever signed it.
+    let flaw: String?
+    /// Big-endian, without leading zeros.
+    private let number: [UInt8]?
+    /// For a delta CRL, the number of the oldest complete one that it updates.
+    private let baseNumber: [UInt8]?
+    /// By the signer's key, because checking a signature means hashing the whole list.
+    private let signatures = Memo<Pin, Bool>(capacity: 16)
 
     private init?(der: [UInt8]) {
         guard let list = decodeDER(der, freeing: X509_CRL_free, with: { d2i_X509_CRL(nil, $0, $1) }) else {
             return nil
         }
+        defer { ERR_clear_error() }
+        let extensions = Extensions(X509_CRL_get0_extensions(list), of: nil)
+        func integer(_ identifier: Int32) -> [UInt8]? {
+            extensions.decoded(identifier) { [UInt8](asn1: $0.assumingMemoryBound(to: ASN1_INTEGER.self)) }
+        }
         pointer = list
         digest = der.sha256
+        scope = ListScope(extensions: extensions, issuer: X509_CRL_get_issuer(list))
+        period = StatusPeriod(
+            thisUpdate: X509_CRL_get0_lastUpdate(list), nextUpdate: X509_CRL_get0_nextUpdate(list))
+        number = integer(NID_crl_number)
+        baseNumber = integer(NID_delta_crl)
+        flaw =
+            if !Self.understands(list, extensions: extensions) {
+                "has a critical extension that is not understood"
+            } else if number == nil {
+                "has no CRL number (`openssl ca` adds one when `crlnumber` is set)"
+            } else { nil }
+        OPENSSL_sk_sort(X509_CRL_get_REVOKED(list))
     }
 
     deinit { X509_CRL_free(pointer) }
@@ -40,9 +68,72 @@ package final class RevocationList: Hashable, Sendable {
         return lists
     }
 
-    package var issuer: String { distinguishedName(X509_CRL_get_issuer(pointer)) }
-    package var thisUpdate: Timestamp { Timestamp(asn1: X509_CRL_get0_lastUpdate(pointer)) ?? .distantFuture }
+    /// The lists in a fetched body, which is parsed once however often it is shown. None if it is garbage.
+    static func fetched(_ body: [UInt8]) -> [RevocationList] {
+        parsedBodies.value(for: Body(bytes: body), cost: body.count + 4096) {
+            (try? all(in: body, from: "")) ?? []
+        }
+    }
+
+    package var issuer: String { distinguishedName(issuerName) }
+    package var thisUpdate: Timestamp { period.start }
     package var nextUpdate: Timestamp? { Timestamp(asn1: X509_CRL_get0_nextUpdate(pointer)) }
+
+    var issuerName: OpaquePointer? { X509_CRL_get_issuer(pointer) }
+    var signatureAlgorithm: Int32 { X509_CRL_get_signature_nid(pointer) }
+    var isDelta: Bool { X509_CRL_get_ext_by_NID(pointer, NID_delta_crl, -1) >= 0 }
+    var source: String { "the CRL of \(issuer.quoted)" }
+
+    func isSigned(by signer: Certificate) -> Bool {
+        guard X509_NAME_cmp(issuerName, signer.subjectName) == 0, signer.allows(keyUsage: KU_CRL_SIGN) else {
+            return false
+        }
+        return signatures.value(for: signer.pin) {
+            X509_get0_pubkey(signer.pointer).map { X509_CRL_verify(pointer, $0) } == 1
+        }
+    }
+
+    /// Whether this is a delta CRL that brings `complete` up to date (RFC 5280, 5.2.4).
+    func updates(_ complete: RevocationList) -> Bool {
+        func precedes(_ left: [UInt8], _ right: [UInt8]) -> Bool {
+            left.count == right.count ? left.lexicographicallyPrecedes(right) : left.count < right.count
+        }
+        guard let baseNumber, let number, let held = complete.number else { return false }
+        return scope == complete.scope && !precedes(held, baseNumber) && precedes(held, number)
+    }
+
+    /// The list's entry for a certificate. In a delta CRL it may be one that lifts a hold.
+    func entry(for certificate: Certificate) -> Revocation? {
+        var entry: OpaquePointer?
+        guard X509_CRL_get0_by_cert(pointer, &entry, certificate.pointer) > 0 else { return nil }
+        let reason = Extensions(X509_REVOKED_get0_extensions(entry), of: self).decoded(NID_crl_reason) {
+            Int32(clamping: ASN1_ENUMERATED_get($0.assumingMemoryBound(to: ASN1_ENUMERATED.self)))
+        }
+        return Revocation(
+            time: Timestamp(asn1: X509_REVOKED_get0_revocationDate(entry)), reason: reason ?? -1,
+            source: source)
+    }
+
+    private static func understands(_ list: OpaquePointer, extensions: Extensions) -> Bool {
+        let known = [NID_issuing_distribution_point, NID_delta_crl, NID_authority_key_identifier]
+        return extensions.critical.allSatisfy(known.contains)
+            && stackElements(X509_CRL_get_REVOKED(list)).allSatisfy { element in
+                let entry = OpaquePointer(element)
+                return X509_REVOKED_get_ext_by_critical(entry, 1, -1) < 0
+                    || Extensions(X509_REVOKED_get0_extensions(entry), of: nil).critical == [
+                        NID_certificate_issuer
+                    ]
+            }
+    }
+
+    /// Hashed by its end, which is signature. Arrays that share storage compare in constant time.
+    private struct Body: Hashable {
+        let bytes: [UInt8]
+
+        func hash(into hasher: inout Hasher) { hasher.combine(bytes.suffix(64)) }
+    }
+
+    private static let parsedBodies = Memo<Body, [RevocationList]>(capacity: 48 << 20)
 
     package static func == (left: RevocationList, right: RevocationList) -> Bool {
         left.digest == right.digest

@@ -1,5 +1,5 @@
 import Arguments
 
 extension CommandGroup {
-    static let trust = CommandGroup("Certificates", [])
+    static let trust = CommandGroup("Certificates", [.verify])
 }

@@ -1,0 +1,62 @@
+import COpenSSL
+import PKI
+import Support
+
+/// The weakest keys and signatures that are accepted: RSA 2048, EC 256 or Ed25519, and SHA-2.
+struct CryptoFloor {
+    /// Lowers the floor to RSA 1024 and SHA-1.
+    let allowsWeak: Bool
+
+    func keyFault(of certificate: Certificate) -> Finding? {
+        guard let key = certificate.publicKey else {
+            return finding(certificate, "has a key that cannot be read", isExcusable: false)
+        }
+        let algorithm = key.algorithm
+        switch algorithm {
+        case .rsa(let bits), .other("RSA-PSS", let bits):
+            guard bits >= (allowsWeak ? 1024 : 2048) else {
+                let fault = "has an \(algorithm) key, below the minimum of \(allowsWeak ? 1024 : 2048) bits"
+                return finding(certificate, fault, isExcusable: bits >= 1024)
+            }
+            // An odd size is the mark of a faulty key generator.
+            if bits.isMultiple(of: 8) { return nil }
+            return finding(
+                certificate, "has an \(algorithm) key, not a whole number of bytes", isExcusable: false)
+        case .ec(let bits):
+            if bits >= 256 { return nil }
+            return finding(
+                certificate, "has an \(algorithm) key, below the minimum of 256 bits", isExcusable: false)
+        case .ed25519:
+            return nil
+        case .other(let name, _):
+            if name != "DSA", EVP_PKEY_get_security_bits(key.pointer) >= 128 { return nil }
+            return finding(
+                certificate, "has a \(algorithm) key, a kind that is not accepted", isExcusable: false)
+        }
+    }
+
+    func signatureFault(of certificate: Certificate) -> Finding? {
+        var (digest, strength) = (NID_undef, Int32(0))
+        let isKnown = X509_get_signature_info(certificate.pointer, &digest, nil, &strength, nil) == 1
+        if isKnown, strength >= 112 || (allowsWeak && digest == NID_sha1) { return nil }
+        let name = OBJ_nid2sn(digest).map { String(cString: $0) } ?? "an unknown digest"
+        return finding(
+            certificate, "is signed with \(name), which is weaker than SHA-2", isExcusable: digest == NID_sha1
+        )
+    }
+
+    /// For the signature on a CRL or an OCSP response, given as OpenSSL's identifier of the algorithm.
+    func admits(signatureAlgorithm: Int32) -> Bool {
+        var digest = NID_undef
+        OBJ_find_sigid_algs(signatureAlgorithm, &digest, nil)
+        return digest == NID_sha1 ? allowsWeak : ![NID_md2, NID_md4, NID_md5].contains(digest)
+    }
+
+    private func finding(_ certificate: Certificate, _ fault: String, isExcusable: Bool) -> Finding {
+        Finding(
+            kind: .weakCrypto, detail: "\(certificate.label) \(fault)",
+            fix: "ask for a certificate with RSA 2048, EC 256 or Ed25519, signed with SHA-2"
+                + (isExcusable ? "; until then, allow weak certificates for this host alone" : ""),
+            certificate: certificate)
+    }
+}

@@ -1,0 +1,90 @@
+import PKI
+import Support
+
+extension PathSearch {
+    /// The most useful cause, once the search has ended without a valid path.
+    func diagnosis(anchors: [CertificatePool], fetchFailure: String?) -> Distrust {
+        if let best = failures.mostUseful { return best }
+        if let forgery, case let signed = forgery[forgery.count - 2], let issuer = forgery.last,
+            signed.identifiesKey(of: issuer) == true
+        {
+            let finding = Finding(
+                kind: .invalidChain,
+                detail: "the signature on \(signed.label) was not made by its issuer \(issuer.label)",
+                fix: "the certificate is damaged or forged; do not trust it", certificate: signed)
+            return Distrust(finding: finding, path: forgery)
+        }
+        if budget.isExhausted || graph.isTruncated || graph.nodes[0].distance ?? 0 >= Budget.pathLength {
+            return Distrust(finding: Self.overBudget, path: graph.path(to: 0))
+        }
+        let path = unfinishedPaths.last ?? graph.path(to: 0)
+        let top = path[path.count - 1]
+        var finding = Self.untrusted(top, isLeaf: path.count == 1, anchors: anchors)
+        if let fetchFailure { finding.detail += "; \(fetchFailure)" }
+        return Distrust(finding: finding, path: path)
+    }
+
+    /// The certificates whose issuer is missing or unusable, so that fetching another could help.
+    var lackingIssuer: [Certificate] {
+        let belowFailures = failures.compactMap { failure in
+            zip(failure.path, failure.path.dropFirst()).first { $1 == failure.finding.certificate }?.0
+        }
+        // No issuer can mend a fault in the leaf.
+        if failures.contains(where: { $0.finding.certificate == $0.path.first }) { return [] }
+        return (unfinishedPaths.reversed().compactMap(\.last) + belowFailures).filter { !$0.isSelfIssued }
+    }
+
+    /// Attempts that stop short of an anchor, the most telling last.
+    private var unfinishedPaths: [[Certificate]] {
+        let ends =
+            graph.deadEnds.isEmpty && forgery == nil && failures.isEmpty
+            ? [graph.nodes.count - 1] : graph.deadEnds
+        return ends.map(graph.path(to:)) + (forgery.map { [Array($0.dropLast())] } ?? [])
+    }
+
+    private static let overBudget = Finding(
+        kind: .invalidChain,
+        detail:
+            "no path to an anchor was found within the limits of \(Budget.pathLength) certificates a path, "
+            + "\(Budget.certificates) certificates, \(Budget.Work.path.limit) paths and "
+            + "\(Budget.Work.signature.limit) signature checks",
+        fix: "have the origin send only its certificate and that certificate's issuers")
+
+    private static func untrusted(_ top: Certificate, isLeaf: Bool, anchors: [CertificatePool]) -> Finding {
+        func finding(_ detail: String, fix: String) -> Finding {
+            Finding(kind: .untrustedRoot, detail: detail, fix: fix, certificate: top)
+        }
+        let confirm = "confirm it with the origin's operator, then add it to the anchors"
+        let namesakes = anchors.flatMap { $0.named(top.issuerName) }
+        if !namesakes.isEmpty, !namesakes.contains(where: top.hasSubjectAndKey) {
+            return finding(
+                "\(top.label) was not signed by the anchor \(top.issuer.quoted), but by another key of that name",
+                fix: "if the CA has a new key, get its new certificate, \(confirm)")
+        }
+        if top.isSelfIssued {
+            return finding(
+                isLeaf
+                    ? "\(top.label) is self-signed and is not an anchor"
+                    : "the chain ends at the root \(top.label), which is not an anchor",
+                fix: "if this certificate is expected, \(confirm)")
+        }
+        let source = top.issuerAddresses.first.map { " (published at \($0.withoutQuery))" } ?? ""
+        return finding(
+            "the issuer \(top.issuer.quoted) of \(top.label) is missing: it was not sent and is not an anchor",
+            fix: "if that issuer\(source) is an intermediate, have the origin send it, or add it to the "
+                + "intermediates; if it is a private root, \(confirm)")
+    }
+}
+
+extension [Distrust] {
+    /// The refusal that came nearest to passing, and the earliest among equals.
+    var mostUseful: Distrust? {
+        let order: [ViolationKind] = [
+            .revoked, .revocationUnknown, .transparency, .pinMismatch, .hostnameMismatch, .expired,
+            .notYetValid,
+            .weakCrypto,
+        ]
+        func rank(_ refusal: Distrust) -> Int { order.firstIndex(of: refusal.finding.kind) ?? order.count }
+        return self.min { rank($0) < rank($1) }
+    }
+}

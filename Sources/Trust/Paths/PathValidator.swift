@@ -1,0 +1,109 @@
+import Addresses
+import PKI
+import Support
+
+/// What a chain is to be good for.
+package enum Purpose: String, CaseIterable, Sendable {
+    /// A TLS server.
+    case ssl
+    /// Anything: the path validation of RFC 5280 alone.
+    case basic
+}
+
+/// Everything that makes one path valid, apart from its signatures, which the search has checked.
+struct PathValidator {
+    struct Fault {
+        let finding: Finding
+        /// Set when the certificate there is at fault whatever stands above or below it.
+        var position: Int?
+    }
+
+    var host: HostName?
+    var purpose: Purpose
+    var requirements: TrustRequirements
+    var time: Timestamp
+
+    /// The first fault, looking from the leaf up.
+    func fault(in path: [Certificate]) -> Fault? {
+        let members = path.indices.map { PathMember(path: path, position: $0) }
+        for member in members {
+            if let finding = ownFault(of: member) {
+                return Fault(finding: finding, position: member.position)
+            }
+        }
+        let finding =
+            OpenSSLValidation.fault(in: path, purpose: purpose)
+            ?? members.lazy.compactMap { fault(of: $0, under: ProfileRule.ofPaths) }.first
+            ?? lifetimeFault(in: path)
+        return finding.map { Fault(finding: $0) }
+    }
+
+    private func ownFault(of member: PathMember) -> Finding? {
+        let floor = CryptoFloor(allowsWeak: requirements.allowsWeakCertificates)
+        let certificate = member.certificate
+        if let finding = dateFault(of: member) { return finding }
+        if member.isLeaf, let finding = host.flatMap(certificate.mismatch(with:)) { return finding }
+        return floor.keyFault(of: certificate)
+            // Trust in an anchor does not come from the signature on it.
+            ?? (member.isAnchor ? nil : floor.signatureFault(of: certificate))
+            ?? fault(of: member, under: ProfileRule.ofCertificates)
+    }
+
+    private func fault(of member: PathMember, under rules: [ProfileRule]) -> Finding? {
+        for rule in rules where requirements.isStrict || !rule.isStrict {
+            if purpose == .ssl || !rule.isForServers, let finding = rule.finding(for: member) {
+                return finding
+            }
+        }
+        return nil
+    }
+
+    private func dateFault(of member: PathMember) -> Finding? {
+        let certificate = member.certificate
+        if certificate.isCurrent(at: time) { return nil }
+        guard certificate.notBefore <= time else {
+            return Finding(
+                kind: .notYetValid, detail: "\(member.title) is not valid until \(certificate.notBefore)",
+                fix: "check this machine's clock; if it is right, the certificate was deployed too early",
+                certificate: certificate)
+        }
+        return Finding(
+            kind: .expired, detail: "\(member.title) expired at \(certificate.notAfter)",
+            fix: member.isAnchor
+                ? "replace it in the anchors with its successor" : "ask the origin's operator to renew it",
+            certificate: certificate)
+    }
+
+    /// Apple's limits, each for certificates issued from its date on. A leaf that is itself an anchor has none.
+    private func lifetimeFault(in path: [Certificate]) -> Finding? {
+        guard requirements.limitsLifetime, path.count > 1, let leaf = path.first, let anchor = path.last
+        else { return nil }
+        let isPublic = requirements.anchors.contains { $0.isSystem && $0.contains(anchor) }
+        let issued = (leaf.notBefore.day.year, leaf.notBefore.day.month)
+        guard issued >= (2019, 7) else { return nil }
+        let days = isPublic && issued >= (2020, 9) ? 398 : 825
+        // The hour forgives CAs that count in local time.
+        guard leaf.lifetime > .days(days) + .hours(1) else { return nil }
+        return Finding(
+            kind: .invalidChain,
+            detail: "\(leaf.label) is valid from \(leaf.notBefore.day) to \(leaf.notAfter.day), "
+                + "longer than the limit of \(days) days",
+            fix: "have it issued again for a shorter time, or turn off the limit on lifetime",
+            certificate: leaf)
+    }
+}
+
+/// A certificate in its place on a path.
+struct PathMember {
+    let path: [Certificate]
+    let position: Int
+
+    var certificate: Certificate { path[position] }
+    var isLeaf: Bool { position == 0 }
+    var isAnchor: Bool { position == path.count - 1 }
+    var issuers: ArraySlice<Certificate> { path[(position + 1)...] }
+
+    var title: String {
+        "the \(isLeaf ? "certificate" : isAnchor ? "anchor" : "intermediate") \(certificate.label)"
+    }
+}

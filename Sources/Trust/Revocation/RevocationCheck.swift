@@ -1,0 +1,137 @@
+import PKI
+import Support
+
+/// Settles the revocation status of every certificate below the anchor of a valid path, as the mode demands.
+struct RevocationCheck {
+    enum Outcome {
+        case clear(reports: [Finding], until: Timestamp)
+        case refused(Finding)
+        case needs([Fetch])
+    }
+
+    let evidence: Evidence
+    let intermediates: [CertificatePool]
+    let validator: PathValidator
+    /// False when judging files: nothing is fetched, and must-staple has no handshake to apply to.
+    let isConnection: Bool
+    let budget = Budget()
+
+    /// How long a connection may be reused before an unknown status is looked into again.
+    private static let retryInterval = Duration.minutes(5)
+
+    private var mode: RevocationMode { validator.requirements.revocation }
+    private var fetches: Bool { isConnection && (mode == .soft || mode == .hard) }
+
+    func outcome(for path: [Certificate]) -> Outcome {
+        guard mode != .off else { return .clear(reports: [], until: .distantFuture) }
+        var (unknowns, wanted, until) = ([Finding](), [Fetch](), Timestamp.distantFuture)
+        var missingStaple: Finding?
+        for member in path.indices.dropLast().map({ PathMember(path: path, position: $0) }) {
+            let staple = member.isLeaf ? evidence.stapledResponse : nil
+            let stapled = staple.map {
+                status(of: member, inResponse: $0, source: "the stapled OCSP response")
+            }
+            let rounds = fetches ? sources(for: member) : []
+            let overall = status(of: member, stapled: stapled, fetchedFrom: rounds.joined())
+            if member.isLeaf, isConnection, member.certificate.mustStaple {
+                if case .good(let end) = stapled {
+                    until = end
+                } else {
+                    missingStaple = unstapled(member, stapled)
+                }
+            }
+            switch overall {
+            case .revoked(let revocation): return .refused(revoked(member, revocation))
+            case .good(let end): until = min(until, end)
+            case nil where mode == .stapled: continue
+            case .unknown, nil:
+                wanted += rounds.lazy.map(evidence.outstanding).first { !$0.isEmpty } ?? []
+                unknowns.append(unknown(member, overall))
+            }
+        }
+        if let missingStaple { return .refused(missingStaple) }
+        if !wanted.isEmpty { return .needs(evidence.outstanding(wanted)) }
+        guard let first = unknowns.first else { return .clear(reports: [], until: until) }
+        if mode == .hard { return .refused(first) }
+        return .clear(reports: [first], until: min(until, validator.time + Self.retryInterval))
+    }
+
+    /// What to fetch, in two rounds: the first responder, whose answer is small, then everything else.
+    private func sources(for member: PathMember) -> [[Fetch]] {
+        let certificate = member.certificate
+        let responders = certificate.responderAddresses.prefix(2).map {
+            Fetch(
+                kind: .ocsp, url: $0,
+                body: OCSPResponse.request(about: certificate, issuer: member.path[member.position + 1]))
+        }
+        let lists = certificate.distributionPoints.flatMap(\.names).compactMap(\.webAddress).distinct.prefix(
+            3
+        )
+        .map { Fetch(kind: .crl, url: $0) }
+        // Further addresses are usually mirrors, not worth a download until the first has failed.
+        let all = responders + lists
+        return [Array(all.prefix(1)), Array(all.dropFirst())]
+    }
+
+    /// Nil if no source has anything to say.
+    private func status(
+        of member: PathMember, stapled: RevocationStatus?, fetchedFrom sources: some Sequence<Fetch>
+    ) -> RevocationStatus? {
+        var statuses = [stapled]
+        var lists = validator.requirements.revocationLists
+        for fetch in sources {
+            switch evidence.fetched[fetch] {
+            case nil: continue
+            case .failure(let problem): statuses.append(.unknown(fetch.failure(problem)))
+            case .success(let body) where fetch.kind == .ocsp:
+                statuses.append(
+                    status(of: member, inResponse: body, source: "the answer from \(fetch.url.withoutQuery)"))
+            case .success(let body):
+                let fetched = RevocationList.fetched(body)
+                if fetched.isEmpty { statuses.append(.unknown("\(fetch.url.withoutQuery) is not a CRL")) }
+                lists += fetched
+            }
+        }
+        let check = ListCheck(
+            lists: lists, intermediates: intermediates, validator: validator, budget: budget)
+        return (statuses + [check.status(of: member)]).compactMap(\.self).reduce(nil) {
+            $0?.combined(with: $1) ?? $1
+        }
+    }
+
+    private func status(of member: PathMember, inResponse der: [UInt8], source: String) -> RevocationStatus {
+        do {
+            return try OCSPResponse(der: der).status(
+                of: member.certificate, issuer: member.path[member.position + 1],
+                floor: CryptoFloor(allowsWeak: validator.requirements.allowsWeakCertificates),
+                at: validator.time,
+                source: source)
+        } catch {
+            return .unknown("\(source) \(error.message)")
+        }
+    }
+
+    private func revoked(_ member: PathMember, _ revocation: Revocation) -> Finding {
+        Finding(
+            kind: .revoked, detail: "\(member.title) \(revocation)",
+            fix: "tell the origin's operator, who must replace it; its key may be in other hands",
+            certificate: member.certificate)
+    }
+
+    private func unknown(_ member: PathMember, _ status: RevocationStatus?) -> Finding {
+        let why = if case .unknown(let why) = status { why } else { "no OCSP response or CRL covers it" }
+        return Finding(
+            kind: .revocationUnknown, detail: "the revocation status of \(member.title) is unknown: \(why)",
+            fix: "supply a current CRL from \(member.certificate.issuer.quoted)"
+                + (fetches ? ", or make its OCSP responder or CRL reachable" : "")
+                + (member.isLeaf ? "" : "; a CA that is named as an anchor needs no status"),
+            certificate: member.certificate)
+    }
+
+    private func unstapled(_ member: PathMember, _ stapled: RevocationStatus?) -> Finding {
+        let why = if case .unknown(let why) = stapled { why } else { "the origin stapled no OCSP response" }
+        return Finding(
+            kind: .revocationUnknown, detail: "\(member.title) is marked must-staple, but \(why)",
+            fix: "ask the origin's operator to mend its OCSP stapling", certificate: member.certificate)
+    }
+}
