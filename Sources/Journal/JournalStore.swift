@@ -31,6 +31,7 @@ package struct ViolationFilter: Sendable {
     package var id: ViolationID?
     package var since: Timestamp?
     package var host: HostName?
+    package var port: UInt16?
     package var kind: ViolationKind?
 
     package init(

@@ -29,7 +29,7 @@ extension SQLiteJournal {
         let conditions: [SQL?] = [
             "TRUE", position.map { "sequence > \($0.sequence)" }, filter.id.map { "id = \($0)" },
             filter.since.map { "time >= \($0)" }, filter.host.map { "host = \($0)" },
-            filter.kind.map { "kind = \($0)" },
+            filter.port.map { "port = \($0)" }, filter.kind.map { "kind = \($0)" },
         ]
         // For a follower, NOT INDEXED leaves only the quick way: along the few new rows.
         let search: SQL = """
