@@ -1,0 +1,37 @@
+import Support
+
+/// What one of the gateway's processes is left able to do.
+package struct ConfinementProfile: Sendable {
+    package enum Role: String, CaseIterable, Codable, Sendable {
+        /// TCP and UDP, but no Unix socket that could reach the agent.
+        case proxy
+        /// Unix sockets only.
+        case agent
+    }
+
+    let role: Role
+    let readable: [FilePath]
+    let writable: [FilePath]
+    let hidden: [FilePath]
+
+    /// A folder stands for all beneath it, and a path that does not exist is passed over. System libraries
+    /// and the resolver's files are always readable. `hidden` names the files that must be out of reach;
+    /// any that can still be opened afterwards is reported as a gap.
+    package init(_ role: Role, readable: [FilePath] = [], writable: [FilePath] = [], hidden: [FilePath] = [])
+    {
+        self.role = role
+        self.readable =
+            readable + Self.systemFiles + (role == .proxy ? Self.resolverFiles : Self.accountFiles)
+        self.writable = writable + ["/dev/null"]
+        self.hidden = hidden
+    }
+
+    /// What glibc, Swift's runtime and OpenSSL open late, PKCS#11 modules and their libraries included.
+    private static let systemFiles: [FilePath] = [
+        "/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache", "/etc/localtime",
+        "/etc/nsswitch.conf", "/etc/ssl/openssl.cnf", "/dev/urandom", "/sys/devices/system/cpu",
+    ]
+
+    private static let resolverFiles: [FilePath] = ["/etc/resolv.conf", "/etc/hosts", "/etc/host.conf"]
+    private static let accountFiles: [FilePath] = ["/etc/passwd", "/etc/group"]
+}
