@@ -1,5 +1,6 @@
 import Arguments
 
 extension CommandGroup {
-    static let keys = CommandGroup("Keys and secrets", [])
+    static let keys = CommandGroup(
+        "Keys and secrets", [.initialize, .identityImport, .identityList, .identityShow, .identityRemove])
 }

@@ -1,0 +1,55 @@
+import Keychain
+import PKI
+import Support
+
+/// A keychain opened in this process, or the agent's.
+package protocol KeychainService: Sendable {
+    /// Returns the packed answer. It may block.
+    func answer(_ request: Request) throws(KeychainError) -> Secret
+}
+
+extension KeychainService {
+    package func perform(_ request: Request) throws(KeychainError) { _ = try answer(request) }
+
+    package func ask<Answer: Packable>(_ request: Request, for: Answer.Type = Answer.self)
+        throws(KeychainError) -> Answer
+    {
+        let packed = try answer(request)
+        do { return try Answer(unpacking: packed) } catch {
+            throw KeychainError(
+                .badRequest, "the key agent's answer makes no sense", hint: "restart it from this pingate")
+        }
+    }
+
+    package func items(matching query: Query) throws(KeychainError) -> [Attributes] { try ask(.list(query)) }
+}
+
+extension KeychainService where Self: IdentitySource {
+    package func identity(named name: String) throws(Problem) -> Identity { try identity(.identity(name)) }
+    package func authority() throws(Problem) -> Identity { try identity(.authority) }
+    package func revision() throws(Problem) -> Int { try asProblem { try ask(.revision) } }
+
+    private func identity(_ name: SignerName) throws(Problem) -> Identity {
+        let answer: SignerDescription = try asProblem { try ask(.certificates(name)) }
+        let chain = answer.chain.compactMap(Certificate.init)
+        guard let certificate = chain.first, let key = PublicKey(der: answer.publicKey) else {
+            throw Problem("\(name) has no usable certificate", hint: "import it again")
+        }
+        let signer = DelegatedSigner(
+            service: self, name: name, publicKey: key, encodedKey: answer.publicKey,
+            canUsePSS: answer.canUsePSS)
+        return Identity(certificate: certificate, issuers: Array(chain.dropFirst()), signer: signer)
+    }
+}
+
+private struct DelegatedSigner: Signer {
+    let service: any KeychainService
+    let name: SignerName
+    let publicKey: PublicKey
+    let encodedKey: [UInt8]
+    let canUsePSS: Bool
+
+    func sign(_ message: [UInt8], using scheme: SignatureScheme) throws(Problem) -> [UInt8] {
+        try asProblem { try service.ask(.sign(name, publicKey: encodedKey, scheme, message: message)) }
+    }
+}

@@ -1,0 +1,110 @@
+import Keychain
+import PKI
+
+/// Everything that can be asked of a keychain, directly or through the agent. Each `proof` is the
+/// presence passphrase or PIN.
+package enum Request: Sendable {
+    // All that the proxy may ask.
+    case revision
+    case certificates(SignerName)
+    case sign(SignerName, publicKey: [UInt8], SignatureScheme, message: [UInt8])
+    /// Gives up, for the rest of the connection, all but the proxy's rights.
+    case becomeProxy
+
+    case status
+    case lock
+    case unlock(UnlockSecret)
+    case enroll(UnlockSecret, proof: Secret?, destroying: Bool)
+    case verify(discardingDamaged: Bool)
+
+    case list(Query)
+    case read(Query, proof: Secret?)
+    case add(Item, otherwise: Amendment?, proof: Secret?)
+    case update(Query, Amendment, proof: Secret?)
+    case delete(Query, proof: Secret?)
+
+    case store(KeyMaterial, chain: [[UInt8]], SignerName, Stage)
+    case attach([[UInt8]], toIdentity: String)
+    case removeIdentity(String)
+    case requestCertificate(identity: String, CertificateRequest)
+    case activateAuthority
+
+    case exportItems
+    case importItems([Item], replacing: Bool)
+    case wrapFileKey(Secret)
+    case unwrapFileKey(WrappedFileKey)
+    case retireAuthority
+}
+
+/// The numbers are the wire format: they never change, and are never used again.
+extension Request: Packable {
+    package func pack(into packer: inout Packer) {
+        switch self {
+        case .revision: packer.put(1)
+        case .certificates(let name): packer.put(2, name)
+        case .sign(let name, let key, let scheme, let message): packer.put(3, name, key, scheme, message)
+        case .becomeProxy: packer.put(4)
+        case .status: packer.put(10)
+        case .lock: packer.put(11)
+        case .unlock(let secret): packer.put(12, secret)
+        case .enroll(let secret, let proof, let destroying): packer.put(13, secret, proof, destroying)
+        case .verify(let discarding): packer.put(14, discarding)
+        case .list(let query): packer.put(20, query)
+        case .read(let query, let proof): packer.put(21, query, proof)
+        case .add(let item, let amendment, let proof): packer.put(22, item, amendment, proof)
+        case .update(let query, let amendment, let proof): packer.put(23, query, amendment, proof)
+        case .delete(let query, let proof): packer.put(24, query, proof)
+        case .store(let key, let chain, let name, let stage): packer.put(30, key, chain, name, stage)
+        case .attach(let certificates, let name): packer.put(31, certificates, name)
+        case .removeIdentity(let name): packer.put(32, name)
+        case .requestCertificate(let name, let request): packer.put(33, name, request)
+        case .activateAuthority: packer.put(34)
+        case .retireAuthority: packer.put(35)
+        case .exportItems: packer.put(40)
+        case .importItems(let items, let replacing): packer.put(41, items, replacing)
+        case .wrapFileKey(let key): packer.put(42, key)
+        case .unwrapFileKey(let wrapped): packer.put(43, wrapped)
+        }
+    }
+
+    package init(from unpacker: inout Unpacker) throws(Malformed) {
+        func next<Value: Packable>() throws(Malformed) -> Value { try unpacker.take() }
+        switch try next() as Int {
+        case 1: self = .revision
+        case 2: self = .certificates(try next())
+        case 3: self = try .sign(next(), publicKey: next(), next(), message: next())
+        case 4: self = .becomeProxy
+        case 10: self = .status
+        case 11: self = .lock
+        case 12: self = .unlock(try next())
+        case 13: self = try .enroll(next(), proof: next(), destroying: next())
+        case 14: self = .verify(discardingDamaged: try next())
+        case 20: self = .list(try next())
+        case 21: self = try .read(next(), proof: next())
+        case 22: self = try .add(next(), otherwise: next(), proof: next())
+        case 23: self = try .update(next(), next(), proof: next())
+        case 24: self = try .delete(next(), proof: next())
+        case 30: self = try .store(next(), chain: next(), next(), next())
+        case 31: self = try .attach(next(), toIdentity: next())
+        case 32: self = .removeIdentity(try next())
+        case 33: self = try .requestCertificate(identity: next(), next())
+        case 34: self = .activateAuthority
+        case 35: self = .retireAuthority
+        case 40: self = .exportItems
+        case 41: self = try .importItems(next(), replacing: next())
+        case 42: self = .wrapFileKey(try next())
+        case 43: self = .unwrapFileKey(try next())
+        default: throw Malformed()
+        }
+    }
+}
+
+extension SignatureScheme: Packable {
+    package func pack(into packer: inout Packer) { packer.put(digest?.rawValue, usesPSS) }
+
+    package init(from unpacker: inout Unpacker) throws(Malformed) {
+        let name: String? = try unpacker.take()
+        self.init(digest: name.flatMap(Digest.init), usesPSS: try unpacker.take())
+        guard digest?.rawValue == name else { throw Malformed() }
+    }
+}

@@ -1,0 +1,127 @@
+import COpenSSL
+import FoundationEssentials
+import PKI
+import Support
+
+/// What a message is, judged by its shape. The agent signs nothing else, so a proxy that has been taken
+/// over cannot sign a payment order, or make itself a CA.
+enum SigningPurpose: Equatable, CustomStringConvertible {
+    case handshake
+    case clientAssertion
+    case leafCertificate(names: [String])
+
+    static let longestLeafLife = Duration.days(825)
+    static let longestAssertionLife = Duration.hours(1)
+
+    /// What a client identity may sign.
+    init?(ofClientMessage message: [UInt8], using scheme: SignatureScheme, at now: Timestamp) {
+        if Self.isTranscript(message) || (scheme.isStrong && Self.isCertificateVerify(message)) {
+            self = .handshake
+        } else if scheme.isStrong, Self.isAssertion(message, at: now) {
+            self = .clientAssertion
+        } else {
+            return nil
+        }
+    }
+
+    /// What the CA may sign: the body of a certificate that is good for a TLS server and nothing more.
+    init?(ofCertificate body: [UInt8], using scheme: SignatureScheme, at now: Timestamp) {
+        // Any algorithm and an empty signature complete it for the parser.
+        let contents = body + [0x30, 5, 6, 3, 0x2B, 0x65, 0x70, 3, 1, 0]
+        guard scheme.isStrong, contents.count <= 0xFFFF,
+            let leaf = Certificate(
+                der: [0x30, 0x82, UInt8(contents.count >> 8), UInt8(contents.count & 0xFF)] + contents)
+        else { return nil }
+        defer { ERR_clear_error() }
+        let flags = Int32(bitPattern: X509_get_extension_flags(leaf.pointer))
+        let judged = EXFLAG_BCONS | EXFLAG_KUSAGE | EXFLAG_XKUSAGE | EXFLAG_CA | EXFLAG_INVALID
+        guard flags & judged == EXFLAG_BCONS | EXFLAG_KUSAGE | EXFLAG_XKUSAGE,
+            X509_get_key_usage(leaf.pointer) & UInt32(KU_KEY_CERT_SIGN | KU_CRL_SIGN) == 0,
+            Self.purposes(of: leaf) == [NID_server_auth], leaf.notAfter <= now + Self.longestLeafLife,
+            encodeDER({ i2d_re_X509_tbs(leaf.pointer, $0) }) == body
+        else { return nil }
+        self = .leafCertificate(names: leaf.alternativeNames)
+    }
+
+    var description: String {
+        switch self {
+        case .handshake: "TLS handshake"
+        case .clientAssertion: "client assertion"
+        case .leafCertificate(let names): "certificate for \(names.joined(separator: ", ").prefix(512))"
+        }
+    }
+
+    private static func purposes(of certificate: Certificate) -> [Int32] {
+        let usages = OpaquePointer(X509_get_ext_d2i(certificate.pointer, NID_ext_key_usage, nil, nil))
+        defer { EXTENDED_KEY_USAGE_free(usages) }
+        return stackElements(usages).map { OBJ_obj2nid(OpaquePointer($0)) }
+    }
+
+    private static let certificateVerifyPrefix =
+        [UInt8](repeating: 0x20, count: 64) + "TLS 1.3, client CertificateVerify\0".utf8
+
+    /// RFC 8446, section 4.4.3.
+    private static func isCertificateVerify(_ message: [UInt8]) -> Bool {
+        message.starts(with: certificateVerifyPrefix)
+            && [32, 48].contains(message.count - certificateVerifyPrefix.count)
+    }
+
+    /// RFC 5246, section 7.4.8: every handshake message from ClientHello to ClientKeyExchange.
+    private static func isTranscript(_ message: [UInt8]) -> Bool {
+        var (types, rest) = ([UInt8](), message[...])
+        while let type = rest.first, rest.count >= 4, types.count < 9 {
+            let size = 4 + rest.dropFirst().prefix(3).reduce(0) { $0 << 8 | Int($1) }
+            guard size <= rest.count else { return false }
+            types.append(type)
+            rest = rest.dropFirst(size)
+        }
+        let (opening, closing): ([UInt8], [UInt8]) = ([1, 2, 11], [13, 14, 11, 16])
+        // CertificateStatus and ServerKeyExchange are optional.
+        return rest.isEmpty && [[], [22], [12], [22, 12]].contains { types == opening + $0 + closing }
+    }
+
+    /// RFC 7523, section 3: a short-lived token in which a client vouches for itself. Other claims are
+    /// refused, because some banks take payment orders as signed tokens.
+    private static func isAssertion(_ message: [UInt8], at now: Timestamp) -> Bool {
+        let parts = message.prefix(8192).split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false)
+        guard message.count <= 8192, parts.count == 2,
+            let header = decode(parts[0], as: AssertionHeader.self),
+            let claims = decode(parts[1], as: AssertionClaims.self),
+            let names = decode(parts[1], as: [String: Ignored].self).map({ Set($0.keys) })
+        else { return false }
+        return header.alg != "none" && claims.iss == claims.sub && names.contains("aud")
+            && names.isSubset(of: ["iss", "sub", "aud", "exp", "nbf", "iat", "jti"])
+            && (now.seconds...(now + longestAssertionLife).seconds).contains(claims.exp)
+    }
+
+    private static func decode<Value: Decodable>(_ base64URL: ArraySlice<UInt8>, as type: Value.Type)
+        -> Value?
+    {
+        guard !base64URL.contains(where: "+/=".utf8.contains) else { return nil }
+        let standard = base64URL.map { $0 == UInt8(ascii: "-") ? 0x2B : $0 == UInt8(ascii: "_") ? 0x2F : $0 }
+        let padding = String(repeating: "=", count: (4 - standard.count % 4) % 4)
+        guard let json = [UInt8](base64: String(decoding: standard, as: UTF8.self) + padding),
+            String(validating: json, as: UTF8.self) != nil
+        else { return nil }
+        return try? JSONDecoder().decode(type, from: Data(json))
+    }
+}
+
+private struct AssertionHeader: Decodable {
+    let alg: String
+}
+
+private struct AssertionClaims: Decodable {
+    let iss: String
+    let sub: String
+    let exp: Int
+}
+
+private struct Ignored: Decodable {
+    init(from decoder: any Decoder) {}
+}
+
+extension SignatureScheme {
+    /// With a broken hash, one signature could stand for a second message of another shape.
+    fileprivate var isStrong: Bool { digest != .sha1 && digest != .md5AndSHA1 }
+}

@@ -1,0 +1,136 @@
+import Addresses
+import COpenSSL
+import PKI
+import Support
+
+/// What a PKCS#10 request asks for. The keychain builds the request itself, so that nobody can have
+/// bytes of their own choosing signed this way.
+package struct CertificateRequest: Sendable, Packable {
+    /// `CN=payments,O=Acme` as RFC 4514 orders it, or `/O=Acme/CN=payments`. Nil keeps the current subject.
+    package let subject: String?
+    /// DNS names, addresses, URIs and mail addresses.
+    package let alternativeNames: [String]
+
+    package init(subject: String?, alternativeNames: [String]) {
+        self.subject = subject
+        self.alternativeNames = alternativeNames
+    }
+
+    package func pack(into packer: inout Packer) { packer.put(subject, alternativeNames) }
+
+    package init(from unpacker: inout Unpacker) throws(Malformed) {
+        self.init(subject: try unpacker.take(), alternativeNames: try unpacker.take())
+    }
+
+    /// A renewal that names nothing asks again for the names in `current`.
+    func signed(by signer: any Signer, name: String, renewing current: Certificate?) throws -> [UInt8] {
+        let request: OpaquePointer = try require(X509_REQ_new())
+        defer { X509_REQ_free(request) }
+        try require(X509_REQ_set_pubkey(request, signer.publicKey.pointer))
+        if subject == nil, let current {
+            try require(X509_REQ_set_subject_name(request, X509_get_subject_name(current.pointer)))
+        } else {
+            let parts: [(String, String)] =
+                if let subject { try Self.parts(of: subject) } else { [("CN", name)] }
+            for (type, value) in parts {
+                guard
+                    X509_NAME_add_entry_by_txt(
+                        X509_REQ_get_subject_name(request), type, MBSTRING_UTF8, value, -1, -1, 0) == 1
+                else {
+                    throw Problem(
+                        "the subject cannot hold \("\(type)=\(value)".quoted): \(OpenSSLError.drainQueue())",
+                        hint: Self.subjectHint)
+                }
+            }
+        }
+        try addAlternativeNames(
+            to: request, copying: subject == nil && alternativeNames.isEmpty ? current : nil)
+
+        let (identifier, digest): (Int32, SignatureScheme.Digest?) =
+            switch signer.publicKey.algorithm {
+            case .rsa: (NID_sha256WithRSAEncryption, .sha256)
+            case .ec(...256): (NID_ecdsa_with_SHA256, .sha256)
+            case .ec: (NID_ecdsa_with_SHA384, .sha384)
+            case .ed25519, .other: (NID_ED25519, nil)
+            }
+        let algorithm: UnsafeMutablePointer<X509_ALGOR> = try require(X509_ALGOR_new())
+        defer { X509_ALGOR_free(algorithm) }
+        let parameter = identifier == NID_sha256WithRSAEncryption ? V_ASN1_NULL : V_ASN1_UNDEF
+        try require(X509_ALGOR_set0(algorithm, OBJ_nid2obj(identifier), parameter, nil))
+        let body = encodeDER { i2d_re_X509_REQ_tbs(request, $0) }
+        let signature = try signer.sign(body, using: SignatureScheme(digest: digest))
+        return derValue(
+            V_ASN1_SEQUENCE,
+            body + encodeDER { i2d_X509_ALGOR(algorithm, $0) } + derValue(V_ASN1_BIT_STRING, [0] + signature))
+    }
+
+    private func addAlternativeNames(to request: OpaquePointer, copying current: Certificate?) throws {
+        var names = current.flatMap {
+            OpaquePointer(X509_get_ext_d2i($0.pointer, NID_subject_alt_name, nil, nil))
+        }
+        defer { GENERAL_NAMES_free(names) }
+        for text in alternativeNames {
+            guard !text.isEmpty, text.utf8.allSatisfy({ $0 > 0x20 && $0 < 0x7F }) else {
+                throw Problem(
+                    "\(text.quoted) cannot be an alternative name", hint: "use ASCII, without spaces")
+            }
+            let isAddress = (try? HostName(parsing: text))?.address != nil
+            let type =
+                isAddress
+                ? GEN_IPADD : text.contains(":") ? GEN_URI : text.contains("@") ? GEN_EMAIL : GEN_DNS
+            names = try require(names ?? GENERAL_NAMES_new())
+            try require(OPENSSL_sk_push(names, try require(a2i_GENERAL_NAME(nil, nil, nil, type, text, 0))))
+        }
+        if let names { try require(shim_request_alternative_names(request, names)) }
+    }
+
+    private static let subjectHint = "write it as in --subject 'CN=payments,O=Acme\\, Inc.,C=GB'"
+
+    /// Types and values, in the order of the encoding. A backslash makes the next character plain.
+    private static func parts(of subject: String) throws(Problem) -> [(String, String)] {
+        let separator: Character = subject.hasPrefix("/") ? "/" : ","
+        var (pieces, isEscaped) = ([""], false)
+        for character in subject.dropFirst(separator == "/" ? 1 : 0) {
+            if character == separator, !isEscaped {
+                pieces.append("")
+            } else if character != "\\" || isEscaped {
+                pieces[pieces.count - 1].append(character)
+            }
+            isEscaped = character == "\\" && !isEscaped
+        }
+        return try (separator == "/" ? pieces : pieces.reversed()).map { piece throws(Problem) in
+            let halves = piece.split(separator: "=", maxSplits: 1).map(\.trimmed)
+            guard halves.count == 2 else {
+                throw Problem("\(piece.quoted) in the subject is not TYPE=VALUE", hint: subjectHint)
+            }
+            return (halves[0], halves[1])
+        }
+    }
+}
+
+/// A DER value of a universal type.
+func derValue(_ type: Int32, _ contents: [UInt8]) -> [UInt8] {
+    var header = [UInt8](repeating: 0, count: 8)
+    let size = header.withUnsafeMutableBufferPointer { buffer in
+        var cursor = buffer.baseAddress
+        ASN1_put_object(
+            &cursor, type == V_ASN1_SEQUENCE ? 1 : 0, Int32(contents.count), type, V_ASN1_UNIVERSAL)
+        return Int(bitPattern: cursor) - Int(bitPattern: buffer.baseAddress)
+    }
+    return header.prefix(size) + contents
+}
+
+extension Keychain {
+    /// Signs with the key that awaits a certificate, or else with the one in use.
+    package func sign(_ request: CertificateRequest, asIdentity name: String, for access: Access)
+        throws(KeychainError) -> [UInt8]
+    {
+        let held = try items(matching: Query(.identity, [.label: name]), for: access)
+        let opened = try signer(
+            .identity(name), held.contains { $0.stage == .pending } ? .pending : .current, for: access)
+        let current = held.first { $0.stage == .current }?.certificates.first
+        return try failing(as: .parameter) {
+            try request.signed(by: opened.signer, name: name, renewing: current)
+        }
+    }
+}

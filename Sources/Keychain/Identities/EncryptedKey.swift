@@ -1,0 +1,110 @@
+import COpenSSL
+import PKI
+import Support
+
+/// Password-based encryption, as key files use it.
+enum EncryptedKey {
+    static let wrongPassword = Problem(
+        "the password is wrong", hint: "put the password that came with the file in --password-file")
+
+    /// Banks still send RC2 and DES. Only commands that read key files load these ciphers.
+    static let hasLegacyCiphers = OSSL_PROVIDER_try_load(nil, "legacy", 1) != nil
+
+    /// Opens an `X509_SIG`, which is how OpenSSL holds encrypted PKCS#8.
+    static func open(_ encrypted: OpaquePointer?, password: Secret?) throws(Problem) -> PrivateKey {
+        var algorithm: UnsafePointer<X509_ALGOR>?
+        X509_SIG_get0(encrypted, &algorithm, nil)
+        try requireSupport(for: algorithm)
+        let info = withPassword(password) { PKCS8_decrypt(encrypted, $0, $1) }
+        defer { PKCS8_PRIV_KEY_INFO_free(info) }
+        guard info != nil else { throw wrongPassword }
+        return try key(in: info)
+    }
+
+    static func key(in info: OpaquePointer?) throws(Problem) -> PrivateKey {
+        guard let info, let decoded = EVP_PKCS82PKEY(info), let key = try? PrivateKey(adopting: decoded)
+        else {
+            throw Problem("the private key is of an unknown kind", hint: "use RSA, ECDSA or Ed25519")
+        }
+        return key
+    }
+
+    /// Opens a key with a `DEK-Info` header.
+    static func open(_ block: PEMBlock, password: () throws(Problem) -> Secret) throws(Problem) -> PrivateKey
+    {
+        let header = block.headers.first { $0.hasPrefix("DEK-Info:") } ?? ""
+        try requireCipher(named: header.dropFirst("DEK-Info:".count).prefix { $0 != "," }.trimmed)
+        var terminated = try password().exposed + [0]
+        defer { OPENSSL_cleanse(&terminated, terminated.count) }
+        let text = Array(block.text.utf8)
+        let decoded = text.withUnsafeBytes { bytes in
+            let input = BIO_new_mem_buf(bytes.baseAddress, Int32(bytes.count))
+            defer { BIO_free(input) }
+            return PEM_read_bio_PrivateKey(input, nil, nil, &terminated)
+        }
+        guard let decoded, let key = try? PrivateKey(adopting: decoded) else { throw wrongPassword }
+        return key
+    }
+
+    static func withPassword<Value>(_ password: Secret?, _ body: (UnsafePointer<CChar>?, Int32) -> Value)
+        -> Value
+    {
+        guard let password else { return body(nil, 0) }
+        return password.withBytes {
+            body(UnsafeRawPointer(password.start).assumingMemoryBound(to: CChar.self), Int32($0.count))
+        }
+    }
+
+    /// Checked before decrypting, which would fail in the same way as for a wrong password.
+    static func requireSupport(for algorithm: UnsafePointer<X509_ALGOR>?) throws(Problem) {
+        guard let scheme = algorithm?.pointee else { return }
+        guard OBJ_obj2nid(scheme.algorithm) == NID_pbes2 else {
+            var cipher: Int32 = 0
+            guard EVP_PBE_find(EVP_PBE_TYPE_OUTER, OBJ_obj2nid(scheme.algorithm), &cipher, nil, nil) == 1,
+                let cipherName = OBJ_nid2sn(cipher)
+            else { throw unsupported(name(of: scheme.algorithm)) }
+            try requireCipher(named: String(cString: cipherName))
+            let parameters = ASN1_TYPE_unpack_sequence(PBEPARAM_it(), scheme.parameter)?
+                .assumingMemoryBound(to: PBEPARAM.self)
+            defer { PBEPARAM_free(parameters) }
+            return try requireBounded(rounds: parameters?.pointee.iter)
+        }
+        let parameters = ASN1_TYPE_unpack_sequence(PBE2PARAM_it(), scheme.parameter)?
+            .assumingMemoryBound(to: PBE2PARAM.self)
+        defer { PBE2PARAM_free(parameters) }
+        guard let encryption = parameters?.pointee.encryption,
+            let derivation = parameters?.pointee.keyfunc?.pointee
+        else { throw unsupported("a damaged PBES2") }
+        try requireCipher(named: name(of: encryption.pointee.algorithm))
+        guard OBJ_obj2nid(derivation.algorithm) == NID_id_pbkdf2 else { return }
+        let costs = ASN1_TYPE_unpack_sequence(PBKDF2PARAM_it(), derivation.parameter)?
+            .assumingMemoryBound(to: PBKDF2PARAM.self)
+        defer { PBKDF2PARAM_free(costs) }
+        try requireBounded(rounds: costs?.pointee.iter)
+    }
+
+    static func requireBounded(rounds: UnsafePointer<ASN1_INTEGER>?) throws(Problem) {
+        guard let rounds, !(0...10_000_000).contains(ASN1_INTEGER_get(rounds)) else { return }
+        throw Problem("the file asks for over ten million rounds of password hashing", hint: reexport)
+    }
+
+    static func name(of object: OpaquePointer?) -> String {
+        var text = [CChar](repeating: 0, count: 128)
+        OBJ_obj2txt(&text, Int32(text.count), object, 0)
+        return String(decoding: text.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)), as: UTF8.self)
+    }
+
+    static func unsupported(_ algorithm: String) -> Problem {
+        Problem(
+            "the file is protected with \(algorithm.quoted), which this system's OpenSSL does not have",
+            hint: hasLegacyCiphers ? reexport : "install OpenSSL's legacy provider, or \(reexport)")
+    }
+
+    private static let reexport = "ask for the file again with AES-256 and the usual settings"
+
+    private static func requireCipher(named name: String) throws(Problem) {
+        _ = hasLegacyCiphers
+        guard let cipher = EVP_CIPHER_fetch(nil, name, nil) else { throw unsupported(name) }
+        EVP_CIPHER_free(cipher)
+    }
+}

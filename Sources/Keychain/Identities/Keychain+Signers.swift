@@ -1,0 +1,68 @@
+import PKI
+import Support
+
+/// A key that has been opened for signing. Opening is slow, so it is kept until its item goes or is locked.
+package struct OpenSigner: Sendable {
+    /// Handshakes begun under a replaced certificate may still finish for this long.
+    private static let grace = Duration.seconds(30)
+
+    package let attributes: Attributes
+    package let signer: any Signer
+    package let canUsePSS: Bool
+    private var retired: ContinuousClock.Instant?
+
+    init(_ item: Item) throws(KeychainError) {
+        guard let key = PrivateKey.decoding(item.value), key.publicKey.der == item.attributes.publicKey else {
+            throw .damaged("the private key of \(item.attributes.name.quoted)")
+        }
+        (attributes, signer, canUsePSS) = (item.attributes, key, true)
+    }
+
+    var hasLapsed: Bool { retired.map { $0 + Self.grace < .now } ?? false }
+
+    mutating func retire() { retired = retired ?? .now }
+}
+
+extension Keychain {
+    package func signer(_ name: SignerName, _ stage: Stage = .current, for access: Access)
+        throws(KeychainError) -> OpenSigner
+    {
+        let view = try view(for: access)
+        if stage == .current, view.entries(matching: name.query()).isEmpty,
+            !view.entries(matching: name.query(.pending)).isEmpty
+        {
+            throw KeychainError(
+                .itemNotFound, "\(name) has a key but no certificate yet",
+                hint: "attach the issued certificate with `pingate identity import`")
+        }
+        let entry = try view.entry(matching: name.query(stage))
+        noteUse(of: entry.attributes)
+        if let known = state.withLock({ $0.signers[entry.digest] }) { return known }
+        let opened = try OpenSigner(try view.item(in: entry))
+        state.withLock { state in
+            // The keychain may have been locked meanwhile.
+            if state.keys.classes[entry.attributes.protection] != nil { state.signers[entry.digest] = opened }
+        }
+        return opened
+    }
+
+    /// The key that goes with a certificate handed out earlier, which may have been replaced just now.
+    package func signer(_ name: SignerName, withPublicKey key: [UInt8], for access: Access)
+        throws(KeychainError) -> OpenSigner
+    {
+        let current = try signer(name, for: access)
+        if current.attributes.publicKey == key { return current }
+        let replaced = state.withLock { Array($0.signers.values) }.first {
+            $0.attributes.publicKey == key && name.query().matches($0.attributes) && !$0.hasLapsed
+                && access.covers($0.attributes)
+        }
+        guard let replaced else { throw KeychainError(.itemNotFound, "the key of \(name) has been replaced") }
+        return replaced
+    }
+
+    /// Wipes the keys of identities that were replaced or removed a while ago.
+    package func dropLapsedSigners() {
+        _ = try? view(for: .owner)
+        state.withLock { state in state.signers = state.signers.filter { !$0.value.hasLapsed } }
+    }
+}

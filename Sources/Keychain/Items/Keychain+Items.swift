@@ -1,0 +1,122 @@
+import Support
+
+/// Changes to an item. What is left unsaid stays as it is.
+package struct Amendment: Sendable, Packable {
+    package var value: Secret?
+    /// An empty text removes the field.
+    package var fields: [Field: String] = [:]
+    package var protection: Protection?
+    package var presence: Presence?
+
+    package init(
+        value: Secret? = nil, fields: [Field: String] = [:], protection: Protection? = nil,
+        presence: Presence? = nil
+    ) {
+        self.value = value
+        self.fields = fields
+        self.protection = protection
+        self.presence = presence
+    }
+
+    package func pack(into packer: inout Packer) { packer.put(value, fields, protection, presence) }
+
+    package init(from unpacker: inout Unpacker) throws(Malformed) {
+        (value, fields) = (try unpacker.take(), try unpacker.take())
+        (protection, presence) = (try unpacker.take(), try unpacker.take())
+    }
+}
+
+/// Every `proof` below is the presence passphrase or PIN, for items that ask for it.
+extension Keychain {
+    package func items(matching query: Query, for access: Access) throws(KeychainError) -> [Attributes] {
+        try view(for: access).entries(matching: query).map(\.attributes)
+            .sorted { $0.primaryKey.lexicographicallyPrecedes($1.primaryKey) }
+    }
+
+    package func item(matching query: Query, for access: Access, proof: Secret? = nil) throws(KeychainError)
+        -> Item
+    {
+        let view = try view(for: access, proof: proof)
+        let entry = try view.entry(matching: query)
+        guard entry.attributes.isReadable else {
+            throw KeychainError(
+                .notExportable,
+                "the private key of \(entry.attributes.name.quoted) cannot leave the keychain",
+                hint: "only a key that was stored with --exportable can")
+        }
+        noteUse(of: entry.attributes)
+        return try view.item(in: entry)
+    }
+
+    /// Adds an item. If its primary key is taken, applies `otherwise` to that item, or without it fails.
+    package func add(_ item: Item, otherwise: Amendment? = nil, for access: Access, proof: Secret? = nil)
+        throws(KeychainError)
+    {
+        guard !item.attributes.itemClass.isSigner else {
+            throw KeychainError(
+                .parameter, "this cannot add an identity", hint: "use `pingate identity import`")
+        }
+        try write(for: access, proof: proof) { transaction in
+            guard let existing = transaction.entries(matching: Query(exactly: item.attributes)).first else {
+                return try transaction.put(item)
+            }
+            guard let otherwise else { throw existing.attributes.duplicate }
+            try transaction.apply(otherwise, to: existing)
+        }
+    }
+
+    package func update(_ query: Query, with amendment: Amendment, for access: Access, proof: Secret? = nil)
+        throws(KeychainError)
+    {
+        try write(for: access, proof: proof) { try $0.apply(amendment, to: try $0.entry(matching: query)) }
+    }
+
+    package func delete(_ query: Query, for access: Access, proof: Secret? = nil) throws(KeychainError) {
+        try write(for: access, proof: proof) { transaction in
+            let entry = try transaction.entry(matching: query)
+            guard entry.attributes.itemClass != .authority else {
+                throw KeychainError(
+                    .parameter, "the CA cannot be deleted", hint: "`pingate ca rotate` replaces it")
+            }
+            try transaction.remove(entry)
+        }
+    }
+}
+
+extension Transaction {
+    fileprivate mutating func apply(_ amendment: Amendment, to entry: Snapshot.Entry) throws(KeychainError) {
+        var attributes = entry.attributes
+        let isDerived = ![.genericPassword, .internetPassword].contains(attributes.itemClass)
+        if isDerived,
+            amendment.fields.contains(where: {
+                attributes.itemClass.primaryKey.contains($0) && attributes.fields[$0] ?? "" != $1
+            })
+        {
+            throw KeychainError(.parameter, "the primary key of a \(attributes.itemClass) item cannot change")
+        }
+        if amendment.value != nil, attributes.publicKey != nil || attributes.itemClass == .certificate {
+            throw KeychainError(
+                .parameter, "a certificate's or private key's value cannot change",
+                hint: "add the new one, and delete this")
+        }
+        for (field, text) in amendment.fields { attributes.fields[field] = text.isEmpty ? nil : text }
+        attributes.protection = amendment.protection ?? attributes.protection
+        attributes.presence = amendment.presence ?? attributes.presence
+        attributes.modified = .now
+        var value = amendment.value
+        if value == nil { value = try item(in: entry).value }
+        try remove(entry)
+        guard snapshot.entries[id(of: attributes)] == nil, let value else { throw attributes.duplicate }
+        try put(Item(attributes, value: value))
+    }
+}
+
+extension Attributes {
+    var isReadable: Bool { !isInToken && (isExportable || publicKey == nil) }
+
+    var duplicate: KeychainError {
+        KeychainError(
+            .duplicateItem, "the keychain already has the \(itemClass) \(name.quoted)",
+            hint: "`pingate keychain set` replaces a value")
+    }
+}

@@ -1,0 +1,75 @@
+import Support
+
+extension Keychain {
+    package var isLocked: Bool { state.withLock { $0.keys.classes[.whenUnlocked] == nil } }
+
+    /// Wipes the keys of the classes that need an unlocked keychain, unless one was used within `idle`.
+    package func lock(ifIdleFor idle: Duration = .zero) {
+        state.withLock { state in
+            guard state.keys.classes[.whenUnlocked] != nil, state.lastProtectedUse + idle <= .now else {
+                return
+            }
+            state.keys.classes = state.keys.classes.filter { $0.key.survivesLock }
+            state.signers = state.signers.filter { $0.value.attributes.protection.survivesLock }
+            state.lockChanges += 1
+        }
+    }
+
+    package func unlock(with secret: UnlockSecret) throws(KeychainError) {
+        let keys = try Keyring(opening: try store.contents().head.keyring, with: secret)
+        state.withLock { state in
+            (state.keys, state.snapshot, state.lastProtectedUse) = (keys, nil, .now)
+            state.lockChanges += 1
+        }
+    }
+
+    /// Puts the keychain under another secret, in one commit. A key file is no passcode, so a change to
+    /// one destroys the when-passcode-set items; it is refused unless `destroying` allows that.
+    package func rekey(from old: UnlockSecret, to new: UnlockSecret, destroying: Bool) throws(KeychainError) {
+        try write(for: .owner) { transaction in
+            var keys = try Keyring(opening: transaction.snapshot.head.keyring, with: old)
+            let doomed = transaction.entries(matching: Query()).filter {
+                new.kind == .keyFile && $0.attributes.protection == .whenPasscodeSet
+            }
+            guard doomed.isEmpty || destroying else {
+                throw KeychainError(
+                    .parameter,
+                    "without a passphrase, \(doomed.count) when-passcode-set item(s) would be destroyed",
+                    hint: "add --destroy to accept that")
+            }
+            for entry in doomed { transaction.discard(entry.id) }
+            keys.classes[.whenPasscodeSet] =
+                new.kind == .keyFile ? nil : keys.classes[.whenPasscodeSet] ?? SealingKey()
+            let head = transaction.snapshot.head
+            transaction.snapshot.catalog.passcodeCheck = keys.passcodeCheck
+            transaction.snapshot.head = StoreHead(
+                revision: head.revision, keyring: try keys.locked(under: new), catalog: head.catalog)
+        }
+    }
+
+    /// Sets the secret that presence items ask for. Items bound to the `current` one are destroyed, and
+    /// without `proof` of that one so are the rest; either is refused unless `destroying` allows it.
+    package func enroll(_ secret: UnlockSecret, proof: Secret?, destroying: Bool) throws(KeychainError) {
+        try write(for: .owner, proof: proof) { transaction in
+            var keys = transaction.presenceKeys ?? PresenceKeys()
+            keys.current = SealingKey()
+            let doomed = transaction.entries(matching: Query()).filter {
+                $0.attributes.presence == .current || ($0.attributes.presence == .any && proof == nil)
+            }
+            if doomed.contains(where: { $0.attributes.presence == .any }), !destroying {
+                throw KeychainError(
+                    .presenceRequired,
+                    "the presence secret in force is needed to keep the items that it protects",
+                    hint: "give --presence-file FILE; if it is lost, --destroy gives those items up")
+            }
+            guard doomed.isEmpty || destroying else {
+                throw KeychainError(
+                    .parameter,
+                    "\(doomed.count) item(s) bound to the current presence secret would be destroyed",
+                    hint: "add --destroy to accept that")
+            }
+            for entry in doomed { transaction.discard(entry.id) }
+            transaction.snapshot.catalog.presence = try PresenceEnrolment(keys, under: secret)
+        }
+    }
+}

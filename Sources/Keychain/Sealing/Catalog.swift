@@ -1,0 +1,33 @@
+/// The sealed list of what the store should hold. It exposes a row that is missing, added or out of date.
+struct Catalog: Sendable, Packable {
+    var rowDigests: [RowID: [UInt8]] = [:]
+    var passcodeCheck: [UInt8]?
+    var presence: PresenceEnrolment?
+
+    init(passcodeCheck: [UInt8]?) { self.passcodeCheck = passcodeCheck }
+
+    init(opening head: StoreHead, with keys: Keyring) throws(KeychainError) {
+        guard
+            let catalog = keys.metadata.open(
+                head.catalog, context: Self.binding(head.revision, head.keyring), as: Self.self)
+        else { throw .damaged("the keychain's catalog") }
+        self = catalog
+    }
+
+    func head(revision: Int, keyring: [UInt8], keys: Keyring) throws(KeychainError) -> StoreHead {
+        let sealed = try keys.metadata.seal(packed, context: Self.binding(revision, keyring))
+        return StoreHead(revision: revision, keyring: keyring, catalog: sealed)
+    }
+
+    private static func binding(_ revision: Int, _ keyring: [UInt8]) -> [UInt8] {
+        context("catalog", revision.packed.exposed, keyring)
+    }
+
+    func pack(into packer: inout Packer) { packer.put(rowDigests, passcodeCheck, presence) }
+
+    init(from unpacker: inout Unpacker) throws(Malformed) {
+        (rowDigests, passcodeCheck, presence) = (
+            try unpacker.take(), try unpacker.take(), try unpacker.take()
+        )
+    }
+}

@@ -1,0 +1,40 @@
+/// The keys that the unlock secret protects. No key stands above them in memory, so one that is dropped
+/// cannot be had again without that secret.
+struct Keyring: Sendable, Packable {
+    /// Turns an item's primary key into its row's identifier.
+    var index = SealingKey()
+    /// Seals attributes and the catalog.
+    var metadata = SealingKey()
+    /// The seed of the key pair to which other gateways export.
+    var transfer = SealingKey()
+    var classes: [Protection: SealingKey] = [:]
+
+    init(for kind: UnlockSecret.Kind) {
+        for protection in Protection.allCases where protection != .whenPasscodeSet || kind != .keyFile {
+            classes[protection] = SealingKey()
+        }
+    }
+
+    /// Lets a process that unlocked earlier notice that the passcode's key has been destroyed since.
+    var passcodeCheck: [UInt8]? { classes[.whenPasscodeSet]?.tag(for: "passcode check") }
+
+    func locked(under secret: UnlockSecret) throws(KeychainError) -> [UInt8] {
+        try Lock(packed, under: secret, context: context("keyring")).packed.exposed
+    }
+
+    init(opening stored: [UInt8], with secret: UnlockSecret) throws(KeychainError) {
+        let contents = try Self.lock(in: stored).open(with: secret, context: context("keyring"))
+        do { try self.init(unpacking: contents) } catch { throw .damaged("the keyring") }
+    }
+
+    static func lock(in stored: [UInt8]) throws(KeychainError) -> Lock {
+        do { return try Lock(unpacking: Secret(stored)) } catch { throw .damaged("the keyring") }
+    }
+
+    func pack(into packer: inout Packer) { packer.put(index, metadata, transfer, classes) }
+
+    init(from unpacker: inout Unpacker) throws(Malformed) {
+        (index, metadata) = (try unpacker.take(), try unpacker.take())
+        (transfer, classes) = (try unpacker.take(), try unpacker.take())
+    }
+}

@@ -1,0 +1,46 @@
+import PKI
+
+/// An item as a row holds it.
+struct SealedItem: Sendable, Packable {
+    private let attributes: [UInt8]
+    private let itemKey: [UInt8]
+    private let value: [UInt8]
+
+    /// Values are padded to a multiple of this, so that a row does not tell a password's length.
+    private static let paddingUnit = 64
+
+    /// `wrappers` are the keys around the item's own, innermost first.
+    init(_ item: Item, id: RowID, metadataKey: SealingKey, wrappers: [SealingKey]) throws(KeychainError) {
+        attributes = try metadataKey.seal(item.attributes.packed, context: context("attributes", id.bytes))
+        let key = SealingKey()
+        var wrapped = key.bytes
+        for wrapper in wrappers {
+            wrapped = Secret(
+                try wrapper.seal(wrapped, context: context("item key", id.bytes, attributes.sha256)))
+        }
+        itemKey = wrapped.exposed
+        let padding = [UInt8](repeating: 0, count: Self.paddingUnit - item.value.count % Self.paddingUnit)
+        value = try key.seal(Packer(item.value, padding).joined, context: context("value", id.bytes))
+    }
+
+    func attributes(id: RowID, metadataKey: SealingKey) -> Attributes? {
+        metadataKey.open(attributes, context: context("attributes", id.bytes), as: Attributes.self)
+    }
+
+    func value(id: RowID, wrappers: [SealingKey]) -> Secret? {
+        let binding = context("item key", id.bytes, attributes.sha256)
+        let key = wrappers.reversed().reduce(Secret(itemKey)) { wrapped, wrapper -> Secret? in
+            wrapped.flatMap { wrapper.open($0.exposed, context: binding) }
+        }
+        guard let padded = key.flatMap(SealingKey.init)?.open(value, context: context("value", id.bytes))
+        else { return nil }
+        var unpacker = Unpacker(padded)
+        return try? Secret(from: &unpacker)
+    }
+
+    func pack(into packer: inout Packer) { packer.put(attributes, itemKey, value) }
+
+    init(from unpacker: inout Unpacker) throws(Malformed) {
+        (attributes, itemKey, value) = (try unpacker.take(), try unpacker.take(), try unpacker.take())
+    }
+}

@@ -1,0 +1,108 @@
+import Database
+import Support
+import Synchronization
+
+/// A keychain in a folder of its own on this machine.
+package final class SQLiteStore: KeychainStore {
+    private static let schema = Schema(
+        name: "keychain", applicationID: 0x7067_6B63,
+        migrations: [
+            """
+            CREATE TABLE head (
+                only INTEGER PRIMARY KEY CHECK (only = 1),
+                revision INTEGER NOT NULL, keyring BLOB NOT NULL, catalog BLOB NOT NULL);
+            CREATE TABLE items (id BLOB PRIMARY KEY NOT NULL, body BLOB NOT NULL);
+            """
+        ])
+
+    // Two connections, so that a write waiting for the disk holds up no signature.
+    private let reader: Mutex<Database>
+    private let writer: Mutex<Database>
+
+    package static func folder(in state: FilePath) -> FilePath { state.resolving("keychain") }
+    package static func file(in state: FilePath) -> FilePath { folder(in: state).resolving("keychain.db") }
+
+    package init(in state: FilePath, creating: Bool = false) throws(KeychainError) {
+        let file = Self.file(in: state)
+        guard creating || file.exists else {
+            throw KeychainError(
+                .noSuchKeychain, "there is no keychain that this user can open in \(state)",
+                hint: "run `pingate init`, or run as the keychain's owner, or start `pingate agent`")
+        }
+        do {
+            if creating { try file.folder.createFolder(permissions: 0o700) }
+            writer = Mutex(try Database(file: file, schema: Self.schema, creating: creating))
+            reader = Mutex(try Database(file: file, schema: Self.schema, creating: false))
+        } catch {
+            throw Self.classify(error)
+        }
+    }
+
+    package func revision() throws(KeychainError) -> Int {
+        do {
+            return try reader.withLock { database throws(Problem) in try Self.revision(of: database) }
+        } catch {
+            throw Self.classify(error)
+        }
+    }
+
+    package func contents() throws(KeychainError) -> (head: StoreHead, rows: [RowID: [UInt8]]) {
+        do {
+            return try reader.withLock { database throws(Problem) in
+                try database.readTransaction { () throws(Problem) in try Self.contents(of: database) }
+            }
+        } catch {
+            throw Self.classify(error)
+        }
+    }
+
+    package func commit(_ head: StoreHead, rows: [RowID: [UInt8]?]) throws(KeychainError) -> Bool {
+        do {
+            return try writer.withLock { database throws(Problem) in
+                let isCommitted = try database.transaction { () throws(Problem) in
+                    guard try Self.revision(of: database) == head.revision - 1 else { return false }
+                    try Self.write(head, rows: rows, to: database)
+                    return true
+                }
+                // The log would keep a deleted item, or the keyring under its old secret.
+                if isCommitted { _ = try? database.checkpoint() }
+                return isCommitted
+            }
+        } catch {
+            throw Self.classify(error)
+        }
+    }
+
+    private static func revision(of database: Database) throws(Problem) -> Int {
+        try database.value("SELECT revision FROM head", as: Int.self) ?? 0
+    }
+
+    private static func contents(of database: Database) throws(Problem) -> (StoreHead, [RowID: [UInt8]]) {
+        let heads = try database.query("SELECT revision, keyring, catalog FROM head") { row throws(Problem) in
+            StoreHead(revision: try row.next(), keyring: try row.next(), catalog: try row.next())
+        }
+        guard let head = heads.first else { throw database.damage("it has no keyring") }
+        // The casts leave a row of the wrong type to be reported alone, like any other damaged one.
+        let rows = try database.query("SELECT CAST(id AS BLOB), CAST(body AS BLOB) FROM items") {
+            row throws(Problem) in (RowID(try row.next()), try row.next([UInt8].self))
+        }
+        return (head, Dictionary(rows) { _, _ in [] })
+    }
+
+    private static func write(_ head: StoreHead, rows: [RowID: [UInt8]?], to database: Database)
+        throws(Problem)
+    {
+        try database.execute(
+            "REPLACE INTO head VALUES (1, \(head.revision), \(head.keyring), \(head.catalog))")
+        for (id, body) in rows {
+            try database.execute("DELETE FROM items WHERE id IN (\(id.bytes), CAST(\(id.bytes) AS TEXT))")
+            if let body { try database.execute("INSERT INTO items VALUES (\(id.bytes), \(body))") }
+        }
+    }
+
+    /// `Database` reports in words alone.
+    private static func classify(_ problem: Problem) -> KeychainError {
+        if problem.message.hasSuffix("the disk is full") { return KeychainError(.diskFull, problem) }
+        return KeychainError(problem.message.contains(" is damaged: ") ? .damaged : .inputOutput, problem)
+    }
+}

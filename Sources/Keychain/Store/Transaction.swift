@@ -1,0 +1,152 @@
+import PKI
+import Support
+
+/// One consistent view of the keychain, for one caller, and the changes to be committed together.
+struct Transaction {
+    private static let itemLimit = 10_000
+    private static let sizeLimit = 64 << 20
+
+    var snapshot: Snapshot
+    let keys: Keyring
+    let deviceSecret: Secret?
+    let access: Access
+    let presenceKeys: PresenceKeys?
+    private(set) var changedRows: [RowID: [UInt8]?] = [:]
+
+    func entries(matching query: Query) -> [Snapshot.Entry] {
+        snapshot.entries.values.filter { query.matches($0.attributes) && access.covers($0.attributes) }
+    }
+
+    /// The one item that the query means.
+    func entry(matching query: Query) throws(KeychainError) -> Snapshot.Entry {
+        let found = entries(matching: query)
+        guard found.count <= 1 else {
+            throw KeychainError(
+                .parameter, "\(found.count) items match \(query)",
+                hint: "tell them apart with --group or --attribute; `pingate keychain list --json` shows them"
+            )
+        }
+        if let entry = found.first { return entry }
+        guard snapshot.damaged.isEmpty else { throw .damaged("a row that may hold the \(query)") }
+        let lister = query.itemClass == .identity ? "identity" : "keychain"
+        throw KeychainError(
+            .itemNotFound, "the keychain has no \(query)", hint: "`pingate \(lister) list` shows what it has")
+    }
+
+    func id(of attributes: Attributes) -> RowID { RowID(keys.index.tag(for: attributes.primaryKey)) }
+
+    func item(in entry: Snapshot.Entry) throws(KeychainError) -> Item {
+        if let value = entry.sealed.value(id: entry.id, wrappers: try wrappers(for: entry.attributes)) {
+            return Item(entry.attributes, value: value)
+        }
+        let name = entry.attributes.name.quoted
+        guard entry.attributes.protection.isThisDeviceOnly else { throw .damaged("the item \(name)") }
+        throw KeychainError(
+            .notAvailable, "the item \(name) belongs to another device",
+            hint: "read it where it was stored, or store it again here")
+    }
+
+    /// Adds the item, or replaces the one with the same primary key.
+    mutating func put(_ item: Item) throws(KeychainError) {
+        try item.attributes.validate()
+        guard item.value.count <= Item.valueLimit else {
+            throw KeychainError(
+                .dataTooLarge, "a value is limited to 1 MiB",
+                hint: "`pingate keychain seal` takes a file of any size")
+        }
+        let id = id(of: item.attributes)
+        let replaced = snapshot.entries[id]
+        guard access.covers(item.attributes), replaced.map({ access.covers($0.attributes) }) ?? true else {
+            throw KeychainError(
+                .missingEntitlement, "this user is not in the access group of \(item.attributes.name.quoted)",
+                hint: "choose another --group or name, or have the user added to keychain.access_groups")
+        }
+        if item.attributes.isInToken { try access.requireOwner(to: "use a token") }
+        if let replaced { try requireConsent(toChange: replaced.attributes) }
+
+        let sealed = try SealedItem(
+            item, id: id, metadataKey: keys.metadata, wrappers: try wrappers(for: item.attributes))
+        let body = sealed.packed.exposed
+        let digest = body.sha256
+        discard(id)
+        changedRows[id] = body
+        snapshot.catalog.rowDigests[id] = digest
+        snapshot.entries[id] = Snapshot.Entry(
+            id: id, attributes: item.attributes, sealed: sealed, digest: digest, size: body.count)
+    }
+
+    mutating func remove(_ entry: Snapshot.Entry) throws(KeychainError) {
+        try requireConsent(toChange: entry.attributes)
+        discard(entry.id)
+    }
+
+    /// Deletes a row without asking anything of the caller.
+    mutating func discard(_ id: RowID) {
+        changedRows.updateValue(nil, forKey: id)
+        snapshot.catalog.rowDigests[id] = nil
+        snapshot.entries[id] = nil
+        snapshot.damaged.remove(id)
+    }
+
+    func checkLimits() throws(KeychainError) {
+        let entries = snapshot.entries.values
+        guard entries.count > Self.itemLimit || entries.reduce(0, { $0 + $1.size }) > Self.sizeLimit else {
+            return
+        }
+        throw KeychainError(
+            .dataTooLarge, "a keychain is limited to 10,000 items and 64 MiB",
+            hint: "delete items that are not in use")
+    }
+
+    /// The keys around an item's own key, innermost first. Throws if one is not at hand.
+    func wrappers(for item: Attributes) throws(KeychainError) -> [SealingKey] {
+        var classKey = try classKey(for: item)
+        if item.protection.isThisDeviceOnly {
+            guard let deviceSecret else {
+                throw KeychainError(
+                    .notAvailable,
+                    "\(item.name.quoted) is for this device only, but there is no device secret",
+                    hint: "set keychain.device_secret_file to a file of at least 32 random bytes")
+            }
+            classKey = SealingKey(hashing: deviceSecret, keyedBy: classKey.bytes)
+        }
+        return try (presenceKey(for: item).map { [$0] } ?? []) + [classKey]
+    }
+
+    private func requireConsent(toChange item: Attributes) throws(KeychainError) {
+        _ = try classKey(for: item)
+        _ = try presenceKey(for: item)
+    }
+
+    private func classKey(for item: Attributes) throws(KeychainError) -> SealingKey {
+        let needsPasscode = item.protection == .whenPasscodeSet
+        if needsPasscode, snapshot.catalog.passcodeCheck == nil {
+            throw KeychainError(
+                .notAvailable, "\(item.protection) needs a keychain that is under a passphrase or a token",
+                hint: "set one with `pingate keychain rekey`, or choose another --protection")
+        }
+        guard let key = keys.classes[item.protection],
+            !needsPasscode || keys.passcodeCheck == snapshot.catalog.passcodeCheck
+        else {
+            throw KeychainError(
+                .locked, "\(item.name.quoted) is \(item.protection), and the keychain is locked",
+                hint: "run `pingate keychain unlock`")
+        }
+        return key
+    }
+
+    private func presenceKey(for item: Attributes) throws(KeychainError) -> SealingKey? {
+        guard let presence = item.presence else { return nil }
+        guard snapshot.catalog.presence != nil else {
+            throw KeychainError(
+                .notAvailable, "no presence passphrase or token is enrolled",
+                hint: "run `pingate keychain enroll`")
+        }
+        guard let presenceKeys else {
+            throw KeychainError(
+                .presenceRequired, "\(item.name.quoted) needs the presence passphrase or PIN",
+                hint: "run this on a terminal, or give --presence-file FILE")
+        }
+        return presenceKeys[presence]
+    }
+}

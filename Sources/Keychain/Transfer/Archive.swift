@@ -1,0 +1,73 @@
+import Support
+
+/// What an export holds, and what it had to leave behind.
+package struct Archive: Sendable, Packable {
+    package var items: [Item] = []
+    /// A sentence for each item left out.
+    package var omissions: [String] = []
+
+    init() {}
+
+    package func pack(into packer: inout Packer) { packer.put(items, omissions) }
+
+    package init(from unpacker: inout Unpacker) throws(Malformed) {
+        (items, omissions) = (try unpacker.take(), try unpacker.take())
+    }
+}
+
+extension Keychain {
+    /// Fails, rather than make a backup with a hole in it, if an item is locked or damaged.
+    package func export(for access: Access) throws(KeychainError) -> Archive {
+        let view = try view(for: access)
+        guard view.snapshot.damaged.isEmpty else { throw .damaged("a row") }
+        var archive = Archive()
+        for entry in view.entries(matching: Query()).sorted(by: { $0.attributes.name < $1.attributes.name }) {
+            if let reason = entry.attributes.reasonToStay {
+                archive.omissions.append(
+                    "\(entry.attributes.itemClass) \(entry.attributes.name.quoted) \(reason)")
+            } else {
+                archive.items.append(try view.item(in: entry))
+            }
+        }
+        return archive
+    }
+
+    /// All of the items or none. One that is here already with the same value is no conflict.
+    package func `import`(_ items: [Item], replacing: Bool, for access: Access) throws(KeychainError) {
+        try write(for: access) { transaction in
+            for item in items {
+                if let reason = item.attributes.reasonToStay {
+                    throw KeychainError(
+                        .parameter, "\(item.attributes.name.quoted) cannot be imported: it \(reason)")
+                }
+                if item.attributes.itemClass == .identity {
+                    _ = try OpenSigner(item)
+                    try item.attributes.validateSigner()
+                }
+                if !replacing,
+                    let existing = transaction.snapshot.entries[transaction.id(of: item.attributes)],
+                    access.covers(existing.attributes)
+                {
+                    if existing.attributes.isReadable, existing.attributes.chain == item.attributes.chain,
+                        try transaction.item(in: existing).value == item.value
+                    {
+                        continue
+                    }
+                    throw KeychainError(
+                        .duplicateItem, existing.attributes.duplicate.problem.message + ", and it differs",
+                        hint: "nothing was imported; add --replace to overwrite such items")
+                }
+                try transaction.put(item)
+            }
+        }
+    }
+}
+
+extension Attributes {
+    fileprivate var reasonToStay: String? {
+        if isInToken { return "is in a token" }
+        if protection.isThisDeviceOnly { return "is for this device only" }
+        if presence != nil { return "asks for presence" }
+        return isExportable && itemClass != .authority ? nil : "is not exportable"
+    }
+}

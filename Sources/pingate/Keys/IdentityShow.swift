@@ -1,0 +1,23 @@
+import Arguments
+import Support
+
+extension Option {
+    fileprivate static let chainOnly = Option("pem", nil, "Print only its certificates, as PEM")
+}
+
+extension Command {
+    static let identityShow = withKeychain(
+        "identity show", summary: "Show an identity's certificates, and how its key is kept",
+        operands: ["NAME"],
+        options: [.chainOnly], example: "pingate identity show payments"
+    ) { invocation in
+        let stages = try IdentityReport.all(named: invocation.operands[0], in: try invocation.keychain())
+        if invocation.has(.json) {
+            Terminal.print(json: stages.first.json)
+        } else if invocation.has(.chainOnly) {
+            Terminal.print(stages.flatMap(\.chain).map(\.pem).joined().trimmed)
+        } else {
+            Terminal.print(table: Array(stages.map(\.rows).joined(separator: [[]])))
+        }
+    }
+}

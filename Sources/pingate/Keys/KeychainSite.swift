@@ -1,0 +1,132 @@
+import Glibc
+import KeyAgent
+import Keychain
+import PKI
+import Policy
+import Support
+
+/// Where a configuration puts the keychain, and the secrets that open it.
+struct KeychainSite: Sendable {
+    let config: FilePath
+    let state: FilePath
+    let settings: KeychainSettings
+
+    init(config: FilePath) throws(Problem) {
+        let locations = try Configuration.locations(config)
+        self.init(config: config, state: locations.state, settings: locations.keychain)
+    }
+
+    init(config: FilePath, state: FilePath, settings: KeychainSettings) {
+        self.config = config
+        self.state = state
+        self.settings = settings
+    }
+
+    var keyFile: FilePath {
+        settings.keyFile ?? Self.credential("key") ?? config.folder.resolving("keychain.key")
+    }
+
+    var deviceSecretFile: FilePath {
+        settings.deviceSecretFile ?? Self.credential("device") ?? config.folder.resolving("device.secret")
+    }
+
+    var passphraseFile: FilePath? {
+        environmentVariable("PINGATE_PASSPHRASE_FILE").map { FilePath($0) } ?? settings.passphraseFile
+            ?? Self.credential("passphrase")
+    }
+
+    /// What callers trust.
+    var authorityFile: FilePath { config.folder.resolving("ca.pem") }
+
+    /// The running agent, or else the keychain itself.
+    func service() throws(KeychainError) -> any KeychainService & IdentitySource {
+        Session(
+            try unlock().keychain, role: .user(.owner), caller: "uid \(geteuid())", log: KeyUseLog(in: state))
+    }
+
+    /// Opens the keychain in this process.
+    func unlock() throws(KeychainError) -> (keychain: Keychain, secret: UnlockSecret) {
+        Secret.lockKeyMemory()
+        let store = try SQLiteStore(in: state)
+        let device = try deviceSecret()
+        return try tryingSecrets(for: store) { secret throws(KeychainError) in
+            (try Keychain(opening: store, with: secret, deviceSecret: device), secret)
+        }
+    }
+
+    /// A rekey that was cut short may have left the key that is in force beside the key file.
+    private func tryingSecrets<Value>(
+        for store: SQLiteStore, _ attempt: (UnlockSecret) throws(KeychainError) -> Value
+    )
+        throws(KeychainError) -> Value
+    {
+        let kind = try Keychain.unlockKind(of: store)
+        guard kind == .keyFile else { return try attempt(try unlockSecret(kind)) }
+        for file in [keyFile, keyFile.successor] {
+            if let key = try? Self.key(in: file), let value = try? attempt(key) { return value }
+        }
+        return try attempt(try unlockSecret(kind))
+    }
+
+    func unlockSecret(_ kind: UnlockSecret.Kind) throws(KeychainError) -> UnlockSecret {
+        try failing(as: .notAvailable) {
+            switch kind {
+            case .keyFile:
+                return try Self.key(in: keyFile)
+            case .passphrase:
+                let remedy = "name its file in PINGATE_PASSPHRASE_FILE or keychain.passphrase_file"
+                return UnlockSecret(
+                    kind, try Prompt.secret("keychain's passphrase", in: passphraseFile, remedy: remedy))
+            case .token:
+                guard let uri = settings.token else {
+                    throw Problem(
+                        "the keychain is under a token", hint: "set keychain.token in \(config) to its URI")
+                }
+                let file = settings.pinFile ?? Self.credential("pin")
+                let pin = try Prompt.secret(
+                    "token's PIN", in: file, remedy: "name its file in keychain.pin_file")
+                return UnlockSecret(kind, pin, token: uri)
+            }
+        }
+    }
+
+    /// Nil if there is none where none was asked for, which matters only to this-device-only items.
+    func deviceSecret() throws(KeychainError) -> Secret? {
+        guard settings.deviceSecretFile != nil || access(deviceSecretFile.text, R_OK) == 0 else { return nil }
+        let secret = try failing(as: .notAvailable) { try Secret.contents(of: deviceSecretFile).asSavedLine }
+        guard secret.count >= 32 else {
+            throw KeychainError(
+                .parameter, "the device secret \(deviceSecretFile) is too short",
+                hint: "give it 32 random bytes or more")
+        }
+        return secret
+    }
+
+    static func key(in file: FilePath) throws(Problem) -> UnlockSecret {
+        UnlockSecret(.keyFile, try Secret.contents(of: file).asSavedLine)
+    }
+
+    /// What systemd's `LoadCredential=pingate-NAME:…` provides.
+    private static func credential(_ name: String) -> FilePath? {
+        let file = environmentVariable("CREDENTIALS_DIRECTORY").map {
+            FilePath($0).resolving("pingate-\(name)")
+        }
+        return file?.exists == true ? file : nil
+    }
+}
+
+extension FilePath {
+    /// Where a key file's replacement waits until the keychain has taken it.
+    var successor: FilePath { FilePath(text + ".next") }
+
+    /// Writes a new file of 256 random bits, as text so that any secret store can carry it.
+    func createRandomSecret() throws(Problem) {
+        try create(Array((Secret(randomCount: 32).exposed.hex + "\n").utf8), permissions: 0o600)
+        giveToOwnerOfFolder()
+    }
+}
+
+/// The identities and the CA of the gateway that `config` describes.
+func openIdentitySource(for config: FilePath) throws(Problem) -> any IdentitySource {
+    try asProblem { try KeychainSite(config: config).service() }
+}
