@@ -1,0 +1,31 @@
+# Every target installs what it lacks, through scripts/setup.
+
+# Position-independent, full RELRO, no executable stack, stripped, and with the Swift runtime linked in.
+RELEASE_FLAGS := --configuration release --product pingate --static-swift-stdlib --disable-local-rpath \
+	$(foreach flag,-pie -zrelro -znow -znoexecstack --strip-all,-Xlinker $(flag))
+
+.PHONY: build test lint demo clean
+.NOTPARALLEL:
+
+build:
+	@scripts/setup build
+	swift build $(RELEASE_FLAGS)
+	scripts/check-hardening .build/release/pingate
+
+# `make test ONLY=RefusalTests` runs the tests whose names match.
+test:
+	@scripts/setup test
+	swift test $(if $(ONLY),--filter '$(ONLY)')
+
+lint:
+	@scripts/setup lint
+	scripts/lint
+
+# The debug build, which is the quicker to make.
+demo:
+	@scripts/setup build
+	swift build --product pingate
+	.build/debug/pingate demo
+
+clean:
+	rm -rf .build .tools
