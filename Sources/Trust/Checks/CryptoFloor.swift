@@ -56,7 +56,7 @@ struct CryptoFloor {
         Finding(
             kind: .weakCrypto, detail: "\(certificate.label) \(fault)",
             fix: "ask for a certificate with RSA 2048, EC 256 or Ed25519, signed with SHA-2"
-                + (isExcusable ? "; until then, allow weak certificates for this host alone" : ""),
+                + (isExcusable ? "; until then, set `transport.weak_certificates` for this host alone" : ""),
             certificate: certificate)
     }
 }

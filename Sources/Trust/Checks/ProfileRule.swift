@@ -28,7 +28,7 @@ struct ProfileRule: Sendable {
         guard isBroken(member) else { return nil }
         return Finding(
             kind: .invalidChain, detail: "\(member.title) \(complaint)",
-            fix: Self.reissue + (isStrict ? ", or turn off strict checking" : ""),
+            fix: Self.reissue + (isStrict ? ", or turn off `strict`" : ""),
             certificate: member.certificate)
     }
 }

@@ -9,8 +9,11 @@ struct IssuerGraph {
         /// The node from which this one was first reached; nil for the leaf.
         let child: Int?
         var issuers: [Int] = []
-        /// The fewest links from here to an anchor; nil if none can be reached.
-        var distance: Int?
+    }
+
+    struct Link: Hashable {
+        let child: Int
+        let issuer: Int
     }
 
     /// The leaf first, then in order of distance from it.
@@ -18,14 +21,9 @@ struct IssuerGraph {
     /// Whether some possible issuers were left out, for being too many.
     private(set) var isTruncated = false
 
-    init(leaf: Certificate, anchors: [CertificatePool], intermediates: [CertificatePool], at time: Timestamp)
-    {
+    init(leaf: Certificate, anchors: [CertificatePool], intermediates: [CertificatePool]) {
         nodes = [Node(certificate: leaf, isAnchor: anchors.contains { $0.contains(leaf) }, child: nil)]
         discover(anchors: anchors, intermediates: intermediates)
-        measureDistances()
-        // The likeliest issuer first: one that is valid now, then the nearest to an anchor.
-        let ranks = nodes.map { ($0.certificate.isCurrent(at: time) ? 0 : 1, $0.distance ?? .max) }
-        for index in nodes.indices { nodes[index].issuers.sort { ranks[$0] < ranks[$1] } }
     }
 
     /// The shortest path from the leaf to a node.
@@ -35,6 +33,25 @@ struct IssuerGraph {
 
     /// The nodes that are not anchors and whose issuer is nowhere to be found.
     var deadEnds: [Int] { nodes.indices.filter { !nodes[$0].isAnchor && nodes[$0].issuers.isEmpty } }
+
+    /// For each node, the fewest usable links to an anchor; nil if none can be reached.
+    func distances(over isUsable: (Link) -> Bool) -> [Int?] {
+        var children = [[Int]](repeating: [], count: nodes.count)
+        for (child, node) in nodes.enumerated() {
+            for issuer in node.issuers where isUsable(Link(child: child, issuer: issuer)) {
+                children[issuer].append(child)
+            }
+        }
+        var distances = [Int?](repeating: nil, count: nodes.count)
+        var layer = nodes.indices.filter { nodes[$0].isAnchor }
+        var distance = 0
+        while !layer.isEmpty {
+            for index in layer { distances[index] = distance }
+            layer = layer.flatMap { children[$0] }.filter { distances[$0] == nil }.distinct
+            distance += 1
+        }
+        return distances
+    }
 
     private mutating func discover(anchors: [CertificatePool], intermediates: [CertificatePool]) {
         var known = [nodes[0].certificate: 0]
@@ -52,18 +69,6 @@ struct IssuerGraph {
                 if let index = known[issuer] { nodes[next].issuers.append(index) } else { isTruncated = true }
             }
             next += 1
-        }
-    }
-
-    private mutating func measureDistances() {
-        var layer = nodes.indices.filter { nodes[$0].isAnchor }
-        var distance = 0
-        while !layer.isEmpty {
-            for index in layer { nodes[index].distance = distance }
-            layer = nodes.indices.filter { index in
-                nodes[index].distance == nil && nodes[index].issuers.contains { nodes[$0].distance != nil }
-            }
-            distance += 1
         }
     }
 }

@@ -14,31 +14,32 @@ extension PathSearch {
                 fix: "the certificate is damaged or forged; do not trust it", certificate: signed)
             return Distrust(finding: finding, path: forgery)
         }
-        if budget.isExhausted || graph.isTruncated || graph.nodes[0].distance ?? 0 >= Budget.pathLength {
+        if budget.isExhausted || graph.isTruncated || hasLongerPaths {
             return Distrust(finding: Self.overBudget, path: graph.path(to: 0))
         }
         let path = unfinishedPaths.last ?? graph.path(to: 0)
         let top = path[path.count - 1]
-        var finding = Self.untrusted(top, isLeaf: path.count == 1, anchors: anchors)
+        var finding = untrusted(top, isLeaf: path.count == 1, anchors: anchors)
         if let fetchFailure { finding.detail += "; \(fetchFailure)" }
         return Distrust(finding: finding, path: path)
     }
 
     /// The certificates whose issuer is missing or unusable, so that fetching another could help.
     var lackingIssuer: [Certificate] {
+        // No issuer can mend a fault in the leaf.
+        if failures.contains(where: { $0.finding.certificate == $0.path.first }) { return [] }
         let belowFailures = failures.compactMap { failure in
             zip(failure.path, failure.path.dropFirst()).first { $1 == failure.finding.certificate }?.0
         }
-        // No issuer can mend a fault in the leaf.
-        if failures.contains(where: { $0.finding.certificate == $0.path.first }) { return [] }
         return (unfinishedPaths.reversed().compactMap(\.last) + belowFailures).filter { !$0.isSelfIssued }
     }
 
+    /// CAs that only sign each other leave no dead end.
+    private var isCircular: Bool { graph.deadEnds.isEmpty && forgery == nil && failures.isEmpty }
+
     /// Attempts that stop short of an anchor, the most telling last.
     private var unfinishedPaths: [[Certificate]] {
-        let ends =
-            graph.deadEnds.isEmpty && forgery == nil && failures.isEmpty
-            ? [graph.nodes.count - 1] : graph.deadEnds
+        let ends = isCircular ? [graph.nodes.count - 1] : graph.deadEnds
         return ends.map(graph.path(to:)) + (forgery.map { [Array($0.dropLast())] } ?? [])
     }
 
@@ -50,16 +51,21 @@ extension PathSearch {
             + "\(Budget.Work.signature.limit) signature checks",
         fix: "have the origin send only its certificate and that certificate's issuers")
 
-    private static func untrusted(_ top: Certificate, isLeaf: Bool, anchors: [CertificatePool]) -> Finding {
+    private func untrusted(_ top: Certificate, isLeaf: Bool, anchors: [CertificatePool]) -> Finding {
         func finding(_ detail: String, fix: String) -> Finding {
             Finding(kind: .untrustedRoot, detail: detail, fix: fix, certificate: top)
         }
-        let confirm = "confirm it with the origin's operator, then add it to the anchors"
+        let confirm = "confirm it with the origin's operator, then add it to `anchors`"
         let namesakes = anchors.flatMap { $0.named(top.issuerName) }
         if !namesakes.isEmpty, !namesakes.contains(where: top.hasSubjectAndKey) {
             return finding(
                 "\(top.label) was not signed by the anchor \(top.issuer.quoted), but by another key of that name",
                 fix: "if the CA has a new key, get its new certificate, \(confirm)")
+        }
+        if isCircular {
+            return finding(
+                "the CAs up to \(top.label) sign each other, and none of them leads to an anchor",
+                fix: "get the root certificate, \(confirm)")
         }
         if top.isSelfIssued {
             return finding(
@@ -71,8 +77,8 @@ extension PathSearch {
         let source = top.issuerAddresses.first.map { " (published at \($0.withoutQuery))" } ?? ""
         return finding(
             "the issuer \(top.issuer.quoted) of \(top.label) is missing: it was not sent and is not an anchor",
-            fix: "if that issuer\(source) is an intermediate, have the origin send it, or add it to the "
-                + "intermediates; if it is a private root, \(confirm)")
+            fix: "if that issuer\(source) is an intermediate, have the origin send it, add it to "
+                + "`intermediates`, or set `fetch_intermediates`; if it is a private root, \(confirm)")
     }
 }
 

@@ -1,13 +1,10 @@
 import PKI
 import Support
 
-/// Yields the valid paths from a leaf to an anchor one at a time, the likeliest first, backtracking when
-/// one fails. A chain with one obvious path costs one validation.
+/// Yields the valid paths from a leaf to an anchor one at a time, the shortest first. What it learns from
+/// a failed path steers it round the fault. A chain with one obvious path costs one validation.
 struct PathSearch {
-    private struct Link: Hashable {
-        let child: Int
-        let issuer: Int
-    }
+    private typealias Link = IssuerGraph.Link
 
     let graph: IssuerGraph
     let budget: Budget
@@ -15,14 +12,19 @@ struct PathSearch {
     private(set) var failures: [Distrust] = []
     /// The first path on which a signature was wrong, up to the certificate that should have made it.
     private(set) var forgery: [Certificate]?
+    /// Whether paths longer than `length` were passed over.
+    private(set) var hasLongerPaths = true
 
     private let validator: PathValidator
+    /// How many certificates the paths now being sought have.
+    private var length = 0
     /// The partial path, with how many of each node's issuers have been tried.
-    private var trail: [(node: Int, tried: Int)] = [(0, 0)]
-    private var hasStarted = false
+    private var trail: [(node: Int, tried: Int)] = []
     private var signatures: [Link: Bool] = [:]
-    /// Nodes with a fault of their own, which no path can pass through.
+    /// Nodes with a fault of their own, which no path can use.
     private var faulty: Set<Int> = []
+    /// From each node to an anchor, avoiding every fault found so far.
+    private var distances: [Int?]
 
     /// Many origins share a CA, so the signatures on CAs are checked once. The key is both their digests.
     private static let authoritySignatures = Memo<[UInt8], Bool>(capacity: 1024)
@@ -31,7 +33,8 @@ struct PathSearch {
         leaf: Certificate, anchors: [CertificatePool], intermediates: [CertificatePool],
         validator: PathValidator, budget: Budget = Budget()
     ) {
-        graph = IssuerGraph(leaf: leaf, anchors: anchors, intermediates: intermediates, at: validator.time)
+        graph = IssuerGraph(leaf: leaf, anchors: anchors, intermediates: intermediates)
+        distances = graph.distances { _ in true }
         self.validator = validator
         self.budget = budget
     }
@@ -43,38 +46,70 @@ struct PathSearch {
             let path = nodes.map { graph.nodes[$0].certificate }
             guard let fault = validator.fault(in: path) else { return path }
             failures.append(Distrust(finding: fault.finding, path: path))
-            if let position = fault.position {
+            guard let position = fault.position else { continue }
+            // An anchor may be unfit as an intermediate, for its signature, and still fit as an anchor.
+            if position == nodes.count - 1 || !graph.nodes[nodes[position]].isAnchor {
                 faulty.insert(nodes[position])
-                trail.removeSubrange(position...)
             }
+            retreat(from: position)
         }
         return nil
     }
 
     /// The search goes on past an anchor, because a pin may name another one further up.
     private mutating func nextCandidate() -> [Int]? {
-        defer { hasStarted = true }
-        if !hasStarted, graph.nodes[0].isAnchor { return [0] }
-        while let (node, tried) = trail.last {
-            guard tried < graph.nodes[node].issuers.count, !faulty.contains(node) else {
-                trail.removeLast()
+        while !trail.isEmpty || lengthen() {
+            if trail.isEmpty {
+                trail = [(0, 0)]
+            } else if !advance() {
+                if budget.isExhausted { return nil }
                 continue
             }
-            trail[trail.count - 1].tried += 1
-            let issuer = graph.nodes[node].issuers[tried]
-            guard budget.spend(.step) else { return nil }
-            guard isWorthTrying(Link(child: node, issuer: issuer)) else { continue }
-            trail.append((issuer, 0))
-            if graph.nodes[issuer].isAnchor { return trail.map(\.node) }
+            if trail.count == length, graph.nodes[trail[length - 1].node].isAnchor {
+                return trail.map(\.node)
+            }
         }
         return nil
     }
 
-    private func isWorthTrying(_ link: Link) -> Bool {
-        let issuer = graph.nodes[link.issuer]
-        guard let distance = issuer.distance, trail.count + distance < Budget.pathLength else { return false }
-        return signatures[link] != false
-            && !trail.contains { graph.nodes[$0.node].certificate.hasSubjectAndKey(of: issuer.certificate) }
+    /// Starts on the next length that a path could have.
+    private mutating func lengthen() -> Bool {
+        guard hasLongerPaths, !faulty.contains(0), let distance = distances[0] else {
+            hasLongerPaths = false
+            return false
+        }
+        length = max(length, distance) + 1
+        hasLongerPaths = length > Budget.pathLength
+        return !hasLongerPaths
+    }
+
+    /// Tries the next issuer of the top of the trail. True if the trail grew.
+    private mutating func advance() -> Bool {
+        let (node, tried) = trail[trail.count - 1]
+        guard tried < graph.nodes[node].issuers.count else {
+            trail.removeLast()
+            return false
+        }
+        trail[trail.count - 1].tried += 1
+        let link = Link(child: node, issuer: graph.nodes[node].issuers[tried])
+        guard budget.spend(.step), isUsable(link), let distance = distances[link.issuer] else { return false }
+        let issuer = graph.nodes[link.issuer].certificate
+        if trail.contains(where: { graph.nodes[$0.node].certificate.hasSubjectAndKey(of: issuer) }) {
+            return false
+        }
+        guard trail.count + distance < length else {
+            hasLongerPaths = true
+            return false
+        }
+        trail.append((link.issuer, 0))
+        return true
+    }
+
+    private func isUsable(_ link: Link) -> Bool { signatures[link] != false && !faulty.contains(link.issuer) }
+
+    private mutating func retreat(from position: Int) {
+        trail.removeSubrange(position...)
+        distances = graph.distances(over: isUsable)
     }
 
     /// From the anchor down, so that no key is used before a trusted one has vouched for it.
@@ -87,7 +122,7 @@ struct PathSearch {
             }
             if signatures[link] == true { continue }
             forgery = forgery ?? nodes[...(position + 1)].map { graph.nodes[$0].certificate }
-            trail.removeSubrange((position + 1)...)
+            retreat(from: position + 1)
             return false
         }
         return true

@@ -70,7 +70,7 @@ struct PathValidator {
         return Finding(
             kind: .expired, detail: "\(member.title) expired at \(certificate.notAfter)",
             fix: member.isAnchor
-                ? "replace it in the anchors with its successor" : "ask the origin's operator to renew it",
+                ? "replace it in `anchors` with its successor" : "ask the origin's operator to renew it",
             certificate: certificate)
     }
 
@@ -88,7 +88,7 @@ struct PathValidator {
             kind: .invalidChain,
             detail: "\(leaf.label) is valid from \(leaf.notBefore.day) to \(leaf.notAfter.day), "
                 + "longer than the limit of \(days) days",
-            fix: "have it issued again for a shorter time, or turn off the limit on lifetime",
+            fix: "have it issued again for a shorter time, or turn off `lifetime_limits`",
             certificate: leaf)
     }
 }

@@ -27,6 +27,7 @@ package struct PinSet: Hashable, Sendable {
 
     /// The pins that a path, leaf first, meets; nil if it misses one of the lists.
     package func matches(on path: [Certificate]) -> [Pin]? {
+        if leaf.isEmpty, ca.isEmpty, any.isEmpty { return [] }
         let seen = path.map(\.pin)
         // A certificate that is its own anchor stands in both places.
         let above = seen.count == 1 ? seen[...] : seen.dropFirst()

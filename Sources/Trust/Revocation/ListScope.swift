@@ -30,7 +30,7 @@ struct DistributionPoint {
     {
         guard let name else { return [] }
         if name.pointee.type == 0 { return GeneralName.all(in: name.pointee.name.fullname) }
-        DIST_POINT_set_dpname(name, issuer)
+        if issuer != nil { DIST_POINT_set_dpname(name, issuer) }
         return [DirectoryName(copying: name.pointee.dpname).map(GeneralName.directory) ?? .other(der: [])]
     }
 }
@@ -49,6 +49,16 @@ extension Certificate {
         }
         let issuer = DirectoryName(copying: issuerName).map { DistributionPoint(names: [.directory($0)]) }
         return (named ?? []) + (issuer.map { [$0] } ?? [])
+    }
+}
+
+extension Extensions {
+    /// Where delta CRLs are published. A certificate or a complete CRL may say.
+    var deltaAddresses: [String] {
+        let points = elements(of: NID_freshest_crl) {
+            DistributionPoint.names($0.load(as: DIST_POINT.self).distpoint, relativeTo: nil)
+        }
+        return points?.joined().compactMap(\.webAddress) ?? []
     }
 }
 

@@ -31,8 +31,6 @@ struct RevocationCheck {
             let stapled = staple.map {
                 status(of: member, inResponse: $0, source: "the stapled OCSP response")
             }
-            let rounds = fetches ? sources(for: member) : []
-            let overall = status(of: member, stapled: stapled, fetchedFrom: rounds.joined())
             if member.isLeaf, isConnection, member.certificate.mustStaple {
                 if case .good(let end) = stapled {
                     until = end
@@ -40,12 +38,18 @@ struct RevocationCheck {
                     missingStaple = unstapled(member, stapled)
                 }
             }
+            let sources = fetches ? sources(for: member) : []
+            let delta = deltaSource(for: member, after: sources)
+            wanted += evidence.outstanding(delta)
+            let overall = status(of: member, stapled: stapled, fetchedFrom: sources + delta)
             switch overall {
             case .revoked(let revocation): return .refused(revoked(member, revocation))
             case .good(let end): until = min(until, end)
             case nil where mode == .stapled: continue
             case .unknown, nil:
-                wanted += rounds.lazy.map(evidence.outstanding).first { !$0.isEmpty } ?? []
+                // The first source alone, and all the others together only once it has failed.
+                let untried = evidence.outstanding(sources)
+                wanted += untried.first == sources.first ? Array(untried.prefix(1)) : untried
                 unknowns.append(unknown(member, overall))
             }
         }
@@ -56,26 +60,29 @@ struct RevocationCheck {
         return .clear(reports: [first], until: min(until, validator.time + Self.retryInterval))
     }
 
-    /// What to fetch, in two rounds: the first responder, whose answer is small, then everything else.
-    private func sources(for member: PathMember) -> [[Fetch]] {
-        let certificate = member.certificate
+    /// Responders first, because their answers are small.
+    private func sources(for member: PathMember) -> [Fetch] {
+        let (certificate, issuer) = (member.certificate, member.path[member.position + 1])
         let responders = certificate.responderAddresses.prefix(2).map {
-            Fetch(
-                kind: .ocsp, url: $0,
-                body: OCSPResponse.request(about: certificate, issuer: member.path[member.position + 1]))
+            Fetch(kind: .ocsp, url: $0, body: OCSPResponse.request(about: certificate, issuer: issuer))
         }
-        let lists = certificate.distributionPoints.flatMap(\.names).compactMap(\.webAddress).distinct.prefix(
-            3
-        )
-        .map { Fetch(kind: .crl, url: $0) }
-        // Further addresses are usually mirrors, not worth a download until the first has failed.
-        let all = responders + lists
-        return [Array(all.prefix(1)), Array(all.dropFirst())]
+        let lists = certificate.distributionPoints.flatMap(\.names).compactMap(\.webAddress).distinct
+        return responders + lists.prefix(3).map { Fetch(kind: .crl, url: $0) }
+    }
+
+    /// The delta CRL that goes with a fetched complete one, if any. Only a list that the issuer signed may
+    /// name an address.
+    private func deltaSource(for member: PathMember, after sources: [Fetch]) -> [Fetch] {
+        let lists = sources.filter { $0.kind == .crl }.compactMap { try? evidence.fetched[$0]?.get() }
+            .flatMap(RevocationList.fetched).filter { $0.isSigned(by: member.path[member.position + 1]) }
+        if lists.isEmpty { return [] }
+        let addresses = lists.flatMap(\.deltaAddresses) + member.certificate.extensions.deltaAddresses
+        return addresses.prefix(1).map { Fetch(kind: .crl, url: $0) }
     }
 
     /// Nil if no source has anything to say.
     private func status(
-        of member: PathMember, stapled: RevocationStatus?, fetchedFrom sources: some Sequence<Fetch>
+        of member: PathMember, stapled: RevocationStatus?, fetchedFrom sources: [Fetch]
     ) -> RevocationStatus? {
         var statuses = [stapled]
         var lists = validator.requirements.revocationLists
@@ -122,7 +129,7 @@ struct RevocationCheck {
         let why = if case .unknown(let why) = status { why } else { "no OCSP response or CRL covers it" }
         return Finding(
             kind: .revocationUnknown, detail: "the revocation status of \(member.title) is unknown: \(why)",
-            fix: "supply a current CRL from \(member.certificate.issuer.quoted)"
+            fix: "add a current CRL from \(member.certificate.issuer.quoted) to `crls`"
                 + (fetches ? ", or make its OCSP responder or CRL reachable" : "")
                 + (member.isLeaf ? "" : "; a CA that is named as an anchor needs no status"),
             certificate: member.certificate)

@@ -84,6 +84,8 @@ package final class RevocationList: Hashable, Sendable {
     var isDelta: Bool { X509_CRL_get_ext_by_NID(pointer, NID_delta_crl, -1) >= 0 }
     var source: String { "the CRL of \(issuer.quoted)" }
 
+    var deltaAddresses: [String] { Extensions(X509_CRL_get0_extensions(pointer), of: self).deltaAddresses }
+
     func isSigned(by signer: Certificate) -> Bool {
         guard X509_NAME_cmp(issuerName, signer.subjectName) == 0, signer.allows(keyUsage: KU_CRL_SIGN) else {
             return false

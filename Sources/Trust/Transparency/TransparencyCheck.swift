@@ -21,7 +21,8 @@ extension TransparencyLogs {
         let leaf = path[0]
         let (offered, verified) = witnesses(
             for: leaf, issuer: path.dropFirst().first ?? leaf, evidence: evidence)
-        let witnesses = verified.filter { $0.timestamp.time <= time + .minutes(5) && $0.wasApproved }
+        let latest = time + .minutes(5)
+        let witnesses = verified.filter { $0.timestamp.time <= latest && $0.wasApproved }
 
         // With help from outside the certificate, two logs in good standing are enough.
         let current = witnesses.filter(\.isCurrent)
@@ -39,6 +40,8 @@ extension TransparencyLogs {
         let shortfall =
             if offered == 0 {
                 "has no signed certificate timestamps (SCTs)"
+            } else if let early = verified.map(\.timestamp.time).max(), early > latest {
+                "has a signed certificate timestamp (SCT) dated \(early), which by this clock is in the future"
             } else if counted >= needed {
                 "has signed certificate timestamps (SCTs) only from logs that have since been retired"
             } else {
@@ -49,8 +52,8 @@ extension TransparencyLogs {
         return Finding(
             kind: .transparency, detail: "the certificate \(leaf.label) \(shortfall)",
             fix: offered == 0
-                ? "private CAs do not log certificates: if this is one, turn off `transparency` for the host"
-                : "update the list of logs; if it is current, ask the origin's operator for a new certificate",
+                ? "private CAs do not log certificates: if this is one, turn off `transport.transparency` for the host"
+                : "update `transparency_logs`; if it is current, ask the origin's operator for a new certificate",
             certificate: leaf)
     }
 

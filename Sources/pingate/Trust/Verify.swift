@@ -34,8 +34,8 @@ private struct VerifyOptions {
     static let at = Option("at", "RFC3339", "Judge at this time instead of now")
     static let policy = Option("policy", "ssl|basic", "For a TLS server (the default), or for any use")
     static let strict = Option("strict", nil, "Add the checks that private PKIs often fail")
-    static let lifetime = Option("limit-lifetime", nil, "Apply Apple's limits of 825 and 398 days")
-    static let weak = Option("allow-weak", nil, "Admit RSA 1024 and SHA-1")
+    static let lifetime = Option("lifetime-limits", nil, "Apply Apple's limits of 825 and 398 days")
+    static let weak = Option("weak-certificates", nil, "Admit RSA 1024 and SHA-1")
     static let all = [host, anchors, intermediates, crl, ocsp, logs, at, policy, strict, lifetime, weak]
 
     let invocation: Invocation
