@@ -21,8 +21,12 @@ struct ConformanceCase: Decodable {
     static let folder = Project.shared.resolving("chains")
     static let suites = ["limbo", "pkits", "bettertls", "realworld"]
 
+    private static let all = Result<[ConformanceCase], any Error> {
+        try suites.flatMap { try records(in: "\($0).jsonl") }
+    }
+
     static func core(in suite: String) throws -> [ConformanceCase] {
-        try records(in: "\(suite).jsonl").filter { $0.profile == "core" }
+        try all.get().filter { $0.profile == "core" && $0.id.hasPrefix(suite) }
     }
 
     static func records<Record: Decodable>(in name: String) throws -> [Record] {

@@ -1,0 +1,93 @@
+import PKI
+import Support
+import TestSupport
+import Testing
+
+struct CertificateFileTests {
+    let chain: [Certificate]
+    let pem: String
+
+    init() throws {
+        chain = try Issued.root("Root").intermediate("Issuing").server("a.test").chain
+        pem = chain.map(\.pem).joined()
+    }
+
+    @Test func aFileReadsTheSameHoweverItWasSaved() throws {
+        let lines = pem.split(separator: "\n")
+        let texts = [
+            pem, "\u{FEFF}" + pem, pem.trimmed, lines.joined(separator: "\r\n"),
+            lines.joined(separator: "\r"),
+            lines.joined(separator: " "), lines.joined(), lines.joined(separator: " \t\n\n"),
+            lines.map { "    \($0)" }.joined(separator: "\n"),
+            chain.map { "Bag Attributes\n  friendlyName: Zürich\nsubject=\($0.subject)\n\($0.pem)" }.joined()
+                + "---\n",
+            try Issued.root("Key").keyPEM + pem,
+        ]
+        let units = Array(("\u{FEFF}" + lines.joined(separator: "\r\n")).utf16)
+        let encodings = [
+            units.flatMap { [UInt8($0 & 0xFF), UInt8($0 >> 8)] },
+            units.flatMap { [UInt8($0 >> 8), UInt8($0 & 0xFF)] },
+            [0x23, 0x20, 0xE9, 0x0A] + pem.utf8,
+        ]
+        for (index, bytes) in (texts.map { Array($0.utf8) } + encodings).enumerated() {
+            #expect(try Certificate.all(in: bytes, from: "chain.pem") == chain, "variant \(index)")
+        }
+    }
+
+    @Test func whatOpenSSLWritesIsRead() throws {
+        let scratch = try Scratch()
+        try scratch.write("chain.pem", pem)
+        try scratch.shell(
+            """
+            openssl x509 -in chain.pem -outform DER -out leaf.der
+            openssl x509 -in chain.pem -text -out leaf.txt
+            openssl crl2pkcs7 -nocrl -certfile chain.pem -out chain.p7b
+            openssl crl2pkcs7 -nocrl -certfile chain.pem -outform DER -out chain.p7c
+            """)
+        for name in ["leaf.der", "leaf.txt"] {
+            #expect(try Certificate.all(inFile: scratch[name]) == [chain[0]])
+        }
+        for name in ["chain.p7b", "chain.p7c"] {
+            #expect(try Set(Certificate.all(inFile: scratch[name])) == Set(chain))
+        }
+        #expect(try scratch.shell("openssl x509 -in chain.pem") == chain[0].pem)
+    }
+
+    @Test func damageIsReportedAtItsBlock() throws {
+        let first = chain[0].pem
+        let line = first.count { $0 == "\n" } + 1
+        let damaged = [
+            String(chain[1].pem.dropLast(40)), chain[1].pem.replacing("MII", with: "M*I", maxReplacements: 1),
+            PEMBlock(label: "CERTIFICATE", der: chain[1].der.dropLast()).text,
+            PEMBlock(label: "CERTIFICATE", der: chain[1].der + [0]).text,
+        ]
+        for second in damaged {
+            let problem = #expect(throws: Problem.self) {
+                try Certificate.all(in: Array((first + second).utf8), from: "a.pem")
+            }
+            #expect(problem?.place == SourceLine(file: "a.pem", line: line))
+            #expect(problem?.hint != nil)
+        }
+    }
+
+    @Test func aFileWithoutCertificatesIsRefused() throws {
+        for bytes: [UInt8] in [
+            [], [0], Array("<html>".utf8), Array(try Issued.root("Key").keyPEM.utf8),
+            Array(chain[0].der.dropLast()),
+        ] {
+            let problem = #expect(throws: Problem.self) { try Certificate.all(in: bytes, from: "a.pem") }
+            #expect(problem?.message == "the file holds no certificate")
+        }
+    }
+
+    @Test func blocksSurviveARoundTrip() throws {
+        var generator = SeededGenerator(seed: 1)
+        for count in 1...130 {
+            let der = (0..<count).map { _ in UInt8.random(in: 0...255, using: &generator) }
+            let block = PEMBlock(
+                label: "SOME THING", headers: count % 2 == 0 ? ["DEK-Info: X,00"] : [], der: der)
+            let read = try #require(try PEMBlock.all(in: Array(block.text.utf8), from: "a.pem").first)
+            #expect((read.label, read.headers, read.der) == (block.label, block.headers, der))
+        }
+    }
+}
