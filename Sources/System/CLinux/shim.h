@@ -1,5 +1,5 @@
 // Linux calls that Swift's Glibc module leaves out.
-#include <sys/inotify.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -20,3 +20,41 @@ static inline int linux_usable_cores(void) {
 }
 
 static inline int linux_prctl(int option, unsigned long value) { return prctl(option, value, 0, 0, 0); }
+
+enum { linux_descriptor_limit = 64 };
+
+typedef union {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(linux_descriptor_limit * sizeof(int))];
+} linux_rights;
+
+// Sends bytes on a Unix socket, with up to linux_descriptor_limit descriptors attached.
+static inline long linux_send_descriptors(int socket, const void *bytes, size_t length, const int *descriptors,
+                                          size_t count) {
+    linux_rights rights = {0};
+    struct iovec data = {(void *)bytes, length};
+    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
+    if (count > linux_descriptor_limit) return -1;
+    if (count > 0) {
+        rights.header = (struct cmsghdr){CMSG_LEN(count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+        memcpy(CMSG_DATA(&rights.header), descriptors, count * sizeof(int));
+        message.msg_control = &rights;
+        message.msg_controllen = CMSG_SPACE(count * sizeof(int));
+    }
+    return sendmsg(socket, &message, MSG_NOSIGNAL);
+}
+
+// Receives exactly `length` bytes. `descriptors` needs room for linux_descriptor_limit.
+static inline long linux_receive_descriptors(int socket, void *bytes, size_t length, int *descriptors,
+                                             size_t *count) {
+    linux_rights rights = {0};
+    struct iovec data = {bytes, length};
+    struct msghdr message = {
+        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
+    long received = recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC);
+    *count = rights.header.cmsg_type == SCM_RIGHTS ? (rights.header.cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+    memcpy(descriptors, CMSG_DATA(&rights.header), *count * sizeof(int));
+    return received;
+}
+
+static inline int linux_name_process(const char *name) { return prctl(PR_SET_NAME, name, 0, 0, 0); }

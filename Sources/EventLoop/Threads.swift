@@ -1,0 +1,101 @@
+import CLinux
+import Dispatch
+import Glibc
+import Support
+import Synchronization
+
+package var usableCores: Int { Int(linux_usable_cores()) }
+
+/// Starts a thread that nothing waits for.
+package func startThread(_ body: @escaping @Sendable () -> Void) throws(SystemError) {
+    final class Start {
+        let body: @Sendable () -> Void
+        init(_ body: @escaping @Sendable () -> Void) { self.body = body }
+    }
+    let start = Unmanaged.passRetained(Start(body))
+    let enter: @convention(c) (UnsafeMutableRawPointer?) -> UnsafeMutableRawPointer? = { start in
+        if let start { Unmanaged<Start>.fromOpaque(start).takeRetainedValue().body() }
+        return nil
+    }
+    var thread = pthread_t()
+    let failure = pthread_create(&thread, nil, enter, start.toOpaque())
+    guard failure == 0 else {
+        start.release()
+        throw SystemError(failure)
+    }
+    pthread_detach(thread)
+}
+
+/// Threads for work that would stall a loop. It grows on demand, so one slow job delays no other.
+package final class WorkerPool: Sendable {
+    /// Work that keeps a core busy, such as checking signatures.
+    package static let computing = WorkerPool(limit: max(4, usableCores))
+    /// Work that mostly waits, such as asking for a signature.
+    package static let waiting = WorkerPool(limit: 128)
+
+    private struct State {
+        var queue: ArraySlice<@Sendable () -> Void> = []
+        var threads = 0
+        var unfinished = 0
+    }
+
+    private let limit: Int
+    private let state = Mutex(State())
+    private let available = DispatchSemaphore(value: 0)
+
+    private init(limit: Int) { self.limit = limit }
+
+    package func submit(_ work: @escaping @Sendable () -> Void) {
+        let grows = state.withLock { state in
+            state.queue.append(work)
+            state.unfinished += 1
+            guard state.threads < min(state.unfinished, limit) else { return false }
+            state.threads += 1
+            return true
+        }
+        available.signal()
+        // Without a new thread the job waits for an old one, or for the next attempt.
+        if grows, (try? startThread(serve)) == nil { state.withLock { $0.threads -= 1 } }
+    }
+
+    package func run<Value: Sendable, Failure: Error>(
+        _ work: @escaping @Sendable () throws(Failure) -> Value
+    ) async throws(Failure) -> Value {
+        let result: Result<Value, Failure> = await withUnsafeContinuation { continuation in
+            submit { continuation.resume(returning: Result(catching: work)) }
+        }
+        return try result.get()
+    }
+
+    private func serve() {
+        while true {
+            available.wait()
+            state.withLock { $0.queue.popFirst() }?()
+            state.withLock { $0.unfinished -= 1 }
+        }
+    }
+}
+
+extension EventLoop {
+    /// Starts a loop on a thread of its own, and returns what `setUp` made there.
+    package static func start<Value>(
+        _ setUp: @escaping @Sendable (EventLoop) throws(SystemError) -> Value
+    ) throws(SystemError) -> LoopBound<Value> {
+        let outcome = Mutex<Result<LoopBound<Value>, SystemError>>(.failure(SystemError(EAGAIN)))
+        let isSetUp = DispatchSemaphore(value: 0)
+        try startThread {
+            do throws(SystemError) {
+                let loop = try EventLoop()
+                let value = LoopBound(try setUp(loop), on: loop)
+                outcome.withLock { $0 = .success(value) }
+                isSetUp.signal()
+                loop.run()
+            } catch {
+                outcome.withLock { $0 = .failure(error) }
+                isSetUp.signal()
+            }
+        }
+        isSetUp.wait()
+        return try outcome.withLock { $0 }.get()
+    }
+}
