@@ -1,0 +1,124 @@
+import Support
+
+/// A message that breaks HTTP's grammar, or a limit.
+package struct MessageError: Error, Equatable, Sendable {
+    /// What a request that has this fault is answered with.
+    package let status: Int
+    package let reason: String
+
+    package init(_ reason: String, status: Int = 400) {
+        self.status = status
+        self.reason = reason
+    }
+}
+
+package struct MessageLimits: Sendable {
+    package let headBytes: Int
+    package let fieldCount: Int
+
+    package init(headBytes: Int, fieldCount: Int) {
+        self.headBytes = headBytes
+        self.fieldCount = fieldCount
+    }
+}
+
+/// The fields of a head or a trailer section, kept as they arrived so that they can leave the same way.
+package struct Fields: Sendable {
+    /// The fields that the gateway acts on.
+    enum Role: UInt8 {
+        case ordinary, host, contentLength, transferEncoding, connection, keepAlive, te
+        /// Meant for this hop only.
+        case dropped
+    }
+
+    struct Field {
+        var role: Role
+        let name: Range<Int>
+        let value: Range<Int>
+        /// Past the CRLF.
+        let lineEnd: Int
+    }
+
+    /// The whole head, start line included.
+    let storage: [UInt8]
+    var entries: [Field] = []
+
+    /// `section` ends with its empty line; the fields begin at `start`.
+    init(_ section: Bytes, from start: Int, limit: Int) throws(MessageError) {
+        storage = Array(section)
+        entries.reserveCapacity(12)
+        var position = start
+        while position + 2 < section.count {
+            guard entries.count < limit else {
+                throw MessageError("there are more than \(limit) header fields", status: 431)
+            }
+            let field = try Self.field(in: section, at: position)
+            entries.append(field)
+            position = field.lineEnd
+        }
+    }
+
+    package func value(named name: String) -> String? {
+        let wanted = name.lowercased()
+        return entries.first { text($0.name).lowercased() == wanted }.map { text($0.value) }
+    }
+
+    func text(_ range: Range<Int>) -> String { String(decoding: storage[range], as: UTF8.self) }
+
+    func matches(_ range: Range<Int>, _ lowercase: StaticString) -> Bool {
+        storage.withUnsafeBytes { Bytes(rebasing: $0[range]).equalsIgnoringCase(lowercase) }
+    }
+
+    /// The members of a comma-separated value, without the space around them.
+    func members(of field: Field) -> [Range<Int>] {
+        storage[field.value].split(separator: UInt8(ascii: ",")).compactMap { member in
+            guard let first = member.firstIndex(where: { !$0.isBlank }),
+                let last = member.lastIndex(where: { !$0.isBlank })
+            else { return nil }
+            return first..<last + 1
+        }
+    }
+
+    /// Copies the lines whose role passes, each exactly as it came.
+    func write(to output: inout ByteBuffer, where passes: (Role) -> Bool) {
+        storage.withUnsafeBytes { bytes in
+            for field in entries where passes(field.role) {
+                output.append(Bytes(rebasing: bytes[field.name.lowerBound..<field.lineEnd]))
+            }
+        }
+    }
+
+    private static func field(in bytes: Bytes, at start: Int) throws(MessageError) -> Field {
+        let colon = bytes.end(from: start, while: \.isTokenCharacter)
+        guard colon > start, bytes[colon] == UInt8(ascii: ":") else {
+            throw MessageError(
+                bytes[start].isBlank ? "a header line is folded" : "a header field's name is malformed")
+        }
+        let valueStart = bytes.end(from: colon + 1, while: \.isBlank)
+        let lineBreak = bytes.end(from: valueStart, while: \.isFieldCharacter)
+        guard bytes.hasLineBreak(at: lineBreak) else {
+            throw MessageError("a header field's value has a control character")
+        }
+        var valueEnd = lineBreak
+        while valueEnd > valueStart, bytes[valueEnd - 1].isBlank { valueEnd -= 1 }
+        return Field(
+            role: role(of: Bytes(rebasing: bytes[start..<colon])), name: start..<colon,
+            value: valueStart..<valueEnd, lineEnd: lineBreak + 2)
+    }
+
+    private static func role(of name: Bytes) -> Role {
+        switch name.count {
+        case 2 where name.equalsIgnoringCase("te"): .te
+        case 4 where name.equalsIgnoringCase("host"): .host
+        case 7 where name.equalsIgnoringCase("upgrade"): .dropped
+        case 10 where name.equalsIgnoringCase("connection"): .connection
+        case 10 where name.equalsIgnoringCase("keep-alive"): .keepAlive
+        case 14 where name.equalsIgnoringCase("content-length"): .contentLength
+        case 16 where name.equalsIgnoringCase("proxy-connection"): .connection
+        case 17 where name.equalsIgnoringCase("transfer-encoding"): .transferEncoding
+        case 18 where name.equalsIgnoringCase("proxy-authenticate"): .dropped
+        case 19 where name.equalsIgnoringCase("proxy-authorization"): .dropped
+        default: .ordinary
+        }
+    }
+}

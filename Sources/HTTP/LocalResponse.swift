@@ -1,0 +1,38 @@
+import Support
+
+/// A response of the gateway's own. The connection closes after it.
+package struct LocalResponse: Sendable {
+    package let status: Int
+    package let reason: String
+    package let body: String
+    package var contentType = "text/plain; charset=utf-8"
+    /// Values must be printable ASCII.
+    package var fields: [(name: String, value: String)] = []
+
+    package init(status: Int, reason: String, body: String) {
+        self.status = status
+        self.reason = reason
+        self.body = body
+    }
+
+    package func write(to output: inout ByteBuffer, answering method: RequestHead.Method?) {
+        let all =
+            fields + [
+                ("Content-Type", contentType), ("Content-Length", String(body.utf8.count)),
+                ("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store"), ("Connection", "close"),
+            ]
+        output.append(text: "HTTP/1.1 \(status) \(reason)\r\n")
+        for (name, value) in all { output.append(text: "\(name): \(value)\r\n") }
+        output.append("\r\n")
+        if method != .head { output.append(text: body) }
+    }
+
+    /// Text as a structured field's string (RFC 8941), which has room only for printable ASCII.
+    package static func structuredString(_ text: String) -> String {
+        let escaped = text.unicodeScalars.prefix(400).map { scalar -> String in
+            if scalar == "\"" || scalar == "\\" { return "\\\(scalar)" }
+            return (0x20..<0x7F).contains(scalar.value) ? String(scalar) : "?"
+        }
+        return "\"\(escaped.joined())\""
+    }
+}

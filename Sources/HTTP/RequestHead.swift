@@ -1,0 +1,132 @@
+import Support
+
+package enum Scheme: Sendable {
+    case http, https
+
+    package var defaultPort: UInt16 { self == .https ? 443 : 80 }
+}
+
+package struct RequestHead: Sendable {
+    /// The methods that the gateway tells apart.
+    package enum Method: Sendable {
+        case connect, head
+        /// GET, OPTIONS, TRACE, PUT and DELETE.
+        case idempotent
+        case other
+    }
+
+    package enum Form: Equatable, Sendable {
+        /// A path, or `*`.
+        case origin
+        case absolute(Scheme)
+        /// CONNECT's `HOST:PORT`.
+        case authority
+    }
+
+    package let method: Method
+    package let form: Form
+    package let version: HTTPVersion
+    package let framing: Framing
+    package let keepsAlive: Bool
+    package let fields: Fields
+
+    private let methodEnd: Int
+    private let authorityRange: Range<Int>
+    private let pathAndQuery: Range<Int>
+    private let hostRange: Range<Int>?
+
+    /// `head` is a whole section, as `SectionScanner` measures it.
+    package init(_ head: Bytes, limits: MessageLimits) throws(MessageError) {
+        methodEnd = head.end(from: 0, while: \.isTokenCharacter)
+        let targetEnd = head.end(from: methodEnd + 1, while: \.isTargetCharacter)
+        guard methodEnd > 0, head.has(" ", at: methodEnd), targetEnd > methodEnd + 1,
+            head.has(" ", at: targetEnd)
+        else { throw MessageError("the request line is malformed") }
+        version = try HTTPVersion(in: head, at: targetEnd + 1)
+        let lineBreak = targetEnd + 1 + HTTPVersion.length
+        guard head.hasLineBreak(at: lineBreak) else { throw MessageError("the request line is malformed") }
+        method = Self.method(of: head)
+        (form, authorityRange, pathAndQuery) = try Self.target(
+            methodEnd + 1..<targetEnd, in: head, method: method)
+
+        var fields = try Fields(head, from: lineBreak + 2, limit: limits.fieldCount)
+        let delimitation = try Delimitation(&fields, version: version, allowsRepeatedLength: false)
+        self.fields = fields
+        framing = delimitation.framing ?? .empty
+        keepsAlive = delimitation.keepsAlive
+        hostRange = fields.entries.first { $0.role == .host }?.value
+
+        let hosts = fields.entries.count { $0.role == .host }
+        guard hosts == 1 || (hosts == 0 && (version == .http10 || method == .connect)) else {
+            throw MessageError("a request needs exactly one Host field")
+        }
+        guard method != .connect || framing == .empty else {
+            throw MessageError("CONNECT cannot have a body")
+        }
+    }
+
+    /// The `HOST[:PORT]` of the target; empty in origin form.
+    package var authority: ArraySlice<UInt8> { fields.storage[authorityRange] }
+    package var host: ArraySlice<UInt8>? { hostRange.map { fields.storage[$0] } }
+
+    package var path: String { String(fields.text(pathAndQuery).prefix { $0 != "?" }) }
+
+    /// Whether sending it a second time can do no harm, and needs nothing that has been passed on.
+    package var isReplayable: Bool { (method == .idempotent || method == .head) && framing == .empty }
+
+    /// Writes it for an origin: in origin form, without hop-by-hop fields, and with `host` in place of
+    /// the Host field if given.
+    package func write(to output: inout ByteBuffer, replacingHost host: String?) {
+        fields.storage.withUnsafeBytes { bytes in
+            output.append(bytes.first(methodEnd + 1))
+            if form != .origin, !bytes.has("/", at: pathAndQuery.lowerBound) {
+                output.append(pathAndQuery.isEmpty && bytes.has("OPTIONS ", at: 0) ? "*" : "/")
+            }
+            output.append(Bytes(rebasing: bytes[pathAndQuery]))
+        }
+        output.append(" HTTP/1.1\r\n")
+        if let host { output.append(text: "Host: \(host)\r\n") }
+        fields.write(to: &output) { role in
+            role == .ordinary || role == .contentLength || role == .transferEncoding
+                || (role == .host && host == nil)
+        }
+        output.append(acceptsTrailers ? "TE: trailers\r\nConnection: TE\r\n\r\n" : "\r\n")
+    }
+
+    private var acceptsTrailers: Bool {
+        fields.entries.contains {
+            $0.role == .te && fields.members(of: $0).contains { fields.matches($0, "trailers") }
+        }
+    }
+
+    private static func method(of head: Bytes) -> Method {
+        if head.has("GET ", at: 0) || head.has("PUT ", at: 0) { return .idempotent }
+        if head.has("HEAD ", at: 0) { return .head }
+        if head.has("CONNECT ", at: 0) { return .connect }
+        let isIdempotent =
+            head.has("DELETE ", at: 0) || head.has("OPTIONS ", at: 0) || head.has("TRACE ", at: 0)
+        return isIdempotent ? .idempotent : .other
+    }
+
+    private static func target(
+        _ target: Range<Int>, in head: Bytes, method: Method
+    ) throws(MessageError) -> (form: Form, authority: Range<Int>, path: Range<Int>) {
+        if method == .connect { return (.authority, target, 0..<0) }
+        if head.has("/", at: target.lowerBound) || head.has("OPTIONS * ", at: 0) {
+            return (.origin, 0..<0, target)
+        }
+        let text = Bytes(rebasing: head[target])
+        let scheme: Scheme = text.first(8).equalsIgnoringCase("https://") ? .https : .http
+        guard scheme == .https || text.first(7).equalsIgnoringCase("http://") else {
+            throw MessageError("the request's target is neither a path nor an http or https URL")
+        }
+        let start = target.lowerBound + (scheme == .https ? 8 : 7)
+        let end = head.end(from: start) { $0 > 0x20 && $0 != UInt8(ascii: "/") && $0 != UInt8(ascii: "?") }
+        // Parsers disagree on which host these name, and a password in a URL must not reach a log.
+        guard !head[start..<end].contains(where: { $0 == UInt8(ascii: "@") || $0 == UInt8(ascii: "#") })
+        else {
+            throw MessageError("the URL has a user name or a fragment where its host should be")
+        }
+        return (.absolute(scheme), start..<end, end..<target.upperBound)
+    }
+}

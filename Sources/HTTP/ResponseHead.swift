@@ -1,0 +1,68 @@
+import Support
+
+package struct ResponseHead: Sendable {
+    package let status: Int
+    package let framing: Framing
+    package let keepsAlive: Bool
+    package let fields: Fields
+
+    private let firstLineEnd: Int
+
+    /// `head` is a whole section, as `SectionScanner` measures it.
+    package init(_ head: Bytes, answering method: RequestHead.Method, limits: MessageLimits)
+        throws(MessageError)
+    {
+        let version = try HTTPVersion(in: head, at: 0)
+        let codeStart = HTTPVersion.length + 1
+        let codeEnd = head.end(from: codeStart, while: \.isASCIIDigit)
+        let lineBreak = head.end(from: codeEnd, while: \.isFieldCharacter)
+        guard head.has(" ", at: HTTPVersion.length), codeEnd - codeStart == 3, head[codeStart] != 0x30,
+            head.hasLineBreak(at: lineBreak), lineBreak == codeEnd || head[codeEnd] == 0x20
+        else { throw MessageError("the status line is malformed") }
+        status = head[codeStart..<codeEnd].reduce(0) { $0 * 10 + Int($1 - 0x30) }
+        firstLineEnd = lineBreak + 2
+
+        var fields = try Fields(head, from: firstLineEnd, limit: limits.fieldCount)
+        let delimitation = try Delimitation(&fields, version: version, allowsRepeatedLength: true)
+        self.fields = fields
+        let hasNoBody = method == .head || status < 200 || status == 204 || status == 304
+        framing = hasNoBody ? .empty : delimitation.framing ?? .untilClose
+        keepsAlive = delimitation.keepsAlive && framing != .untilClose
+    }
+
+    package var isInterim: Bool { status < 200 }
+
+    /// How long the origin says that it keeps an idle connection.
+    package var keepAliveTimeout: Duration? {
+        guard let field = fields.entries.first(where: { $0.role == .keepAlive }) else { return nil }
+        return fields.members(of: field).lazy.map { fields.text($0).lowercased() }
+            .first { $0.hasPrefix("timeout=") }
+            .flatMap { Int32(digits: $0.dropFirst("timeout=".count)) }.map { .seconds($0) }
+    }
+
+    /// The framing to pass the body on in. Chunks keep the connection, and show when a body was cut.
+    package func framing(for caller: HTTPVersion) -> Framing {
+        if case .length = framing { return framing }
+        return caller == .http11 ? .chunked : .untilClose
+    }
+
+    /// Writes it for a caller, without the origin's hop-by-hop fields.
+    package func write(to output: inout ByteBuffer, for caller: HTTPVersion, keepingAlive: Bool) {
+        output.append("HTTP/1.1")
+        fields.storage.withUnsafeBytes { output.append($0.first(firstLineEnd).after(HTTPVersion.length)) }
+        fields.write(to: &output) { role in
+            switch role {
+            case .ordinary, .host, .contentLength: true
+            case .transferEncoding: caller == .http11
+            case .connection, .keepAlive, .te, .dropped: false
+            }
+        }
+        if framing == .untilClose, caller == .http11 { output.append("Transfer-Encoding: chunked\r\n") }
+        if !keepingAlive {
+            output.append("Connection: close\r\n")
+        } else if caller == .http10 {
+            output.append("Connection: keep-alive\r\n")
+        }
+        output.append("\r\n")
+    }
+}
