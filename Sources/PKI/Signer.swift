@@ -27,8 +27,15 @@ package struct SignatureScheme: Hashable, Sendable {
 package protocol Signer: Sendable {
     var publicKey: PublicKey { get }
 
+    /// False for an RSA key in a token that signs only with PKCS#1 v1.5, which TLS 1.3 does not allow.
+    var canUsePSS: Bool { get }
+
     /// Signs a whole message. It may block, so never call it on an event loop.
     func sign(_ message: [UInt8], using scheme: SignatureScheme) throws(Problem) -> [UInt8]
+}
+
+extension Signer {
+    package var canUsePSS: Bool { true }
 }
 
 /// A certificate, its issuers, and the means to sign as it: a client identity, or the gateway's CA.

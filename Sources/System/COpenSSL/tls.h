@@ -1,1 +1,36 @@
+// Macros for TLS sessions.
 #include <openssl/ssl.h>
+
+static const uint64_t shim_op_baseline = SSL_OP_NO_COMPRESSION | SSL_OP_ENABLE_MIDDLEBOX_COMPAT;
+static const uint64_t shim_op_no_renegotiation = SSL_OP_NO_RENEGOTIATION;
+static const uint64_t shim_op_legacy_server_connect = SSL_OP_LEGACY_SERVER_CONNECT;
+
+static inline long shim_set_mode(SSL_CTX *context, long mode) { return SSL_CTX_set_mode(context, mode); }
+static inline long shim_set_session_cache_mode(SSL_CTX *context, long mode) {
+    return SSL_CTX_set_session_cache_mode(context, mode);
+}
+static inline int shim_set_versions(SSL_CTX *context, int lowest, int highest) {
+    return SSL_CTX_set_min_proto_version(context, lowest) && SSL_CTX_set_max_proto_version(context, highest);
+}
+static inline long shim_set_groups(SSL_CTX *context, const char *list) {
+    return SSL_CTX_set1_groups_list(context, list);
+}
+static inline long shim_set_signature_algorithms(SSL_CTX *context, const char *list) {
+    return SSL_CTX_set1_sigalgs_list(context, list);
+}
+static inline long shim_set_own_signature_algorithms(SSL_CTX *context, const char *list) {
+    return SSL_CTX_set1_client_sigalgs_list(context, list);
+}
+static inline long shim_set_server_name(SSL *ssl, const char *name) {
+    return SSL_set_tlsext_host_name(ssl, name);
+}
+static inline long shim_request_staple(SSL *ssl) {
+    return SSL_set_tlsext_status_type(ssl, TLSEXT_STATUSTYPE_ocsp);
+}
+static inline long shim_staple(SSL *ssl, const unsigned char **bytes) {
+    return SSL_get_tlsext_status_ocsp_resp(ssl, bytes);
+}
+static inline void shim_set_retry_read(BIO *bio, int retries) {
+    BIO_clear_retry_flags(bio);
+    if (retries) BIO_set_retry_read(bio);
+}

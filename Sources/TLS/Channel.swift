@@ -1,0 +1,406 @@
+import EventLoop
+import Glibc
+import PKI
+import Support
+
+/// Why no more will be read from a channel.
+package enum ChannelEnd: Error, Sendable, CustomStringConvertible {
+    /// The peer said that it had finished: close_notify under TLS, else a FIN.
+    case finished
+    /// A FIN without close_notify, which anyone on the path could have sent.
+    case truncated
+    case broken(SystemError)
+    case tls(TLSFailure)
+    case timedOut
+
+    package var description: String {
+        switch self {
+        case .finished: "the peer closed the connection"
+        case .truncated: "the peer closed the connection without a TLS close_notify"
+        case .broken(let error): error.description
+        case .tls(let failure): failure.description
+        case .timedOut: "the peer did not answer in time"
+        }
+    }
+}
+
+/// A channel's callbacks. None is ever called from inside one of the channel's methods.
+package protocol ChannelDelegate: AnyObject {
+    /// Returns how much it used. The rest comes again, with more, or after `resume`.
+    func received(_ bytes: Bytes) -> Int
+    /// Comes once everything received has been offered, and never while paused.
+    func inputEnded(_ end: ChannelEnd)
+    /// Whatever is written from now on is dropped.
+    func outputFailed()
+    func writabilityChanged(_ isWritable: Bool)
+    func deadlinePassed()
+    /// TLS is paused until `present`.
+    func certificateRequested()
+}
+
+/// A connection, plain or under TLS. With a delegate it runs on callbacks; without one it gathers
+/// input for linear code that uses `wait`. Writes leave when the current event has been handled.
+package final class Channel: Settling, Ticking {
+    private enum Phase {
+        case open
+        /// Sending what is left.
+        case finishing(patience: Duration)
+        /// Waiting for the peer to close.
+        case lingering
+        case closed
+    }
+
+    /// With more than this unsent, whoever feeds the channel should stop.
+    private static let highWater = 64 << 10
+    /// The most that is gathered without a delegate.
+    private static let gatherLimit = 64 << 10
+
+    package let loop: EventLoop
+    package var delegate: (any ChannelDelegate)? { didSet { offerAgain() } }
+    /// Called once, when the channel has nothing more to send: it is closed, or only waits for the peer to.
+    package var onSent: (() -> Void)?
+    package var deadline = Moment.never
+    /// When bytes last moved, in either direction.
+    package private(set) var lastProgress: Moment
+    package private(set) var isWritable = true
+    package private(set) var end: ChannelEnd?
+    package private(set) var wantsCertificate = false
+    /// Plain bytes to be sent. Call `flushSoon` after adding to it.
+    package var output = ByteBuffer()
+    package private(set) var input = ByteBuffer()
+
+    private let socket: Socket
+    private let watcher: Watcher
+    private var session: TLSSession?
+    private var phase = Phase.open
+    private var changed: Signal?
+    private var isPaused = false
+    /// A pause leaves the socket watched until something arrives, which for most requests is never.
+    private var isMuted = false
+    private var hasNewInput = false
+    private var hasReportedEnd = false
+    private var hasOutputFailed = false
+    private var isUnsettled = false
+    /// The session is on a worker thread, and nothing here may touch it.
+    private var isSigning = false
+
+    package init(_ socket: Socket, on loop: EventLoop) throws(SystemError) {
+        do { watcher = try Watcher(socket.descriptor, on: loop) } catch {
+            socket.close()
+            throw error
+        }
+        self.socket = socket
+        self.loop = loop
+        lastProgress = loop.now
+        watcher.onReady = { [self] in handle($0) }
+        watcher.watch(.readable)
+        loop.startTicking(self)
+    }
+
+    /// Nil while a signature is being made.
+    package var tls: TLSSession? { isSigning ? nil : session }
+
+    /// Whether the peer has sent or done nothing that is still to be read. It costs a system call.
+    package var isQuiet: Bool { end == nil && input.isEmpty && !socket.hasNews }
+
+    // MARK: Reading
+
+    package func pause() { isPaused = true }
+
+    package func resume() {
+        guard isPaused else { return }
+        isPaused = false
+        if isMuted || !input.isEmpty || end != nil { offerAgain() }
+    }
+
+    /// Waits, without a delegate, for the condition, the end of input or the deadline.
+    package func wait(until isMet: () -> Bool) async throws(ChannelEnd) {
+        let signal = Signal()
+        changed = signal
+        defer { changed = nil }
+        while !isMet() {
+            if let end { throw end }
+            guard loop.now < deadline else { throw .timedOut }
+            await signal.wait()
+        }
+    }
+
+    /// Waits for the condition as `wait(until:)` does, but not for longer than `grace`.
+    package func wait(atMost grace: Duration, until isMet: () -> Bool) async throws(ChannelEnd) {
+        var isOver = false
+        let timer = loop.after(grace) { [self] in
+            isOver = true
+            changed?.notify()
+        }
+        defer { timer.cancel() }
+        try await wait { isOver || isMet() }
+    }
+
+    private func offerAgain() {
+        (isMuted, hasNewInput) = (false, true)
+        flushSoon()
+    }
+
+    private func handle(_ ready: Readiness) {
+        flushSoon()
+        guard ready.contains(.readable), end == nil, !isSigning else { return }
+        guard case .open = phase else { return discardInput() }
+        guard !isPaused, !wantsCertificate, input.count < Self.gatherLimit || delegate != nil else {
+            isMuted = true
+            return
+        }
+        switch socket.receive(into: loop.readSpace) {
+        case .wouldBlock: break
+        case .failed(let error): end = .broken(error)
+        case .moved(0): end = session == nil ? .finished : .truncated
+        case .moved(let count):
+            lastProgress = loop.now
+            let bytes = Bytes(loop.readSpace).first(count)
+            if let session { decrypt(bytes, in: session) } else { offer(bytes) }
+        }
+    }
+
+    private func offer(_ bytes: Bytes) {
+        guard !bytes.isEmpty else { return }
+        guard input.isEmpty, !isPaused, let delegate else {
+            input.append(bytes)
+            hasNewInput = true
+            return
+        }
+        input.append(bytes.after(delegate.received(bytes)))
+    }
+
+    private func discardInput() {
+        switch socket.receive(into: loop.readSpace) {
+        case .moved(0), .failed: end = .finished
+        case .moved, .wouldBlock: break
+        }
+    }
+
+    // MARK: TLS
+
+    /// What was written before goes out in the clear; what has been gathered is the peer's first flight.
+    package func start(_ session: TLSSession) {
+        session.wire.pointee.outgoing.append(output.bytes)
+        output.removeAll()
+        self.session = session
+        let gathered = exchange(&input, with: ByteBuffer())
+        decrypt(gathered.bytes, in: session)
+        offerAgain()
+    }
+
+    /// Answers an origin's request for a client certificate.
+    package func present(_ identity: Identity?) {
+        tls?.choose(identity)
+        continueHandshake()
+    }
+
+    /// Answers a caller's hello.
+    package func present(_ certificate: Certificate, issuers: [Certificate], key: PrivateKey) {
+        tls?.choose(certificate, issuers: issuers, key: key)
+        continueHandshake()
+    }
+
+    private func continueHandshake() {
+        guard let session = tls, case .open = phase else { return }
+        wantsCertificate = false
+        // Paused, so that nothing reaches the delegate from inside this call.
+        let wasPaused = exchange(&isPaused, with: true)
+        decrypt(.empty, in: session)
+        isPaused = wasPaused
+        offerAgain()
+    }
+
+    private func decrypt(_ bytes: Bytes, in session: TLSSession) {
+        guard !session.mayBlock else { return decryptOffLoop(Array(bytes), in: session) }
+        note(session.process(bytes, into: &loop.decrypted))
+        let plain = loop.decrypted.bytes
+        loop.decrypted.removeAll()
+        offer(plain)
+    }
+
+    private func decryptOffLoop(_ bytes: [UInt8], in session: TLSSession) {
+        isSigning = true
+        // The worker has the session to itself until `isSigning` is cleared.
+        nonisolated(unsafe) let session = session
+        loop.spawn { [self] in
+            let (status, plain) = await WorkerPool.waiting.run {
+                var plain = ByteBuffer()
+                let status = bytes.withUnsafeBytes { session.process($0, into: &plain) }
+                return (status, Array(plain.bytes))
+            }
+            isSigning = false
+            note(status)
+            plain.withUnsafeBytes { input.append($0) }
+            offerAgain()
+        }
+    }
+
+    private func note(_ status: TLSSession.Status) {
+        switch status {
+        case .open: break
+        case .wantsCertificate: wantsCertificate = true
+        case .closedByPeer: end = end ?? .finished
+        case .failed(let failure): end = .tls(failure)
+        }
+    }
+
+    // MARK: Writing
+
+    package func write(_ bytes: Bytes) {
+        // Whole records skip the queue, which saves copying them.
+        if bytes.count >= 16384, let session = tls, session.isEstablished, !hasOutputFailed {
+            encryptOutput(in: session)
+            if !session.encrypt(bytes) { end = end ?? .tls(.other("cannot encrypt")) }
+        } else {
+            output.append(bytes)
+        }
+        flushSoon()
+    }
+
+    package func flushSoon() {
+        guard !isUnsettled else { return }
+        isUnsettled = true
+        loop.afterEvent(self)
+    }
+
+    private func encryptOutput(in session: TLSSession) {
+        if !session.encrypt(output.bytes) { end = end ?? .tls(.other("cannot encrypt")) }
+        output.removeAll()
+    }
+
+    /// Returns how much is still unsent.
+    private func flush() -> Int {
+        guard let session else {
+            send(&output)
+            return output.count
+        }
+        if !output.isEmpty, session.isEstablished { encryptOutput(in: session) }
+        send(&session.wire.pointee.outgoing)
+        return output.count + session.wire.pointee.outgoing.count
+    }
+
+    private func send(_ queue: inout ByteBuffer) {
+        if !queue.isEmpty, !hasOutputFailed {
+            switch socket.send(queue.bytes) {
+            case .wouldBlock: break
+            case .failed: hasOutputFailed = true
+            case .moved(let count):
+                queue.removeFirst(count)
+                lastProgress = loop.now
+            }
+        }
+        if hasOutputFailed { queue.removeAll() }
+        queue.release()
+    }
+
+    private var hasBytesForSocket: Bool {
+        !isSigning && !(session?.wire.pointee.outgoing.isEmpty ?? output.isEmpty)
+    }
+
+    // MARK: Closing
+
+    /// Sends everything and closes. What the peer still sends is read and dropped for a moment,
+    /// because closing on unread bytes resets the connection and can destroy the last response.
+    /// `patience` is how long the peer may go without reading.
+    package func finish(patience: Duration, isComplete: Bool = true) {
+        guard case .open = phase else { return }
+        guard !isSigning else { return close() }
+        (phase, delegate, isPaused) = (.finishing(patience: patience), nil, false)
+        if let session, session.isEstablished {
+            encryptOutput(in: session)
+            if isComplete { session.sendCloseNotify() }
+        }
+    }
+
+    /// Closes in a way that no peer can take for a normal end.
+    package func reset() {
+        if case .closed = phase { return }
+        socket.resetOnClose()
+        close()
+    }
+
+    /// Closes now, dropping whatever is unsent.
+    package func close() {
+        if case .closed = phase { return }
+        (phase, delegate) = (.closed, nil)
+        end = end ?? .broken(SystemError(ECONNABORTED))
+        watcher.close()
+        socket.close()
+        loop.stopTicking(self)
+        onSent.take()?()
+        changed?.notify()
+    }
+
+    // MARK: The loop's calls
+
+    package func settle() {
+        isUnsettled = false
+        if case .open = phase { deliverPending() }
+        if case .closed = phase { return }
+        if !isSigning { flushAndReport() }
+        continueClosing()
+        changed?.notify()
+        let reads = end == nil && !isMuted && !isSigning
+        watcher.watch(Readiness(reads: reads, writes: hasBytesForSocket))
+    }
+
+    private func deliverPending() {
+        guard let delegate else { return }
+        if wantsCertificate, end == nil { delegate.certificateRequested() }
+        if hasNewInput, !isPaused {
+            hasNewInput = false
+            // Moved out, so that the bytes stay put whatever the delegate does with this channel.
+            var held = exchange(&input, with: ByteBuffer())
+            if !held.isEmpty { held.removeFirst(delegate.received(held.bytes)) }
+            held.append(input.bytes)
+            held.release()
+            input = held
+        }
+        if let end, !isPaused, !hasNewInput, !hasReportedEnd, let delegate = self.delegate {
+            hasReportedEnd = true
+            delegate.inputEnded(end)
+        }
+    }
+
+    private func flushAndReport() {
+        let hadFailed = hasOutputFailed
+        let unsent = flush()
+        output.release()
+        if hasOutputFailed, !hadFailed { delegate?.outputFailed() }
+        if isWritable ? unsent > Self.highWater : unsent == 0 {
+            isWritable.toggle()
+            delegate?.writabilityChanged(isWritable)
+        }
+    }
+
+    private func continueClosing() {
+        switch phase {
+        case .open, .closed:
+            break
+        case .finishing(let patience) where hasBytesForSocket:
+            deadline = lastProgress + patience
+        case _ where end != nil || hasOutputFailed:
+            close()
+        case .finishing:
+            socket.finishSending()
+            (phase, deadline) = (.lingering, loop.now + .seconds(5))
+            onSent.take()?()
+        case .lingering:
+            break
+        }
+    }
+
+    package func tick(at now: Moment) {
+        // A socket that is not being read would not otherwise tell that its peer has gone.
+        if isMuted, !hasOutputFailed, socket.isBroken {
+            hasOutputFailed = true
+            delegate?.outputFailed()
+            flushSoon()
+        }
+        guard deadline <= now else { return }
+        guard case .open = phase else { return close() }
+        changed?.notify()
+        delegate?.deadlinePassed()
+    }
+}

@@ -1,0 +1,44 @@
+import COpenSSL
+import PKI
+import Support
+
+/// What a handshake settled on.
+package struct Negotiated: Hashable, Sendable {
+    package let version: TLSVersion
+    /// OpenSSL's name for it.
+    package let suite: String
+    package let isResumed: Bool
+}
+
+extension TLSSession {
+    /// Known from the pause onwards.
+    package var negotiated: Negotiated? {
+        guard let version = TLSVersion(rawValue: UInt16(clamping: SSL_version(ssl))),
+            let cipher = SSL_get_pending_cipher(ssl) ?? SSL_get_current_cipher(ssl)
+        else { return nil }
+        return Negotiated(
+            version: version, suite: String(cString: SSL_CIPHER_get_name(cipher)),
+            isResumed: SSL_session_reused(ssl) == 1)
+    }
+
+    /// The origin's certificates as it sent them. Nothing has judged them.
+    package var peerChain: [Certificate] {
+        stackElements(SSL_get_peer_cert_chain(ssl)).map { Certificate(retaining: OpaquePointer($0)) }
+    }
+
+    package var stapledResponse: [UInt8]? {
+        var bytes: UnsafePointer<UInt8>?
+        let count = shim_staple(ssl, &bytes)
+        return count > 0 ? Array(UnsafeBufferPointer(start: bytes, count: count)) : nil
+    }
+
+    /// The issuers whose client certificates the origin says it takes.
+    package var acceptableIssuers: [String] {
+        stackElements(SSL_get0_peer_CA_list(ssl)).map { distinguishedName(OpaquePointer($0)) }
+    }
+
+    /// The name in a caller's SNI.
+    package var serverName: String? {
+        SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name).map { String(cString: $0) }
+    }
+}

@@ -1,0 +1,71 @@
+import Support
+
+/// What the gateway proposes to an origin. It is spelled out in full, so no system setting can move it.
+package struct TLSOffer: Hashable, Sendable {
+    package var minimumVersion: TLSVersion
+    package var requiresForwardSecrecy: Bool
+    package var allowsWeakSignatures: Bool
+    package var allowsRenegotiation: Bool
+    /// For an identity that cannot sign with PSS. It rules out TLS 1.3.
+    package var avoidsPSS = false
+    private var isUnrestricted = false
+
+    package init(
+        minimumVersion: TLSVersion, requiresForwardSecrecy: Bool, allowsWeakSignatures: Bool,
+        allowsRenegotiation: Bool
+    ) {
+        self.minimumVersion = minimumVersion
+        self.requiresForwardSecrecy = requiresForwardSecrecy
+        self.allowsWeakSignatures = allowsWeakSignatures
+        self.allowsRenegotiation = allowsRenegotiation
+    }
+
+    /// Everything that OpenSSL can speak. Only for finding out why a real offer was turned down.
+    package static var unrestricted: TLSOffer {
+        var offer = TLSOffer(
+            minimumVersion: .tls10, requiresForwardSecrecy: false, allowsWeakSignatures: true,
+            allowsRenegotiation: false)
+        offer.isUnrestricted = true
+        return offer
+    }
+
+    package func includes(suite: String) -> Bool {
+        suites.contains(suite) || Self.tls13Suites.contains(suite)
+    }
+
+    /// Servers from before TLS 1.2 may also be from before secure renegotiation (RFC 5746).
+    var admitsLegacyServers: Bool { minimumVersion < .tls12 }
+
+    var cipherList: String { isUnrestricted ? "ALL:eNULL:!aNULL" : suites.joined(separator: ":") }
+    var groups: String { isUnrestricted ? Self.groups + ":X448:P-224:P-192:secp256k1" : Self.groups }
+
+    var signatureAlgorithms: String {
+        let weak = allowsWeakSignatures || admitsLegacyServers ? ":ECDSA+SHA1:RSA+SHA1" : ""
+        return Self.signatureAlgorithms + weak
+    }
+
+    private var suites: [String] { Self.forwardSecretSuites + (requiresForwardSecrecy ? [] : Self.rsaSuites) }
+
+    static let groups = "X25519:P-256:P-384:P-521"
+
+    static let signatureAlgorithms = [
+        "ECDSA+SHA256", "ECDSA+SHA384", "ECDSA+SHA512", "ed25519", "ed448",
+        "rsa_pss_rsae_sha256", "rsa_pss_rsae_sha384", "rsa_pss_rsae_sha512",
+        "rsa_pss_pss_sha256", "rsa_pss_pss_sha384", "rsa_pss_pss_sha512",
+        "RSA+SHA256", "RSA+SHA384", "RSA+SHA512",
+    ].joined(separator: ":")
+
+    static let tls13Suites = [
+        "TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256",
+    ]
+    static let modernCiphers = ["AES128-GCM-SHA256", "AES256-GCM-SHA384", "CHACHA20-POLY1305"]
+
+    /// App Transport Security's lists, which have no finite-field Diffie-Hellman.
+    private static let forwardSecretSuites =
+        (modernCiphers + ["AES128-SHA256", "AES256-SHA384", "AES128-SHA", "AES256-SHA"])
+        .flatMap { ["ECDHE-ECDSA-\($0)", "ECDHE-RSA-\($0)"] }
+    private static let rsaSuites = [
+        "AES128-GCM-SHA256", "AES256-GCM-SHA384", "AES128-SHA256", "AES256-SHA256", "AES128-SHA",
+        "AES256-SHA",
+    ]
+}

@@ -1,0 +1,207 @@
+import Addresses
+import COpenSSL
+import EventLoop
+import PKI
+import Support
+
+/// One TLS connection as a machine from bytes to bytes. It has no socket.
+package final class TLSSession {
+    enum Status {
+        case open
+        /// Paused until `choose` is called.
+        case wantsCertificate
+        case closedByPeer
+        case failed(TLSFailure)
+    }
+
+    private enum Choice {
+        case unasked, asked, made
+    }
+
+    private static let recordSize = 16384
+    /// An origin may ask for the identity again after the handshake, but not without end.
+    private static let requestLimit = 16
+
+    /// The latest ticket that the origin has issued.
+    package var ticket: SessionTicket?
+    /// The origin's signed certificate timestamps, from the TLS extension.
+    package internal(set) var timestamps: [UInt8]?
+    package private(set) var certificateRequests = 0
+
+    let ssl: OpaquePointer
+    let wire: UnsafeMutablePointer<Wire>
+    private var unread = ByteBuffer()
+    private var choice = Choice.unasked
+    private var key: DelegatedKey?
+    private var firstLeaf: Certificate?
+    private var failure: TLSFailure?
+
+    private init(_ context: TLSContext) throws(OpenSSLError) {
+        ssl = try require(SSL_new(context.pointer))
+        wire = .allocate(capacity: 1)
+        wire.initialize(to: Wire())
+        let bio: OpaquePointer = try require(Wire.makeBIO(over: wire))
+        SSL_set_bio(ssl, bio, bio)
+        SSL_set_ex_data(ssl, 0, Unmanaged.passUnretained(self).toOpaque())
+    }
+
+    /// A ticket that this session issues resumes only sessions with the same `scope`, of up to 32 bytes.
+    package convenience init(serving context: TLSContext, scope: [UInt8]) throws(OpenSSLError) {
+        try self.init(context)
+        try require(SSL_set_session_id_context(ssl, scope, UInt32(clamping: scope.count)))
+        SSL_set_accept_state(ssl)
+    }
+
+    package convenience init(
+        to host: HostName, using context: TLSContext, resuming ticket: SessionTicket? = nil
+    ) throws(OpenSSLError) {
+        try self.init(context)
+        if host.address == nil { try require(shim_set_server_name(ssl, host.text)) }
+        try require(shim_request_staple(ssl))
+        SSL_set_alpn_protos(
+            ssl, applicationProtocols.utf8Start, UInt32(applicationProtocols.utf8CodeUnitCount))
+        if let ticket,
+            let saved = decodeDER(
+                ticket.encoded, freeing: SSL_SESSION_free, with: { d2i_SSL_SESSION(nil, $0, $1) })
+        {
+            defer { SSL_SESSION_free(saved) }
+            try require(SSL_set_session(ssl, saved))
+        }
+        SSL_set_connect_state(ssl)
+    }
+
+    deinit {
+        SSL_set_ex_data(ssl, 0, nil)
+        SSL_free(ssl)
+        wire.deinitialize(count: 1).deallocate()
+    }
+
+    static func of(_ ssl: OpaquePointer?) -> TLSSession? {
+        owner(TLSSession.self, of: SSL_get_ex_data(ssl, 0))
+    }
+
+    /// False during the handshake, and again during any later one.
+    package var isEstablished: Bool { SSL_is_init_finished(ssl) == 1 }
+
+    /// Whether the next step may call the signer, and so belongs on another thread.
+    var mayBlock: Bool { key.map { !$0.hasSigned && !isEstablished } ?? false }
+
+    /// Whether the identity was really used. OpenSSL leaves out one whose kind of key the origin excludes.
+    package var hasSigned: Bool { key?.hasSigned ?? false }
+
+    /// Takes all of `input`, drives any handshake, and appends what it could decrypt to `plain`.
+    func process(_ input: Bytes, into plain: inout ByteBuffer) -> Status {
+        let isContinuing = !unread.isEmpty
+        if isContinuing { unread.append(input) }
+        wire.pointee.incoming = isContinuing ? unread.bytes : input
+        let status = readRecords(into: &plain)
+        let rest = exchange(&wire.pointee.incoming, with: .empty)
+        if isContinuing {
+            unread.removeFirst(unread.count - rest.count)
+            unread.release()
+        } else {
+            unread.append(rest)
+        }
+        return status
+    }
+
+    /// Only while `isEstablished`.
+    func encrypt(_ plain: Bytes) -> Bool {
+        var written = 0
+        guard !plain.isEmpty, SSL_write_ex(ssl, plain.baseAddress, plain.count, &written) != 1 else {
+            return true
+        }
+        ERR_clear_error()
+        return false
+    }
+
+    func sendCloseNotify() {
+        if isEstablished, failure == nil, SSL_shutdown(ssl) < 0 { ERR_clear_error() }
+    }
+
+    /// Ends the pause. A client's identity signs through its signer; nil sends no certificate.
+    func choose(_ identity: Identity?) {
+        choice = .made
+        guard let identity else { return }
+        do {
+            let key = try DelegatedKey(identity.signer)
+            self.key = key
+            try install(identity.certificate, issuers: identity.issuers, key: key.pointer)
+        } catch {
+            failure = .signingFailed(Problem("OpenSSL cannot use the identity: \(error)"))
+        }
+    }
+
+    /// Ends the pause with a key of this process's own.
+    func choose(_ certificate: Certificate, issuers: [Certificate], key: PrivateKey) {
+        choice = .made
+        do { try install(certificate, issuers: issuers, key: key.pointer) } catch {
+            failure = TLSFailure(error)
+        }
+    }
+
+    private func install(_ leaf: Certificate, issuers: [Certificate], key: OpaquePointer) throws(OpenSSLError)
+    {
+        let chain: OpaquePointer = try require(OPENSSL_sk_new_null())
+        defer { OPENSSL_sk_free(chain) }
+        for issuer in issuers { try require(OPENSSL_sk_push(chain, UnsafeRawPointer(issuer.pointer))) }
+        try require(SSL_use_cert_and_key(ssl, leaf.pointer, key, chain, 1))
+    }
+
+    private func readRecords(into plain: inout ByteBuffer) -> Status {
+        while failure == nil {
+            var count = 0
+            if SSL_read_ex(ssl, plain.space(for: Self.recordSize), Self.recordSize, &count) == 1 {
+                plain.commit(count)
+                // The space holds any whole record, so with no input left OpenSSL has nothing back.
+                if wire.pointee.incoming.isEmpty, failure == nil { return .open }
+                continue
+            }
+            // Asked of the session, not of the error queue, where another call may have left something.
+            let isWaiting = SSL_want(ssl) == SSL_READING || SSL_want(ssl) == SSL_X509_LOOKUP
+            if failure != nil { break }
+            if isWaiting { return choice == .asked ? .wantsCertificate : .open }
+            if SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN != 0 { return .closedByPeer }
+            failure = key?.failure.map(TLSFailure.signingFailed) ?? TLSFailure(.drainQueue())
+        }
+        ERR_clear_error()
+        return .failed(failure ?? .other("unknown error"))
+    }
+
+    // MARK: OpenSSL's callbacks
+
+    func hasChosenCertificate() -> Bool {
+        if choice == .made {
+            choice = .unasked
+            return true
+        }
+        if choice == .unasked { certificateRequests += 1 }
+        if certificateRequests > Self.requestLimit { failure = .other("too many certificate requests") }
+        choice = .asked
+        return false
+    }
+
+    /// A resumed handshake shows no certificate, so the leaf that its session remembers is the first.
+    func noteHandshakeDone() {
+        if firstLeaf == nil { firstLeaf = SSL_get0_peer_certificate(ssl).map(Certificate.init(retaining:)) }
+    }
+
+    func noteAlert(_ value: Int32, sent: Bool) {
+        let alert = Alert(code: UInt8(truncatingIfNeeded: value))
+        if sent {
+            if alert.code == SSL_AD_NO_RENEGOTIATION { failure = .renegotiationRefused }
+        } else if value >> 8 == SSL3_AL_FATAL, alert.code != SSL_AD_CLOSE_NOTIFY {
+            failure = .alertReceived(alert)
+        }
+    }
+
+    func admits(leaf pointer: OpaquePointer) -> Bool {
+        let leaf = Certificate(retaining: pointer)
+        if let firstLeaf, leaf != firstLeaf {
+            failure = .certificateChanged
+            return false
+        }
+        firstLeaf = leaf
+        return true
+    }
+}
