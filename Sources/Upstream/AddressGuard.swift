@@ -1,0 +1,53 @@
+import Addresses
+import EventLoop
+import Policy
+import Support
+
+/// Decides which addresses may be dialled. Only what it has returned ever is.
+struct AddressGuard {
+    let rules: RuleTable
+    /// Where the gateway itself listens.
+    let ownListeners: [SocketAddress]
+
+    /// The addresses that pass. If none does, the first one's refusal.
+    func permitted(_ addresses: [SocketAddress], for admission: Admission) throws(Refusal) -> [SocketAddress]
+    {
+        let passed = addresses.filter { objection(to: $0, for: admission) == nil }
+        if passed.isEmpty, let refusal = addresses.first.flatMap({ objection(to: $0, for: admission) }) {
+            throw refusal
+        }
+        return passed
+    }
+
+    func objection(to address: SocketAddress, for admission: Admission) -> Refusal? {
+        let host = admission.endpoint.host
+        let subject =
+            host.address == address.ip ? "\(address.ip) is" : "\(host) leads to \(address.ip), which is"
+        if isOwnListener(address) {
+            return admission.refusal(
+                .denied, nil, "\(subject), on port \(address.port), the gateway itself",
+                fix: "send the request to its real destination; the gateway never connects to itself",
+                at: address)
+        }
+        if let place = rules.denial(ofAddress: address) {
+            var violation = admission.violation(.denied, nil, "\(subject) denied by an address rule")
+            (violation.address, violation.rule) = (address, place)
+            return .violation(violation, fix: "allow the address with a more specific rule")
+        }
+        guard admission.rule.connectTo == nil, !admission.rule.privateAddresses.allows(address.ip) else {
+            return nil
+        }
+        return admission.refusal(
+            .privateAddress, .privateAddresses, "\(subject) not a public address",
+            fix: "if that is where the host lives, list the range under its rule's `private`", at: address)
+    }
+
+    private func isOwnListener(_ address: SocketAddress) -> Bool {
+        ownListeners.contains { listener in
+            guard listener.port == address.port else { return false }
+            // Dialling the unspecified address reaches loopback, and listening on it hears every local one.
+            return listener.ip == address.ip || address.ip.isUnspecified
+                || (listener.ip.isUnspecified && Socket.isLocal(address.ip))
+        }
+    }
+}

@@ -1,0 +1,121 @@
+import Addresses
+import Journal
+import Policy
+import Support
+import TLS
+import Trust
+
+/// A destination that the rules allow, and the rule that governs it.
+package struct Admission: Sendable {
+    package let destination: Destination
+    /// The destination's, except that an upgrade turns port 80 into 443.
+    package let endpoint: Endpoint
+    package let usesTLS: Bool
+    package let rule: Rule
+
+    package init(_ destination: Destination, under rules: RuleTable) throws(Refusal) {
+        self.destination = destination
+        let asked = rules.rule(for: destination.endpoint)
+        let secure = Endpoint(host: destination.endpoint.host, port: 443)
+        let mayUpgrade = destination.scheme == .http && destination.asker != .fetch
+        let isPortClosed = asked.action == .deny && asked.pattern(of: .action)?.port != nil
+        if mayUpgrade, destination.endpoint.port == 80, !isPortClosed,
+            asked.upgrades || rules.rule(for: secure).upgrades
+        {
+            (endpoint, usesTLS, rule) = (secure, true, rules.rule(for: secure))
+        } else {
+            (endpoint, rule) = (destination.endpoint, asked)
+            usesTLS = destination.scheme == .https || (mayUpgrade && asked.upgrades)
+        }
+        try checkAccess()
+    }
+
+    package var identityName: String? {
+        usesTLS && destination.asker != .fetch ? rule.identity(for: destination.caller) : nil
+    }
+
+    var requirements: TrustRequirements {
+        var trust = rule.trust
+        // A fetch that needed fetches of its own could wait for itself.
+        if destination.asker == .fetch {
+            trust.fetchesIntermediates = false
+            if trust.revocation != .off { trust.revocation = .stapled }
+        }
+        return trust
+    }
+
+    var offer: TLSOffer {
+        TLSOffer(
+            minimumVersion: rule.transport.minimumVersion,
+            requiresForwardSecrecy: rule.transport.requiresForwardSecrecy,
+            allowsWeakSignatures: rule.trust.allowsWeakCertificates,
+            allowsRenegotiation: rule.transport.allowsRenegotiation)
+    }
+
+    private func checkAccess() throws(Refusal) {
+        let isFetch = destination.asker == .fetch
+        if rule.action == .deny, !isFetch || rule.actionIsFromPattern {
+            throw refusal(
+                .denied, .action, "the rules do not allow connections to \(endpoint)",
+                fix: "give \(endpoint.host) a rule with `action: allow`")
+        }
+        guard !isFetch else { return }
+        if let ports = rule.ports, !ports.contains(endpoint.port) {
+            let listed = ports.sorted().map(String.init).joined(separator: ", ")
+            throw refusal(
+                .denied, .ports,
+                "port \(endpoint.port) of \(endpoint.host) is not among the allowed (\(listed))",
+                fix: "add \(endpoint.port) to the rule's `ports`")
+        }
+        if let callers = rule.callers, destination.asker != .probe(as: nil),
+            destination.caller.map(callers.contains) != true
+        {
+            let caller = destination.caller.map { "the caller \($0)" } ?? "an unnamed caller"
+            throw refusal(
+                .denied, .callers, "\(caller) may not reach \(endpoint)",
+                fix: "add it to the rule's `callers`")
+        }
+        if !usesTLS, !rule.transport.allowsCleartext {
+            throw refusal(
+                .cleartext, .cleartext, "the request to \(endpoint) would travel without TLS",
+                fix: "use https://, or set `upgrade: true` or `transport.cleartext: true` for this host")
+        }
+    }
+
+    /// A record with all that the rule knows filled in. `setting` is the one that was broken.
+    package func violation(
+        _ kind: ViolationKind, _ setting: Setting?, _ detail: String, action: Violation.Action = .blocked
+    ) -> Violation {
+        var violation = Violation(kind, action, detail, going: destination)
+        (violation.port, violation.identity) = (endpoint.port, identityName)
+        violation.rule = setting.flatMap(rule.place(of:)) ?? rule.place
+        return violation
+    }
+
+    package func refusal(
+        _ kind: ViolationKind, _ setting: Setting?, _ detail: String, fix: String,
+        at address: SocketAddress? = nil
+    ) -> Refusal {
+        var violation = violation(kind, setting, detail)
+        violation.address = address
+        return .violation(violation, fix: fix)
+    }
+
+    func violation(
+        for finding: Finding, action: Violation.Action, in evidence: Evidence, at address: SocketAddress?
+    ) -> Violation {
+        let setting: Setting? =
+            switch finding.kind {
+            case .pinMismatch, .pinsExpired: .pins
+            case .untrustedRoot: .anchors
+            case .revoked, .revocationUnknown: .revocation
+            case .transparency: .transparency
+            default: nil
+            }
+        var violation = violation(finding.kind, setting, finding.detail, action: action)
+        (violation.address, violation.chain) = (address, evidence.chain)
+        violation.expectedPins = finding.expectedPins
+        violation.seenPins = finding.seenPins ?? evidence.chain.map(\.pin)
+        return violation
+    }
+}

@@ -1,0 +1,44 @@
+import Addresses
+import HTTP
+import Journal
+import Policy
+import Support
+
+/// Where someone wants to go. Every way into the gateway comes down to one of these.
+package struct Destination: Hashable, Sendable {
+    package enum Asker: Hashable, Sendable {
+        /// A service; nameless when the configuration lists no callers.
+        case caller(CallerName?)
+        /// A probe, which is let through a rule's `callers` unless it stands in for one.
+        case probe(as: CallerName?)
+        /// The gateway, fetching what a certificate points to.
+        case fetch
+    }
+
+    package let endpoint: Endpoint
+    package let scheme: Scheme
+    package let asker: Asker
+
+    package init(_ endpoint: Endpoint, scheme: Scheme = .https, asker: Asker) {
+        self.endpoint = endpoint
+        self.scheme = scheme
+        self.asker = asker
+    }
+
+    package var caller: CallerName? {
+        switch asker {
+        case .caller(let name), .probe(let name): name
+        case .fetch: nil
+        }
+    }
+}
+
+extension Violation {
+    /// For what is refused apart from any rule.
+    package init(_ kind: ViolationKind, _ action: Action, _ detail: String, going destination: Destination) {
+        self.init(kind: kind, action: action, detail: detail.asSentence)
+        (host, port, caller) = (
+            destination.endpoint.host, destination.endpoint.port, destination.caller?.text
+        )
+    }
+}

@@ -1,0 +1,205 @@
+import Addresses
+import DNS
+import EventLoop
+import Glibc
+import Journal
+import PKI
+import Policy
+import Support
+import TLS
+import Trust
+
+/// One attempt to reach an origin: resolve, guard, connect, shake hands, judge, and only then show the
+/// identity. It keeps what it saw, for `probe`.
+package final class Dial {
+    enum Goal {
+        /// A request is waiting, and will find out by itself if the identity is refused late.
+        case request
+        /// Nothing is sent yet, so wait a moment to hear whether the identity was accepted.
+        case readiness
+    }
+
+    package private(set) var address: SocketAddress?
+    package private(set) var negotiated: Negotiated?
+    package private(set) var evidence: Evidence?
+    package private(set) var verdict: Result<TrustProof, Distrust>?
+    package private(set) var wasAskedForIdentity = false
+
+    private let upstream: Upstream
+    private let admission: Admission
+    private let client: SocketAddress?
+    private var loop: EventLoop { upstream.loop }
+    private var limits: Limits { upstream.configuration.limits }
+
+    init(_ admission: Admission, for client: SocketAddress?, through upstream: Upstream) {
+        self.admission = admission
+        self.client = client
+        self.upstream = upstream
+    }
+
+    func open(for plan: Plan, goal: Goal) async throws(Refusal) -> OriginConnection {
+        let addresses = try await permittedAddresses()
+        var resumption = plan.pool.resumption(at: loop.now)
+        while true {
+            let (channel, address) = try await connect(to: addresses)
+            let clearance =
+                admission.usesTLS
+                ? try await secure(channel, plan: plan, goal: goal, resuming: resumption) : .cleartext
+            if let clearance {
+                return OriginConnection(
+                    channel, to: address, clearance: clearance, plan: plan, limits: limits)
+            }
+            (resumption, plan.pool.resumption) = (nil, nil)
+        }
+    }
+
+    /// Goes as far as the verdict, and hangs up without showing an identity.
+    func inspect() async throws(Refusal) {
+        let (channel, _) = try await connect(to: permittedAddresses())
+        defer { channel.close() }
+        do { try await greet(channel, offering: admission.offer, resuming: nil) } catch {
+            throw await explain(error, on: channel)
+        }
+        let evidence = gatherEvidence(from: channel)
+        _ = try conclude(await upstream.judge(evidence, for: admission), on: evidence)
+    }
+
+    // MARK: TCP
+
+    private func permittedAddresses() async throws(Refusal) -> [SocketAddress] {
+        let target = admission.rule.connectTo ?? admission.endpoint
+        let addresses: [IPAddress]
+        do { addresses = try await upstream.resolver.addresses(of: target.host) } catch {
+            throw .fault(
+                error.timedOut ? .dnsTimeout : .dnsError,
+                detail: "cannot resolve \(target.host): \(error.reason)")
+        }
+        return try upstream.addressGuard.permitted(
+            addresses.map { SocketAddress(ip: $0, port: target.port) }, for: admission)
+    }
+
+    private func connect(to addresses: [SocketAddress]) async throws(Refusal) -> (Channel, SocketAddress) {
+        let (socket, reached): (Socket, SocketAddress)
+        do { (socket, reached) = try await loop.dial(addresses, timeout: limits.connectTimeout) } catch {
+            let fault: Fault =
+                switch error.cause.code {
+                case ETIMEDOUT: .connectionTimeout
+                case ECONNREFUSED, ECONNRESET: .connectionRefused
+                case EMFILE, ENFILE, ENOBUFS, ENOMEM: .overloaded
+                default: .unroutable
+                }
+            let place = error.address.map { " at \($0)" } ?? ""
+            throw .fault(fault, detail: "cannot connect to \(admission.endpoint)\(place): \(error.cause)")
+        }
+        address = reached
+        do { return (try Channel(socket, on: loop), reached) } catch {
+            throw .fault(.overloaded, detail: "cannot watch another connection: \(error)")
+        }
+    }
+
+    // MARK: TLS
+
+    /// Nil when the ticket was at fault, so that a full handshake may yet succeed. Closes the channel
+    /// unless it returns a clearance.
+    private func secure(
+        _ channel: Channel, plan: Plan, goal: Goal, resuming resumption: RoutePool.Resumption?
+    ) async throws(Refusal) -> OriginConnection.Clearance? {
+        var isKept = false
+        defer { if !isKept { channel.close() } }
+        let started = loop.now
+        var offer = admission.offer
+        offer.avoidsPSS = plan.identity?.signer.canUsePSS == false
+        do { try await greet(channel, offering: offer, resuming: resumption?.ticket) } catch {
+            if case .timedOut = error { plan.pool.resumption = nil } else if resumption != nil { return nil }
+            let refusal = await explain(error, on: channel)
+            guard offer.avoidsPSS, negotiated?.version == .tls13 else { throw refusal }
+            let conflict = Problem(
+                "its key cannot sign with RSA-PSS, which TLS 1.3 needs, and TLS 1.2 is not to be had with this host",
+                hint: "use an ECDSA key or a token with PSS, or have TLS 1.2 allowed")
+            throw admission.unavailableIdentity(conflict, at: address)
+        }
+        let roundTrips = Duration.milliseconds(loop.now.milliseconds - started.milliseconds)
+
+        let resumed = channel.tls?.negotiated?.isResumed == true ? resumption : nil
+        // A resumed session is judged like any other, on the certificates that began it.
+        let evidence = resumed?.evidence ?? gatherEvidence(from: channel)
+        let verdict = await upstream.judge(evidence, for: admission)
+        if resumed != nil, case .failure = verdict { return nil }
+        let proof = try conclude(verdict, on: evidence)
+
+        if channel.wantsCertificate {
+            do {
+                try await showIdentity(
+                    plan.identity, to: channel, trusting: proof, goal: goal, after: roundTrips)
+            } catch {
+                throw admission.refusal(forUnfinished: channel, at: address, end: error)
+            }
+        }
+        isKept = true
+        return .verified(proof, evidence, since: resumed?.since ?? started)
+    }
+
+    /// Runs the handshake until the origin asks for a certificate or, if it never does, to the end.
+    private func greet(_ channel: Channel, offering offer: TLSOffer, resuming ticket: SessionTicket?)
+        async throws(ChannelEnd)
+    {
+        do {
+            let context = try upstream.context(offering: offer)
+            channel.start(try TLSSession(to: admission.endpoint.host, using: context, resuming: ticket))
+        } catch {
+            throw .tls(.other(error.description))
+        }
+        channel.deadline = loop.now + limits.handshakeTimeout
+        try await channel.wait { channel.wantsCertificate || channel.tls?.isEstablished == true }
+        (negotiated, wasAskedForIdentity) = (channel.tls?.negotiated, channel.wantsCertificate)
+    }
+
+    private func gatherEvidence(from channel: Channel) -> Evidence {
+        Evidence(
+            chain: channel.tls?.peerChain ?? [], stapledResponse: channel.tls?.stapledResponse,
+            handshakeTimestamps: channel.tls?.timestamps)
+    }
+
+    private func conclude(_ verdict: Result<TrustProof, Distrust>, on evidence: Evidence) throws(Refusal)
+        -> TrustProof
+    {
+        (self.evidence, self.verdict) = (evidence, verdict)
+        return try upstream.conclude(verdict, on: evidence, at: address, for: admission, client: client)
+    }
+
+    /// Taking the proof makes it impossible to call this for an origin that has not passed.
+    private func showIdentity(
+        _ identity: Identity?, to channel: Channel, trusting _: TrustProof, goal: Goal,
+        after roundTrips: Duration
+    ) async throws(ChannelEnd) {
+        channel.deadline = loop.now + limits.handshakeTimeout
+        channel.present(identity)
+        try await channel.wait { channel.tls?.isEstablished == true }
+        guard goal == .readiness, negotiated?.version == .tls13 else { return }
+        // In TLS 1.3 our side finishes before the origin has looked. A ticket means that it is content.
+        try await channel.wait(atMost: min(roundTrips * 2 + .milliseconds(50), .seconds(1))) {
+            channel.tls?.ticket != nil
+        }
+    }
+
+    /// An origin that turns an offer down rarely says why. A second hello that offers everything, and is
+    /// followed by nothing, shows what it would have taken.
+    private func explain(_ end: ChannelEnd, on failed: Channel) async -> Refusal {
+        failed.close()
+        if case .timedOut = end {
+            return .fault(
+                .connectionTimeout,
+                detail:
+                    "\(admission.endpoint) did not finish the TLS handshake within \(limits.handshakeTimeout.withUnit)"
+            )
+        }
+        if let address, let (channel, _) = try? await connect(to: [address]) {
+            defer { channel.close() }
+            if (try? await greet(channel, offering: .unrestricted, resuming: nil)) != nil {
+                evidence = gatherEvidence(from: channel)
+            }
+        }
+        return admission.refusal(
+            forRejectedOffer: end, wouldTake: negotiated, chain: evidence?.chain, at: address)
+    }
+}

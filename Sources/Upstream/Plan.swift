@@ -1,0 +1,64 @@
+import Addresses
+import PKI
+import Policy
+import TLS
+import Trust
+
+/// Everything that two requests must have in common to share a connection or a TLS session.
+struct Route: Hashable {
+    let endpoint: Endpoint
+    let connectTo: Endpoint?
+    /// Nil, as is the next, for cleartext.
+    let offer: TLSOffer?
+    let requirements: TrustRequirements?
+    let identityName: String?
+    let identityChain: [Certificate]
+
+    init(_ admission: Admission, identity: Identity?) {
+        endpoint = admission.endpoint
+        connectTo = admission.rule.connectTo
+        offer = admission.usesTLS ? admission.offer : nil
+        requirements = admission.usesTLS ? admission.requirements : nil
+        identityName = admission.identityName
+        identityChain = identity.map { [$0.certificate] + $0.issuers } ?? []
+    }
+}
+
+/// All that has been decided about a destination, kept so that a request looks nothing up.
+package final class Plan {
+    package let admission: Admission
+    /// False once the rules or the identities have changed. Ask for a new plan then.
+    package internal(set) var isCurrent = true
+
+    let identity: Identity?
+    let pool: RoutePool
+    private let addressGuard: AddressGuard
+    private let generation: Int
+
+    init(_ admission: Admission, identity: Identity?, pool: RoutePool, guard: AddressGuard, generation: Int) {
+        self.admission = admission
+        self.identity = identity
+        self.pool = pool
+        addressGuard = `guard`
+        self.generation = generation
+    }
+
+    /// A verified connection that is ready now, if there is one.
+    package func takeIdleConnection(forReplayable isReplayable: Bool) -> OriginConnection? {
+        while let connection = pool.take(forReplayable: isReplayable) {
+            if adopt(connection) { return connection }
+            connection.close()
+        }
+        return nil
+    }
+
+    /// Whether the connection may serve this plan. One from before a reload has its address checked anew.
+    func adopt(_ connection: OriginConnection) -> Bool {
+        guard
+            connection.generation == generation
+                || addressGuard.objection(to: connection.address, for: admission) == nil
+        else { return false }
+        (connection.generation, connection.plan) = (generation, self)
+        return true
+    }
+}

@@ -1,0 +1,52 @@
+import Addresses
+import PKI
+import Policy
+import Support
+import TLS
+import Trust
+
+/// What one connection to an origin showed. No request is sent on it.
+package struct Probe: Sendable {
+    package let endpoint: Endpoint
+    package var address: SocketAddress?
+    package var negotiated: Negotiated?
+    /// As served; empty if the handshake did not get that far.
+    package var chain: [Certificate] = []
+    package var verdict: Result<TrustProof, Distrust>?
+    package var identityName: String?
+    package var wasAskedForIdentity = false
+    /// Nil if a caller's request would have been sent.
+    package var refusal: Refusal?
+}
+
+extension Upstream {
+    /// Without `showsIdentity` it hangs up as soon as it has a verdict on the chain.
+    package func probe(_ endpoint: Endpoint, as caller: CallerName? = nil, showsIdentity: Bool) async -> Probe
+    {
+        let destination = Destination(endpoint, asker: .probe(as: caller))
+        var probe = Probe(endpoint: endpoint)
+        var dial: Dial?
+        do {
+            let admission = try Admission(destination, under: configuration.rules)
+            let attempt = Dial(admission, for: nil, through: self)
+            (dial, probe.identityName) = (attempt, admission.identityName)
+            var plan: Plan?
+            // The chain is worth seeing even when the identity cannot be had.
+            if showsIdentity {
+                do { plan = try await self.plan(for: destination) } catch { probe.refusal = error }
+            }
+            if let plan {
+                try await attempt.open(for: plan, goal: .readiness).close()
+            } else {
+                try await attempt.inspect()
+            }
+        } catch {
+            probe.refusal = error
+        }
+        (probe.address, probe.negotiated, probe.verdict) = (dial?.address, dial?.negotiated, dial?.verdict)
+        (probe.chain, probe.wasAskedForIdentity) = (
+            dial?.evidence?.chain ?? [], dial?.wasAskedForIdentity ?? false
+        )
+        return probe
+    }
+}

@@ -1,0 +1,50 @@
+import Journal
+import Support
+import TLS
+
+/// Why a caller does not get what it asked for.
+package enum Refusal: Error, Sendable {
+    /// A rule was broken. `fix` is what an operator can do about it.
+    case violation(Violation, fix: String, alert: Alert? = nil)
+    /// The network or the origin failed. It is logged, but is no violation.
+    case fault(Fault, detail: String)
+
+    /// The one word for it, which is also the reason phrase of the answer.
+    package var name: String {
+        switch self {
+        case .violation(let violation, _, _): violation.kind.rawValue
+        case .fault(let fault, _): fault.rawValue
+        }
+    }
+
+    package var detail: String {
+        switch self {
+        case .violation(let violation, _, _): violation.detail
+        case .fault(_, let detail): detail
+        }
+    }
+
+    package var fix: String? {
+        if case .violation(_, let fix, _) = self { fix } else { nil }
+    }
+}
+
+package enum Fault: String, Sendable {
+    case dnsError = "dns-error"
+    case dnsTimeout = "dns-timeout"
+    case connectionRefused = "connection-refused"
+    case unroutable
+    case connectionTimeout = "connection-timeout"
+    case connectionTerminated = "connection-terminated"
+    case tlsError = "tls-error"
+    case renegotiationRefused = "renegotiation-refused"
+    case responseTimeout = "response-timeout"
+    case badResponse = "bad-response"
+    case overloaded
+    case internalError = "internal-error"
+}
+
+extension String {
+    /// A clause as a sentence.
+    package var asSentence: String { prefix(1).uppercased() + dropFirst() + (hasSuffix(".") ? "" : ".") }
+}

@@ -1,0 +1,162 @@
+import Addresses
+import DNS
+import EventLoop
+import Journal
+import PKI
+import Policy
+import Support
+import TLS
+import Trust
+
+/// One loop's way out. It hands out connections that have passed, and nothing else.
+package final class Upstream {
+    /// What every loop's `Upstream` has in common.
+    package struct Services: Sendable {
+        package let identities: any IdentitySource
+        /// Nil where nothing is to be recorded, as for `probe`.
+        package let journal: JournalWriter?
+        package let ownListeners: [SocketAddress]
+        let fetches = FetchCache()
+
+        package init(identities: any IdentitySource, journal: JournalWriter?, ownListeners: [SocketAddress]) {
+            self.identities = identities
+            self.journal = journal
+            self.ownListeners = ownListeners
+        }
+
+        /// After a reload, which may have opened the way to what could not be fetched.
+        package func forgetFetches() { fetches.removeAll() }
+    }
+
+    private static let planLimit = 10_000
+
+    package let loop: EventLoop
+    package let services: Services
+    package private(set) var configuration: Configuration
+    private(set) var resolver: Resolver
+    private var generation = 0
+    private var plans: [Destination: Plan] = [:]
+    private var pools: [Route: RoutePool] = [:]
+    private var identities: [String: Identity] = [:]
+    private var contexts: [TLSOffer: TLSContext] = [:]
+
+    package init(on loop: EventLoop, configuration: Configuration, services: Services) {
+        self.loop = loop
+        self.configuration = configuration
+        self.services = services
+        resolver = Self.resolver(for: configuration, on: loop)
+    }
+
+    var addressGuard: AddressGuard {
+        AddressGuard(rules: configuration.rules, ownListeners: services.ownListeners)
+    }
+
+    // MARK: Plans
+
+    package func knownPlan(for destination: Destination) -> Plan? { plans[destination] }
+
+    package func plan(for destination: Destination) async throws(Refusal) -> Plan {
+        while true {
+            if let known = plans[destination] { return known }
+            let admission = try Admission(destination, under: configuration.rules)
+            if let name = admission.identityName, identities[name] == nil {
+                try await loadIdentity(named: name, for: admission)
+                continue
+            }
+            if plans.count >= Self.planLimit { dropPlans() }
+            let identity = admission.identityName.flatMap { identities[$0] }
+            let route = Route(admission, identity: identity)
+            let pool = pools[route] ?? RoutePool(route)
+            pools[route] = pool
+            plans[destination] = Plan(
+                admission, identity: identity, pool: pool, guard: addressGuard, generation: generation)
+        }
+    }
+
+    private func loadIdentity(named name: String, for admission: Admission) async throws(Refusal) {
+        let (source, asked) = (services.identities, generation)
+        do {
+            let identity = try await WorkerPool.waiting.run { () throws(Problem) in
+                try source.identity(named: name)
+            }
+            if generation == asked { identities[name] = identity }
+        } catch {
+            throw admission.unavailableIdentity(error)
+        }
+    }
+
+    // MARK: Connections
+
+    /// A connection for a request, under whichever rules are in force when it is ready.
+    package func connection(
+        to destination: Destination, for client: SocketAddress?, isReplayable: Bool, mustBeNew: Bool = false
+    ) async throws(Refusal) -> OriginConnection {
+        let plan = try await plan(for: destination)
+        if !mustBeNew, let idle = plan.takeIdleConnection(forReplayable: isReplayable) { return idle }
+        return try await dial(destination, for: client, goal: .request)
+    }
+
+    /// Makes sure that the origin passes now, and leaves a connection to it in the pool.
+    package func ensureReady(_ destination: Destination, for client: SocketAddress?) async throws(Refusal) {
+        if let idle = try await plan(for: destination).takeIdleConnection(forReplayable: true) {
+            return idle.putBack()
+        }
+        try await dial(destination, for: client, goal: .readiness).release()
+    }
+
+    private func dial(_ destination: Destination, for client: SocketAddress?, goal: Dial.Goal)
+        async throws(Refusal) -> OriginConnection
+    {
+        while true {
+            let plan = try await plan(for: destination)
+            let connection = try await Dial(plan.admission, for: client, through: self).open(
+                for: plan, goal: goal)
+            // The rules may have changed in the meantime.
+            let current: Plan
+            do { current = try await self.plan(for: destination) } catch {
+                connection.close()
+                throw error
+            }
+            if current.pool.route == plan.pool.route, current.adopt(connection) { return connection }
+            connection.close()
+        }
+    }
+
+    func context(offering offer: TLSOffer) throws(OpenSSLError) -> TLSContext {
+        if let known = contexts[offer] { return known }
+        let context = try TLSContext.client(offering: offer)
+        contexts[offer] = context
+        return context
+    }
+
+    // MARK: Change
+
+    /// The new rules govern the next request. Pooled connections whose route is unchanged stay in use.
+    package func apply(_ new: Configuration) {
+        if new.dns != configuration.dns || new.hostsFileContents != configuration.hostsFileContents {
+            resolver = Self.resolver(for: new, on: loop)
+        }
+        configuration = new
+        generation += 1
+        dropPlans()
+    }
+
+    /// The keychain has changed, or cannot be reached. A ticket must not outlive the key behind it.
+    package func identitiesChanged() {
+        identities.removeAll()
+        for pool in pools.values where pool.route.identityName != nil { pool.resumption = nil }
+        generation += 1
+        dropPlans()
+    }
+
+    private func dropPlans() {
+        for plan in exchange(&plans, with: [:]).values { plan.isCurrent = false }
+        pools = pools.filter { $0.value.hasConnections }
+    }
+
+    private static func resolver(for configuration: Configuration, on loop: EventLoop) -> Resolver {
+        Resolver(
+            on: loop, servers: configuration.dns.servers,
+            hosts: configuration.hostsFileContents.map(HostsFile.init))
+    }
+}
