@@ -1,0 +1,105 @@
+import Addresses
+import EventLoop
+import PKI
+import Support
+import Synchronization
+import TLS
+
+/// The certificates that callers are shown, for all loops. They share one key, which exists only in this
+/// process and is replaced daily, along with the keys of the session tickets.
+package final class Mint: Sendable {
+    struct Leaf: Sendable {
+        let certificate: Certificate
+        let issuers: [Certificate]
+        let key: PrivateKey
+        let context: TLSContext
+        /// Ties session tickets to the host.
+        let scope: [UInt8]
+    }
+
+    private struct Batch {
+        let authority: Identity
+        let key: PrivateKey
+        let context: TLSContext
+        let expires: Timestamp
+        var leaves: [HostName: Leaf] = [:]
+    }
+
+    private static let leafLimit = 10_000
+    private static let batchLifetime = Duration.days(1)
+    /// Far longer than a leaf is used for, and dated back, for callers whose clocks are off.
+    private static let leafLifetime = Duration.days(7)
+
+    private let identities: any IdentitySource
+    private let batch = Mutex<Batch?>(nil)
+
+    package init(identities: any IdentitySource) { self.identities = identities }
+
+    /// Starts afresh if the CA has been replaced. It blocks.
+    package func authorityMayHaveChanged() {
+        guard let current = try? identities.authority() else { return }
+        batch.withLock { batch in
+            guard let old = batch?.authority else { return }
+            if old.certificate != current.certificate || old.issuers != current.issuers { batch = nil }
+        }
+    }
+
+    func leaf(for host: HostName) async throws(Problem) -> Leaf {
+        let now = Timestamp.now
+        if let known = batch.withLock({ $0.flatMap { now < $0.expires ? $0.leaves[host] : nil } }) {
+            return known
+        }
+        return try await WorkerPool.waiting.run { () throws(Problem) in try self.issue(for: host, at: now) }
+    }
+
+    private func issue(for host: HostName, at now: Timestamp) throws(Problem) -> Leaf {
+        let current = try currentBatch(at: now)
+        let authority = current.authority
+        guard now < authority.certificate.notAfter else {
+            throw Problem(
+                "it expired at \(authority.certificate.notAfter)", hint: "replace it with `pingate ca rotate`"
+            )
+        }
+        let draft = CertificateDraft(
+            commonName: host.text, role: .server([host]), key: current.key.publicKey,
+            validity: (now - .days(1))...min(now + Self.leafLifetime, authority.certificate.notAfter))
+        // Callers hold the root themselves, and need everything below it.
+        let leaf = Leaf(
+            certificate: try draft.signed(by: authority),
+            issuers: ([authority.certificate] + authority.issuers).filter { !$0.isSelfIssued },
+            key: current.key, context: current.context, scope: Array(host.text.utf8).sha256)
+        return batch.withLock { batch in
+            guard batch?.key === leaf.key else { return leaf }
+            if let rival = batch?.leaves[host] { return rival }
+            if batch?.leaves.count == Self.leafLimit, let victim = batch?.leaves.keys.first {
+                batch?.leaves[victim] = nil
+            }
+            batch?.leaves[host] = leaf
+            return leaf
+        }
+    }
+
+    /// Without its leaves, so that adding one does not copy them all.
+    private func currentBatch(at now: Timestamp) throws(Problem) -> Batch {
+        func usable(_ batch: Batch?) -> Batch? {
+            guard var batch, now < batch.expires else { return nil }
+            batch.leaves = [:]
+            return batch
+        }
+        if let current = batch.withLock({ usable($0) }) { return current }
+        let authority = try identities.authority()
+        let fresh: Batch
+        do {
+            fresh = Batch(
+                authority: authority, key: try PrivateKey(generating: .ec(bits: 256)), context: try .server(),
+                expires: min(now + Self.batchLifetime, authority.certificate.notAfter))
+        } catch {
+            throw Problem("cannot set up TLS: \(error)")
+        }
+        return batch.withLock { batch in
+            if let rival = usable(batch) { return rival }
+            batch = fresh
+            return fresh
+        }
+    }
+}

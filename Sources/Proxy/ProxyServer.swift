@@ -1,0 +1,77 @@
+import Addresses
+import Dispatch
+import EventLoop
+import Journal
+import PKI
+import Policy
+import Support
+import Synchronization
+import Upstream
+
+/// The running proxy: a worker for each core. Its methods block, so call them from no loop.
+package final class ProxyServer: Sendable {
+    private let workers: [LoopBound<Worker>]
+    private let services: Upstream.Services
+    private let mint: Mint
+    private let listeners: [Socket]
+
+    package init(listeners: [Socket], configuration: Configuration, services: Upstream.Services)
+        throws(Problem)
+    {
+        let mint = Mint(identities: services.identities)
+        var workers: [LoopBound<Worker>] = []
+        for _ in 0..<(configuration.workers ?? usableCores) {
+            do {
+                workers.append(
+                    try EventLoop.start { loop throws(SystemError) in
+                        try Worker(
+                            on: loop, listeners: listeners, configuration: configuration, services: services,
+                            mint: mint)
+                    })
+            } catch {
+                throw Problem(
+                    "cannot start a worker: \(error)", hint: "lower `workers`, or raise the process's limits")
+            }
+        }
+        (self.workers, self.listeners, self.services, self.mint) = (workers, listeners, services, mint)
+    }
+
+    /// Returns once every worker has the new rules.
+    package func apply(_ configuration: Configuration) {
+        services.forgetFetches()
+        onEveryWorker { worker, done in
+            worker.apply(configuration)
+            done()
+        }
+    }
+
+    package func identitiesChanged() {
+        onEveryWorker { worker, done in
+            worker.upstream.identitiesChanged()
+            done()
+        }
+        mint.authorityMayHaveChanged()
+    }
+
+    /// Stops accepting, and lets exchanges finish. Returns whether all did in time.
+    package func drain(within timeout: Duration) -> Bool {
+        onEveryWorker { worker, done in
+            worker.stopAccepting()
+            done()
+        }
+        for listener in listeners { listener.close() }
+        return onEveryWorker(until: .now() + .milliseconds(Int(timeout.wholeMilliseconds))) {
+            $0.drain(then: $1)
+        }
+    }
+
+    @discardableResult
+    private func onEveryWorker(
+        until deadline: DispatchTime = .distantFuture,
+        _ action: @escaping @Sendable (Worker, _ done: @escaping @Sendable () -> Void) -> Void
+    ) -> Bool {
+        let finished = DispatchSemaphore(value: 0)
+        for worker in workers { worker.post { action($0) { finished.signal() } } }
+        return workers.allSatisfy { _ in finished.wait(timeout: deadline) == .success }
+    }
+}
