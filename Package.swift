@@ -55,7 +55,7 @@ let package = Package(
     ]
         + [
             "Support", "Addresses", "Arguments", "PKI", "HTTP", "Trust", "Policy", "Keychain", "KeyAgent",
-            "Journal",
+            "Journal", "Confinement",
         ]
         .map(tests(of:))
         + [

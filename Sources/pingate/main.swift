@@ -1,5 +1,7 @@
 import Arguments
 import Glibc
+import PKI
+import Supervisor
 import Support
 
 let program = Program(
@@ -9,6 +11,10 @@ let program = Program(
 
 func run(_ arguments: [String]) -> ExitStatus {
     do {
+        if let role = Child.role(in: arguments) {
+            try role.run()
+            return .fine
+        }
         switch try program.parse(arguments) {
         case .help(let text):
             Terminal.print(text)
@@ -22,4 +28,5 @@ func run(_ arguments: [String]) -> ExitStatus {
     }
 }
 
+ignoreSystemOpenSSLSettings()
 exit(run(Array(CommandLine.arguments.dropFirst())).rawValue)

@@ -1,5 +1,5 @@
 import Arguments
 
 extension CommandGroup {
-    static let gateway = CommandGroup("Running the gateway", [])
+    static let gateway = CommandGroup("Running the gateway", [.serve, .probe])
 }

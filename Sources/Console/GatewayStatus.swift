@@ -1,0 +1,42 @@
+import Journal
+import Support
+import Synchronization
+
+package struct ReloadHistory: Codable, Sendable {
+    package private(set) var successes = 0
+    package private(set) var failures = 0
+    /// While this is set, the files on disk are not the rules being served.
+    package private(set) var hasLastFailed = false
+
+    package init() {}
+
+    /// Counts the configurations served, from 1.
+    package var generation: Int { successes + 1 }
+
+    package mutating func note(succeeded: Bool) {
+        if succeeded { successes += 1 } else { failures += 1 }
+        hasLastFailed = !succeeded
+    }
+}
+
+/// How the gateway is doing, for any thread to update and the admin listener to read.
+package final class GatewayStatus: Sendable {
+    package struct Facts: Sendable {
+        package var reloads: ReloadHistory
+        package var isDraining = false
+        /// Whether the CA can be had from it.
+        package var keychain = Result<Void, Problem>.failure(Problem("it has not answered yet"))
+    }
+
+    let journal: JournalWriter
+    private let facts: Mutex<Facts>
+
+    package init(journal: JournalWriter, reloads: ReloadHistory) {
+        self.journal = journal
+        facts = Mutex(Facts(reloads: reloads))
+    }
+
+    package func update(_ change: (inout Facts) -> Void) { facts.withLock { change(&$0) } }
+
+    var current: Facts { facts.withLock { $0 } }
+}

@@ -1,0 +1,169 @@
+import Addresses
+import CLinux
+import Console
+import EventLoop
+import Glibc
+import Journal
+import Policy
+import Support
+
+/// `serve` itself. It faces no network: it binds the listeners, reads and watches the configuration,
+/// keeps its children running, and turns signals into orders.
+package final class Supervisor {
+    private var configuration: Configuration
+    private var watch: SourceWatch
+    private var reloads = ReloadHistory()
+    private let signals: Int32
+    private var sockets: [Socket] = []
+    private var proxy: Child?
+    private var nextStart = ContinuousClock.now
+
+    /// Call before any thread exists, so that none of them takes a signal.
+    package init(_ configuration: Configuration) throws(Problem) {
+        self.configuration = configuration
+        watch = SourceWatch(configuration.sources)
+        var wanted = sigset_t()
+        for number in [SIGHUP, SIGINT, SIGTERM, SIGCHLD] { sigaddset(&wanted, number) }
+        sigprocmask(SIG_BLOCK, &wanted, nil)
+        signal(SIGPIPE, SIG_IGN)
+        signals = signalfd(-1, &wanted, Int32(SFD_CLOEXEC))
+        guard signals >= 0 else { throw Problem("cannot listen for signals: \(SystemError.last)") }
+        Self.raiseDescriptorLimit()
+        try configuration.rules.prepare()
+        for listener in configuration.listeners { try bind(listener.address, namedAt: listener.place) }
+        if let admin = configuration.admin { try bind(admin, namedAt: SourceLine(file: configuration.file)) }
+    }
+
+    /// Serves until told to stop.
+    package func run() throws(Problem) {
+        defer { ServerLog.flush() }
+        logWarnings()
+        proxy = try startProxy()
+        let bound = sockets.compactMap(\.localAddress)
+        ServerLog.write(
+            "serving",
+            [
+                "listen": Array(bound.prefix(configuration.listeners.count)),
+                "admin": configuration.admin == nil ? nil : bound.last, "config": configuration.file,
+                "generation": reloads.generation, "proxy_pid": proxy.map { Int($0.id) },
+            ])
+        while true {
+            switch nextSignal() {
+            case SIGINT, SIGTERM: return stop()
+            case SIGHUP: reload(by: .signal)
+            default: if watch.hasSettledChange() { reload(by: .fileChange) }
+            }
+            reviveChildren()
+        }
+    }
+
+    /// Nil when none comes within the watch's interval.
+    private func nextSignal() -> Int32? {
+        var (entry, info) = (pollfd(fd: signals, events: Int16(POLLIN), revents: 0), signalfd_siginfo())
+        guard poll(&entry, 1, Int32(SourceWatch.interval.wholeMilliseconds)) > 0,
+            read(signals, &info, MemoryLayout<signalfd_siginfo>.size) > 0
+        else { return nil }
+        return Int32(info.ssi_signo)
+    }
+
+    // MARK: Children
+
+    private func startProxy() throws(Problem) -> Child {
+        let child: Child
+        do { child = try Child(.proxy) } catch { throw Problem("cannot start the proxy process: \(error)") }
+        let order = ProxyOrder.start(file: configuration.file.text, configuration.sources, reloads)
+        guard child.link.order(order, attaching: sockets.map(\.descriptor)) else {
+            throw Problem("the proxy process did not start", hint: "its reason is in the line above")
+        }
+        return child
+    }
+
+    private func reviveChildren() {
+        if let ended = proxy, let ending = ended.ending {
+            ServerLog.write(
+                "process-ended", level: .error, ["process": ended.role.rawValue, "ending": ending])
+            (proxy, nextStart) = (nil, ended.started + .seconds(1))
+        }
+        guard proxy == nil, ContinuousClock.now >= nextStart else { return }
+        do {
+            proxy = try startProxy()
+            ServerLog.write("process-restarted", ["process": "proxy", "pid": proxy.map { Int($0.id) }])
+        } catch {
+            ServerLog.write("restart-failed", level: .error, .object(error.logFields))
+            nextStart = .now + .seconds(1)
+        }
+    }
+
+    /// A proxy that does not take an order is replaced by one that starts with it.
+    private func order(_ order: ProxyOrder) {
+        guard proxy?.link.order(order) == false else { return }
+        ServerLog.write(
+            "process-ended", level: .error, ["process": "proxy", "ending": "it did not take an order"])
+        proxy = nil
+    }
+
+    private func stop() {
+        ServerLog.write("draining", ["timeout": configuration.limits.drainTimeout.withUnit])
+        for socket in sockets { socket.close() }
+        order(.drain)
+        // A second signal ends the wait.
+        let deadline = ContinuousClock.now + configuration.limits.drainTimeout + .seconds(10)
+        while let proxy, proxy.ending == nil, ContinuousClock.now < deadline {
+            if let number = nextSignal(), number == SIGINT || number == SIGTERM { break }
+        }
+        proxy = nil
+        ServerLog.write("stopped")
+    }
+
+    // MARK: Reload
+
+    private func reload(by trigger: Reload.Trigger) {
+        let outcome = Configuration.read(configuration.file)
+        if trigger == .fileChange, watch.postpones(outcome.sources) { return }
+        watch = SourceWatch(outcome.sources)
+        do {
+            let reload = try Reload(outcome, replacing: configuration, by: trigger)
+            configuration = reload.configuration
+            reloads.note(succeeded: true)
+            order(.reload(configuration.sources, reloads))
+            logWarnings()
+            for unpinning in reload.unpinned {
+                ServerLog.write("unpinned", level: .warning, ["detail": "SIGHUP unpinned \(unpinning)."])
+            }
+            ServerLog.write("reloaded", ["trigger": trigger.rawValue, "generation": reloads.generation])
+        } catch {
+            reloads.note(succeeded: false)
+            order(.reload(nil, reloads))
+            let context = [("trigger", trigger.rawValue.json), ("generation", reloads.generation.json)]
+            ServerLog.write("reload-failed", level: .error, .object(error.logFields + context))
+        }
+    }
+
+    private func logWarnings() {
+        for warning in configuration.warnings {
+            ServerLog.write(
+                "config-warning", level: .warning, ["detail": warning.description, "hint": warning.hint])
+        }
+    }
+
+    // MARK: Set-up
+
+    private func bind(_ address: SocketAddress, namedAt place: SourceLine?) throws(Problem) {
+        do { sockets.append(try Socket(listeningOn: address)) } catch {
+            let hint =
+                error.code == EADDRINUSE
+                ? "stop whatever listens there, or choose another port"
+                : "choose an address of this machine, and a port above 1023"
+            throw Problem("cannot listen on \(address): \(error)", at: place, hint: hint)
+        }
+    }
+
+    /// The usual soft limit of 1,024 is a few hundred callers.
+    private static func raiseDescriptorLimit() {
+        var limit = rlimit()
+        let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+        guard getrlimit(resource, &limit) == 0 else { return }
+        limit.rlim_cur = limit.rlim_max
+        setrlimit(resource, &limit)
+    }
+}

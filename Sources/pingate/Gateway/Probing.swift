@@ -1,0 +1,51 @@
+import Addresses
+import EventLoop
+import PKI
+import Policy
+import Support
+import Synchronization
+import Upstream
+
+extension Configuration {
+    /// Connects to each endpoint as the gateway would, sends no request and records nothing. With
+    /// `showsIdentity` the keychain is opened, if a rule names an identity.
+    func probe(_ endpoints: [Endpoint], as caller: CallerName? = nil, showsIdentity: Bool = false)
+        throws(Problem) -> [Probe]
+    {
+        try rules.prepare()
+        let loop: EventLoop
+        do { loop = try EventLoop() } catch { throw Problem("cannot start an event loop: \(error)") }
+        let services = Upstream.Services(
+            identities: KeychainOnDemand(config: file), journal: nil,
+            ownListeners: listeners.map(\.address) + [admin].compactMap(\.self))
+        let upstream = Upstream(on: loop, configuration: self, services: services)
+        var probes: [Endpoint: Probe] = [:]
+        loop.run {
+            await loop.forEach(endpoints, atOnce: 16) { endpoint in
+                let probe = await upstream.probe(endpoint, as: caller, showsIdentity: showsIdentity)
+                probes[endpoint] = probe
+            }
+        }
+        return endpoints.compactMap { probes[$0] }
+    }
+}
+
+/// Asks for no passphrase until an identity is needed.
+private final class KeychainOnDemand: IdentitySource {
+    private let config: FilePath
+    private let opened = Mutex<(any IdentitySource)?>(nil)
+
+    init(config: FilePath) { self.config = config }
+
+    func identity(named name: String) throws(Problem) -> Identity { try source().identity(named: name) }
+    func authority() throws(Problem) -> Identity { try source().authority() }
+    func revision() throws(Problem) -> Int { try source().revision() }
+
+    private func source() throws(Problem) -> any IdentitySource {
+        try opened.withLock { opened throws(Problem) in
+            let source = if let opened { opened } else { try openIdentitySource(for: config) }
+            opened = source
+            return source
+        }
+    }
+}
