@@ -1,4 +1,5 @@
 import Addresses
+import PKI
 import Support
 
 /// pingate.yaml and its pin files, checked and merged.
@@ -23,6 +24,10 @@ package struct Configuration: Sendable {
     package let isBlank: Bool
     package let warnings: [Problem]
     package let sources: SourceSnapshot
+    /// Those of `pinFiles` that are on trial.
+    let candidates: Set<FilePath>
+    /// The certificates in files that are named as pins.
+    let pinnedCertificates: [Pin: [Certificate]]
 
     /// Throws the first error.
     package static func load(_ file: FilePath) throws(Problem) -> Configuration { try read(file).get() }
@@ -33,14 +38,9 @@ package struct Configuration: Sendable {
         try ConfigurationReader(file: file, reader: SourceReader(replaying: sources)).read().get()
     }
 
-    /// Loads, collecting every error. `extraPinFiles` are read after the configured ones, and the pin files
-    /// that `excluding` picks are not read at all.
-    package static func read(
-        _ file: FilePath, extraPinFiles: [FilePath] = [],
-        excluding: @escaping (FilePath) -> Bool = { _ in false }
-    ) -> LoadOutcome {
-        ConfigurationReader(file: file, reader: SourceReader()).read(
-            extra: extraPinFiles, excluding: excluding)
+    /// Loads, collecting every error.
+    package static func read(_ file: FilePath, with selection: PinFileSelection = .init()) -> LoadOutcome {
+        ConfigurationReader(file: file, reader: SourceReader()).read(with: selection)
     }
 
     /// Reads only `state` and `keychain`, for commands that must work while the rules are broken.

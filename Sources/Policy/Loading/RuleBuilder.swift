@@ -9,6 +9,8 @@ final class RuleBuilder {
     let reader: SourceReader
     /// Whether `transparency_logs` is set, without which Certificate Transparency cannot be checked.
     var hasTransparencyLogs = false
+    /// The pin files on trial.
+    var candidates: Set<FilePath> = []
     private(set) var errors: [Problem] = []
     private(set) var warnings: [Problem] = []
     private var index = PatternIndex()
@@ -47,11 +49,11 @@ final class RuleBuilder {
         for statement in statements { admit(statement, into: &defaults) }
     }
 
-    /// Adds a foreign file's switch for every host. Returns the statement in `defaults` that overrules it.
-    func addGlobal(_ statement: Statement) -> Statement? {
-        let overruling = defaults.first { $0.value.setting == statement.value.setting }
-        if overruling == nil { admit(statement, into: &globals) }
-        return overruling
+    /// Adds a foreign file's switch for every host. False if `defaults` overrules it.
+    func addGlobal(_ statement: Statement) -> Bool {
+        guard !defaults.contains(where: { $0.value.setting == statement.value.setting }) else { return false }
+        admit(statement, into: &globals)
+        return true
     }
 
     func table(logs: TransparencyLogs?) -> RuleTable {
@@ -76,6 +78,13 @@ final class RuleBuilder {
             !rival.value.agrees(with: statement.value)
         else { return statements.append(statement) }
         let subject = statement.pattern?.description ?? "every host"
+        let onTrial = [rival, statement].filter { candidates.contains($0.place.file) }
+        if onTrial.count == 1, let winner = onTrial.first {
+            statements = statements.filter { $0.value.setting != setting } + [winner]
+            return warn(
+                "this replaces `\(setting)` for \(subject) at \((winner === rival ? statement : rival).place)",
+                at: winner.place, hint: "remove that one when you deploy, or the two will not load together")
+        }
         attempt { () throws(Problem) in
             throw Problem(
                 "`\(setting)` for \(subject) differs from what \(rival.place) says", at: statement.place,
@@ -98,6 +107,6 @@ final class RuleBuilder {
                 at: rule.place(of: .mode),
                 hint: "use `mode: intercept`, or set `identity: none` for these hosts")
         }
-        errors += clashes.withoutRepeats.prefix(Self.errorLimit)
+        errors += clashes.distinct.prefix(Self.errorLimit)
     }
 }

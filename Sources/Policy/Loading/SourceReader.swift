@@ -69,6 +69,10 @@ final class SourceReader {
         return Loaded(file: file, contents: try bytes(of: file, namedAt: nil))
     }
 
+    var pinnedCertificates: [Pin: [Certificate]] {
+        Dictionary(grouping: keys.values.joined().compactMap(\.certificate), by: \.pin)
+    }
+
     var filesWithPrivateKeys: [FilePath] {
         snapshot.paths.filter {
             if case .file(_, heldPrivateKey: true) = item(at: $0) { true } else { false }

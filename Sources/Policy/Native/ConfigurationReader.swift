@@ -34,17 +34,15 @@ struct ConfigurationReader {
         return try locations(in: sections)
     }
 
-    func read(extra: [FilePath] = [], excluding: @escaping (FilePath) -> Bool = { _ in false }) -> LoadOutcome
-    {
+    func read(with selection: PinFileSelection = .init()) -> LoadOutcome {
         var configuration: Configuration?
         builder.attempt { () throws(Problem) in
-            let pinFiles = PinFiles(builder: builder, excludes: excluding)
-            configuration = try self.configuration(from: sections(), pinFiles: pinFiles, extra: extra)
+            configuration = try self.configuration(from: sections(), with: selection)
         }
         return LoadOutcome(
             configuration: builder.errors.isEmpty ? configuration : nil,
-            errors: builder.errors.withoutRepeats,
-            warnings: builder.warnings.withoutRepeats, sources: builder.reader.snapshot)
+            errors: builder.errors.distinct,
+            warnings: builder.warnings.distinct, sources: builder.reader.snapshot)
     }
 
     private func topLevelFields() throws(Problem) -> [Node.Field] {
@@ -75,7 +73,7 @@ struct ConfigurationReader {
             keychain: try sections[.keychain].map(KeychainSettings.init) ?? KeychainSettings())
     }
 
-    private func configuration(from sections: Sections, pinFiles: PinFiles, extra: [FilePath]) throws(Problem)
+    private func configuration(from sections: Sections, with selection: PinFileSelection) throws(Problem)
         -> Configuration
     {
         /// Nil if the section is absent or wrong; an error is recorded, and loading goes on.
@@ -109,7 +107,7 @@ struct ConfigurationReader {
         builder.addDefaults(
             value(.defaults) { node throws(Problem) in try ruleReader.statements(in: node, for: nil) } ?? [])
         _ = value(.hosts, ruleReader.readHosts)
-        let filesRead = read(pinFiles, listedIn: sections[.pinFiles], extra: extra)
+        let filesRead = readPinFiles(listedIn: sections[.pinFiles], with: selection)
         let rules = builder.table(logs: logs)
         for file in builder.reader.filesWithPrivateKeys {
             builder.warn(
@@ -122,18 +120,19 @@ struct ConfigurationReader {
             probeInterval: probeInterval ?? .hours(1), callers: callers ?? CallerTable(), rules: rules,
             identityNames: Set(rules.identityUses.map(\.name)), pinFiles: filesRead,
             isBlank: sections.isEmpty,
-            warnings: builder.warnings.withoutRepeats, sources: builder.reader.snapshot)
+            warnings: builder.warnings.distinct, sources: builder.reader.snapshot,
+            candidates: builder.candidates, pinnedCertificates: builder.reader.pinnedCertificates)
     }
 
-    private func read(_ pinFiles: PinFiles, listedIn list: Node?, extra: [FilePath]) -> [FilePath] {
-        var pinFiles = pinFiles
+    private func readPinFiles(listedIn list: Node?, with selection: PinFileSelection) -> [FilePath] {
+        var pinFiles = PinFiles(builder: builder, selection: selection)
+        pinFiles.readCandidates()
         for item in list?.items ?? [] {
             builder.attempt { () throws(Problem) in try pinFiles.read(item.path(), namedAt: item.place) }
         }
         let standard = file.folder.resolving("pins")
-        let hasStandard = list == nil && builder.reader.item(at: standard) != .missing
-        for path in (hasStandard ? [standard] : []) + extra {
-            builder.attempt { () throws(Problem) in try pinFiles.read(path, namedAt: nil) }
+        if list == nil, builder.reader.item(at: standard) != .missing {
+            builder.attempt { () throws(Problem) in try pinFiles.read(standard, namedAt: nil) }
         }
         return pinFiles.files
     }

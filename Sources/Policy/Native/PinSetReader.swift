@@ -43,7 +43,7 @@ struct PinSetReader {
         for item in list.value.items {
             do { pins += try self.pins(in: item, at: position) } catch { throw error.located(at: item.place) }
         }
-        return pins.count > 1 ? pins.withoutRepeats : pins
+        return pins.count > 1 ? pins.distinct : pins
     }
 
     private func pins(in item: Node, at position: PinPosition) throws(Problem) -> [Pin] {

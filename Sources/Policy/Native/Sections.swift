@@ -78,6 +78,7 @@ package struct KeychainSettings: Hashable, Sendable {
         case keyFile = "key_file"
         case passphraseFile = "passphrase_file"
         case token
+        case tokenPaths = "token_paths"
         case pinFile = "pin_file"
         case deviceSecretFile = "device_secret_file"
         case idleLock = "idle_lock"
@@ -90,6 +91,8 @@ package struct KeychainSettings: Hashable, Sendable {
     package var passphraseFile: FilePath?
     /// A PKCS#11 URI.
     package var token: String?
+    /// The files, folders and devices that the token's driver needs inside the agent's sandbox.
+    package var tokenPaths: [FilePath] = []
     package var pinFile: FilePath?
     package var deviceSecretFile: FilePath?
     package var idleLock: Duration?
@@ -108,6 +111,7 @@ package struct KeychainSettings: Hashable, Sendable {
             case .keyFile: keyFile = try value.path()
             case .passphraseFile: passphraseFile = try value.path()
             case .token: token = try Self.tokenURI(value)
+            case .tokenPaths: tokenPaths = try value.items.map { item throws(Problem) in try item.path() }
             case .pinFile: pinFile = try value.path()
             case .deviceSecretFile: deviceSecretFile = try value.path()
             case .idleLock: idleLock = value.booleanIfAny == false ? nil : try value.duration()

@@ -8,6 +8,9 @@ struct Region: Hashable {
     let hosts: HostPattern.Hosts?
     /// Nil for any port that no pattern names.
     let port: UInt16?
+
+    /// The narrowest pattern that covers it.
+    var pattern: HostPattern? { hosts.map { HostPattern($0, port: port) } }
 }
 
 /// Entries by pattern. A look-up costs a few hashes for each label of the name, however many there are.
@@ -57,8 +60,8 @@ struct PatternIndex: Sendable {
             guard case .tree(let root) = pattern.hosts else { return [pattern.hosts] }
             return [.exact(root), .children(root), .tree(root)]
         }
-        return parts.withoutRepeats.flatMap { hosts in
-            let ports = indexes.flatMap { $0.ports(namedFor: hosts) }.sorted().withoutRepeats
+        return parts.distinct.flatMap { hosts in
+            let ports = indexes.flatMap { $0.ports(namedFor: hosts) }.sorted().distinct
             return [Region(hosts: hosts, port: nil)] + ports.map { Region(hosts: hosts, port: $0) }
         }
     }

@@ -34,7 +34,7 @@ extension RuleTable {
             return Unpinning.Cause(from: pins, to: after.pins, at: now).map {
                 Unpinning(pattern: stated.pattern, place: stated.place, cause: $0)
             }
-        }.withoutRepeats
+        }.distinct
     }
 
     private func liftsPins(_ pattern: HostPattern?) -> Bool {

@@ -37,7 +37,7 @@ package final class RuleTable: Sendable {
             let allowed = rule(for: Region(hosts: .exact(host), port: nil)).ports?.sorted()
             return (pattern.port.map { [$0] } ?? allowed ?? [443]).map { Endpoint(host: host, port: $0) }
         }
-        return endpoints.withoutRepeats.filter {
+        return endpoints.distinct.filter {
             let rule = rule(for: $0)
             return rule.pins != nil && rule.action == .allow && rule.ports?.contains($0.port) != false
         }

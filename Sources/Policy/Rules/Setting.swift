@@ -63,6 +63,10 @@ enum SettingValue: Equatable, Sendable {
         }
     }
 
+    var pins: PinSet? {
+        if case .pins(let pins) = self { pins } else { nil }
+    }
+
     /// Equality, but for the order of pins and anchors.
     func agrees(with other: SettingValue) -> Bool {
         switch (self, other) {
@@ -100,7 +104,7 @@ enum IdentityChoice: Equatable, Sendable {
         switch self {
         case .anonymous: []
         case .always(let name): [name]
-        case .byCaller(let names): names.values.sorted().withoutRepeats
+        case .byCaller(let names): names.values.sorted().distinct
         }
     }
 }

@@ -1,4 +1,5 @@
 import Support
+import Trust
 
 /// One setting's value, as one place in a file states it.
 final class Statement: Sendable {
@@ -28,4 +29,13 @@ struct Entry: Sendable {
     let place: SourceLine
     var statements: [Statement] = []
     var scopes: [Scope] = []
+}
+
+extension Entry {
+    /// An entry that says nothing but its pins, if it has any.
+    init(pins: PinSet?, at place: SourceLine) {
+        self.init(place: place, statements: pins.map { [Statement(.pins($0), at: place, for: nil)] } ?? [])
+    }
+
+    var pins: PinSet? { statements.lazy.compactMap(\.value.pins).first }
 }

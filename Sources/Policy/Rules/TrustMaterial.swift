@@ -23,7 +23,8 @@ final class TrustMaterial: Sendable {
             if let parsed { return parsed }
             let result = Result { () throws(Problem) in
                 guard let bundle else { return CertificatePool([]) }
-                return CertificatePool(try Certificate.all(in: bundle.contents, from: bundle.file))
+                return CertificatePool(
+                    try Certificate.all(in: bundle.contents, from: bundle.file), isSystem: true)
             }
             parsed = result
             return result

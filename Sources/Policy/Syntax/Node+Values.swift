@@ -99,11 +99,3 @@ extension Node {
         return SocketAddress(ip: ip, port: port)
     }
 }
-
-extension Sequence where Element: Hashable {
-    /// The first of each value, in order.
-    var withoutRepeats: [Element] {
-        var seen: Set<Element> = []
-        return filter { seen.insert($0).inserted }
-    }
-}

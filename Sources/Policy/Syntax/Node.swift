@@ -1,12 +1,16 @@
 import Support
 
-/// A value in a YAML document, with its place. Scalars stay text until a setting says what they mean.
+/// A value in a YAML document or a property list, with its place. YAML's scalars stay text until a setting
+/// says what they mean.
 struct Node {
     enum Content {
         case null
         case text(String)
         case list([Node])
         case map([Field])
+        /// Only a property list has these two. Its numbers, dates and data mean nothing to any rule.
+        case boolean(Bool)
+        case other(kind: String)
     }
 
     struct Field {
@@ -41,7 +45,7 @@ struct Node {
         switch content {
         case .null: []
         case .list(let items): items
-        case .text, .map: [self]
+        default: [self]
         }
     }
 
@@ -50,19 +54,24 @@ struct Node {
         switch content {
         case .null: return []
         case .map(let fields): return fields
-        case .text, .list: throw unexpected("keys and values", hint: "write it like \(example())")
+        default: throw unexpected("keys and values", hint: "write it like \(example())")
+        }
+    }
+
+    /// What this is, for a message.
+    var summary: String {
+        switch content {
+        case .null: "nothing"
+        case .text(let text): text.quoted
+        case .list(let items): items.isEmpty ? "an empty list" : "a list"
+        case .map: "keys and values"
+        case .boolean(let value): String(value)
+        case .other(let kind): kind
         }
     }
 
     func unexpected(_ wanted: String, hint: String? = nil) -> Problem {
-        let found =
-            switch content {
-            case .null: "nothing"
-            case .text(let text): text.quoted
-            case .list(let items): items.isEmpty ? "an empty list" : "a list"
-            case .map: "keys and values"
-            }
-        return Problem("expected \(wanted), but found \(found)", at: place, hint: hint)
+        Problem("expected \(wanted), but found \(summary)", at: place, hint: hint)
     }
 }
 

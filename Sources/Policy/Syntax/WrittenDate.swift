@@ -20,7 +20,7 @@ extension CalendarDay {
 
     private static func readings(of text: String) -> [CalendarDay] {
         if let day = CalendarDay(text) ?? Timestamp(rfc3339: text)?.day { return [day] }
-        let time = /[t ]\s*\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( ?(z|utc|gmt))?/
+        let time = /[t ]\s*\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?z?|utc|gmt/
         let words = text.lowercased().replacing(time, with: " ").split { "-/., ".contains($0) }
         if words.count == 1, words[0].count == 8, let number = Int(digits: words[0]) {
             let day = CalendarDay(year: number / 10000, month: number / 100 % 100, day: number % 100)

@@ -11,7 +11,7 @@ extension Command {
         var (errors, warnings) = (outcome.errors, outcome.warnings)
         if let configuration = outcome.configuration {
             do throws(Problem) { try configuration.rules.prepare() } catch { errors.append(error) }
-            warnings += []
+            warnings += configuration.advice(at: .now) + configuration.identityWarnings(at: .now)
         }
         if invocation.has(.json) {
             Terminal.print(json: [
@@ -33,14 +33,4 @@ extension Command {
         }
         return .fine
     }
-}
-
-extension Problem {
-    fileprivate var report: JSON {
-        ["message": message, "file": place?.file, "line": place?.line, "hint": hint]
-    }
-}
-
-extension Int {
-    fileprivate func counting(_ noun: String) -> String { "\(self) \(noun)\(self == 1 ? "" : "s")" }
 }

@@ -1,5 +1,6 @@
 import Arguments
 
 extension CommandGroup {
-    static let rules = CommandGroup("Rules and pins", [.check, .explain, .pinsHash])
+    static let rules = CommandGroup(
+        "Rules and pins", [.check, .explain, .pinsHash, .pinsLearn, .pinsTest, .pinsExport])
 }

@@ -1,0 +1,102 @@
+import Addresses
+import PKI
+import Support
+import Trust
+
+extension Configuration {
+    /// How far ahead `check` looks for something that expires.
+    package static let expiryHorizon = Duration.days(30)
+
+    /// What is valid today, but is likely to cause an outage or to grant more than was meant.
+    package func advice(at now: Timestamp) -> [Problem] {
+        var advice: [Problem] = []
+        var anchorFiles: Set<FilePath> = []
+        for statement in rules.statements {
+            switch statement.value {
+            case .pins(let pins?):
+                advice += self.advice(on: pins, at: now).map { $0.located(at: statement.place) }
+            case .identity(.byCaller(let names)): advice += callersLeftOut(of: names, by: statement)
+            case .anchors(let anchors):
+                for case .file(let loaded) in anchors where anchorFiles.insert(loaded.file).inserted {
+                    guard let ending = Self.ending(of: loaded.contents.certificates, at: now) else {
+                        continue
+                    }
+                    advice.append(
+                        Problem(
+                            "the last anchor in \(loaded.file) \(ending)", at: statement.place,
+                            hint: "add its successor"))
+                }
+            default: break
+            }
+        }
+        return (advice + rules.index.patterns.compactMap(wildcardOnPublicSuffix)).distinct
+    }
+
+    private func advice(on pins: PinSet, at now: Timestamp) -> [Problem] {
+        var advice: [Problem] = []
+        if let day = pins.expires, day.start <= now + Self.expiryHorizon {
+            advice.append(
+                Problem(
+                    pins.hasExpired(at: now)
+                        ? "these pins expired on \(day), and no longer block"
+                        : "these pins expire on \(day), and stop blocking then",
+                    hint: "confirm them with the host's operator, and set a later date"))
+        }
+        if pins.all.contains(where: \.isPlaceholder) {
+            advice.append(
+                Problem("one of these pins is a placeholder, which matches no key", hint: Pin.advice))
+        }
+        for position in pins.positions where pins[position].count(where: { !$0.isPlaceholder }) < 2 {
+            advice.append(
+                Problem(
+                    "`\(position)` has no backup pin, so a change of that key is an outage",
+                    hint: "ask the host's operator for its next key or its second CA, and pin that too"))
+        }
+        if pins.positions == [.leaf] {
+            advice.append(
+                Problem(
+                    "these pins are leaf-only, and a leaf's key usually changes at each renewal",
+                    hint: "pin the issuing CA under `ca` instead, unless the next key is pinned in advance"))
+        }
+        for certificates in pins.all.compactMap({ pinnedCertificates[$0] }) {
+            guard let ending = Self.ending(of: certificates, at: now), let first = certificates.first else {
+                continue
+            }
+            advice.append(
+                Problem(
+                    "the pinned certificate \(first.subject) \(ending)", hint: "pin its successor as well"))
+        }
+        return advice
+    }
+
+    /// Nil while any of them outlasts the horizon.
+    private static func ending(of certificates: [Certificate], at now: Timestamp) -> String? {
+        guard let last = certificates.map(\.notAfter).max(), last <= now + expiryHorizon else { return nil }
+        return "\(last <= now ? "expired" : "expires") on \(last.day)"
+    }
+
+    private func callersLeftOut(of names: [CallerName: String], by statement: Statement) -> [Problem] {
+        let rule = rules.rule(for: Region(hosts: statement.pattern?.hosts, port: statement.pattern?.port))
+        let missing = (rule.callers ?? callers.names).subtracting(names.keys).sorted()
+        guard !missing.isEmpty else { return [] }
+        return [
+            Problem(
+                "these callers may connect, but get no identity: \(missing.map(\.text).joined(separator: ", "))",
+                at: statement.place,
+                hint: "give each one an identity, or leave it out of the rule's `callers`")
+        ]
+    }
+
+    private func wildcardOnPublicSuffix(_ pattern: HostPattern) -> Problem? {
+        switch pattern.hosts {
+        case .exact, .range: return nil
+        case .children(let name), .tree(let name):
+            guard name.isPublicSuffix, let entry = rules.index[pattern],
+                entry.statements.contains(where: { $0.value != .action(.deny) })
+            else { return nil }
+            return Problem(
+                "\(pattern) is a wildcard on a public suffix, under which anyone can register a name",
+                at: entry.place, hint: "name the domain that the partner owns")
+        }
+    }
+}

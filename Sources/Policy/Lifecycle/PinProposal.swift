@@ -1,0 +1,93 @@
+import Addresses
+import PKI
+import Support
+import Trust
+
+/// Report-only pins for one host, drawn from the chains that it has served.
+package struct PinProposal: Sendable {
+    package let host: HostName
+    package let pins: PinSet
+    /// Whether one key is on every chain seen, so that nothing pinned is independent of it.
+    package let needsBackup: Bool
+    /// The pins that were seen only on chains that missed report-only pins.
+    package let suspectPins: [Pin]
+    /// What to settle before enforcing them.
+    package let cautions: [String]
+    /// Newest first.
+    private let chains: [PassedChain]
+
+    /// One for each host, in order of name.
+    package static func all(from chains: [PassedChain], beside rules: RuleTable) -> [PinProposal] {
+        Dictionary(grouping: chains.filter { !$0.path.isEmpty }, by: \.endpoint.host).sorted {
+            $0.key < $1.key
+        }
+        .map { PinProposal(host: $0, chains: $1.sorted { $0.lastSeen > $1.lastSeen }, rules: rules) }
+    }
+
+    /// A native pin file that holds them all.
+    package static func file(of proposals: [PinProposal], at now: Timestamp) -> String {
+        let head = [
+            "# Proposed on \(now.day) from the chains that these hosts served. Confirm each key with the host's",
+            "# operator. A mismatch is only reported until `enforce` is true.",
+            proposals.isEmpty ? "hosts: {}" : "hosts:",
+        ]
+        return (head + proposals.flatMap(\.lines)).joined(separator: "\n")
+    }
+
+    private init(host: HostName, chains: [PassedChain], rules: RuleTable) {
+        self.host = host
+        self.chains = chains
+        let keys = chains.map { Self.pinnable(on: $0).map(\.pin) }
+        let all = keys.joined().distinct
+        // A certificate that is its own anchor has no CA above it.
+        switch chains.count(where: { $0.path.count == 1 }) {
+        case 0: pins = PinSet(ca: all, enforce: false)
+        case chains.count: pins = PinSet(leaf: all, enforce: false)
+        default: pins = PinSet(any: all, enforce: false)
+        }
+        needsBackup = all.contains { pin in keys.allSatisfy { $0.contains(pin) } }
+        let expected = Set(zip(chains, keys).filter { !$0.0.missedReportOnlyPins }.flatMap(\.1))
+        suspectPins = all.filter { !expected.contains($0) }
+
+        var cautions = chains.filter(\.missedReportOnlyPins).map {
+            "the chain issued by \($0.path[0].issuer), last seen \($0.lastSeen), missed the report-only pins; "
+                + "make sure that it is genuine"
+        }
+        if needsBackup {
+            cautions.append(
+                "a backup pin is still needed: ask the operator which other CA or key it would move to")
+        }
+        let existing = chains.compactMap { rules.rule(for: $0.endpoint).statement(of: .pins) }
+        for statement in existing where statement.pattern?.hosts == .exact(host) {
+            cautions.append("\(statement.place) already sets its pins; replace that entry with this one")
+        }
+        for statement in existing
+        where statement.pattern?.hosts != .exact(host) && statement.value.pins?.enforce == true {
+            cautions.append("this report-only entry would override the pins that \(statement.place) enforces")
+        }
+        self.cautions = cautions.distinct
+    }
+
+    private static func pinnable(on chain: PassedChain) -> ArraySlice<Certificate> {
+        chain.path.dropFirst(chain.path.count > 1 ? 1 : 0)
+    }
+
+    private var lines: [String] {
+        var lines = ["  \(host.json.text):"] + cautions.map { "    # \($0.printable)" } + ["    pins:"]
+        let certificates = chains.flatMap(Self.pinnable)
+        for position in pins.positions {
+            lines.append("      \(position):")
+            for pin in pins[position] {
+                let about = certificates.first { $0.pin == pin }.map(Self.label) ?? ""
+                let flag =
+                    suspectPins.contains(pin) ? "; seen only on a chain that missed the report-only pins" : ""
+                lines.append("        - \"\(pin)\"  # \(about)\(flag)")
+            }
+        }
+        return lines + ["      enforce: false"]
+    }
+
+    private static func label(_ certificate: Certificate) -> String {
+        "\(certificate.subject.prefix(200)), until \(certificate.notAfter.day)"
+    }
+}

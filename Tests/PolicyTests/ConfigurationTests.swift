@@ -1,0 +1,147 @@
+import Addresses
+import Foundation
+import PKI
+import Support
+import TestSupport
+import Testing
+
+@testable import Policy
+
+@Suite struct ConfigurationTests {
+    @Test func everyKeyIsOptional() throws {
+        let configuration = try load("# nothing yet\n")
+        #expect(configuration.listeners.map(\.address.description) == ["127.0.0.1:3128"])
+        #expect(configuration.admin == nil && configuration.workers == nil && configuration.callers.isEmpty)
+        #expect(configuration.state == "state" && configuration.probeInterval == .hours(1))
+        #expect(configuration.isBlank)
+        let rule = try configuration["a.test"]
+        #expect(rule.action == .allow && rule.transport == TransportPolicy() && rule.place == nil)
+    }
+
+    @Test func theStarterRestatesTheBuiltInValues() throws {
+        let (starter, blank) = (try load(Configuration.starterText), try load())
+        #expect(starter.warnings.isEmpty && !starter.isBlank)
+        for setting in Setting.allCases {
+            #expect(try starter["a.test"].json(of: setting).text == blank["a.test"].json(of: setting).text)
+        }
+    }
+
+    @Test func readsEverySection() throws {
+        let configuration = try load(
+            """
+            listen: [{proxy: "[::1]:8080"}, {proxy: 0.0.0.0:8081}]
+            admin: localhost:9128
+            workers: 3
+            state: /var/lib/pingate
+            probe_interval: off
+            dns: {servers: [10.0.0.2, "[fd00::2]:5353"], hosts_file: ./hosts}
+            limits: {header_count: 50, stream_timeout: 2h}
+            keychain: {key_file: secrets/key, idle_lock: 5m, access_groups: {pay: [ann, 1001]}}
+            callers: {all: {networks: 10.0.0.0/8}, batch: {networks: [10.1.0.0/16, "fd00::/8"]}}
+            """, files: ["hosts": "10.0.0.9 a.test"])
+        #expect(configuration.listeners.map(\.address.description) == ["[::1]:8080", "0.0.0.0:8081"])
+        #expect(configuration.admin?.description == "127.0.0.1:9128" && configuration.workers == 3)
+        #expect(configuration.state == "/var/lib/pingate" && configuration.probeInterval == nil)
+        #expect(configuration.dns.servers.map(\.description) == ["10.0.0.2:53", "[fd00::2]:5353"])
+        #expect(configuration.hostsFileContents == Array("10.0.0.9 a.test".utf8))
+        #expect(configuration.limits.headerCount == 50 && configuration.limits.streamTimeout == .hours(2))
+        #expect(
+            configuration.keychain.keyFile == "secrets/key" && configuration.keychain.idleLock == .minutes(5))
+        #expect(configuration.keychain.accessGroups == ["pay": ["ann", "1001"]])
+        let callers = ["10.1.2.3", "::ffff:10.2.0.1", "fd00::1", "11.0.0.1"].map {
+            IPAddress($0).flatMap(configuration.callers.caller)?.text
+        }
+        #expect(callers == ["batch", "all", "batch", nil])
+    }
+
+    @Test(arguments: [
+        ("hots: {}", "pingate.yaml:1: \"hots\"", "did you mean \"hosts\""),
+        ("hosts:\n  a.test:\n    identty: x", "pingate.yaml:3", "did you mean \"identity\""),
+        ("hosts:\n  a.test:\n    min_tls: 1.3", "pingate.yaml:3", "under `transport`"),
+        ("hosts:\n  a.test: {transport: {min-tls: 1.3}}", "pingate.yaml:2", "\"min_tls\""),
+        ("hosts:\n  *.a.test: {}", "pingate.yaml:2", "in quotes"),
+        ("hosts:\n\ta.test: {}", "pingate.yaml:2", "not tabs"),
+        ("hosts:\n  a.test: {}\n  a.test: {}", "pingate.yaml:3", "repeated"),
+        ("hosts:\n  a.test: {}\n  A.Test.: {}", "pingate.yaml:3", "repeated"),
+        ("hosts:\n  a.test:\n", "pingate.yaml:2", "no settings"),
+        ("hosts: {'https://a.test/': {}}", "not a host pattern", "scheme"),
+        ("hosts: {'*': {}}", "not a host pattern", "`defaults`"),
+        ("hosts: {'a.*.test': {}}", "not a host pattern", "*.NAME"),
+        ("hosts: {a.test: {ports: [70000]}}", "1 to 65535", "70000"),
+        ("hosts: {a.test: {ports: []}}", "an empty list", "`any`"),
+        ("hosts: {a.test: {callers: [nobody]}}", "no caller is named", "nobody"),
+        ("hosts: {a.test: {anchors: gone.pem}}", "gone.pem does not exist", "relative"),
+        ("hosts: {a.test: {action: alow}}", "allow or deny", "did you mean"),
+        ("hosts: {a.test: {transport: {transparency: true}}}", "list of logs", "transparency_logs"),
+        ("listen: [{proxy: 0.0.0.0:3128}]", "beyond loopback", "`callers`"),
+        ("listen: [3128, 3128]", "already has", "another port"),
+        ("callers: {}", "names no caller", "remove"),
+        ("callers: {a: {networks: 10.0.0.0/8}, b: {networks: 10.0.0.0/8}}", "already belongs", "\"a\""),
+        ("limits: {idle_timeout: 30}", "length of time", "30s"),
+        ("keychain: {token: 'pkcs11:token=a?pin-value=1234'}", "without a PIN", "pin_file"),
+        ("workers: 1\n---\nworkers: 2", "pingate.yaml:3", "second YAML document"),
+        ("hosts: !include more.yaml", "!include", "value itself"),
+        ("pin_files: [gone]", "gone does not exist", "pingate.yaml:1"),
+    ])
+    func explainsAMistake(yaml: String, first: String, second: String) {
+        expectError(outcome(yaml), first, second)
+    }
+
+    @Test(arguments: [
+        "listen: [{socks: 127.0.0.1:1080}]", "listen: [{transparent: 127.0.0.1:1}]",
+        "listen: [{tunnel: 127.0.0.1:1, to: a.test:1}]", "database: {}", "credentials: {}",
+        "defaults: {credential: x}", "defaults: {via: 'http://proxy:1'}", "callers: {a: {password: x}}",
+        "callers: {a: {certificate: x}}",
+    ])
+    func neverIgnoresWhatItCannotHonour(yaml: String) { expectError(outcome(yaml), "does not support") }
+
+    @Test func collectsEveryError() {
+        let errors = outcome("wrkers: 1\nhosts:\n  a.test: {action: x}\n  b.test: {mode: y}").errors
+        #expect(errors.map(\.place?.line) == [1, 3, 4])
+    }
+
+    @Test func followsAliasesAndMergeKeys() throws {
+        let configuration = try load(
+            "hosts:\n  a.test: &bank {identity: one, upgrade: true}\n  b.test: {<<: *bank, identity: two}")
+        #expect(try configuration["b.test"].upgrades && configuration["b.test"].identity(for: nil) == "two")
+        #expect(configuration.identityNames == ["one", "two"])
+    }
+
+    @Test func refusesDocumentsPastItsLimits() {
+        let levels = (1...12).map {
+            "l\($0): &l\($0) [\(Array(repeating: "*l\($0 - 1)", count: 9).joined(separator: ","))]"
+        }
+        expectError(outcome((["l0: &l0 x"] + levels).joined(separator: "\n")), "limit of 4000000 values")
+        expectError(outcome("hosts: " + String(repeating: "[", count: 100_000)), "limit of 32 levels")
+        expectError(outcome("a: &a [*a]"), "refers to nothing")
+    }
+
+    @Test func readsAFileHoweverItWasSaved() throws {
+        let yaml = "hosts:\n  BÜCHER.example:\n    pins: {ca: \(pin(1))}\n"
+        let json =
+            "{\n\t\"hosts\": {\"bücher.example\": {\"pins\": {\"ca\": [\"\(pin(1))\"], \"expires\": null}}}\n}"
+        let saved: [Data?] = [
+            ("\u{FEFF}" + yaml.replacing("\n", with: "\r\n")).data(using: .utf8), yaml.data(using: .utf16),
+            yaml.data(using: .utf16BigEndian), yaml.data(using: .isoLatin1), json.data(using: .utf8),
+        ]
+        for data in saved {
+            let configuration = try outcome(bytes: ["pins/a": Array(try #require(data))]).get()
+            #expect(try configuration["xn--bcher-kva.example"].pins?.ca == [pin(1)])
+        }
+    }
+
+    @Test func aPinFileHoldsLessAuthority() {
+        for setting in [
+            "action: allow", "identity: x", "connect_to: a:1", "private: true", "mode: passthrough",
+        ] {
+            expectError(
+                outcome(files: ["pins/a": "hosts: {a.test: {\(setting)}}"]), "pins/a:1", "may not set")
+        }
+        expectError(outcome(files: ["pins/a": "defaults: {}"]), "not a key of a pin file")
+    }
+
+    @Test(arguments: ["", "# Bank pins\n", "hosts:\n"])
+    func anEmptyPinFileIsAnError(text: String) {
+        expectError(outcome(files: ["pins/a": text]), "pins/a", "empty")
+    }
+}

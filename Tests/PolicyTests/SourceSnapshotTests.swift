@@ -1,0 +1,81 @@
+import Foundation
+import PKI
+import Support
+import TestSupport
+import Testing
+
+@testable import Policy
+
+@Suite struct SourceSnapshotTests {
+    let scratch: Scratch
+
+    init() throws { scratch = try Scratch() }
+
+    @Test func rebuildsTheConfigurationWithoutTheDisk() throws {
+        let root = try Issued.root("Root")
+        try scratch.write("root.pem", root.certificate.pem)
+        try scratch.write("pins/team/a.yaml", "hosts: {a.test: {pins: {ca: ../../root.pem}}}")
+        let file = try scratch.write("pingate.yaml", "defaults: {anchors: root.pem}")
+        let first = try Configuration.load(file)
+        let sent = try JSONDecoder().decode(SourceSnapshot.self, from: JSONEncoder().encode(first.sources))
+        #expect(sent == first.sources && sent.reread() == sent && sent.systemRoots == nil)
+
+        try scratch.shell("rm -r pins root.pem pingate.yaml")
+        let second = try Configuration.load(file, from: sent)
+        #expect(try second["a.test"].trust == first["a.test"].trust)
+        #expect(try second["a.test"].pins?.ca == [root.certificate.pin])
+        #expect(sent.reread() != sent)
+    }
+
+    @Test func listsWhatIsMissingEvenWhenLoadingFails() throws {
+        let file = try scratch.write("pingate.yaml", "defaults: {anchors: later.pem}")
+        let paths = Configuration.read(file).sources.paths
+        #expect(paths.contains(scratch["later.pem"]) && paths.contains(scratch["pins"]))
+    }
+
+    @Test func skipsWhatIsNotAPinFile() throws {
+        try scratch.write("pins/..2027/a.yaml", "hosts: {a.test: {pins: \(pin(1))}}")
+        for name in [".a.yaml.swp", "a.yaml~", "#a.yaml#", "a.yaml.bak", "README.md", "bank.pem"] {
+            try scratch.write("pins/\(name)", "[")
+        }
+        try scratch.shell("cd pins; ln -s ..2027 ..data; ln -s ..data/a.yaml a.yaml; mkfifo pipe")
+        let configuration = try Configuration.load(scratch.write("pingate.yaml", "workers: 1"))
+        #expect(configuration.pinFiles == [scratch["pins/a.yaml"]])
+        try scratch.write("pins/.b.yaml.swp", "x")
+        #expect(configuration.sources.reread() == configuration.sources)
+    }
+
+    @Test(arguments: [("ln -s gone pins/a.yaml", "does not exist"), ("ln -s . pins/loop", "folders deep")])
+    func refusesABrokenLink(command: String, words: String) throws {
+        try scratch.shell("mkdir pins; \(command)")
+        let errors = Configuration.read(try scratch.write("pingate.yaml", "")).errors
+        #expect(errors.first?.message.contains(words) == true)
+    }
+
+    @Test func neverHoldsAPrivateKey() throws {
+        let (root, backup) = (try Issued.root("Root"), try Issued.root("Backup"))
+        try scratch.write("both.pem", root.keyPEM + root.certificate.pem)
+        try scratch.write("backup.key", backup.keyPEM)
+        try scratch.shell("openssl pkey -in backup.key -outform DER -out backup.der")
+        let configuration = try Configuration.load(
+            scratch.write(
+                "pingate.yaml", "defaults: {anchors: both.pem, pins: {leaf: backup.key, any: backup.der}}"))
+        let trust = try configuration["a.test"].trust
+        #expect(trust.anchors.flatMap(\.certificates) == [root.certificate])
+        #expect(trust.pins?.leaf == [backup.certificate.pin] && trust.pins?.any == [backup.certificate.pin])
+        #expect(configuration.warnings.count { $0.message.contains("private key") } == 3)
+        for case .file(let data, _) in configuration.sources.items.values {
+            #expect(!String(decoding: data, as: UTF8.self).contains("PRIVATE KEY"))
+            #expect(PublicKey.ofPrivateKey(Array(data)) == nil)
+        }
+    }
+
+    @Test func findsTheStateWhileTheRulesAreBroken() throws {
+        let file = try scratch.write(
+            "pingate.yaml", "state: here\nhosts: {a.test: {anchors: gone.pem, x: y}}")
+        #expect(try Configuration.locations(file).state == scratch["here"])
+        #expect(throws: Problem.self) {
+            try Configuration.locations(scratch.write("pingate.yaml", "stat: here"))
+        }
+    }
+}
