@@ -1,12 +1,12 @@
 import Support
 
 extension Keychain {
-    package var isLocked: Bool { state.withLock { $0.keys.classes[.whenUnlocked] == nil } }
+    package var isLocked: Bool { state.withLock { $0.isLocked } }
 
     /// Wipes the keys of the classes that need an unlocked keychain, unless one was used within `idle`.
     package func lock(ifIdleFor idle: Duration = .zero) {
         state.withLock { state in
-            guard state.keys.classes[.whenUnlocked] != nil, state.lastProtectedUse + idle <= .now else {
+            guard !state.isLocked, state.lastProtectedUse + idle <= .now else {
                 return
             }
             state.keys.classes = state.keys.classes.filter { $0.key.survivesLock }
@@ -23,27 +23,20 @@ extension Keychain {
         }
     }
 
-    /// Puts the keychain under another secret, in one commit. A key file is no passcode, so a change to
-    /// one destroys the when-passcode-set items; it is refused unless `destroying` allows that.
+    /// Puts the keychain under another secret and new class keys, in one commit. Items that cannot come
+    /// along make it fail, unless `destroying`: those of another device, and when-passcode-set ones if
+    /// the new secret is a key file.
     package func rekey(from old: UnlockSecret, to new: UnlockSecret, destroying: Bool) throws(KeychainError) {
         try write(for: .owner) { transaction in
-            var keys = try Keyring(opening: transaction.snapshot.head.keyring, with: old)
-            let doomed = transaction.entries(matching: Query()).filter {
-                new.kind == .keyFile && $0.attributes.protection == .whenPasscodeSet
-            }
-            guard doomed.isEmpty || destroying else {
-                throw KeychainError(
-                    .parameter,
-                    "without a passphrase, \(doomed.count) when-passcode-set item(s) would be destroyed",
-                    hint: "add --destroy to accept that")
-            }
-            for entry in doomed { transaction.discard(entry.id) }
-            keys.classes[.whenPasscodeSet] =
-                new.kind == .keyFile ? nil : keys.classes[.whenPasscodeSet] ?? SealingKey()
-            let head = transaction.snapshot.head
-            transaction.snapshot.catalog.passcodeCheck = keys.passcodeCheck
-            transaction.snapshot.head = StoreHead(
-                revision: head.revision, keyring: try keys.locked(under: new), catalog: head.catalog)
+            guard transaction.snapshot.damaged.isEmpty else { throw KeychainError.damaged("a row") }
+            let lost = try transaction.rekey(from: old, to: new)
+            guard let first = lost.first, !destroying else { return }
+            throw KeychainError(
+                .parameter,
+                "\(lost.count) item(s) would be destroyed, such as \(first.name.quoted) (\(first.protection))",
+                hint:
+                    "they need a passphrase or token, or another device's secret; add --destroy to give them up"
+            )
         }
     }
 

@@ -13,6 +13,15 @@ package final class Keychain: Sendable {
         var lastProtectedUse = ContinuousClock.now
         /// How often the keychain has been locked or unlocked.
         var lockChanges = 0
+
+        var isLocked: Bool { keys.classes[.whenUnlocked] == nil }
+
+        mutating func adopt(_ next: Snapshot) {
+            snapshot = next
+            let (checks, digests) = (keys.classChecks, Set(next.entries.values.map(\.digest)))
+            keys.classes = keys.classes.filter { checks[$0.key] == next.catalog.classChecks[$0.key] }
+            for digest in signers.keys where !digests.contains(digest) { signers[digest]?.retire() }
+        }
     }
 
     let store: any KeychainStore
@@ -31,7 +40,7 @@ package final class Keychain: Sendable {
         throws(KeychainError)
     {
         let keys = Keyring(for: secret.kind)
-        let head = try Catalog(passcodeCheck: keys.passcodeCheck)
+        let head = try Catalog(classChecks: keys.classChecks)
             .head(revision: 1, keyring: try keys.locked(under: secret), keys: keys)
         guard try store.commit(head, rows: [:]) else {
             throw KeychainError(.duplicateItem, "there is a keychain here already")
@@ -53,12 +62,14 @@ package final class Keychain: Sendable {
 
     /// `proof` is the presence passphrase or PIN.
     func view(for access: Access, proof: Secret? = nil) throws(KeychainError) -> Transaction {
-        var (keys, snapshot) = state.withLock { ($0.keys, $0.snapshot) }
-        if try store.revision() != snapshot?.head.revision {
-            snapshot = try Snapshot(of: store, keys: keys, earlier: snapshot)
-            remember(snapshot)
+        let (keys, snapshot) = try state.withLock { state throws(KeychainError) in
+            if let known = state.snapshot, try store.revision() == known.head.revision {
+                return (state.keys, known)
+            }
+            let snapshot = try Snapshot(of: store, keys: state.keys, earlier: state.snapshot)
+            state.adopt(snapshot)
+            return (state.keys, snapshot)
         }
-        guard let snapshot else { throw .damaged("the keychain") }
         var presenceKeys: PresenceKeys?
         if let proof { presenceKeys = try snapshot.catalog.presence?.keys(for: proof) }
         return Transaction(
@@ -78,8 +89,9 @@ package final class Keychain: Sendable {
             var next = transaction.snapshot
             next.head = try next.catalog.head(
                 revision: next.head.revision + 1, keyring: next.head.keyring, keys: transaction.keys)
-            if try store.commit(next.head, rows: transaction.changedRows) {
-                remember(next)
+            if try commit(
+                next, rows: transaction.changedRows, newKeys: transaction.hasNewKeys ? transaction.keys : nil)
+            {
                 return result
             }
             usleep(.random(in: 0..<20_000))
@@ -87,13 +99,17 @@ package final class Keychain: Sendable {
         throw KeychainError(.notAvailable, "other writers have kept the keychain busy for 30 seconds")
     }
 
-    func remember(_ snapshot: Snapshot?) {
-        let digests = Set(snapshot?.entries.values.map(\.digest) ?? [])
-        state.withLock { state in
-            state.snapshot = snapshot
-            for digest in state.signers.keys where !digests.contains(digest) {
-                state.signers[digest]?.retire()
-            }
+    private func commit(_ next: Snapshot, rows: [RowID: [UInt8]?], newKeys: Keyring?) throws(KeychainError)
+        -> Bool
+    {
+        guard let newKeys else { return try store.commit(next.head, rows: rows) }
+        // Readers wait for this one, or they would meet the new rows with the old keys.
+        return try state.withLock { state throws(KeychainError) in
+            guard try store.commit(next.head, rows: rows) else { return false }
+            let isLocked = state.isLocked
+            state.keys.classes = newKeys.classes.filter { !isLocked || $0.key.survivesLock }
+            state.adopt(next)
+            return true
         }
     }
 

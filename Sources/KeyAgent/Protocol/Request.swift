@@ -16,6 +16,8 @@ package enum Request: Sendable {
     case unlock(UnlockSecret)
     case enroll(UnlockSecret, proof: Secret?, destroying: Bool)
     case verify(discardingDamaged: Bool)
+    case rekey(from: UnlockSecret, to: UnlockSecret, destroying: Bool)
+    case reconfigure(AgentRules)
 
     case list(Query)
     case read(Query, proof: Secret?)
@@ -28,12 +30,12 @@ package enum Request: Sendable {
     case removeIdentity(String)
     case requestCertificate(identity: String, CertificateRequest)
     case activateAuthority
+    case retireAuthority
 
     case exportItems
     case importItems([Item], replacing: Bool)
     case wrapFileKey(Secret)
     case unwrapFileKey(WrappedFileKey)
-    case retireAuthority
 }
 
 /// The numbers are the wire format: they never change, and are never used again.
@@ -49,6 +51,8 @@ extension Request: Packable {
         case .unlock(let secret): packer.put(12, secret)
         case .enroll(let secret, let proof, let destroying): packer.put(13, secret, proof, destroying)
         case .verify(let discarding): packer.put(14, discarding)
+        case .rekey(let old, let new, let destroying): packer.put(15, old, new, destroying)
+        case .reconfigure(let rules): packer.put(16, rules)
         case .list(let query): packer.put(20, query)
         case .read(let query, let proof): packer.put(21, query, proof)
         case .add(let item, let amendment, let proof): packer.put(22, item, amendment, proof)
@@ -79,6 +83,8 @@ extension Request: Packable {
         case 12: self = .unlock(try next())
         case 13: self = try .enroll(next(), proof: next(), destroying: next())
         case 14: self = .verify(discardingDamaged: try next())
+        case 15: self = try .rekey(from: next(), to: next(), destroying: next())
+        case 16: self = .reconfigure(try next())
         case 20: self = .list(try next())
         case 21: self = try .read(next(), proof: next())
         case 22: self = try .add(next(), otherwise: next(), proof: next())

@@ -8,13 +8,18 @@ package struct Session: KeychainService, IdentitySource {
         /// May only sign, with the CA and the identities that the closure allows at that moment.
         case proxy(allows: @Sendable (String) -> Bool)
         case user(Access)
+
+        var requestLimit: Int {
+            guard case .user(let access) = self else { return FrameHeader.proxyLimit }
+            return access == .owner ? FrameHeader.ownerLimit : FrameHeader.userLimit
+        }
     }
 
-    let keychain: Keychain
-    let log: KeyUseLog
-    var role: Role
+    let role: Role
+    private let keychain: Keychain
+    private let log: KeyUseLog
     /// Who is asking, as the log names them.
-    var caller: String
+    private let caller: String
 
     package init(_ keychain: Keychain, role: Role, caller: String, log: KeyUseLog) {
         self.keychain = keychain
@@ -40,7 +45,19 @@ package struct Session: KeychainService, IdentitySource {
         }
     }
 
-    func access(to name: SignerName) throws(KeychainError) -> Access {
+    var isOwner: Bool { if case .user(.owner) = role { true } else { false } }
+
+    /// The same caller with only the proxy's rights, if it may have them.
+    func narrowed(to proxy: Role) throws(KeychainError) -> Session {
+        if case .user(.groups(let groups)) = role, !groups.contains(Access.gatewayGroup) {
+            throw KeychainError(
+                .missingEntitlement, "this user may not run a gateway on the key agent",
+                hint: "add the user to keychain.access_groups.\(Access.gatewayGroup)")
+        }
+        return Session(keychain, role: proxy, caller: "proxy, \(caller)", log: log)
+    }
+
+    private func access(to name: SignerName) throws(KeychainError) -> Access {
         switch (role, name) {
         case (.user(let access), _): return access
         case (.proxy(let allows), .identity(let identity)) where !allows(identity):
@@ -119,6 +136,8 @@ package struct Session: KeychainService, IdentitySource {
         case .unlock(let secret): try keychain.unlock(with: secret)
         case .enroll(let secret, let proof, let destroying):
             try keychain.enroll(secret, proof: proof, destroying: destroying)
+        case .rekey(let old, let new, let destroying):
+            try keychain.rekey(from: old, to: new, destroying: destroying)
         case .verify(let discarding): return try keychain.verify(discardingDamaged: discarding)
         case .activateAuthority: try keychain.activateAuthority()
         case .retireAuthority: try keychain.retireAuthority()

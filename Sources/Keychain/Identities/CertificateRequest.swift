@@ -108,18 +108,6 @@ package struct CertificateRequest: Sendable, Packable {
     }
 }
 
-/// A DER value of a universal type.
-func derValue(_ type: Int32, _ contents: [UInt8]) -> [UInt8] {
-    var header = [UInt8](repeating: 0, count: 8)
-    let size = header.withUnsafeMutableBufferPointer { buffer in
-        var cursor = buffer.baseAddress
-        ASN1_put_object(
-            &cursor, type == V_ASN1_SEQUENCE ? 1 : 0, Int32(contents.count), type, V_ASN1_UNIVERSAL)
-        return Int(bitPattern: cursor) - Int(bitPattern: buffer.baseAddress)
-    }
-    return header.prefix(size) + contents
-}
-
 extension Keychain {
     /// Signs with the key that awaits a certificate, or else with the one in use.
     package func sign(_ request: CertificateRequest, asIdentity name: String, for access: Access)

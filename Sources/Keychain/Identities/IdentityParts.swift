@@ -9,6 +9,8 @@ package struct IdentityParts {
 
     package internal(set) var keys: [PrivateKey] = []
     package internal(set) var certificates: [Certificate] = []
+    /// Whether there were PEM blocks of other kinds, which were passed over.
+    package private(set) var hasOtherBlocks = false
 
     package init(reading files: [FilePath], password: PasswordSource) throws(Problem) {
         for file in files { try add(try file.read(limit: 1 << 20), from: file, password: password) }
@@ -16,6 +18,17 @@ package struct IdentityParts {
 
     package init(_ bytes: [UInt8], from file: FilePath, password: PasswordSource) throws(Problem) {
         try add(bytes, from: file, password: password)
+    }
+
+    /// Nil for a PEM file that holds only other things, such as a request or a public key.
+    package init?(ifAnyIn bytes: [UInt8], from file: FilePath, password: PasswordSource) throws(Problem) {
+        let blocks = try PEMBlock.all(in: bytes, from: file)
+        guard blocks.isEmpty || blocks.contains(where: Self.isWanted) else { return nil }
+        try add(bytes, from: file, password: password)
+    }
+
+    private static func isWanted(_ block: PEMBlock) -> Bool {
+        ["PRIVATE KEY", "CERTIFICATE", "PKCS7", "PKCS12"].contains(where: block.label.hasSuffix)
     }
 
     /// The one key that has a certificate, with its chain.
@@ -82,7 +95,8 @@ package struct IdentityParts {
     private mutating func add(_ block: PEMBlock, from file: FilePath, password: PasswordSource)
         throws(Problem) -> Bool
     {
-        guard ["PRIVATE KEY", "CERTIFICATE", "PKCS7", "PKCS12"].contains(where: block.label.hasSuffix) else {
+        guard Self.isWanted(block) else {
+            hasOtherBlocks = hasOtherBlocks || block.label != "EC PARAMETERS"
             return false
         }
         if block.headers.contains(where: { $0.hasPrefix("DEK-Info:") }) {

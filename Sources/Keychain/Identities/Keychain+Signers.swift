@@ -12,10 +12,17 @@ package struct OpenSigner: Sendable {
     private var retired: ContinuousClock.Instant?
 
     init(_ item: Item) throws(KeychainError) {
-        guard let key = PrivateKey.decoding(item.value), key.publicKey.der == item.attributes.publicKey else {
-            throw .damaged("the private key of \(item.attributes.name.quoted)")
+        attributes = item.attributes
+        if attributes.isInToken, let reference = try? TokenReference(unpacking: item.value),
+            let publicKey = attributes.publicKey.flatMap(PublicKey.init(der:))
+        {
+            let token = try TokenSigner(reference, publicKey: publicKey)
+            (signer, canUsePSS) = (token, token.canUsePSS)
+        } else if let key = PrivateKey.decoding(item.value), key.publicKey.der == attributes.publicKey {
+            (signer, canUsePSS) = (key, true)
+        } else {
+            throw .damaged("the private key of \(attributes.name.quoted)")
         }
-        (attributes, signer, canUsePSS) = (item.attributes, key, true)
     }
 
     var hasLapsed: Bool { retired.map { $0 + Self.grace < .now } ?? false }
@@ -58,6 +65,19 @@ extension Keychain {
         }
         guard let replaced else { throw KeychainError(.itemNotFound, "the key of \(name) has been replaced") }
         return replaced
+    }
+
+    /// Loads the PKCS#11 drivers that will be needed later, while this process may still load code.
+    /// Returns whether there are any. A token that is absent is for its users to report.
+    package func loadTokenDrivers() throws(KeychainError) -> Bool {
+        let view = try view(for: .owner)
+        let inTokens = view.entries(matching: Query(.identity)).filter(\.attributes.isInToken)
+        let references = inTokens.compactMap { try? TokenReference(unpacking: view.item(in: $0).value) }
+        for uri in references.map(\.uri) + [view.snapshot.catalog.presence?.token].compactMap(\.self) {
+            _ = try? TokenURI(uri).slot()
+        }
+        let kinds = try secretKinds()
+        return !inTokens.isEmpty || kinds.unlock == .token || kinds.presence == .token
     }
 
     /// Wipes the keys of identities that were replaced or removed a while ago.

@@ -96,6 +96,9 @@ package struct Attributes: Sendable, Equatable, Packable {
         }
     }
 
+    /// Whether the attributes come from the value, so that neither can change without the other.
+    package var isDerived: Bool { publicKey != nil || itemClass == .certificate }
+
     /// Rules name an identity without a group, so its name is unique across groups.
     var primaryKey: [String] {
         [itemClass.rawValue, itemClass.isSigner ? "" : group] + itemClass.primaryKey.map { fields[$0] ?? "" }
@@ -139,6 +142,9 @@ package struct Attributes: Sendable, Equatable, Packable {
 
 package struct Item: Sendable, Packable {
     package static let valueLimit = 1 << 20
+    package static let tooLarge = KeychainError(
+        .dataTooLarge, "a value is limited to 1 MiB", hint: "`pingate keychain seal` takes a file of any size"
+    )
 
     package var attributes: Attributes
     package var value: Secret

@@ -86,15 +86,14 @@ extension Keychain {
 extension Transaction {
     fileprivate mutating func apply(_ amendment: Amendment, to entry: Snapshot.Entry) throws(KeychainError) {
         var attributes = entry.attributes
-        let isDerived = ![.genericPassword, .internetPassword].contains(attributes.itemClass)
-        if isDerived,
+        if attributes.isDerived,
             amendment.fields.contains(where: {
                 attributes.itemClass.primaryKey.contains($0) && attributes.fields[$0] ?? "" != $1
             })
         {
             throw KeychainError(.parameter, "the primary key of a \(attributes.itemClass) item cannot change")
         }
-        if amendment.value != nil, attributes.publicKey != nil || attributes.itemClass == .certificate {
+        if amendment.value != nil, attributes.isDerived {
             throw KeychainError(
                 .parameter, "a certificate's or private key's value cannot change",
                 hint: "add the new one, and delete this")

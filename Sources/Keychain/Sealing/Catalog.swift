@@ -1,10 +1,10 @@
 /// The sealed list of what the store should hold. It exposes a row that is missing, added or out of date.
 struct Catalog: Sendable, Packable {
     var rowDigests: [RowID: [UInt8]] = [:]
-    var passcodeCheck: [UInt8]?
+    var classChecks: [Protection: [UInt8]]
     var presence: PresenceEnrolment?
 
-    init(passcodeCheck: [UInt8]?) { self.passcodeCheck = passcodeCheck }
+    init(classChecks: [Protection: [UInt8]]) { self.classChecks = classChecks }
 
     init(opening head: StoreHead, with keys: Keyring) throws(KeychainError) {
         guard
@@ -23,10 +23,10 @@ struct Catalog: Sendable, Packable {
         context("catalog", revision.packed.exposed, keyring)
     }
 
-    func pack(into packer: inout Packer) { packer.put(rowDigests, passcodeCheck, presence) }
+    func pack(into packer: inout Packer) { packer.put(rowDigests, classChecks, presence) }
 
     init(from unpacker: inout Unpacker) throws(Malformed) {
-        (rowDigests, passcodeCheck, presence) = (
+        (rowDigests, classChecks, presence) = (
             try unpacker.take(), try unpacker.take(), try unpacker.take()
         )
     }

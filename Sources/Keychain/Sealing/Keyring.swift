@@ -9,14 +9,17 @@ struct Keyring: Sendable, Packable {
     var transfer = SealingKey()
     var classes: [Protection: SealingKey] = [:]
 
-    init(for kind: UnlockSecret.Kind) {
+    init(for kind: UnlockSecret.Kind) { renewClassKeys(for: kind) }
+
+    mutating func renewClassKeys(for kind: UnlockSecret.Kind) {
+        classes = [:]
         for protection in Protection.allCases where protection != .whenPasscodeSet || kind != .keyFile {
             classes[protection] = SealingKey()
         }
     }
 
-    /// Lets a process that unlocked earlier notice that the passcode's key has been destroyed since.
-    var passcodeCheck: [UInt8]? { classes[.whenPasscodeSet]?.tag(for: "passcode check") }
+    /// Lets a process that unlocked earlier notice that another has replaced the class keys since.
+    var classChecks: [Protection: [UInt8]] { classes.mapValues { $0.tag(for: "class check") } }
 
     func locked(under secret: UnlockSecret) throws(KeychainError) -> [UInt8] {
         try Lock(packed, under: secret, context: context("keyring")).packed.exposed

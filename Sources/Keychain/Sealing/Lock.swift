@@ -5,7 +5,7 @@ import Synchronization
 
 /// What someone shows in order to open a lock.
 package struct UnlockSecret: Sendable, Packable {
-    package enum Kind: String, Sendable, Packable, JSONString {
+    package enum Kind: String, CaseIterable, Sendable, Packable, JSONString {
         case keyFile = "key-file"
         case passphrase
         case token

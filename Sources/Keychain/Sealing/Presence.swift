@@ -28,7 +28,7 @@ struct PresenceKeys: Sendable, Packable {
 
 struct PresenceEnrolment: Sendable, Equatable, Packable {
     let lock: Lock
-    private let token: String?
+    let token: String?
 
     init(_ keys: PresenceKeys, under secret: UnlockSecret) throws(KeychainError) {
         lock = try Lock(keys.packed, under: secret, context: context("presence"))

@@ -3,7 +3,7 @@ import PKI
 /// An item as a row holds it.
 struct SealedItem: Sendable, Packable {
     private let attributes: [UInt8]
-    private let itemKey: [UInt8]
+    private var itemKey: [UInt8]
     private let value: [UInt8]
 
     /// Values are padded to a multiple of this, so that a row does not tell a password's length.
@@ -36,6 +36,15 @@ struct SealedItem: Sendable, Packable {
         else { return nil }
         var unpacker = Unpacker(padded)
         return try? Secret(from: &unpacker)
+    }
+
+    /// The same item under another outermost key. Nil if `old` is not the one that it has.
+    func rewrapped(id: RowID, from old: SealingKey, to new: SealingKey) throws(KeychainError) -> SealedItem? {
+        let binding = context("item key", id.bytes, attributes.sha256)
+        guard let inner = old.open(itemKey, context: binding) else { return nil }
+        var moved = self
+        moved.itemKey = try new.seal(inner, context: binding)
+        return moved
     }
 
     func pack(into packer: inout Packer) { packer.put(attributes, itemKey, value) }

@@ -20,7 +20,7 @@ package struct RowID: Hashable, Comparable, Sendable, Packable, JSONString {
 package struct StoreHead: Sendable {
     /// Grows by one with each commit.
     package let revision: Int
-    package let keyring: [UInt8]
+    package internal(set) var keyring: [UInt8]
     package let catalog: [UInt8]
 
     package init(revision: Int, keyring: [UInt8], catalog: [UInt8]) {

@@ -4,14 +4,15 @@ import Support
 /// One consistent view of the keychain, for one caller, and the changes to be committed together.
 struct Transaction {
     private static let itemLimit = 10_000
-    private static let sizeLimit = 64 << 20
+    static let sizeLimit = 64 << 20
 
     var snapshot: Snapshot
-    let keys: Keyring
+    var keys: Keyring
     let deviceSecret: Secret?
     let access: Access
     let presenceKeys: PresenceKeys?
     private(set) var changedRows: [RowID: [UInt8]?] = [:]
+    private(set) var hasNewKeys = false
 
     func entries(matching query: Query) -> [Snapshot.Entry] {
         snapshot.entries.values.filter { query.matches($0.attributes) && access.covers($0.attributes) }
@@ -49,14 +50,15 @@ struct Transaction {
     /// Adds the item, or replaces the one with the same primary key.
     mutating func put(_ item: Item) throws(KeychainError) {
         try item.attributes.validate()
-        guard item.value.count <= Item.valueLimit else {
-            throw KeychainError(
-                .dataTooLarge, "a value is limited to 1 MiB",
-                hint: "`pingate keychain seal` takes a file of any size")
-        }
+        guard item.value.count <= Item.valueLimit else { throw Item.tooLarge }
         let id = id(of: item.attributes)
         let replaced = snapshot.entries[id]
-        guard access.covers(item.attributes), replaced.map({ access.covers($0.attributes) }) ?? true else {
+        // An identity's name belongs to one group at every stage.
+        let kin = Query(item.attributes.itemClass, [.label: item.attributes.name])
+        let holders =
+            item.attributes.itemClass.isSigner
+            ? snapshot.entries.values.map(\.attributes).filter(kin.matches) : []
+        guard ([item.attributes] + holders).allSatisfy(access.covers) else {
             throw KeychainError(
                 .missingEntitlement, "this user is not in the access group of \(item.attributes.name.quoted)",
                 hint: "choose another --group or name, or have the user added to keychain.access_groups")
@@ -64,15 +66,43 @@ struct Transaction {
         if item.attributes.isInToken { try access.requireOwner(to: "use a token") }
         if let replaced { try requireConsent(toChange: replaced.attributes) }
 
-        let sealed = try SealedItem(
-            item, id: id, metadataKey: keys.metadata, wrappers: try wrappers(for: item.attributes))
+        let wrappers = try wrappers(for: item.attributes)
+        write(
+            try SealedItem(item, id: id, metadataKey: keys.metadata, wrappers: wrappers), item.attributes,
+            id: id)
+    }
+
+    private mutating func write(_ sealed: SealedItem, _ attributes: Attributes, id: RowID) {
         let body = sealed.packed.exposed
         let digest = body.sha256
-        discard(id)
         changedRows[id] = body
         snapshot.catalog.rowDigests[id] = digest
         snapshot.entries[id] = Snapshot.Entry(
-            id: id, attributes: item.attributes, sealed: sealed, digest: digest, size: body.count)
+            id: id, attributes: attributes, sealed: sealed, digest: digest, size: body.count)
+        snapshot.damaged.remove(id)
+    }
+
+    /// Moves every item's key under a new class key. Returns the items that could not be moved, and are gone.
+    mutating func rekey(from old: UnlockSecret, to new: UnlockSecret) throws(KeychainError) -> [Attributes] {
+        keys = try Keyring(opening: snapshot.head.keyring, with: old)
+        let before = self
+        keys.renewClassKeys(for: new.kind)
+        snapshot.catalog.classChecks = keys.classChecks
+        snapshot.head.keyring = try keys.locked(under: new)
+        hasNewKeys = true
+        var lost: [Attributes] = []
+        for entry in before.snapshot.entries.values {
+            if let from = try? before.outerKey(for: entry.attributes),
+                let to = try? outerKey(for: entry.attributes),
+                let sealed = try entry.sealed.rewrapped(id: entry.id, from: from, to: to)
+            {
+                write(sealed, entry.attributes, id: entry.id)
+            } else {
+                discard(entry.id)
+                lost.append(entry.attributes)
+            }
+        }
+        return lost
     }
 
     mutating func remove(_ entry: Snapshot.Entry) throws(KeychainError) {
@@ -99,18 +129,20 @@ struct Transaction {
     }
 
     /// The keys around an item's own key, innermost first. Throws if one is not at hand.
-    func wrappers(for item: Attributes) throws(KeychainError) -> [SealingKey] {
-        var classKey = try classKey(for: item)
-        if item.protection.isThisDeviceOnly {
-            guard let deviceSecret else {
-                throw KeychainError(
-                    .notAvailable,
-                    "\(item.name.quoted) is for this device only, but there is no device secret",
-                    hint: "set keychain.device_secret_file to a file of at least 32 random bytes")
-            }
-            classKey = SealingKey(hashing: deviceSecret, keyedBy: classKey.bytes)
+    private func wrappers(for item: Attributes) throws(KeychainError) -> [SealingKey] {
+        let outer = try outerKey(for: item)
+        return try (presenceKey(for: item).map { [$0] } ?? []) + [outer]
+    }
+
+    private func outerKey(for item: Attributes) throws(KeychainError) -> SealingKey {
+        let classKey = try classKey(for: item)
+        guard item.protection.isThisDeviceOnly else { return classKey }
+        guard let deviceSecret else {
+            throw KeychainError(
+                .notAvailable, "\(item.name.quoted) is for this device only, but there is no device secret",
+                hint: "set keychain.device_secret_file to a file of at least 32 random bytes")
         }
-        return try (presenceKey(for: item).map { [$0] } ?? []) + [classKey]
+        return SealingKey(hashing: deviceSecret, keyedBy: classKey.bytes)
     }
 
     private func requireConsent(toChange item: Attributes) throws(KeychainError) {
@@ -119,17 +151,17 @@ struct Transaction {
     }
 
     private func classKey(for item: Attributes) throws(KeychainError) -> SealingKey {
-        let needsPasscode = item.protection == .whenPasscodeSet
-        if needsPasscode, snapshot.catalog.passcodeCheck == nil {
+        guard snapshot.catalog.classChecks[item.protection] != nil else {
             throw KeychainError(
                 .notAvailable, "\(item.protection) needs a keychain that is under a passphrase or a token",
                 hint: "set one with `pingate keychain rekey`, or choose another --protection")
         }
-        guard let key = keys.classes[item.protection],
-            !needsPasscode || keys.passcodeCheck == snapshot.catalog.passcodeCheck
-        else {
+        guard let key = keys.classes[item.protection] else {
             throw KeychainError(
-                .locked, "\(item.name.quoted) is \(item.protection), and the keychain is locked",
+                .locked,
+                item.protection.survivesLock
+                    ? "the keychain has been rekeyed since this process unlocked it"
+                    : "\(item.name.quoted) is \(item.protection), and the keychain is locked",
                 hint: "run `pingate keychain unlock`")
         }
         return key

@@ -15,6 +15,34 @@ package struct Archive: Sendable, Packable {
     }
 }
 
+extension SealedFile {
+    package static func seal(
+        _ items: [Item], wrapping wrap: (Secret) throws -> WrappedFileKey, to write: Writer
+    ) throws {
+        let packed = items.packed
+        var offset = 0
+        let read: Reader = { count in
+            defer { offset += count }
+            return packed.withBytes { Array($0.dropFirst(offset).prefix(count)) }
+        }
+        try seal(.items, wrapping: wrap, from: read, to: write)
+    }
+
+    package static func items(unwrapping unwrap: (WrappedFileKey) throws -> Secret, from read: Reader) throws
+        -> [Item]
+    {
+        var plain: [UInt8] = []
+        try open(.items, unwrapping: unwrap, from: read) { chunk in
+            plain += chunk
+            guard plain.count <= Transaction.sizeLimit else {
+                throw KeychainError(.dataTooLarge, "the export is over 64 MiB")
+            }
+        }
+        guard let items = try? [Item](unpacking: Secret(plain)) else { throw damaged }
+        return items
+    }
+}
+
 extension Keychain {
     /// Fails, rather than make a backup with a hole in it, if an item is locked or damaged.
     package func export(for access: Access) throws(KeychainError) -> Archive {

@@ -12,6 +12,7 @@ extension Command {
         Command(name, summary: summary, operands: operands, options: options + [.json], example: example) {
             invocation in
             do throws(KeychainError) {
+                KeychainSite.guardMemory()
                 try failing(as: .parameter) { try run(invocation) }
                 return .fine
             } catch {
@@ -40,6 +41,10 @@ extension KeychainError.Status {
 extension Option {
     static let passwordFile = Option(
         "password-file", "FILE", "The password of encrypted files (default: ask)")
+    static let token = Option("token", "URI", "The PKCS#11 token that holds the key")
+    static let pinFile = Option(
+        "pin-file", "FILE", "The token's PIN, which the keychain keeps (default: ask)")
+    static let destroy = Option("destroy", nil, "Go on even if items are destroyed by it")
     static let group = Option("group", "NAME", "The access group")
     static let exportable = Option("exportable", nil, "Let the private key be read and exported later")
     static let protection = Option(
@@ -68,6 +73,12 @@ extension Invocation {
         value(of: .protection) == "when-passcode-set" ? .whenPasscodeSet : try choice(.protection)
     }
 
+    func secret(_ what: String, in option: Option, isNew: Bool = false) throws(Problem) -> Secret {
+        try Prompt.secret(what, in: file(option), remedy: "give --\(option.name) FILE", isNew: isNew)
+    }
+
+    func tokenPIN() throws(Problem) -> Secret { try secret("token's PIN", in: .pinFile) }
+
     /// Applies `--protection`, `--group` and `--exportable`.
     func keeping(_ key: KeyMaterial) throws(Problem) -> KeyMaterial {
         var key = key
@@ -82,8 +93,7 @@ extension Invocation {
         return try IdentityParts(reading: files.map(FilePath.orStandardInput)) { encrypted throws(Problem) in
             // A pipe can be read only once.
             if let fromFile { return fromFile }
-            let password = try Prompt.secret(
-                "password of \(encrypted.name)", in: file(.passwordFile), remedy: "give --password-file FILE")
+            let password = try secret("password of \(encrypted.name)", in: .passwordFile)
             if has(.passwordFile) { fromFile = password }
             return password
         }

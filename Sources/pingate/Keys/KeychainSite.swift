@@ -1,3 +1,4 @@
+import CLinux
 import Glibc
 import KeyAgent
 import Keychain
@@ -35,32 +36,57 @@ struct KeychainSite: Sendable {
             ?? Self.credential("passphrase")
     }
 
+    var pinFile: FilePath? { settings.pinFile ?? Self.credential("pin") }
+
     /// What callers trust.
     var authorityFile: FilePath { config.folder.resolving("ca.pem") }
 
-    /// The running agent, or else the keychain itself.
-    func service() throws(KeychainError) -> any KeychainService & IdentitySource {
-        Session(
-            try unlock().keychain, role: .user(.owner), caller: "uid \(geteuid())", log: KeyUseLog(in: state))
+    var socket: FilePath { settings.agentSocket ?? Agent.defaultSocket(in: state) }
+
+    /// Nil if none is running.
+    func agent() throws(KeychainError) -> AgentClient? {
+        guard let connection = try AgentClient.dial(socket) else { return nil }
+        // Long enough for a token to make a key, or for other writers to finish.
+        let client = AgentClient(patience: .seconds(60))
+        try failing(as: .notAvailable) { try client.attach(connection) }
+        return client
     }
 
-    /// Opens the keychain in this process.
-    func unlock() throws(KeychainError) -> (keychain: Keychain, secret: UnlockSecret) {
-        Secret.lockKeyMemory()
+    /// The running agent, or else the keychain itself.
+    func service() throws(KeychainError) -> any KeychainService & IdentitySource {
+        if let agent = try agent() { return agent }
+        return session(on: try unlock().keychain)
+    }
+
+    func session(on keychain: Keychain) -> Session {
+        Session(keychain, role: .user(.owner), caller: "uid \(geteuid())", log: KeyUseLog(in: state))
+    }
+
+    /// Opens the keychain in this process, with `given` or else with the secret that the settings name.
+    func unlock(with given: UnlockSecret? = nil) throws(KeychainError) -> (
+        keychain: Keychain, secret: UnlockSecret
+    ) {
+        Self.guardMemory()
         let store = try SQLiteStore(in: state)
         let device = try deviceSecret()
-        return try tryingSecrets(for: store) { secret throws(KeychainError) in
+        if let given { return (try Keychain(opening: store, with: given, deviceSecret: device), given) }
+        return try tryingSecrets(try Keychain.unlockKind(of: store)) { secret throws(KeychainError) in
             (try Keychain(opening: store, with: secret, deviceSecret: device), secret)
         }
     }
 
+    /// Keeps keys out of swap and core dumps, and from the same user's other processes.
+    static func guardMemory() {
+        Secret.lockKeyMemory()
+        _ = linux_prctl(PR_SET_DUMPABLE, 0)
+    }
+
     /// A rekey that was cut short may have left the key that is in force beside the key file.
-    private func tryingSecrets<Value>(
-        for store: SQLiteStore, _ attempt: (UnlockSecret) throws(KeychainError) -> Value
+    func tryingSecrets<Value>(
+        _ kind: UnlockSecret.Kind, _ attempt: (UnlockSecret) throws(KeychainError) -> Value
     )
         throws(KeychainError) -> Value
     {
-        let kind = try Keychain.unlockKind(of: store)
         guard kind == .keyFile else { return try attempt(try unlockSecret(kind)) }
         for file in [keyFile, keyFile.successor] {
             if let key = try? Self.key(in: file), let value = try? attempt(key) { return value }
@@ -82,9 +108,8 @@ struct KeychainSite: Sendable {
                     throw Problem(
                         "the keychain is under a token", hint: "set keychain.token in \(config) to its URI")
                 }
-                let file = settings.pinFile ?? Self.credential("pin")
                 let pin = try Prompt.secret(
-                    "token's PIN", in: file, remedy: "name its file in keychain.pin_file")
+                    "token's PIN", in: pinFile, remedy: "name its file in keychain.pin_file")
                 return UnlockSecret(kind, pin, token: uri)
             }
         }

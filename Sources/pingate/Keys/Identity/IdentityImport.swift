@@ -8,13 +8,22 @@ extension Command {
     static let identityImport = withKeychain(
         "identity import",
         summary: "Add or replace a client identity, or attach the certificate issued for its key",
-        operands: ["NAME", "FILE…"], options: [.passwordFile, .protection, .group, .exportable],
+        operands: ["NAME", "FILE…"],
+        options: [.passwordFile, .protection, .group, .exportable, .token, .pinFile],
         example: "pingate identity import payments bank.p12 --password-file pw"
     ) { invocation in
         let (name, files) = (invocation.operands[0], Array(invocation.operands.dropFirst()))
         let parts = try invocation.identityParts(in: files)
         let request: Request
-        if parts.keys.isEmpty {
+        if let uri = invocation.value(of: .token) {
+            let (key, publicKey) = try KeyMaterial.existing(inToken: uri, pin: try invocation.tokenPIN())
+            guard let chain = Certificate.chain(for: publicKey, among: parts.certificates) else {
+                throw Problem(
+                    "the token's key belongs to none of the certificates",
+                    hint: "check the URI's object= and id=")
+            }
+            request = .store(try invocation.keeping(key), chain: chain.map(\.der), .identity(name), .current)
+        } else if parts.keys.isEmpty {
             if let option = [Option.protection, .group, .exportable].first(where: invocation.has) {
                 throw Problem(
                     "--\(option.name) applies to a private key, and there is none here", hint: "leave it out")

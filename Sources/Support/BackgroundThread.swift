@@ -1,6 +1,5 @@
 import CLinux
 import Glibc
-import Support
 
 private final class ThreadWork {
     let name: String
@@ -14,7 +13,7 @@ private final class ThreadWork {
 
 /// Runs `body` on a new thread that takes no signals, so that it neither steals one that the process is
 /// waiting for nor dies of SIGPIPE.
-func startBackgroundThread(named name: String, _ body: sending @escaping () -> Void) throws(Problem) {
+package func startBackgroundThread(named name: String, _ body: sending @escaping () -> Void) throws(Problem) {
     let work = Unmanaged.passRetained(ThreadWork(name: name, body: body))
     var (all, previous, thread) = (sigset_t(), sigset_t(), pthread_t())
     sigfillset(&all)

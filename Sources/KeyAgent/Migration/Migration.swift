@@ -1,0 +1,241 @@
+import Glibc
+import Keychain
+import PKI
+import Support
+
+/// Secrets on their way from plain files into the keychain. Every file is read, and every conflict found,
+/// before anything is stored; everything is read back before any file is touched.
+package struct Migration {
+    private struct Original {
+        let file: FilePath
+        let contents: [UInt8]
+        /// What is left of it afterwards; nil for nothing.
+        var remainder: String?
+        /// Why it must stay as it is.
+        var reasonToKeep: String?
+    }
+
+    private struct FoundKey {
+        let name: String
+        let material: KeyMaterial
+        let publicKey: [UInt8]
+        let chain: [[UInt8]]
+
+        var stage: Stage { chain.isEmpty ? .pending : .current }
+    }
+
+    private static let fileLimit = 4 << 20
+
+    private let service: String?
+    private let only: Set<String>
+    private let group: String
+    private let protection: Protection
+    private let keysAreExportable: Bool
+    private var items: [Item] = []
+    private var keys: [FoundKey] = []
+    private var originals: [Original] = []
+    private var isReadBack = false
+    package private(set) var warnings: [Problem] = []
+
+    /// An empty `only` takes every value.
+    package init(
+        service: String?, only: Set<String>, group: String, protection: Protection, keysAreExportable: Bool
+    ) {
+        self.service = service
+        self.only = only
+        self.group = group
+        self.protection = protection
+        self.keysAreExportable = keysAreExportable
+    }
+
+    package var names: [String] {
+        items.map { ($0.attributes.itemClass == .certificate ? "certificate " : "") + $0.attributes.name }
+            + keys.map { "identity \($0.name)" }
+    }
+
+    package mutating func add(_ path: FilePath, password: IdentityParts.PasswordSource) throws {
+        if path.isFolder {
+            return try addKeyFiles(try path.children().filter(\.isRegularFile), password: password)
+        }
+        let contents = try path.read(limit: Self.fileLimit)
+        guard !Self.isKeyFile(path, contents) else { return try addKeyFiles([path], password: password) }
+        let settings = try SettingsFile(contents, from: path)
+        let taken = settings.values.filter { only.isEmpty || only.contains($0.key) }
+        for (name, value) in taken.sorted(by: { $0.key < $1.key }) {
+            add(
+                Item(
+                    Attributes(.genericPassword, [.service: service ?? path.stem, .account: name]),
+                    value: Secret(value)))
+        }
+        guard !taken.isEmpty else { return warnings.append(Problem("nothing was taken from \(path)")) }
+        let isPartial = taken.count < settings.values.count && settings.dotEnv == nil
+        originals.append(
+            Original(
+                file: path, contents: contents, remainder: settings.dotEnv?.text(without: Set(taken.keys)),
+                reasonToKeep: isPartial ? "it holds other values too" : nil))
+    }
+
+    package func check(against keychain: any KeychainService, replacing: Bool) throws {
+        if let missing = only.subtracting(items.compactMap { $0.attributes.fields[.account] }).min() {
+            throw KeychainError(
+                .itemNotFound, "no file has a value named \(missing.quoted)",
+                hint: "--dry-run alone lists the names")
+        }
+        guard !names.isEmpty else {
+            throw KeychainError(.itemNotFound, "there is nothing to migrate", hint: "check the paths")
+        }
+        if let twice = Dictionary(grouping: names, by: \.self).first(where: { $0.value.count > 1 })?.key {
+            throw KeychainError(
+                .duplicateItem, "two files would both give \(twice.quoted)",
+                hint: "migrate them apart, under other names")
+        }
+        guard !replacing else { return }
+        for item in items where try !keychain.items(matching: Query(exactly: item.attributes)).isEmpty {
+            guard try holds(item, keychain) else { throw Self.conflict(item.attributes.name) }
+        }
+        for key in keys
+        where try !keychain.items(matching: SignerName.identity(key.name).query(key.stage)).isEmpty {
+            guard try holds(key, keychain) else { throw Self.conflict(key.name) }
+        }
+    }
+
+    package mutating func store(in keychain: any KeychainService) throws {
+        for item in items {
+            try keychain.perform(
+                .add(
+                    item, otherwise: Amendment(value: item.attributes.isDerived ? nil : item.value),
+                    proof: nil))
+        }
+        for key in keys {
+            try keychain.perform(.store(key.material, chain: key.chain, .identity(key.name), key.stage))
+        }
+        guard try items.allSatisfy({ try holds($0, keychain) }),
+            try keys.allSatisfy({ try holds($0, keychain) })
+        else {
+            throw KeychainError(
+                .inputOutput, "what was stored did not read back the same",
+                hint: "no file was changed; try again")
+        }
+        isReadBack = true
+    }
+
+    package func removeOriginals() -> (cleared: [FilePath], warnings: [Problem]) {
+        var outcome: (cleared: [FilePath], warnings: [Problem]) = ([], [])
+        for original in originals where isReadBack {
+            do {
+                try Self.clear(original)
+                outcome.cleared.append(original.file)
+            } catch {
+                outcome.warnings.append(
+                    Problem("kept \(original.file): \(error)", hint: "take the secrets out of it yourself"))
+            }
+        }
+        return outcome
+    }
+
+    private static func clear(_ original: Original) throws(Problem) {
+        var status = stat()
+        if let reason = original.reasonToKeep { throw Problem(reason) }
+        guard lstat(original.file.text, &status) == 0, status.st_mode & S_IFMT == S_IFREG,
+            status.st_nlink == 1
+        else {
+            throw Problem("it is a link, so the secrets would remain elsewhere")
+        }
+        guard try original.file.read(limit: fileLimit) == original.contents else {
+            throw Problem("it has changed meanwhile")
+        }
+        guard let remainder = original.remainder else {
+            guard unlink(original.file.text) == 0 else { throw Problem("\(SystemError.last)") }
+            return
+        }
+        try original.file.replace(with: Array(remainder.utf8), permissions: status.st_mode & 0o777)
+        lchown(original.file.text, status.st_uid, status.st_gid)
+    }
+
+    private mutating func add(_ item: Item) {
+        var item = item
+        (item.attributes.group, item.attributes.protection) = (group, protection)
+        items.append(item)
+    }
+
+    /// A key becomes an identity, named after its file. Certificates in no identity's chain become items.
+    private mutating func addKeyFiles(_ files: [FilePath], password: IdentityParts.PasswordSource) throws {
+        var found: [(file: FilePath, parts: IdentityParts)] = []
+        for file in files {
+            let contents = try file.read(limit: Self.fileLimit)
+            guard Self.isKeyFile(file, contents),
+                let parts = try IdentityParts(ifAnyIn: contents, from: file, password: password)
+            else {
+                warnings.append(Problem("passed over \(file), which holds no key or certificate"))
+                continue
+            }
+            found.append((file, parts))
+            originals.append(
+                Original(
+                    file: file, contents: contents,
+                    reasonToKeep: parts.hasOtherBlocks ? "it holds other PEM blocks too" : nil))
+        }
+        var certificates = found.flatMap(\.parts.certificates)
+        let pool = certificates
+        for (file, parts) in found {
+            for key in parts.keys where !keys.contains(where: { $0.publicKey == key.publicKey.der }) {
+                let chain = Certificate.chain(for: key.publicKey, among: pool) ?? []
+                var material = try KeyMaterial(key)
+                (material.group, material.protection, material.isExportable) = (
+                    group, protection, keysAreExportable
+                )
+                keys.append(
+                    FoundKey(
+                        name: file.stem, material: material, publicKey: key.publicKey.der,
+                        chain: chain.map(\.der)))
+                certificates.removeAll(where: chain.contains)
+            }
+        }
+        for certificate in certificates.distinct {
+            add(
+                Item(
+                    certificate: certificate,
+                    label: "\(certificate.subject.prefix(200)) \(certificate.der.sha256.prefix(4).hex)"))
+        }
+    }
+
+    private func holds(_ item: Item, _ keychain: any KeychainService) throws(KeychainError) -> Bool {
+        try keychain.ask(.read(Query(exactly: item.attributes), proof: nil), for: Item.self).value
+            == item.value
+    }
+
+    /// The key may not be readable. The keychain opens it, and compares it with its public half, to sign.
+    private func holds(_ key: FoundKey, _ keychain: any KeychainService) throws(KeychainError) -> Bool {
+        let name = SignerName.identity(key.name)
+        let request = CertificateRequest(subject: "CN=read-back", alternativeNames: [])
+        try keychain.perform(
+            key.stage == .current ? .certificates(name) : .requestCertificate(identity: key.name, request))
+        let stored = try keychain.items(matching: name.query(key.stage)).first
+        return stored?.publicKey == key.publicKey && stored?.chain == key.chain
+    }
+
+    private static func conflict(_ name: String) -> KeychainError {
+        KeychainError(
+            .duplicateItem, "the keychain has another \(name.quoted) already",
+            hint: "nothing was stored; add --replace to overwrite it")
+    }
+
+    private static func isKeyFile(_ file: FilePath, _ contents: [UInt8]) -> Bool {
+        [".pem", ".key", ".crt", ".cer", ".der", ".p12", ".pfx"].contains(
+            where: file.name.lowercased().hasSuffix)
+            || String(savedText: Array(contents.prefix(256))).trimmed.hasPrefix("-----BEGIN ")
+    }
+}
+
+extension FilePath {
+    /// The name without its extension or a leading dot: `billing.env` gives `billing`, and `.env` gives `env`.
+    fileprivate var stem: String {
+        let parts = name.split(separator: ".")
+        return (name.hasPrefix(".") || parts.count == 1 ? parts : parts.dropLast()).joined(separator: ".")
+    }
+
+    fileprivate var isRegularFile: Bool {
+        var status = stat()
+        return stat(text, &status) == 0 && status.st_mode & S_IFMT == S_IFREG
+    }
+}

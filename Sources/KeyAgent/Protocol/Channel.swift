@@ -1,0 +1,62 @@
+import Glibc
+import Keychain
+import Support
+import Synchronization
+
+/// A stream socket that carries frames. One thread receives; any may send. It owns the descriptor, which
+/// is closed only when nobody can be using it any more.
+final class Channel: Sendable {
+    typealias Frame = (header: FrameHeader, body: Secret)
+
+    private let socket: Descriptor
+    private let sending = Mutex(())
+
+    /// A peer that takes nothing for `patience` is cut off.
+    init(owning socket: Descriptor, patience: Duration) {
+        self.socket = socket
+        _ = fcntl(socket.number, F_SETFL, fcntl(socket.number, F_GETFL) & ~O_NONBLOCK)
+        socket.limitSending(to: patience)
+    }
+
+    deinit { close(socket.number) }
+
+    /// Wakes the receiver, and makes every later send fail.
+    func hangUp() { shutdown(socket.number, Int32(SHUT_RDWR)) }
+
+    /// False if the peer has gone.
+    @discardableResult
+    func send(_ kind: FrameHeader.Kind, number: UInt32, body: Secret) -> Bool {
+        let header = FrameHeader(kind: kind, number: number, bodySize: body.count).encoded
+        let frame = Secret(capacity: header.count + body.count) { output in
+            let start = output.update(fromContentsOf: header)
+            return body.withBytes { output[start...].update(fromContentsOf: $0) }
+        }
+        return sending.withLock { _ in
+            var offset = 0
+            while offset < frame.count {
+                let sent = frame.withBytes {
+                    Glibc.send(socket.number, frame.start + offset, $0.count - offset, Int32(MSG_NOSIGNAL))
+                }
+                if sent > 0 {
+                    offset += sent
+                } else if errno != EINTR {
+                    // Half a frame would garble whatever came next.
+                    if errno != EPIPE { hangUp() }
+                    return false
+                }
+            }
+            return true
+        }
+    }
+
+    /// Nil when the peer has gone.
+    func receive(limit: Int) throws(KeychainError) -> Frame? {
+        guard let start = try? socket.read(upTo: FrameHeader.size), start.count == FrameHeader.size else {
+            return nil
+        }
+        let header = try FrameHeader(decoding: start, limit: limit)
+        guard let body = try? Secret(reading: socket, upTo: header.bodySize), body.count == header.bodySize
+        else { return nil }
+        return (header, body)
+    }
+}

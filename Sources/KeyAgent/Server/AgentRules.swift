@@ -1,0 +1,38 @@
+import Glibc
+import Keychain
+import Support
+
+/// The part of the configuration that the agent enforces, and that a reload replaces.
+package struct AgentRules: Sendable, Packable {
+    /// Those that the proxy may sign with.
+    package var identities: Set<String>
+    /// The users in each access group.
+    package var accessGroups: [String: [uid_t]]
+    package var idleLock: Duration?
+
+    package init(identities: Set<String>, accessGroups: [String: [uid_t]] = [:], idleLock: Duration? = nil) {
+        self.identities = identities
+        self.accessGroups = accessGroups
+        self.idleLock = idleLock
+    }
+
+    var socketPermissions: mode_t { accessGroups.isEmpty ? 0o600 : 0o666 }
+
+    /// Nil for a stranger.
+    func access(of user: uid_t, owner: uid_t) -> Access? {
+        if user == owner || user == 0 { return .owner }
+        let groups = accessGroups.filter { $0.value.contains(user) }.keys.sorted()
+        return groups.isEmpty ? nil : .groups(groups)
+    }
+
+    package func pack(into packer: inout Packer) {
+        let idleMilliseconds = idleLock.map { Int($0.wholeMilliseconds) }
+        packer.put(identities.sorted(), accessGroups.mapValues { $0.map(Int.init) }, idleMilliseconds)
+    }
+
+    package init(from unpacker: inout Unpacker) throws(Malformed) {
+        identities = Set(try [String](from: &unpacker))
+        accessGroups = try [String: [Int]](from: &unpacker).mapValues { $0.compactMap(uid_t.init(exactly:)) }
+        idleLock = try Int?(from: &unpacker).map { .milliseconds(min(max($0, 0), 1 << 48)) }
+    }
+}

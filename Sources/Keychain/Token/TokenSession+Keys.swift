@@ -1,0 +1,97 @@
+import COpenSSL
+import CP11Kit
+import PKI
+import Support
+
+extension TokenSession {
+    /// Makes a key pair whose private half can do `usage` (sign or decrypt), and can never be read.
+    func generate(_ algorithm: KeyAlgorithm, named name: TokenTemplate, for usage: CK_ATTRIBUTE_TYPE)
+        throws(KeychainError) -> PublicKey
+    {
+        var publicHalf = name.with([
+            CKA_TOKEN: true, CKA_VERIFY: usage == CKA_SIGN, CKA_ENCRYPT: usage == CKA_DECRYPT,
+        ])
+        let privateHalf = name.with([
+            CKA_TOKEN: true, CKA_PRIVATE: true, CKA_SENSITIVE: true, CKA_EXTRACTABLE: false,
+            CKA_SIGN: usage == CKA_SIGN, CKA_DECRYPT: usage == CKA_DECRYPT,
+        ])
+        var mechanism = CK_MECHANISM()
+        switch algorithm {
+        case .rsa(let bits):
+            mechanism.mechanism = CKM_RSA_PKCS_KEY_PAIR_GEN
+            publicHalf = publicHalf.with(CKA_MODULUS_BITS, number: CK_ULONG(clamping: bits))
+            publicHalf[CKA_PUBLIC_EXPONENT] = [1, 0, 1]
+        case .ec(let bits):
+            mechanism.mechanism = CKM_EC_KEY_PAIR_GEN
+            publicHalf[CKA_EC_PARAMS] = derObject(EC_curve_nist2nid("P-\(bits)"))
+        case .ed25519:
+            mechanism.mechanism = CKM_EC_EDWARDS_KEY_PAIR_GEN
+            publicHalf[CKA_EC_PARAMS] = derObject(NID_ED25519)
+        case .other: throw KeychainError(.parameter, "a token cannot make a \(algorithm) key")
+        }
+        var (publicKey, privateKey) = (CK_OBJECT_HANDLE(0), CK_OBJECT_HANDLE(0))
+        let status = publicHalf.withAttributes { publicAttributes, publicCount in
+            privateHalf.withAttributes {
+                functions.C_GenerateKeyPair?(
+                    handle, &mechanism, publicAttributes, publicCount, $0, $1, &publicKey, &privateKey)
+            }
+        }
+        try Self.check(status, "make a \(algorithm) key")
+        return try self.publicKey(in: publicKey)
+    }
+
+    func publicKey(in object: CK_OBJECT_HANDLE) throws(KeychainError) -> PublicKey {
+        let type = try attribute(CKA_KEY_TYPE, of: object)
+        let algorithm: [UInt8]
+        let encodings: [[UInt8]]
+        if type == withUnsafeBytes(of: CKK_RSA, Array.init) {
+            let numbers =
+                try derInteger(attribute(CKA_MODULUS, of: object))
+                + derInteger(attribute(CKA_PUBLIC_EXPONENT, of: object))
+            algorithm = derObject(NID_rsaEncryption) + derValue(V_ASN1_NULL, [])
+            encodings = [derValue(V_ASN1_SEQUENCE, numbers)]
+        } else {
+            let isEdwards = type == withUnsafeBytes(of: CKK_EC_EDWARDS, Array.init)
+            algorithm =
+                isEdwards
+                ? derObject(NID_ED25519)
+                : derObject(NID_X9_62_id_ecPublicKey) + (try attribute(CKA_EC_PARAMS, of: object))
+            // The standard wraps the point in an OCTET STRING, and some tokens do not.
+            let point = try attribute(CKA_EC_POINT, of: object)
+            encodings =
+                [2, 3].map { Array(point.dropFirst($0)) }.filter {
+                    derValue(V_ASN1_OCTET_STRING, $0) == point
+                } + [point]
+        }
+        for bits in encodings {
+            let info = derValue(V_ASN1_SEQUENCE, algorithm) + derValue(V_ASN1_BIT_STRING, [0] + bits)
+            if let key = PublicKey(der: derValue(V_ASN1_SEQUENCE, info)) { return key }
+        }
+        throw KeychainError(
+            .parameter, "the token's key is of an unknown kind", hint: "use RSA, ECDSA or Ed25519")
+    }
+
+    /// Runs C_SignInit and C_Sign, or their counterparts for decryption.
+    func transform<Parameters: BitwiseCopyable>(
+        _ input: [UInt8], with key: CK_OBJECT_HANDLE, by type: CK_MECHANISM_TYPE, _ parameters: Parameters,
+        decrypting: Bool = false
+    ) throws(KeychainError) -> Secret {
+        let (begin, finish) =
+            decrypting
+            ? (functions.C_DecryptInit, functions.C_Decrypt) : (functions.C_SignInit, functions.C_Sign)
+        var (input, parameters) = (input, parameters)
+        return try Secret(capacity: 2048) { output throws(KeychainError) in
+            var count = CK_ULONG(output.count)
+            let status = withUnsafeMutableBytes(of: &parameters) { bytes in
+                var mechanism = CK_MECHANISM(
+                    mechanism: type, pParameter: bytes.isEmpty ? nil : bytes.baseAddress,
+                    ulParameterLen: CK_ULONG(bytes.count))
+                let (begun, inputCount) = (begin?(handle, &mechanism, key), CK_ULONG(input.count))
+                return begun == CKR_OK
+                    ? finish?(handle, &input, inputCount, output.baseAddress, &count) : begun
+            }
+            try Self.check(status, decrypting ? "decrypt" : "sign")
+            return Int(clamping: count)
+        }
+    }
+}

@@ -1,0 +1,164 @@
+import CP11Kit
+import Support
+import Synchronization
+
+/// Attributes that a token's object has, or is to have.
+struct TokenTemplate {
+    private var values: [CK_ATTRIBUTE_TYPE: [UInt8]] = [:]
+
+    subscript(type: CK_ATTRIBUTE_TYPE) -> [UInt8]? {
+        get { values[type] }
+        set { values[type] = newValue }
+    }
+
+    func with(_ type: CK_ATTRIBUTE_TYPE, number: CK_ULONG) -> TokenTemplate {
+        var template = self
+        template[type] = withUnsafeBytes(of: number) { Array($0) }
+        return template
+    }
+
+    func with(_ flags: [CK_ATTRIBUTE_TYPE: Bool]) -> TokenTemplate {
+        var template = self
+        for (type, isSet) in flags { template[type] = [isSet ? 1 : 0] }
+        return template
+    }
+
+    func withAttributes<Value>(_ body: (UnsafeMutablePointer<CK_ATTRIBUTE>?, CK_ULONG) -> Value) -> Value {
+        var attributes = values.map { type, bytes in
+            let copy = UnsafeMutableRawBufferPointer.allocate(byteCount: bytes.count, alignment: 8)
+            copy.copyBytes(from: bytes)
+            return CK_ATTRIBUTE(type: type, pValue: copy.baseAddress, ulValueLen: CK_ULONG(bytes.count))
+        }
+        defer { for attribute in attributes { attribute.pValue?.deallocate() } }
+        return body(&attributes, CK_ULONG(values.count))
+    }
+}
+
+/// A logged-in session. PKCS#11 has one login for each token in a process, so a token's users take turns.
+struct TokenSession {
+    private final class Turn: Sendable {
+        let login = Mutex(Login())
+    }
+
+    private struct Login {
+        var open: (handle: CK_SESSION_HANDLE, pin: Secret)?
+        /// Never offered again: a few wrong tries lock a token for good.
+        var refusedPIN: Secret?
+    }
+
+    private static let turns = Mutex<[TokenSlot: Turn]>([:])
+
+    let slot: TokenSlot
+    let handle: CK_SESSION_HANDLE
+
+    var functions: CK_FUNCTION_LIST { slot.module.functions }
+
+    /// With `staying`, the login is kept for the next use of the same PIN.
+    static func run<Value: Sendable>(
+        in slot: TokenSlot, pin: Secret, staying: Bool, _ body: (TokenSession) throws(KeychainError) -> Value
+    ) throws(KeychainError) -> Value {
+        let turn = turns.withLock { turns in
+            let turn = turns[slot] ?? Turn()
+            turns[slot] = turn
+            return turn
+        }
+        return try turn.login.withLock { login throws(KeychainError) in
+            defer { if !staying { close(&login, in: slot) } }
+            // A token that has been reset has forgotten the session, so a failure gets one fresh start.
+            if let open = login.open, open.pin == pin,
+                let value = try? body(TokenSession(slot: slot, handle: open.handle))
+            {
+                return value
+            }
+            close(&login, in: slot)
+            return try body(try logIn(&login, to: slot, pin: pin))
+        }
+    }
+
+    private static func close(_ login: inout Login, in slot: TokenSlot) {
+        guard let handle = login.open?.handle else { return }
+        _ = slot.module.functions.C_Logout?(handle)
+        _ = slot.module.functions.C_CloseSession?(handle)
+        login.open = nil
+    }
+
+    private static func logIn(_ login: inout Login, to slot: TokenSlot, pin: Secret) throws(KeychainError)
+        -> TokenSession
+    {
+        let wrong = KeychainError(
+            .authenticationFailed, "the token's PIN is wrong",
+            hint: "take care: a token locks after a few wrong tries")
+        guard login.refusedPIN != pin else { throw wrong }
+        let functions = slot.module.functions
+        var handle: CK_SESSION_HANDLE = 0
+        var opened = functions.C_OpenSession?(
+            slot.number, CKF_SERIAL_SESSION | CKF_RW_SESSION, nil, nil, &handle)
+        if opened == CKR_TOKEN_WRITE_PROTECTED {
+            opened = functions.C_OpenSession?(slot.number, CKF_SERIAL_SESSION, nil, nil, &handle)
+        }
+        try check(opened, "open a session")
+        let status = pin.withBytes {
+            functions.C_Login?(
+                handle, CKU_USER, UnsafeMutablePointer(mutating: pin.start), CK_ULONG($0.count))
+        }
+        if status != CKR_OK { _ = functions.C_CloseSession?(handle) }
+        if status == CKR_PIN_INCORRECT || status == CKR_PIN_LEN_RANGE {
+            login.refusedPIN = pin
+            throw wrong
+        }
+        try check(status, "log in")
+        login.open = (handle, pin)
+        return TokenSession(slot: slot, handle: handle)
+    }
+
+    static func check(_ status: CK_RV?, _ action: String) throws(KeychainError) {
+        guard status != CKR_OK else { return }
+        let reason = p11_kit_strerror(status ?? CKR_FUNCTION_NOT_SUPPORTED).map { String(cString: $0) } ?? ""
+        throw KeychainError(.notAvailable, "the token could not \(action): \(reason.lowercased())")
+    }
+
+    func supports(_ mechanism: CK_MECHANISM_TYPE) -> Bool {
+        var (mechanisms, count) = ([CK_MECHANISM_TYPE](repeating: 0, count: 4096), CK_ULONG(4096))
+        return functions.C_GetMechanismList?(slot.number, &mechanisms, &count) == CKR_OK
+            && mechanisms.prefix(Int(clamping: count)).contains(mechanism)
+    }
+
+    /// Nil if there is no such object. More than one is an error.
+    func find(_ objectClass: CK_OBJECT_CLASS, _ template: TokenTemplate) throws(KeychainError)
+        -> CK_OBJECT_HANDLE?
+    {
+        let started = template.with(CKA_CLASS, number: objectClass).withAttributes {
+            functions.C_FindObjectsInit?(handle, $0, $1)
+        }
+        try Self.check(started, "search")
+        defer { _ = functions.C_FindObjectsFinal?(handle) }
+        var (objects, count) = ([CK_OBJECT_HANDLE](repeating: 0, count: 2), CK_ULONG(0))
+        try Self.check(functions.C_FindObjects?(handle, &objects, 2, &count), "search")
+        guard count <= 1 else {
+            throw KeychainError(
+                .parameter, "several keys in the token match", hint: "add object= or id= to the URI")
+        }
+        return count == 1 ? objects[0] : nil
+    }
+
+    func require(_ objectClass: CK_OBJECT_CLASS, _ template: TokenTemplate) throws(KeychainError)
+        -> CK_OBJECT_HANDLE
+    {
+        if let object = try find(objectClass, template) { return object }
+        throw KeychainError(
+            .notAvailable,
+            "the token has no such \(objectClass == CKO_PRIVATE_KEY ? "private" : "public") key",
+            hint: "check that this is the right token, and the URI's object= and id=")
+    }
+
+    func attribute(_ type: CK_ATTRIBUTE_TYPE, of object: CK_OBJECT_HANDLE) throws(KeychainError) -> [UInt8] {
+        var bytes = [UInt8](repeating: 0, count: 4096)
+        let (status, count) = bytes.withUnsafeMutableBytes { buffer in
+            var attribute = CK_ATTRIBUTE(
+                type: type, pValue: buffer.baseAddress, ulValueLen: CK_ULONG(buffer.count))
+            return (functions.C_GetAttributeValue?(handle, object, &attribute, 1), attribute.ulValueLen)
+        }
+        try Self.check(status, "describe a key")
+        return Array(bytes.prefix(Int(clamping: count)))
+    }
+}

@@ -1,0 +1,138 @@
+import COpenSSL
+import CP11Kit
+import PKI
+import Support
+
+/// What the keychain holds in place of a key that is in a token.
+struct TokenReference: Sendable, Packable {
+    let uri: String
+    /// Of a key that the keychain made. Otherwise the URI names the key.
+    let keyID: [UInt8]?
+    let pin: Secret
+
+    init(uri: String, keyID: [UInt8]?, pin: Secret) {
+        self.uri = uri
+        self.keyID = keyID
+        self.pin = pin
+    }
+
+    /// The token is looked for each time, since it may have been put back in another slot.
+    func withSession<Value: Sendable>(_ body: (TokenSession, TokenTemplate) throws(KeychainError) -> Value)
+        throws(KeychainError) -> Value
+    {
+        let parsed = try TokenURI(uri)
+        var name = parsed.keyTemplate
+        name[CKA_ID] = keyID ?? name[CKA_ID]
+        return try TokenSession.run(in: try parsed.slot(), pin: pin, staying: true) {
+            session throws(KeychainError) in try body(session, name)
+        }
+    }
+
+    func pack(into packer: inout Packer) { packer.put(uri, keyID, pin) }
+
+    init(from unpacker: inout Unpacker) throws(Malformed) {
+        self.init(uri: try unpacker.take(), keyID: try unpacker.take(), pin: try unpacker.take())
+    }
+}
+
+extension KeyMaterial {
+    /// Has the token make a key, under `label` unless the URI gives another.
+    package init(generating algorithm: KeyAlgorithm, inToken uri: String, pin: Secret, label: String)
+        throws(KeychainError)
+    {
+        let reference = TokenReference(uri: uri, keyID: .random(count: 16), pin: pin)
+        let key = try reference.withSession { session, name throws(KeychainError) in
+            var name = name
+            name[CKA_LABEL] = name[CKA_LABEL] ?? Array(label.utf8)
+            return try session.generate(algorithm, named: name, for: CKA_SIGN)
+        }
+        self.init(value: reference.packed, publicKey: key, isInToken: true)
+    }
+
+    /// Refers to a key pair that is in the token already.
+    package static func existing(inToken uri: String, pin: Secret) throws(KeychainError) -> (
+        KeyMaterial, PublicKey
+    ) {
+        let reference = TokenReference(uri: uri, keyID: nil, pin: pin)
+        let key = try reference.withSession { session, name throws(KeychainError) in
+            var name = name
+            name[CKA_ID] = try session.attribute(CKA_ID, of: try session.require(CKO_PRIVATE_KEY, name))
+            if name[CKA_ID]?.isEmpty == false { name[CKA_LABEL] = nil }
+            return try session.publicKey(in: try session.require(CKO_PUBLIC_KEY, name))
+        }
+        return (KeyMaterial(value: reference.packed, publicKey: key, isInToken: true), key)
+    }
+}
+
+/// Hashes here and signs in the token, which is all that the simplest tokens can do.
+struct TokenSigner: Signer {
+    let publicKey: PublicKey
+    let canUsePSS: Bool
+    private let reference: TokenReference
+
+    init(_ reference: TokenReference, publicKey: PublicKey) throws(KeychainError) {
+        self.reference = reference
+        self.publicKey = publicKey
+        canUsePSS = try reference.withSession { session, name throws(KeychainError) in
+            _ = try session.require(CKO_PRIVATE_KEY, name)
+            return session.supports(CKM_RSA_PKCS_PSS)
+        }
+    }
+
+    func sign(_ message: [UInt8], using scheme: SignatureScheme) throws(Problem) -> [UInt8] {
+        try asProblem {
+            guard let digest = scheme.digest else { return try signInToken(message, by: CKM_EDDSA, ()) }
+            let hash = try Self.hash(message, with: digest)
+            guard case .rsa = publicKey.algorithm else {
+                let pair = try signInToken(hash, by: CKM_ECDSA, ())
+                let halves = [pair.prefix(pair.count / 2), pair.suffix(pair.count / 2)]
+                return derValue(V_ASN1_SEQUENCE, halves.flatMap { derInteger(Array($0)) })
+            }
+            if scheme.usesPSS {
+                return try signInToken(hash, by: CKM_RSA_PKCS_PSS, try pss(digest, saltSize: hash.count))
+            }
+            let algorithm = derValue(
+                V_ASN1_SEQUENCE, derObject(OBJ_sn2nid(digest.rawValue)) + derValue(V_ASN1_NULL, []))
+            let info = derValue(V_ASN1_SEQUENCE, algorithm + derValue(V_ASN1_OCTET_STRING, hash))
+            return try signInToken(digest == .md5AndSHA1 ? hash : info, by: CKM_RSA_PKCS, ())
+        }
+    }
+
+    private func pss(_ digest: SignatureScheme.Digest, saltSize: Int) throws(Problem)
+        -> CK_RSA_PKCS_PSS_PARAMS
+    {
+        guard canUsePSS else {
+            throw Problem(
+                "the origin needs an RSA-PSS signature, as all of TLS 1.3 does, and the token cannot make one",
+                hint: "use an EC key, or a token that has RSA-PSS")
+        }
+        let (hash, mask): (CK_MECHANISM_TYPE, CK_ULONG) =
+            switch digest {
+            case .sha256: (CKM_SHA256, CKG_MGF1_SHA256)
+            case .sha384: (CKM_SHA384, CKG_MGF1_SHA384)
+            case .sha512: (CKM_SHA512, CKG_MGF1_SHA512)
+            case .sha1, .md5AndSHA1: throw Problem("RSA-PSS cannot be used with \(digest.rawValue)")
+            }
+        return CK_RSA_PKCS_PSS_PARAMS(hashAlg: hash, mgf: mask, sLen: CK_ULONG(saltSize))
+    }
+
+    private func signInToken(
+        _ input: [UInt8], by mechanism: CK_MECHANISM_TYPE, _ parameters: some BitwiseCopyable
+    )
+        throws(KeychainError) -> [UInt8]
+    {
+        try reference.withSession { session, name throws(KeychainError) in
+            try session.transform(
+                input, with: try session.require(CKO_PRIVATE_KEY, name), by: mechanism, parameters
+            ).exposed
+        }
+    }
+
+    private static func hash(_ message: [UInt8], with digest: SignatureScheme.Digest) throws(OpenSSLError)
+        -> [UInt8]
+    {
+        var (hash, count) = ([UInt8](repeating: 0, count: Int(EVP_MAX_MD_SIZE)), 0)
+        try require(EVP_Q_digest(nil, digest.rawValue, nil, message, message.count, &hash, &count))
+        return Array(hash.prefix(count))
+    }
+}

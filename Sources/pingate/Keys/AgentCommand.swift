@@ -1,0 +1,57 @@
+import Arguments
+import Glibc
+import Journal
+import KeyAgent
+import Keychain
+import Policy
+import Support
+
+extension Command {
+    static let agent = Command(
+        "agent", summary: "Run the key agent by itself, as its own user",
+        example: "sudo -u pingate-keys pingate agent"
+    ) { invocation in
+        let configuration = try Configuration.load(invocation.configFile)
+        let (site, rules) = (KeychainSite(configuration), try AgentRules(configuration))
+        if let other = try asProblem({ try AgentClient.dial(site.socket) }) {
+            close(other.number)
+            throw Problem("a key agent is running at \(site.socket) already", hint: "stop it first")
+        }
+        var secret = try site.askForSecret()
+        var signals = sigset_t()
+        for signal in [SIGTERM, SIGINT, SIGHUP] { sigaddset(&signals, signal) }
+        pthread_sigmask(SIG_BLOCK, &signals, nil)
+        let agent = try site.becomeAgent(rules: rules, secret: secret.take())
+        ServerLog.write("agent-ready", ["socket": site.socket, "identities": rules.identities.sorted()])
+        var signal: Int32 = 0
+        while sigwait(&signals, &signal) == 0, signal == SIGHUP {
+            ServerLog.write(
+                "reload-failed", level: .warning,
+                [
+                    "detail": "the agent cannot read files from its sandbox",
+                    "hint": "run `pingate agent reload`",
+                ])
+        }
+        agent.stop()
+        ServerLog.flush()
+        // Without exit handlers, which would tear OpenSSL down under a thread that is signing.
+        _exit(ExitStatus.fine.rawValue)
+    }
+
+    static let agentReload = withKeychain(
+        "agent reload",
+        summary: "Give the running key agent the configuration's identities and access groups",
+        example: "pingate agent reload"
+    ) { invocation in
+        let configuration = try Configuration.load(invocation.configFile)
+        let (site, rules) = (KeychainSite(configuration), try AgentRules(configuration))
+        guard let agent = try site.agent() else {
+            throw KeychainError(
+                .notAvailable, "no key agent is running at \(site.socket)", hint: "start `pingate agent`")
+        }
+        try agent.perform(.reconfigure(rules))
+        invocation.report(
+            "reloaded",
+            ["identities": rules.identities.sorted(), "access_groups": rules.accessGroups.keys.sorted()])
+    }
+}

@@ -1,0 +1,30 @@
+import Arguments
+import KeyAgent
+import Support
+
+extension Command {
+    static let keychainStatus = withKeychain(
+        "keychain status", summary: "Show how the keychain is protected, and its public key",
+        example: "pingate keychain status"
+    ) { invocation in
+        let keychain = try invocation.keychain()
+        let (status, hasAgent) = (
+            try keychain.ask(.status, for: KeychainStatus.self), keychain is AgentClient
+        )
+        guard !invocation.has(.json) else {
+            return Terminal.print(json: [
+                "agent": hasAgent, "locked": status.isLocked || !hasAgent, "unlock": status.unlockKind,
+                "presence": status.presenceKind, "public_key": status.publicKey,
+            ])
+        }
+        Terminal.print(table: [
+            [
+                "key agent",
+                hasAgent ? (status.isLocked ? "running, locked" : "running, unlocked") : "not running",
+            ],
+            ["unlocked by", status.unlockKind.description],
+            ["presence", status.presenceKind?.description ?? "not enrolled"],
+            ["public key", status.publicKey],
+        ])
+    }
+}

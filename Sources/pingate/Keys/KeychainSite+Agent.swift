@@ -1,0 +1,76 @@
+import Confinement
+import Glibc
+import Journal
+import KeyAgent
+import Keychain
+import Policy
+import Support
+
+extension KeychainSite {
+    init(_ configuration: Configuration) {
+        self.init(config: configuration.file, state: configuration.state, settings: configuration.keychain)
+    }
+
+    /// Asks for the passphrase or PIN if no file gives it. Nil if there is nothing to ask.
+    func askForSecret() throws(Problem) -> UnlockSecret? {
+        try asProblem {
+            let kind = try Keychain.unlockKind(of: try SQLiteStore(in: state))
+            let isInFile = kind == .keyFile || (kind == .passphrase ? passphraseFile : pinFile) != nil
+            return isInFile ? nil : try unlockSecret(kind)
+        }
+    }
+
+    /// Makes this process the key agent: unlocks, confines it for good, and starts answering commands.
+    /// Call it before any thread has started. `locked` is for a restart, which must not undo a `lock`.
+    func becomeAgent(rules: AgentRules, secret: UnlockSecret? = nil, locked: Bool = false) throws(Problem)
+        -> Agent
+    {
+        let host =
+            settings.refuseUnsafeHost
+            ? HostIntegrity(config: config, state: state, settings: settings, pinFiles: []) : nil
+        try host?.requireSafe()
+        let keychain = try asProblem { try unlock(with: secret).keychain }
+        if locked { keychain.lock() }
+        let agent = Agent(keychain, in: state, socket: socket, rules: rules) { () throws(Problem) in
+            try host?.requireSafe()
+        }
+        try agent.start { needs in
+            // Nobody but the operator knows what a token's driver opens.
+            let forTokens = needs.usesTokens && settings.tokenPaths.isEmpty ? ["/"] : settings.tokenPaths
+            let profile = ConfinementProfile(
+                .agent, writable: [needs.keychainFolder] + forTokens,
+                hidden: [keyFile, passphraseFile, pinFile, deviceSecretFile].compactMap(\.self))
+            let sandbox = confine(profile, reportingIn: state)
+            if !sandbox.gaps.isEmpty { ServerLog.write("sandbox-gap", level: .warning, sandbox.json) }
+        }
+        if !Secret.lockKeyMemory() {
+            ServerLog.write(
+                "memory-not-locked", level: .warning,
+                [
+                    "detail": "keys could be swapped to disk",
+                    "hint": "raise the limit on locked memory to 8 MiB",
+                ])
+        }
+        return agent
+    }
+}
+
+extension AgentRules {
+    /// Looks up the users of the access groups.
+    init(_ configuration: Configuration) throws(Problem) {
+        var groups: [String: [uid_t]] = [:]
+        for (group, users) in configuration.keychain.accessGroups {
+            groups[group] = try users.map { user throws(Problem) in
+                guard let id = getpwnam(user)?.pointee.pw_uid ?? uid_t(digits: user) else {
+                    throw Problem(
+                        "the access group \(group.quoted) names \(user.quoted), who is no user here",
+                        at: SourceLine(file: configuration.file), hint: "give a user's name or number")
+                }
+                return id
+            }
+        }
+        self.init(
+            identities: configuration.identityNames, accessGroups: groups,
+            idleLock: configuration.keychain.idleLock)
+    }
+}

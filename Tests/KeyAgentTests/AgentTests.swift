@@ -1,0 +1,163 @@
+import Addresses
+import Foundation
+import PKI
+import Support
+import TestSupport
+import Testing
+
+@testable import KeyAgent
+@testable import Keychain
+
+let certificateVerify =
+    [UInt8](repeating: 0x20, count: 64) + "TLS 1.3, client CertificateVerify\0".utf8
+    + [UInt8](repeating: 7, count: 32)
+let sha256 = SignatureScheme(digest: .sha256)
+
+func status(_ body: () throws -> Any) -> KeychainError.Status? {
+    do {
+        _ = try body()
+        return nil
+    } catch {
+        return (error as? KeychainError)?.status ?? .unimplemented
+    }
+}
+
+@Suite final class AgentTests {
+    let scratch: Scratch
+    let root: Issued
+    let keychain: Keychain
+    let agent: Agent
+    let proxy = AgentClient(patience: .seconds(60))
+    let socket: FilePath
+
+    init() throws {
+        (scratch, root) = (try Scratch(), try Issued.root("CA"))
+        // Too deep for a socket's address.
+        let state = scratch[String(repeating: "state", count: 25)]
+        let secret = UnlockSecret(.keyFile, Secret(randomCount: 32))
+        keychain = try Keychain(
+            creatingIn: try SQLiteStore(in: state, creating: true), under: secret, deviceSecret: nil)
+        socket = Agent.defaultSocket(in: state)
+        agent = Agent(keychain, in: state, socket: socket, rules: AgentRules(identities: ["bank"]))
+        try store(root, as: .authority)
+        for name in ["bank", "other"] { try store(try root.issue(name, as: .client), as: .identity(name)) }
+        try agent.start { _ in }
+        try attach()
+    }
+
+    deinit { agent.stop() }
+
+    private func store(_ issued: Issued, as name: SignerName) throws {
+        try keychain.store(try KeyMaterial(issued.key), chain: issued.chain.map(\.der), as: name, for: .owner)
+    }
+
+    @discardableResult
+    private func attach() throws -> Descriptor {
+        let (near, far) = try Descriptor.socketPair()
+        try agent.serveProxy(on: far)
+        try proxy.attach(near)
+        return far
+    }
+
+    @Test func theProxySignsAndEachUseIsRecorded() throws {
+        let key = try PrivateKey(generating: .ed25519).publicKey
+        let draft = CertificateDraft(
+            commonName: "a", role: .server([try HostName(parsing: "a.test")]), key: key,
+            validity: Issued.currentValidity)
+        try scratch.write("leaf.pem", try draft.signed(by: try proxy.authority()).pem)
+        try scratch.write("ca.pem", root.certificate.pem)
+        try scratch.shell("openssl verify -x509_strict -CAfile ca.pem leaf.pem")
+        let bank = try proxy.identity(named: "bank")
+        _ = try bank.signer.sign(certificateVerify, using: sha256)
+        #expect(throws: Problem.self) { try bank.signer.sign(Array("pay me".utf8), using: sha256) }
+
+        let lines = String(
+            decoding: try socket.folder.resolving("key-use.log").read(limit: 4096), as: UTF8.self
+        ).split(separator: "\n")
+        try #require(lines.count == 3)
+        #expect(
+            lines[0].contains(#""key":"ca","identity":null,"by":"proxy","purpose":"certificate for a.test""#))
+        #expect(
+            lines[1].contains(#""identity":"bank","by":"proxy","purpose":"TLS handshake","refused":null"#))
+        #expect(lines[2].contains(#""refused":"identity bank signs only"#))
+    }
+
+    @Test func theProxyCanDoNothingElse() throws {
+        let narrowed = AgentClient()
+        try narrowed.attach(try #require(try AgentClient.dialForProxy(socket)))
+        let requests: [Request] = [
+            .status, .lock, .list(Query()), .read(Query(), proof: nil), .exportItems, .removeIdentity("bank"),
+            .activateAuthority,
+            .reconfigure(AgentRules(identities: ["other"])), .certificates(.identity("other")),
+            .wrapFileKey(Secret([])),
+            .requestCertificate(identity: "bank", CertificateRequest(subject: nil, alternativeNames: [])),
+        ]
+        for client in [proxy, narrowed] {
+            for request in requests { #expect(status { try client.perform(request) } == .missingEntitlement) }
+            #expect(try client.identity(named: "bank").certificate.subject == "CN=bank")
+        }
+    }
+
+    @Test func aReloadChangesWhichIdentitiesSign() throws {
+        let (bank, owner) = (try proxy.identity(named: "bank"), AgentClient())
+        try owner.attach(try #require(try AgentClient.dial(socket)))
+        try owner.perform(.reconfigure(AgentRules(identities: ["other"])))
+        #expect(throws: Problem.self) { try bank.signer.sign(certificateVerify, using: sha256) }
+        #expect(try proxy.identity(named: "other").certificate.subject == "CN=other")
+    }
+
+    @Test func aReplacedKeyFinishesItsHandshakesButARemovedOneDoesNot() throws {
+        let (old, revision) = (try proxy.identity(named: "bank"), try proxy.revision())
+        try store(try root.issue("renewed", as: .client), as: .identity("bank"))
+        #expect(
+            try proxy.revision() != revision
+                && proxy.identity(named: "bank").certificate.subject == "CN=renewed")
+        _ = try old.signer.sign(certificateVerify, using: sha256)
+        try keychain.removeIdentity(named: "bank", for: .owner)
+        #expect(throws: Problem.self) { try old.signer.sign(certificateVerify, using: sha256) }
+    }
+
+    @Test func identitiesOutliveTheConnection() throws {
+        let far = try attach()
+        let (bank, revision) = (try proxy.identity(named: "bank"), try proxy.revision())
+        shutdown(far.number, Int32(SHUT_RDWR))
+        let problem = #expect(throws: Problem.self) { try bank.signer.sign(certificateVerify, using: sha256) }
+        #expect(problem?.message == "the key agent is not running" && !proxy.isAttached)
+        try attach()
+        _ = try bank.signer.sign(certificateVerify, using: sha256)
+        #expect(try proxy.revision() != revision)
+    }
+
+    @Test func manyThreadsEachGetTheirOwnAnswer() throws {
+        let issued = try root.issue("bank", as: .client, key: .ed25519)
+        try store(issued, as: .identity("bank"))
+        let (signer, scheme) = (try proxy.identity(named: "bank").signer, SignatureScheme(digest: nil))
+        let group = DispatchGroup()
+        for index in 0..<32 {
+            group.enter()
+            Thread.detachNewThread {
+                let message = certificateVerify.dropLast() + [UInt8(index)]
+                if (try? signer.sign(Array(message), using: scheme))
+                    == (try? issued.key.sign(Array(message), using: scheme))
+                {
+                    group.leave()
+                }
+            }
+        }
+        #expect(group.wait(timeout: .now() + 60) == .success)
+    }
+
+    @Test(
+        arguments: [
+            [2, 1, 0, 0, 0, 1, 0, 0, 0, 0], [1, 1, 0, 0, 0, 1, 0x7F, 0, 0, 0],
+            [1, 1, 0, 0, 0, 1, 0, 0, 0, 1, 9],
+        ] as [[UInt8]])
+    func aBadFrameEndsOnlyItsConnection(bytes: [UInt8]) throws {
+        let connection = try #require(try AgentClient.dial(socket))
+        let channel = Channel(owning: connection, patience: .seconds(60))
+        try connection.write(bytes)
+        #expect(try channel.receive(limit: 4096)?.header.kind == .failure)
+        #expect(try channel.receive(limit: 4096) == nil)
+        _ = try proxy.revision()
+    }
+}

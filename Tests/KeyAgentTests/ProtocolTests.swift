@@ -1,0 +1,99 @@
+import Foundation
+import PKI
+import Support
+import TestSupport
+import Testing
+
+@testable import KeyAgent
+@testable import Keychain
+
+@Suite struct ProtocolTests {
+    private static func everyRequest() throws -> [Request] {
+        let (secret, query) = (Secret([1, 2]), Query(.key, [.label: "é"], group: "g"))
+        let (unlock, item) = (
+            UnlockSecret(.token, secret, token: "pkcs11:"), Item(symmetricKey: secret, label: "k")
+        )
+        let amendment = Amendment(
+            value: secret, fields: [.comment: "c"], protection: .whenUnlocked, presence: .any)
+        return [
+            .revision, .certificates(.authority), .sign(.identity("a"), publicKey: [3], sha256, message: [4]),
+            .becomeProxy, .status,
+            .lock, .unlock(unlock), .enroll(unlock, proof: nil, destroying: true),
+            .verify(discardingDamaged: false),
+            .rekey(from: unlock, to: unlock, destroying: false),
+            .reconfigure(AgentRules(identities: ["a"], accessGroups: ["g": [7]], idleLock: .seconds(1))),
+            .list(query),
+            .read(query, proof: secret), .add(item, otherwise: amendment, proof: nil),
+            .update(query, amendment, proof: secret),
+            .delete(query, proof: nil),
+            .store(try KeyMaterial(PrivateKey(generating: .ed25519)), chain: [[5]], .authority, .pending),
+            .attach([[6], []], toIdentity: "a"), .removeIdentity("a"),
+            .requestCertificate(identity: "a", CertificateRequest(subject: "CN=a", alternativeNames: ["b"])),
+            .activateAuthority,
+            .retireAuthority, .exportItems, .importItems([item], replacing: true), .wrapFileKey(secret),
+            .unwrapFileKey(try WrappedFileKey(unpacking: Packer("keychain", [UInt8(1)]).joined)),
+        ]
+    }
+
+    @Test func requestsSurviveTheWireAndDamagedOnesNeverTrap() throws {
+        var generator = SeededGenerator(seed: 9)
+        for request in try Self.everyRequest() {
+            let bytes = request.packed.exposed
+            #expect(try Request(unpacking: Secret(bytes)).packed.exposed == bytes)
+            #expect(throws: Malformed.self) { try Request(unpacking: Secret(bytes + [0])) }
+            for _ in 0..<40 {
+                let index = Int.random(in: bytes.indices, using: &generator)
+                #expect(throws: Malformed.self) { try Request(unpacking: Secret(bytes[..<index])) }
+                var changed = bytes
+                changed[index] = .random(in: 0 ... .max, using: &generator)
+                _ = try? Request(unpacking: Secret(changed))
+            }
+        }
+    }
+
+    @Test func aSlowAnswerHoldsUpNoOtherAndThenTimesOut() throws {
+        let (near, far) = try Descriptor.socketPair()
+        let (client, server) = (
+            AgentClient(patience: .seconds(2)), Channel(owning: far, patience: .seconds(60))
+        )
+        try client.attach(near)
+        let (slowIsOut, slowTimedOut) = (DispatchSemaphore(value: 0), DispatchSemaphore(value: 0))
+        Thread.detachNewThread {
+            _ = try? server.receive(limit: 100)
+            slowIsOut.signal()
+            while let frame = try? server.receive(limit: 100) {
+                server.send(.answer, number: frame.header.number, body: 42.packed)
+            }
+        }
+        Thread.detachNewThread {
+            if status({ try client.perform(.status) }) == .notAvailable { slowTimedOut.signal() }
+        }
+        slowIsOut.wait()
+        #expect(try client.ask(.revision) == 42)
+        #expect(slowTimedOut.wait(timeout: .now() + 60) == .success && client.isAttached)
+    }
+
+    @Test func aStuckKeyFillsOnlyItsOwnLane() throws {
+        let lanes = Lanes<String>(width: 2, depth: 4, breadth: 8)
+        let (stuck, done) = (DispatchSemaphore(value: 0), DispatchSemaphore(value: 0))
+        let accepted = (0..<20).count { _ in
+            lanes.submit(to: "slow") {
+                stuck.wait()
+                done.signal()
+            }
+        }
+        #expect((4...6).contains(accepted))
+        #expect(lanes.submit(to: "quick") { done.signal() })
+        #expect(done.wait(timeout: .now() + 60) == .success)
+        for _ in 0..<accepted { stuck.signal() }
+        for _ in 0..<accepted { #expect(done.wait(timeout: .now() + 60) == .success) }
+    }
+
+    @Test func usersGetTheirGroupsAndStrangersNothing() {
+        let rules = AgentRules(identities: [], accessGroups: ["b": [7, 8], "a": [7]])
+        #expect(
+            [0, 5, 7, 8, 9].map { rules.access(of: $0, owner: 5) } == [
+                .owner, .owner, .groups(["a", "b"]), .groups(["b"]), nil,
+            ])
+    }
+}
