@@ -48,11 +48,25 @@ extension Gateway {
     func tunnel(
         _ target: String = "a.test:443", serverName: String? = nil, trusting anchors: String = "ca.pem"
     ) throws -> Wire {
-        let (wire, host) = (try wire(), try Endpoint(parsing: target).host)
+        let wire = try wire()
         let answer = try connect(target, on: wire)
         guard answer.status == 200 else { throw Problem("CONNECT \(target) got \(answer)") }
         try wire.startTLS(
-            serverName: serverName ?? (host.address == nil ? host.text : nil), anchors: scratch[anchors])
+            serverName: serverName ?? Self.serverName(of: target), anchors: scratch[anchors])
         return wire
+    }
+
+    /// The refusal of a CONNECT, or else the answer to `GET /` inside the tunnel.
+    func fetch(_ target: String = "a.test:443", from source: String? = nil) throws -> Message {
+        let wire = try wire(from: source)
+        let answer = try connect(target, on: wire)
+        guard answer.status == 200 else { return answer }
+        try wire.startTLS(serverName: Self.serverName(of: target), anchors: scratch["ca.pem"])
+        return try wire.get("/", host: target)
+    }
+
+    private static func serverName(of target: String) throws -> String? {
+        let host = try Endpoint(parsing: target).host
+        return host.address == nil ? host.text : nil
     }
 }

@@ -28,6 +28,13 @@ final class LabSocket: Sendable {
         return UInt16(UInt8(bitPattern: bound.sa_data.0)) << 8 | UInt16(UInt8(bitPattern: bound.sa_data.1))
     }
 
+    /// Listens, with room for one connection that nobody will accept. Any after it go unanswered.
+    func listenDeafly(on ip: IPAddress, port: UInt16) throws {
+        set(SO_REUSEADDR, to: Int32(1))
+        try call(bind, with: ip, port: port)
+        listen(descriptor, 0)
+    }
+
     func connect(to ip: IPAddress, port: UInt16) throws { try call(Glibc.connect, with: ip, port: port) }
 
     private func call(
@@ -61,6 +68,13 @@ final class PortReservation {
 extension Lab {
     static let hasIPv6 =
         (try? LabSocket(SOCK_STREAM, for: loopback("::1")).bindAnyPort(on: loopback("::1"))) != nil
+
+    /// A server that never speaks. With `isFull`, it does not even answer a SYN.
+    func deafServer(on host: String = "127.0.0.1", port: UInt16, isFull: Bool) throws {
+        try keep(LabSocket(SOCK_STREAM, for: Self.loopback(host))).listenDeafly(
+            on: Self.loopback(host), port: port)
+        if isFull { keep(try Wire(port: port, on: host)) }
+    }
 
     /// Every address that the lab listens on, dials or hands out passes through here.
     static func loopback(_ text: String) throws -> IPAddress {

@@ -24,8 +24,9 @@ final class Nginx {
     /// For `connect_to`.
     var address: String { "127.0.0.1:\(port)" }
 
-    fileprivate init(port: UInt16, served: Issued, clientsFrom authority: Issued?, directives: String) throws
-    {
+    fileprivate init(
+        port: UInt16, served: Issued, clientsFrom authority: Issued?, versions: [String], directives: String
+    ) throws {
         self.port = port
         folder = try Scratch()
         try folder.write("server.pem", served.chainPEM + served.keyPEM)
@@ -43,7 +44,7 @@ final class Nginx {
                     '"serverName":"$ssl_server_name","version":"$ssl_protocol","suite":"$ssl_cipher",'
                     '"connection":$connection}';
                 access_log requests.log seen;
-                ssl_protocols TLSv1.2 TLSv1.3;
+                ssl_protocols \(versions.map { "TLSv\($0)" }.joined(separator: " "));
                 server {
                     listen 127.0.0.1:\(port) ssl;
                     ssl_certificate server.pem; ssl_certificate_key server.pem;
@@ -56,7 +57,7 @@ final class Nginx {
         // Only root has /usr/sbin on the path.
         let program = FilePath("/usr/sbin/nginx").exists ? "/usr/sbin/nginx" : "nginx"
         process = try Subprocess(
-            [program, "-e", "stderr", "-p", folder.path.text, "-c", "nginx.conf"], in: folder.path,
+            [program, "-p", folder.path.text, "-c", "nginx.conf"], in: folder.path,
             environment: Lab.peerEnvironment)
         try process.waitWhileRunning(for: "nginx to listen") { (try? Wire(port: port)) != nil }
     }
@@ -73,9 +74,15 @@ final class Nginx {
 
 extension Lab {
     /// With `clientsFrom`, it requires a client certificate from that CA. `directives` join its `server` block.
-    func nginx(serving served: Issued, clientsFrom authority: Issued? = nil, _ directives: String = "") throws
+    func nginx(
+        serving served: Issued, clientsFrom authority: Issued? = nil, versions: [String] = ["1.2", "1.3"],
+        _ directives: String = ""
+    ) throws
         -> Nginx
     {
-        keep(try Nginx(port: reservePort(), served: served, clientsFrom: authority, directives: directives))
+        keep(
+            try Nginx(
+                port: reservePort(), served: served, clientsFrom: authority, versions: versions,
+                directives: directives))
     }
 }

@@ -63,6 +63,8 @@ final class Wire {
         if let tls { SSL_shutdown(tls) } else { shutdown(socket.descriptor, Int32(SHUT_WR)) }
     }
 
+    func resetOnClose() { socket.set(SO_LINGER, to: linger(l_onoff: 1, l_linger: 0)) }
+
     /// Whatever comes next, at most `limit` bytes; nothing once the connection has ended.
     func receive(upTo limit: Int = 1 << 16) throws -> [UInt8] {
         if unread.isEmpty { unread = try receiveBlock() }
