@@ -1,6 +1,7 @@
 import Arguments
 import Confinement
 import Journal
+import Keychain
 import Policy
 import Support
 
@@ -21,10 +22,11 @@ extension Command {
         }
         if outcome.configuration == nil {
             Terminal.warning(
-                Problem("\(config) does not load, so some files go unexamined", hint: "run `pingate check`"))
+                Problem(
+                    "\(config) does not load, so some files may go unexamined", hint: "run `pingate check`"))
         }
         let host = HostIntegrity(
-            config: config, state: state, settings: settings, pinFiles: outcome.configuration?.pinFiles ?? [])
+            config: config, state: state, settings: settings, pinFiles: outcome.sources.paths)
         let sandbox = SandboxSurvey(state: state)
         let diagnosis = Diagnosis(findings: host.findings() + sandbox.findings, sandbox: sandbox)
         if invocation.has(.json) {
@@ -41,8 +43,14 @@ extension HostIntegrity {
     convenience init(
         config: FilePath, state: FilePath, settings keychain: KeychainSettings, pinFiles: [FilePath]
     ) {
-        let unlocking = [keychain.keyFile ?? config.folder.resolving("keychain.key"), keychain.pinFile]
-        self.init(secrets: unlocking.compactMap { $0 }, settings: [config] + pinFiles)
+        let site = KeychainSite(config: config, state: state, settings: keychain)
+        let unlocking = [site.keyFile, site.deviceSecretFile, site.passphraseFile, keychain.pinFile]
+        let stored = [
+            SQLiteStore.folder(in: state), SQLiteStore.file(in: state), JournalWriter.folder(in: state),
+        ]
+        self.init(
+            secrets: unlocking.compactMap { $0 } + stored,
+            settings: Set([config, state, site.authorityFile] + pinFiles).sorted())
     }
 }
 
