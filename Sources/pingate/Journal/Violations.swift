@@ -58,16 +58,7 @@ extension ViolationFilter {
                     hint: "copy the id from the refusal or the list; to choose a host, write --host HOST")
             }
         }
-        if let text = invocation.value(of: .since) {
-            since =
-                Duration(withUnit: text).map { .now - $0 } ?? Timestamp(rfc3339: text)
-                ?? CalendarDay(text)?.start
-            guard since != nil else {
-                throw Problem(
-                    "--since \(text.quoted) is not a time",
-                    hint: "write 30m, 1h, 7d, 2027-06-30 or 2027-06-30T09:00:00Z")
-            }
-        }
+        if let text = invocation.value(of: .since) { since = try Timestamp(since: text) }
         if let text = invocation.value(of: .ofHost) {
             let (name, writtenPort) = try Endpoint.split(text)
             (host, port) = (try HostName(parsing: name), writtenPort)
