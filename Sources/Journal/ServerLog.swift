@@ -18,6 +18,11 @@ package final class ServerLog: Sendable {
         var bytes = 0
         var dropped = 0
         var hasThread = false
+
+        mutating func queue(_ line: [UInt8]) {
+            lines.append(line)
+            bytes += line.count
+        }
     }
 
     package static let standardError = ServerLog(to: .standardError)
@@ -48,8 +53,7 @@ package final class ServerLog: Sendable {
                 return (false, false)
             }
             defer { state.hasThread = true }
-            state.lines.append(line)
-            state.bytes += line.count
+            state.queue(line)
             return (state.lines.count == 1, !state.hasThread)
         }
         if wasIdle { bell.signal() }
@@ -79,9 +83,15 @@ package final class ServerLog: Sendable {
             let lines = state.withLock { exchange(&$0.lines, with: []) }
             // One write a line, since other processes share the descriptor.
             lines.forEach(send)
-            let dropped = state.withLock { exchange(&$0.dropped, with: 0) }
-            if dropped > 0 { send(Self.line("log-dropped", level: .error, ["count": dropped])) }
-            state.withLock { $0.bytes -= lines.reduce(0) { $0 + $1.count } }
+            // In one step, so that no line is dropped between the counting and the making of room.
+            let hasNotice = state.withLock { state in
+                state.bytes -= lines.reduce(0) { $0 + $1.count }
+                guard state.dropped > 0 else { return false }
+                state.queue(
+                    Self.line("log-dropped", level: .error, ["count": exchange(&state.dropped, with: 0)]))
+                return true
+            }
+            if hasNotice { bell.signal() }
         }
     }
 
