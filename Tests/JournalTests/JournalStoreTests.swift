@@ -1,4 +1,5 @@
 import Addresses
+import CSQLite
 import Database
 import Support
 import TestSupport
@@ -140,6 +141,22 @@ struct JournalStoreTests {
         try store.prune(to: retention, at: Timestamp(seconds: 100))
         let times = try store.seenChains(of: nil, since: nil).map(\.lastSeen.seconds).sorted()
         #expect((5...25).contains(times.count) && times == Array((0..<100).suffix(times.count)))
+    }
+
+    @Test func aJournalInTheFirstFormatOpensWhole() throws {
+        func fixture(_ name: String) throws -> String {
+            String(savedText: try Project.root.resolving("Tests/Fixtures/\(name)").read(limit: 1 << 20))
+        }
+        var connection: OpaquePointer?
+        sqlite3_open(try scratch.write("old/journal/journal.db", "").text, &connection)
+        #expect(sqlite3_exec(connection, try fixture("journal-1.sql"), nil, nil, nil) == SQLITE_OK)
+        sqlite3_close(connection)
+        let old = try SQLiteJournal(state: scratch["old"])
+        // A later release may add fields at the end of a record.
+        let expected = try fixture("journal-1.jsonl").split(separator: "\n").map { String($0.dropLast()) }
+        #expect(try old.violations().elementsEqual(expected) { $0.json.text.hasPrefix($1) })
+        let chains = try old.seenChains(of: nil, since: nil).map(\.sighting)
+        #expect(chains.map(\.refusal) == [nil, .pinMismatch] && chains.map(\.path.count) == [3, 0])
     }
 
     @Test func aReaderMakesNoJournal() throws {
