@@ -34,6 +34,7 @@ extension Configuration {
 
     private func advice(on pins: PinSet, at now: Timestamp) -> [Problem] {
         var advice: [Problem] = []
+        let all = pins.leaf + pins.ca + pins.any
         if let day = pins.expires, day.start <= now + Self.expiryHorizon {
             advice.append(
                 Problem(
@@ -42,7 +43,7 @@ extension Configuration {
                         : "these pins expire on \(day), and stop blocking then",
                     hint: "confirm them with the host's operator, and set a later date"))
         }
-        if pins.all.contains(where: \.isPlaceholder) {
+        if all.contains(where: { $0.isPlaceholder }) {
             advice.append(
                 Problem("one of these pins is a placeholder, which matches no key", hint: Pin.advice))
         }
@@ -58,7 +59,7 @@ extension Configuration {
                     "these pins are leaf-only, and a leaf's key usually changes at each renewal",
                     hint: "pin the issuing CA under `ca` instead, unless the next key is pinned in advance"))
         }
-        for certificates in pins.all.compactMap({ pinnedCertificates[$0] }) {
+        for certificates in all.compactMap({ pinnedCertificates[$0] }) {
             guard let ending = Self.ending(of: certificates, at: now), let first = certificates.first else {
                 continue
             }

@@ -49,7 +49,7 @@ package struct Rehearsal {
     private let enforcesAll: Bool
     private let now: Timestamp
 
-    /// With `enforcingAll`, report-only pins are judged as if they were enforced.
+    /// With `enforcingAll`, the candidates' report-only pins are judged as if they were enforced.
     package init(
         of trial: Configuration, replacing current: Configuration?, enforcingAll: Bool, at now: Timestamp
     ) {
@@ -61,12 +61,13 @@ package struct Rehearsal {
 
     package func replay(_ chain: PassedChain) -> Result {
         let rule = trial.rules.rule(for: chain.endpoint)
-        let (finding, blocks) = judge(chain, by: rule)
+        let (finding, blocks) = judge(
+            chain, by: rule, enforcing: enforcesAll && isOnTrial(rule.place(of: .pins)))
         let isAboutPins = finding.map { [.pinMismatch, .pinsExpired].contains($0.kind) } ?? true
         let place = rule.place(of: isAboutPins ? .pins : .anchors)
         var outcome: Outcome = blocks ? .blocked : finding == nil ? .passes : .reported
-        if blocks, place.map({ trial.candidates.contains($0.file) }) != true, let current,
-            judge(chain, by: current.rules.rule(for: chain.endpoint)).blocks
+        if blocks, !isOnTrial(place), let current,
+            judge(chain, by: current.rules.rule(for: chain.endpoint), enforcing: false).blocks
         {
             outcome = .alreadyBlocked
         }
@@ -77,18 +78,24 @@ package struct Rehearsal {
     package func untested(by chains: [PassedChain]) -> [HostPattern] {
         let tested = Set(chains.compactMap { trial.rules.rule(for: $0.endpoint).pattern(of: .pins) })
         let pinned = trial.rules.statements.filter {
-            $0.value.pins != nil && trial.candidates.contains($0.place.file)
+            $0.value.pins != nil && isOnTrial($0.place)
         }
         return pinned.compactMap(\.pattern).distinct.filter { !tested.contains($0) }
     }
 
+    private func isOnTrial(_ place: SourceLine?) -> Bool {
+        place.map { trial.candidates.contains($0.file) } ?? false
+    }
+
     /// Certificates are judged as of their sighting, and pins as of now. Revocation and transparency rest on
     /// evidence that the journal does not keep, so they are left out.
-    private func judge(_ chain: PassedChain, by rule: Rule) -> (finding: Finding?, blocks: Bool) {
+    private func judge(_ chain: PassedChain, by rule: Rule, enforcing: Bool) -> (
+        finding: Finding?, blocks: Bool
+    ) {
         var trust = rule.trust
         (trust.revocation, trust.transparency, trust.fetchesIntermediates) = (.off, nil, false)
         if trust.pins?.hasExpired(at: now) == true { trust.pins = nil }
-        if enforcesAll { trust.pins?.enforce = true }
+        if enforcing { trust.pins?.enforce = true }
         // The path also has any intermediate that was fetched at the time.
         let evidence = Evidence(chain: (chain.chain + chain.path.dropLast()).distinct)
         switch evaluateOffline(evidence, for: chain.endpoint.host, against: trust, at: chain.lastSeen) {

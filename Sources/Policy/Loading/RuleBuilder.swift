@@ -76,9 +76,12 @@ final class RuleBuilder {
         if case .anchors(let anchors) = statement.value, anchors.contains(.system) { usesSystemRoots = true }
         guard let rival = statements.first(where: { $0.value.setting == setting }),
             !rival.value.agrees(with: statement.value)
-        else { return statements.append(statement) }
+        else {
+            // Of two that agree, the first is named as the source, and a file on trial must answer for its part.
+            return statements.insert(statement, at: isOnTrial(statement) ? 0 : statements.count)
+        }
         let subject = statement.pattern?.description ?? "every host"
-        let onTrial = [rival, statement].filter { candidates.contains($0.place.file) }
+        let onTrial = [rival, statement].filter(isOnTrial)
         if onTrial.count == 1, let winner = onTrial.first {
             statements = statements.filter { $0.value.setting != setting } + [winner]
             return warn(
@@ -92,6 +95,8 @@ final class RuleBuilder {
                     ? "decide it under `defaults` in pingate.yaml" : "make the two agree, or remove one")
         }
     }
+
+    private func isOnTrial(_ statement: Statement) -> Bool { candidates.contains(statement.place.file) }
 
     /// The two settings can meet through inheritance, so the merged rules are what is checked.
     private func refuseIdentitiesOnPassthrough(in table: RuleTable) {

@@ -39,15 +39,16 @@ struct PinSetReader {
             throw Problem(
                 "`\(list.key)` holds no pin", at: list.place, hint: "list its pins, or remove the line")
         }
-        var pins: [Pin] = []
+        var (pins, seen): ([Pin], Set<Pin>) = ([], [])
         for item in list.value.items {
             do { pins += try self.pins(in: item, at: position) } catch { throw error.located(at: item.place) }
         }
-        return pins.count > 1 ? pins.distinct : pins
+        return pins.filter { seen.insert($0).inserted }
     }
 
     private func pins(in item: Node, at position: PinPosition) throws(Problem) -> [Pin] {
         let text = try item.string("a pin or a file")
+        if let pin = Pin(canonical: text) { return [try pin.unlessMistaken(writtenAs: text)] }
         if text.hasPrefix("-----BEGIN ") {
             let keys: [PinnedKey]
             do { keys = try PinnedKey.all(in: Array(text.utf8), from: item.place.file) } catch {

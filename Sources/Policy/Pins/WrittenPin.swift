@@ -14,9 +14,7 @@ extension Pin {
     /// A pin as people write it. Nil if the text does not claim to be one, and so may be a file's name.
     static func written(_ text: String) throws(Problem) -> Pin? {
         let pin: Pin
-        if let canonical = Pin(canonical: text) {
-            pin = canonical
-        } else if let label = labels.first(where: text.lowercased().hasPrefix) {
+        if let label = labels.first(where: text.lowercased().hasPrefix) {
             let rest = text.dropFirst(label.count).filter { !$0.isWhitespace && !"\"“”'".contains($0) }
             // curl doubles the slash, and base64 can also begin with one.
             let spellings = rest.hasPrefix("/") ? [rest, String(rest.dropFirst())] : [rest]
@@ -30,13 +28,18 @@ extension Pin {
         } else {
             return nil
         }
-        if pin.isPlaceholder { throw placeholder(text) }
-        guard pin.digest != hashOfNothing else {
+        return try pin.unlessMistaken(writtenAs: text)
+    }
+
+    /// Refuses the well-formed pins that are no key's.
+    func unlessMistaken(writtenAs text: String) throws(Problem) -> Pin {
+        if isPlaceholder { throw Self.placeholder(text) }
+        guard digest != Self.hashOfNothing else {
             throw Problem(
                 "\(text.quoted) is the hash of empty input, so the command that made it had failed",
-                hint: advice)
+                hint: Self.advice)
         }
-        return pin
+        return self
     }
 
     /// Base64 of one repeated character, as in the manuals' examples.

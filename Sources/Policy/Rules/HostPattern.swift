@@ -30,7 +30,7 @@ package struct HostPattern: Hashable, Sendable, JSONString {
             self = try Self.range(text)
             return
         }
-        let (host, port) = try Endpoint.split(text)
+        let (host, port) = text.utf8.contains(UInt8(ascii: ":")) ? try Endpoint.split(text) : (text[...], nil)
         let stars = host.utf8.prefix { $0 == UInt8(ascii: "*") }.count
         let name = stars == 0 ? host : host.dropFirst(stars + 1)
         guard stars <= 2, stars == 0 || host.dropFirst(stars).hasPrefix("."), !name.hasPrefix("."),

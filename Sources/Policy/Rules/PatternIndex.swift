@@ -30,12 +30,14 @@ struct PatternIndex: Sendable {
     private var entries: [HostPattern.Hosts: ByPort] = [:]
     private var lengths = PrefixLengths()
     private var hasWildcards = false
+    private var hasPorts = false
 
     subscript(pattern: HostPattern) -> Entry? { entries[pattern.hosts]?[pattern.port] }
 
     mutating func set(_ entry: Entry, for pattern: HostPattern) {
         if self[pattern] == nil { patterns.append(pattern) }
         entries[pattern.hosts, default: ByPort()][pattern.port] = entry
+        if pattern.port != nil { hasPorts = true }
         switch pattern.hosts {
         case .exact: break
         case .children, .tree: hasWildcards = true
@@ -46,8 +48,7 @@ struct PatternIndex: Sendable {
     /// Most specific first.
     func entries(matching region: Region) -> [Entry] {
         var found: [Entry] = []
-        for hosts in candidates(for: region.hosts) {
-            guard let byPort = entries[hosts] else { continue }
+        forEachMatch(of: region.hosts) { byPort in
             if let port = region.port, let entry = byPort[port] { found.append(entry) }
             if let entry = byPort.any { found.append(entry) }
         }
@@ -60,30 +61,45 @@ struct PatternIndex: Sendable {
             guard case .tree(let root) = pattern.hosts else { return [pattern.hosts] }
             return [.exact(root), .children(root), .tree(root)]
         }
-        return parts.distinct.flatMap { hosts in
-            let ports = indexes.flatMap { $0.ports(namedFor: hosts) }.sorted().distinct
+        var seen: Set<HostPattern.Hosts> = []
+        return parts.filter { seen.insert($0).inserted }.flatMap { hosts in
+            let ports = Set(indexes.flatMap { $0.ports(namedFor: hosts) }).sorted()
             return [Region(hosts: hosts, port: nil)] + ports.map { Region(hosts: hosts, port: $0) }
         }
     }
 
     private func ports(namedFor hosts: HostPattern.Hosts) -> [UInt16] {
-        candidates(for: hosts).flatMap { entries[$0].map { Array($0.particular.keys) } ?? [] }
+        var ports: [UInt16] = []
+        if hasPorts { forEachMatch(of: hosts) { ports += $0.particular.keys } }
+        return ports
     }
 
-    private func candidates(for hosts: HostPattern.Hosts?) -> [HostPattern.Hosts] {
+    /// Most specific first. Every request comes through here, so it builds no list of names to try.
+    private func forEachMatch(of hosts: HostPattern.Hosts?, _ visit: (ByPort) -> Void) {
+        func consider(_ hosts: HostPattern.Hosts) { if let found = entries[hosts] { visit(found) } }
+        var ancestor: HostName?
         switch hosts {
-        case nil: return []
+        case nil: return
         case .exact(let host):
+            consider(.exact(host))
             if let address = host.address {
-                return [.exact(host)] + lengths.ranges(around: address).map { .range($0) }
+                for range in lengths.ranges(around: address) { consider(.range(range)) }
+            } else if hasWildcards {
+                consider(.tree(host))
+                if let parent = host.parent { forEachMatch(of: .children(parent), visit) }
             }
-            guard hasWildcards else { return [.exact(host)] }
-            return [.exact(host), .tree(host)] + candidates(for: host.parent.map { .children($0) })
-        case .children(let parent): return [.children(parent)] + candidates(for: .tree(parent))
-        case .tree(let root): return sequence(first: root, next: \.parent).map { .tree($0) }
+        case .children(let parent):
+            consider(.children(parent))
+            ancestor = parent
+        case .tree(let root): ancestor = root
         case .range(let range):
-            let around = lengths.ranges(around: range.base).filter { $0.prefixLength <= range.prefixLength }
-            return around.map { .range($0) }
+            for wider in lengths.ranges(around: range.base) where wider.prefixLength <= range.prefixLength {
+                consider(.range(wider))
+            }
+        }
+        while let name = ancestor {
+            consider(.tree(name))
+            ancestor = name.parent
         }
     }
 }

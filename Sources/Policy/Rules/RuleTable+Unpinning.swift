@@ -23,7 +23,14 @@ extension RuleTable {
     /// What a half-written file could have caused: any host and port that `old` holds to enforced pins and
     /// this table does not, unless a `pins: none` that `old` lacked is the reason.
     package func hostsUnpinned(since old: RuleTable, at now: Timestamp = .now) -> [Unpinning] {
-        Self.regions(affecting: [.pins], in: [old, self]).compactMap { region in
+        // Nothing wider can reach a host whose own pins are as they were, and that is most of a large table.
+        func isUnchanged(_ pattern: HostPattern) -> Bool {
+            guard case .exact = pattern.hosts, pattern.port == nil, let pins = index[pattern]?.pins else {
+                return false
+            }
+            return pins == old.index[pattern]?.pins
+        }
+        return Self.regions(affecting: [.pins], in: [old, self], skipping: isUnchanged).compactMap { region in
             let (before, after) = (old.rule(for: region), rule(for: region))
             guard let pins = before.pins, pins.enforce, !pins.hasExpired(at: now),
                 let stated = before.statement(of: .pins)

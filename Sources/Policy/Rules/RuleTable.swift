@@ -70,10 +70,13 @@ package final class RuleTable: Sendable {
     }
 
     /// The regions in which a pattern could change one of these settings, and the one outside all patterns.
-    static func regions(affecting settings: Set<Setting>, in tables: [RuleTable]) -> [Region] {
+    static func regions(
+        affecting settings: Set<Setting>, in tables: [RuleTable],
+        skipping isSettled: (HostPattern) -> Bool = { _ in false }
+    ) -> [Region] {
         let patterns = tables.flatMap { table in
             table.index.patterns.filter { pattern in
-                guard let entry = table.index[pattern] else { return false }
+                guard !isSettled(pattern), let entry = table.index[pattern] else { return false }
                 return !entry.scopes.isEmpty
                     || entry.statements.contains { settings.contains($0.value.setting) }
             }

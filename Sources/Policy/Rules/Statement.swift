@@ -37,5 +37,5 @@ extension Entry {
         self.init(place: place, statements: pins.map { [Statement(.pins($0), at: place, for: nil)] } ?? [])
     }
 
-    var pins: PinSet? { statements.lazy.compactMap(\.value.pins).first }
+    var pins: PinSet? { statements.first { $0.value.setting == .pins }?.value.pins }
 }

@@ -4,7 +4,7 @@ import Support
 /// Builds a tree from libyaml's events, within limits that a hostile file cannot get round.
 struct YAMLReader {
     static let depthLimit = 32
-    /// Values in a document, an alias counting as all that it stands for.
+    /// Values in a document, an alias counting as all that it stands for, and long text as several.
     static let valueLimit = 4_000_000
 
     private enum Event {
@@ -64,6 +64,7 @@ struct YAMLReader {
         let content: Node.Content
         switch event {
         case .scalar(let text, let isPlain):
+            try count(text.utf8.count / 64)
             content = isPlain && Self.spellsNull(text) ? .null : .text(text)
         case .alias(let name):
             guard let target = anchored[name] else {

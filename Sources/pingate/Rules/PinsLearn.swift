@@ -3,18 +3,34 @@ import Arguments
 import Policy
 import Support
 import Trust
+import Upstream
+
+extension Option {
+    fileprivate static let probeFirst = Option(
+        "probe", nil, "Connect to each host even if the journal has its chains")
+}
 
 extension Command {
     static let pinsLearn = Command(
         "pins learn", summary: "Propose a report-only pin file from the chains that hosts have served",
-        operands: ["[HOST…]"], options: [.seenSince, .json],
+        operands: ["[HOST…]"], options: [.seenSince, .probeFirst, .json],
         example: "pingate pins learn api.bank.example > pins/bank.yaml"
     ) { invocation in
         let configuration = try invocation.configurationBesideOutput()
         let wanted = try invocation.operands.map(Endpoint.init(hostOrURL:)).distinct
-        let chains = try invocation.passedChains(in: configuration.state).filter { chain in
-            wanted.isEmpty || wanted.contains { $0.host == chain.endpoint.host }
+        guard !invocation.has(.probeFirst) || !wanted.isEmpty else {
+            throw Problem(
+                "--probe needs hosts", hint: "name them: pingate pins learn --probe api.bank.example")
         }
+        let hosts = Set(wanted.map(\.host))
+        var chains = try invocation.passedChains(in: configuration.state).filter {
+            wanted.isEmpty || hosts.contains($0.endpoint.host)
+        }
+        let seen = Set(chains.map(\.endpoint.host))
+        let unseen = wanted.filter { invocation.has(.probeFirst) || !seen.contains($0.host) }
+        let probes = unseen.isEmpty ? [] : try configuration.probe(unseen)
+        chains += probes.compactMap(\.passedChain)
+
         let proposals = PinProposal.all(from: chains, beside: configuration.rules)
         let text = PinProposal.file(of: proposals, at: .now)
         if invocation.has(.json) {
@@ -25,14 +41,20 @@ extension Command {
         for proposal in proposals {
             for caution in proposal.cautions { Terminal.warning(Problem("\(proposal.host): \(caution)")) }
         }
-        let missing = wanted.filter { endpoint in !proposals.contains { $0.host == endpoint.host } }
+        let failed = probes.filter { $0.passedChain == nil }
+        for probe in failed {
+            Terminal.error(
+                Problem(
+                    "nothing was learned by probing \(probe.endpoint): \(probe.refusal?.detail ?? "it did not pass")",
+                    hint: "`pingate probe \(probe.endpoint)` shows its chain and what to do"))
+        }
         if wanted.isEmpty, proposals.isEmpty {
             Terminal.error(
                 Problem(
                     "the journal has no chain that passed in that time",
                     hint: "send traffic through the gateway, or name the hosts to probe"))
         }
-        return proposals.isEmpty || !missing.isEmpty ? .no : .fine
+        return proposals.isEmpty || !failed.isEmpty ? .no : .fine
     }
 }
 
@@ -42,5 +64,14 @@ extension PinProposal {
             "host": host, "leaf": pins.leaf, "ca": pins.ca, "any": pins.any, "needs_backup": needsBackup,
             "suspect_pins": suspectPins, "cautions": cautions,
         ]
+    }
+}
+
+extension Probe {
+    fileprivate var passedChain: PassedChain? {
+        guard refusal == nil, case .success(let proof) = verdict else { return nil }
+        return PassedChain(
+            endpoint: endpoint, chain: chain, path: proof.path,
+            missedReportOnlyPins: proof.reports.contains { $0.kind == .pinMismatch }, lastSeen: .now)
     }
 }
