@@ -24,6 +24,8 @@ package struct IPAddress: Hashable, Sendable, JSONString {
         self.init(bytes: bytes)
     }
 
+    package static var loopback: IPAddress { IPAddress(bits: 0xFFFF_7F00_0001) }
+
     package var isV4: Bool { bits >> 32 == 0xFFFF }
     package var bytes: [UInt8] { withUnsafeBytes(of: bits.bigEndian) { Array($0.suffix(isV4 ? 4 : 16)) } }
     package var isLoopback: Bool { isV4 ? (bits >> 24) & 0xFF == 127 : bits == 1 }

@@ -2,6 +2,7 @@ import EventLoop
 import HTTP
 import Support
 import TLS
+import Upstream
 
 /// Answers health checks and scrapes, one request a connection.
 package enum AdminListener {
@@ -11,33 +12,16 @@ package enum AdminListener {
     package static func start(_ listener: Socket, on loop: EventLoop, status: GatewayStatus)
         throws(SystemError)
     {
-        _ = try Acceptor(listener, on: loop, onExhausted: { _ in }) { socket, _ in
-            guard let channel = try? Channel(socket, on: loop) else { return }
-            loop.spawn { await serve(channel, status: status) }
-        }
+        try Channel.accept(from: listener, on: loop) { await serve($0, status: status) }
     }
 
     private static func serve(_ channel: Channel, status: GatewayStatus) async {
         defer { channel.finish(patience: timeout) }
         channel.deadline = channel.loop.now + timeout
-        var scanner = SectionScanner()
-        var request: Result<RequestHead, MessageError>?
-        try? await channel.wait {
-            do throws(MessageError) {
-                guard let length = try scanner.length(in: channel.input.bytes, limit: limits.headBytes) else {
-                    return false
-                }
-                request = .success(try RequestHead(channel.input.bytes.first(length), limits: limits))
-            } catch {
-                request = .failure(error)
-            }
-            return true
-        }
-        switch request {
-        case nil: break
-        case .success(let head):
+        do {
+            guard let head = try await channel.requestHead(limits: limits) else { return }
             respond(to: head, status: status).write(to: &channel.output, answering: head.method)
-        case .failure(let error):
+        } catch {
             LocalResponse(status: error.status, reason: "Bad Request", body: error.reason + "\n").write(
                 to: &channel.output, answering: nil)
         }

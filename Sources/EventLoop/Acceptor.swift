@@ -9,7 +9,7 @@ package final class Acceptor {
 
     /// `onExhausted` hears that descriptors or memory ran out; accepting then rests briefly.
     package init(
-        _ listener: Socket, on loop: EventLoop, onExhausted: @escaping (SystemError) -> Void,
+        _ listener: Socket, on loop: EventLoop, onExhausted: @escaping (SystemError) -> Void = { _ in },
         onAccept: @escaping (Socket, SocketAddress) -> Void
     ) throws(SystemError) {
         watcher = try Watcher(listener.descriptor, on: loop)

@@ -17,25 +17,16 @@ package final class Child {
 
     init(_ role: Role) throws(SystemError) {
         let (ours, theirs) = try ControlLink.pair()
-        defer { close(theirs) }
-        var (actions, attributes, noSignals) = (posix_spawn_file_actions_t(), posix_spawnattr_t(), sigset_t())
-        posix_spawn_file_actions_init(&actions)
-        posix_spawnattr_init(&attributes)
-        defer { posix_spawn_file_actions_destroy(&actions) }
-        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
-        posix_spawn_file_actions_adddup2(&actions, theirs, ControlLink.inherited.descriptor)
-        posix_spawnattr_setsigmask(&attributes, &noSignals)
-        posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK))
-        let arguments = ["pingate", Self.marker, role.rawValue].map { (word: String) in strdup(word) }
-        defer { for argument in arguments { free(argument) } }
-        var id: pid_t = 0
-        // Not by its path, where an upgrade may have put another version.
-        let failure = posix_spawn(&id, "/proc/self/exe", &actions, &attributes, arguments + [nil], environ)
-        guard failure == 0 else {
+        let nothing = open("/dev/null", O_RDONLY | O_CLOEXEC)
+        defer { for descriptor in [theirs, nothing] { close(descriptor) } }
+        do {
+            id = try spawnSelf(
+                [Self.marker, role.rawValue], descriptors: [nothing, STDOUT_FILENO, STDERR_FILENO, theirs])
+        } catch {
             close(ours)
-            throw SystemError(failure)
+            throw error
         }
-        (self.role, self.id, link) = (role, id, ControlLink(descriptor: ours))
+        (self.role, link) = (role, ControlLink(descriptor: ours))
         link.limitWaits(to: 60)
     }
 

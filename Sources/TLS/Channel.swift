@@ -136,6 +136,12 @@ package final class Channel: Settling, Ticking {
         try await wait { isOver || isMet() }
     }
 
+    /// For linear code, which has used that much of `input`.
+    package func discardInput(_ count: Int) {
+        input.removeFirst(count)
+        offerAgain()
+    }
+
     private func offerAgain() {
         (isMuted, hasNewInput) = (false, true)
         flushSoon()
@@ -144,7 +150,7 @@ package final class Channel: Settling, Ticking {
     private func handle(_ ready: Readiness) {
         flushSoon()
         guard ready.contains(.readable), end == nil, !isSigning else { return }
-        guard case .open = phase else { return discardInput() }
+        guard case .open = phase else { return readAndDrop() }
         guard !isPaused, !wantsCertificate, input.count < Self.gatherLimit || delegate != nil else {
             isMuted = true
             return
@@ -170,7 +176,7 @@ package final class Channel: Settling, Ticking {
         input.append(bytes.after(delegate.received(bytes)))
     }
 
-    private func discardInput() {
+    private func readAndDrop() {
         switch socket.receive(into: loop.readSpace) {
         case .moved(0), .failed: end = .finished
         case .moved, .wouldBlock: break

@@ -26,6 +26,11 @@ extension TLSSession {
         stackElements(SSL_get_peer_cert_chain(ssl)).map { Certificate(retaining: OpaquePointer($0)) }
     }
 
+    /// A client's certificate, which the context has verified.
+    package var peerCertificate: Certificate? {
+        SSL_get0_peer_certificate(ssl).map(Certificate.init(retaining:))
+    }
+
     package var stapledResponse: [UInt8]? {
         var bytes: UnsafePointer<UInt8>?
         let count = shim_staple(ssl, &bytes)

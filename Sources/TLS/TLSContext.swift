@@ -30,13 +30,19 @@ package final class TLSContext: Sendable {
     deinit { SSL_CTX_free(pointer) }
 
     /// For the connections of callers. Session tickets are good for as long as this context is in use.
-    package static func server() throws(OpenSSLError) -> TLSContext {
+    package static func server(requiringClientsFrom authorities: [Certificate] = []) throws(OpenSSLError)
+        -> TLSContext
+    {
         let context = try TLSContext(method: TLS_server_method(), minimumVersion: .tls12)
         try context.setLists(
             ciphers: TLSOffer.modernCiphers.map { "ECDHE-ECDSA-\($0)" }.joined(separator: ":"),
             groups: TLSOffer.groups, signatures: TLSOffer.signatureAlgorithms)
         SSL_CTX_set_options(context.pointer, shim_op_no_renegotiation)
-        SSL_CTX_set_verify(context.pointer, SSL_VERIFY_NONE, nil)
+        let demand = authorities.isEmpty ? SSL_VERIFY_NONE : SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT
+        SSL_CTX_set_verify(context.pointer, demand, nil)
+        for authority in authorities {
+            try require(X509_STORE_add_cert(SSL_CTX_get_cert_store(context.pointer), authority.pointer))
+        }
         shim_set_session_cache_mode(context.pointer, Int(SSL_SESS_CACHE_OFF))
         try require(SSL_CTX_set_num_tickets(context.pointer, 1))
         SSL_CTX_set_alpn_select_cb(context.pointer, selectProtocol, nil)

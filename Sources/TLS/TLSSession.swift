@@ -183,7 +183,7 @@ package final class TLSSession {
 
     /// A resumed handshake shows no certificate, so the leaf that its session remembers is the first.
     func noteHandshakeDone() {
-        if firstLeaf == nil { firstLeaf = SSL_get0_peer_certificate(ssl).map(Certificate.init(retaining:)) }
+        if firstLeaf == nil { firstLeaf = peerCertificate }
     }
 
     func noteAlert(_ value: Int32, sent: Bool) {

@@ -240,17 +240,3 @@ package final class OriginConnection: ChannelDelegate {
         receiver?.originFailed(refusal, wasStale: mayBeStale)
     }
 }
-
-extension MessageLimits {
-    package init(_ limits: Limits) {
-        self.init(headBytes: limits.headerBytes, fieldCount: limits.headerCount)
-    }
-}
-
-extension Channel {
-    package func write(_ data: Bytes, framed framing: Framing) {
-        framing.writePrefix(forData: data.count, to: &output)
-        write(data)
-        framing.writeSuffix(to: &output)
-    }
-}

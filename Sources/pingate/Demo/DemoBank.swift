@@ -1,0 +1,113 @@
+import Addresses
+import COpenSSL
+import EventLoop
+import HTTP
+import PKI
+import Support
+import Synchronization
+import TLS
+import Upstream
+
+/// A bank for the demo: a throwaway PKI, and three TLS servers on loopback that require a client certificate.
+final class DemoBank: Sendable {
+    static let genuine = "api.bank.example"
+    static let hijacked = "pay.bank.example"
+    static let neglected = "old.bank.example"
+
+    let root: Certificate
+    /// Of the bank's issuing CA, and of the one held in reserve.
+    let pins: [Pin]
+    /// The client's certificate and key.
+    let clientPEM: String
+    let origins: [(host: String, address: SocketAddress)]
+    private let requests = Tally()
+
+    var requestCount: Int { requests.count.load(ordering: .sequentiallyConsistent) }
+
+    init() throws {
+        let root = try Holder("Demo Root CA", .authority(pathLength: nil), under: nil)
+        let issuer = try Holder("Bank Issuing CA", .authority(pathLength: 0), under: root)
+        let stranger = try Holder("Some Other CA", .authority(pathLength: 0), under: root)
+        let clientAuthority = try Holder("Bank Client CA", .authority(pathLength: 0), under: nil)
+        let client = try Holder("payments", .client, under: clientAuthority)
+        self.root = root.certificate
+        pins = [issuer.certificate.pin, try PrivateKey(generating: .ec(bits: 256)).publicKey.pin]
+        clientPEM =
+            client.certificate.pem
+            + printedText { PEM_write_bio_PrivateKey($0, client.key.pointer, nil, nil, 0, nil, nil) }
+
+        let servers = [
+            (Self.genuine, issuer, Duration.days(90)), (Self.hijacked, stranger, .days(90)),
+            (Self.neglected, issuer, .days(-1)),
+        ]
+        origins = try servers.map { [requests] host, authority, remaining in
+            let server = try Holder(
+                host, .server([HostName(parsing: host)]), under: authority, remaining: remaining)
+            let origin = Origin(
+                server: server, issuer: authority.certificate, requests: requests,
+                context: try .server(requiringClientsFrom: [clientAuthority.certificate]))
+            return (host, try origin.listen())
+        }
+    }
+}
+
+private final class Tally: Sendable {
+    let count = Atomic(0)
+}
+
+private struct Holder: Sendable {
+    let certificate: Certificate
+    let key: PrivateKey
+
+    init(
+        _ name: String, _ role: CertificateDraft.Role, under issuer: Holder?, remaining: Duration = .days(365)
+    ) throws {
+        key = try PrivateKey(generating: .ec(bits: 256))
+        let draft = CertificateDraft(
+            commonName: name, role: role, key: key.publicKey,
+            validity: (.now - .days(90))...(.now + remaining))
+        certificate =
+            if let issuer {
+                try draft.signed(
+                    by: Identity(certificate: issuer.certificate, issuers: [], signer: issuer.key))
+            } else {
+                try draft.selfSigned(with: key)
+            }
+    }
+}
+
+private struct Origin: Sendable {
+    let server: Holder
+    let issuer: Certificate
+    let requests: Tally
+    let context: TLSContext
+
+    func listen() throws -> SocketAddress {
+        let listener = try Socket(listeningOn: SocketAddress(ip: .loopback, port: 0))
+        _ = try EventLoop.start { loop throws(SystemError) in
+            try Channel.accept(from: listener, on: loop) { try? await serve($0) }
+        }
+        guard let address = listener.localAddress else { throw SystemError.last }
+        return address
+    }
+
+    private func serve(_ channel: Channel) async throws {
+        defer { channel.finish(patience: .seconds(10)) }
+        channel.deadline = channel.loop.now + .minutes(1)
+        let session = try TLSSession(serving: context, scope: [0])
+        channel.start(session)
+        try await channel.wait { channel.wantsCertificate || session.isEstablished }
+        if channel.wantsCertificate {
+            channel.present(server.certificate, issuers: [issuer], key: server.key)
+        }
+        guard
+            let head = try await channel.requestHead(limits: MessageLimits(headBytes: 16384, fieldCount: 100))
+        else { return }
+        requests.count.add(1, ordering: .sequentiallyConsistent)
+        let client = session.peerCertificate?.subject ?? "nobody"
+        LocalResponse(
+            status: 200, reason: "OK", body: "The bank knows you as \(client). Your balance is 1,204.50.\n"
+        )
+        .write(to: &channel.output, answering: head.method)
+    }
+}
