@@ -6,26 +6,6 @@ import Synchronization
 
 package var usableCores: Int { Int(linux_usable_cores()) }
 
-/// Starts a thread that nothing waits for.
-package func startThread(_ body: @escaping @Sendable () -> Void) throws(SystemError) {
-    final class Start {
-        let body: @Sendable () -> Void
-        init(_ body: @escaping @Sendable () -> Void) { self.body = body }
-    }
-    let start = Unmanaged.passRetained(Start(body))
-    let enter: @convention(c) (UnsafeMutableRawPointer?) -> UnsafeMutableRawPointer? = { start in
-        if let start { Unmanaged<Start>.fromOpaque(start).takeRetainedValue().body() }
-        return nil
-    }
-    var thread = pthread_t()
-    let failure = pthread_create(&thread, nil, enter, start.toOpaque())
-    guard failure == 0 else {
-        start.release()
-        throw SystemError(failure)
-    }
-    pthread_detach(thread)
-}
-
 /// Threads for work that would stall a loop. It grows on demand, so one slow job delays no other.
 package final class WorkerPool: Sendable {
     /// Work that keeps a core busy, such as checking signatures.
@@ -55,7 +35,9 @@ package final class WorkerPool: Sendable {
         }
         available.signal()
         // Without a new thread the job waits for an old one, or for the next attempt.
-        if grows, (try? startThread(serve)) == nil { state.withLock { $0.threads -= 1 } }
+        if grows, (try? startBackgroundThread(named: "pool", { self.serve() })) == nil {
+            state.withLock { $0.threads -= 1 }
+        }
     }
 
     package func run<Value: Sendable, Failure: Error>(
@@ -79,11 +61,11 @@ package final class WorkerPool: Sendable {
 extension EventLoop {
     /// Starts a loop on a thread of its own, and returns what `setUp` made there.
     package static func start<Value>(
-        _ setUp: @escaping @Sendable (EventLoop) throws(SystemError) -> Value
-    ) throws(SystemError) -> LoopBound<Value> {
+        named name: String, _ setUp: @escaping @Sendable (EventLoop) throws(SystemError) -> Value
+    ) throws(Problem) -> LoopBound<Value> {
         let outcome = Mutex<Result<LoopBound<Value>, SystemError>>(.failure(SystemError(EAGAIN)))
         let isSetUp = DispatchSemaphore(value: 0)
-        try startThread {
+        try startBackgroundThread(named: name) {
             do throws(SystemError) {
                 let loop = try EventLoop()
                 let value = LoopBound(try setUp(loop), on: loop)
@@ -96,6 +78,8 @@ extension EventLoop {
             }
         }
         isSetUp.wait()
-        return try outcome.withLock { $0 }.get()
+        do { return try outcome.withLock { $0 }.get() } catch {
+            throw Problem("cannot start the \(name) loop: \(error)", hint: "raise the limit on open files")
+        }
     }
 }

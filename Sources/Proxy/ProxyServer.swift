@@ -20,18 +20,13 @@ package final class ProxyServer: Sendable {
     {
         let mint = Mint(identities: services.identities)
         var workers: [LoopBound<Worker>] = []
-        for _ in 0..<(configuration.workers ?? usableCores) {
-            do {
-                workers.append(
-                    try EventLoop.start { loop throws(SystemError) in
-                        try Worker(
-                            on: loop, listeners: listeners, configuration: configuration, services: services,
-                            mint: mint)
-                    })
-            } catch {
-                throw Problem(
-                    "cannot start a worker: \(error)", hint: "lower `workers`, or raise the process's limits")
+        for number in 1...(configuration.workers ?? usableCores) {
+            let worker = try EventLoop.start(named: "worker-\(number)") { loop throws(SystemError) in
+                try Worker(
+                    on: loop, listeners: listeners, configuration: configuration, services: services,
+                    mint: mint)
             }
+            workers.append(worker)
         }
         (self.workers, self.listeners, self.services, self.mint) = (workers, listeners, services, mint)
     }

@@ -1,6 +1,7 @@
 import CLinux
 import Confinement
 import Glibc
+import KeyAgent
 import Support
 
 /// One of the supervisor's processes: this same executable, run again in a role.
@@ -10,23 +11,25 @@ package final class Child {
     /// The first argument of such a run. It is no command for people to type.
     private static let marker = "--supervised"
 
-    let role: Role
+    static let unsupervised = Problem("only `pingate serve` can start this process")
+
     let id: pid_t
     let link: ControlLink
-    let started = ContinuousClock.now
+    private var waitStatus: Int32?
 
-    init(_ role: Role) throws(SystemError) {
-        let (ours, theirs) = try ControlLink.pair()
+    init(_ role: Role) throws(Problem) {
+        let (ours, theirs) = try Descriptor.socketPair()
         let nothing = open("/dev/null", O_RDONLY | O_CLOEXEC)
-        defer { for descriptor in [theirs, nothing] { close(descriptor) } }
+        defer { for descriptor in [theirs.number, nothing] { close(descriptor) } }
         do {
             id = try spawnSelf(
-                [Self.marker, role.rawValue], descriptors: [nothing, STDOUT_FILENO, STDERR_FILENO, theirs])
+                [Self.marker, role.rawValue],
+                descriptors: [nothing, STDOUT_FILENO, STDERR_FILENO, theirs.number])
         } catch {
-            close(ours)
-            throw error
+            close(ours.number)
+            throw Problem("cannot start the \(role.rawValue) process: \(error)")
         }
-        (self.role, link) = (role, ControlLink(descriptor: ours))
+        link = ControlLink(descriptor: ours.number)
         link.limitWaits(to: 60)
     }
 
@@ -37,7 +40,11 @@ package final class Child {
         waitpid(id, nil, 0)
     }
 
-    private var waitStatus: Int32?
+    /// For a child that is on its way out, and may still be saying why.
+    func awaitEnding() -> String {
+        for _ in 0..<100 where ending == nil { usleep(10_000) }
+        return ending ?? "it hangs"
+    }
 
     /// How it ended; nil while it runs.
     var ending: String? {
@@ -52,9 +59,11 @@ package final class Child {
     }
 
     /// What every child does first. Signals sent to the whole group are the supervisor's to act on.
-    static func begin(as role: Role) {
+    static func begin(as role: Role) -> ControlLink {
+        linux_prctl(PR_SET_DUMPABLE, 0)
         linux_prctl(PR_SET_PDEATHSIG, UInt(SIGKILL))
         linux_name_process("pingate-\(role.rawValue)")
         for number in [SIGHUP, SIGINT, SIGTERM, SIGPIPE] { signal(number, SIG_IGN) }
+        return .inherited
     }
 }

@@ -12,14 +12,6 @@ struct ControlLink {
 
     let descriptor: Int32
 
-    static func pair() throws(SystemError) -> (Int32, Int32) {
-        var ends: [Int32] = [-1, -1]
-        guard socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends) == 0 else {
-            throw .last
-        }
-        return (ends[0], ends[1])
-    }
-
     /// Sends an order, and says whether the child carried it out.
     func order(_ message: some Encodable, attaching descriptors: [Int32] = []) -> Bool {
         guard let body = try? [UInt8](JSONEncoder().encode(message)) else { return false }

@@ -1,8 +1,10 @@
 import Addresses
+import Confinement
 import Console
 import EventLoop
 import Glibc
 import Journal
+import KeyAgent
 import PKI
 import Policy
 import Proxy
@@ -11,8 +13,10 @@ import Upstream
 
 /// What the supervisor tells the proxy.
 enum ProxyOrder: Codable {
-    /// With the listeners attached, the admin's last.
-    case start(file: String, SourceSnapshot, ReloadHistory)
+    /// With the listeners attached, the admin's last, and then any connection to the key agent.
+    case start(file: String, SourceSnapshot, ReloadHistory, socketCount: Int)
+    /// With a new connection to the key agent attached.
+    case useAgent
     /// Without sources when the reload failed, and only the history has changed.
     case reload(SourceSnapshot?, ReloadHistory)
     case drain
@@ -26,25 +30,46 @@ package final class ProxyProcess {
     private let status: GatewayStatus
     private let monitor: LoopBound<PinMonitor>
 
-    package static func run(openingIdentities open: (FilePath) throws -> any IdentitySource) throws {
-        Child.begin(as: .proxy)
-        let link = ControlLink.inherited
+    package static func run(keychain access: (some KeychainAccess).Type) throws {
+        let link = Child.begin(as: .proxy)
         guard
-            case (.start(let file, let sources, let reloads), let descriptors)? = link.nextOrder(
-                ProxyOrder.self)
-        else {
-            throw Problem("only `pingate serve` can start this process")
-        }
+            case (.start(let file, let sources, let reloads, let socketCount), let attached)? =
+                link.nextOrder(ProxyOrder.self)
+        else { throw Child.unsupervised }
         let configuration = try Configuration.load(FilePath(file), from: sources)
+        try confine(
+            configuration,
+            keychain: access.init(
+                config: configuration.file, state: configuration.state, settings: configuration.keychain))
+        let keys = AgentClient()
+        func useAgent(_ connections: some Collection<Int32>) {
+            // If it has gone again, the supervisor will send another.
+            for connection in connections { try? keys.attach(Descriptor(connection)) }
+        }
+        useAgent(attached.dropFirst(socketCount))
         let process = try ProxyProcess(
-            configuration, sockets: descriptors.map(Socket.init), identities: open(configuration.file),
+            configuration, sockets: attached.prefix(socketCount).map(Socket.init), identities: keys,
             reloads: reloads)
         link.answer(done: true)
-        while case (.reload(let sources, let reloads), _)? = link.nextOrder(ProxyOrder.self) {
-            link.answer(done: (try? process.reload(sources, reloads)) != nil)
+        while let (order, attached) = link.nextOrder(ProxyOrder.self) {
+            switch order {
+            case .reload(let sources, let reloads): try process.reload(sources, reloads)
+            case .useAgent: useAgent(attached)
+            case .start, .drain:
+                link.answer(done: true)
+                return process.drain()
+            }
+            link.answer(done: true)
         }
-        link.answer(done: true)
-        process.drain()
+    }
+
+    private static func confine(_ configuration: Configuration, keychain: some KeychainAccess) throws(Problem)
+    {
+        let journal = JournalWriter.folder(in: configuration.state)
+        try journal.createFolder(permissions: 0o700)
+        let profile = ConfinementProfile(.proxy, writable: [journal], hidden: keychain.secretFiles)
+        let sandbox = Confinement.confine(profile, reportingIn: configuration.state)
+        if !sandbox.gaps.isEmpty { ServerLog.write("sandbox-gap", level: .warning, sandbox.json) }
     }
 
     private init(
@@ -62,14 +87,12 @@ package final class ProxyProcess {
         let status = GatewayStatus(journal: journal, reloads: reloads)
         let admin = configuration.admin == nil ? nil : sockets.last
         (self.server, self.status) = (server, status)
-        do {
-            monitor = try EventLoop.start { loop throws(SystemError) in
-                if let admin { try AdminListener.start(admin, on: loop, status: status) }
-                return PinMonitor(Upstream(on: loop, configuration: configuration, services: services))
-            }
-            try startThread { Self.follow(identities, telling: server, status) }
-        } catch {
-            throw Problem("cannot start a thread: \(error)")
+        monitor = try EventLoop.start(named: "admin") { loop throws(SystemError) in
+            if let admin { try AdminListener.start(admin, on: loop, status: status) }
+            return PinMonitor(Upstream(on: loop, configuration: configuration, services: services))
+        }
+        try startBackgroundThread(named: "keychain-watch") {
+            ProxyProcess.follow(identities, telling: server, status)
         }
     }
 

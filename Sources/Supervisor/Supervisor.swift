@@ -15,11 +15,12 @@ package final class Supervisor {
     private var reloads = ReloadHistory()
     private let signals: Int32
     private var sockets: [Socket] = []
-    private var proxy: Child?
-    private var nextStart = ContinuousClock.now
+    private let proxy = KeptChild(.proxy)
+    private let agent: AgentKeeper
 
     /// Call before any thread exists, so that none of them takes a signal.
-    package init(_ configuration: Configuration) throws(Problem) {
+    package init(_ configuration: Configuration, keychain: any KeychainAccess) throws(Problem) {
+        agent = try AgentKeeper(configuration, access: keychain)
         self.configuration = configuration
         watch = SourceWatch(configuration.sources)
         var wanted = sigset_t()
@@ -38,15 +39,21 @@ package final class Supervisor {
     package func run() throws(Problem) {
         defer { ServerLog.flush() }
         logWarnings()
-        proxy = try startProxy()
+        try agent.start(configuration)
+        try proxy.start(briefing: brief)
         let bound = sockets.compactMap(\.localAddress)
         ServerLog.write(
             "serving",
             [
                 "listen": Array(bound.prefix(configuration.listeners.count)),
                 "admin": configuration.admin == nil ? nil : bound.last, "config": configuration.file,
-                "generation": reloads.generation, "proxy_pid": proxy.map { Int($0.id) },
+                "generation": reloads.generation, "proxy_pid": proxy.processID, "agent_pid": agent.processID,
             ])
+        if !agent.isProxyConnected {
+            ServerLog.write(
+                "agent-absent", level: .warning,
+                ["detail": "Until the key agent answers, callers get identity-unavailable."])
+        }
         while true {
             switch nextSignal() {
             case SIGINT, SIGTERM: return stop()
@@ -68,50 +75,32 @@ package final class Supervisor {
 
     // MARK: Children
 
-    private func startProxy() throws(Problem) -> Child {
-        let child: Child
-        do { child = try Child(.proxy) } catch { throw Problem("cannot start the proxy process: \(error)") }
-        let order = ProxyOrder.start(file: configuration.file.text, configuration.sources, reloads)
-        guard child.link.order(order, attaching: sockets.map(\.descriptor)) else {
-            throw Problem("the proxy process did not start", hint: "its reason is in the line above")
-        }
-        return child
+    private func brief(_ child: Child) -> Bool {
+        let order = ProxyOrder.start(
+            file: configuration.file.text, configuration.sources, reloads, socketCount: sockets.count)
+        return child.link.order(
+            order, attaching: sockets.map(\.descriptor) + [agent.connectProxy()].compactMap(\.self))
     }
 
     private func reviveChildren() {
-        if let ended = proxy, let ending = ended.ending {
-            ServerLog.write(
-                "process-ended", level: .error, ["process": ended.role.rawValue, "ending": ending])
-            (proxy, nextStart) = (nil, ended.started + .seconds(1))
+        agent.revive(configuration)
+        proxy.revive(briefing: brief)
+        if proxy.isRunning, !agent.isProxyConnected, let connection = agent.connectProxy() {
+            proxy.order(ProxyOrder.useAgent, attaching: [connection])
         }
-        guard proxy == nil, ContinuousClock.now >= nextStart else { return }
-        do {
-            proxy = try startProxy()
-            ServerLog.write("process-restarted", ["process": "proxy", "pid": proxy.map { Int($0.id) }])
-        } catch {
-            ServerLog.write("restart-failed", level: .error, .object(error.logFields))
-            nextStart = .now + .seconds(1)
-        }
-    }
-
-    /// A proxy that does not take an order is replaced by one that starts with it.
-    private func order(_ order: ProxyOrder) {
-        guard proxy?.link.order(order) == false else { return }
-        ServerLog.write(
-            "process-ended", level: .error, ["process": "proxy", "ending": "it did not take an order"])
-        proxy = nil
     }
 
     private func stop() {
         ServerLog.write("draining", ["timeout": configuration.limits.drainTimeout.withUnit])
         for socket in sockets { socket.close() }
-        order(.drain)
+        proxy.order(ProxyOrder.drain)
         // A second signal ends the wait.
         let deadline = ContinuousClock.now + configuration.limits.drainTimeout + .seconds(10)
-        while let proxy, proxy.ending == nil, ContinuousClock.now < deadline {
+        while proxy.isRunning, ContinuousClock.now < deadline {
             if let number = nextSignal(), number == SIGINT || number == SIGTERM { break }
         }
-        proxy = nil
+        proxy.end()
+        agent.stop()
         ServerLog.write("stopped")
     }
 
@@ -123,9 +112,10 @@ package final class Supervisor {
         watch = SourceWatch(outcome.sources)
         do {
             let reload = try Reload(outcome, replacing: configuration, by: trigger)
+            try agent.apply(reload.configuration)
             configuration = reload.configuration
             reloads.note(succeeded: true)
-            order(.reload(configuration.sources, reloads))
+            proxy.order(ProxyOrder.reload(configuration.sources, reloads))
             logWarnings()
             for unpinning in reload.unpinned {
                 ServerLog.write("unpinned", level: .warning, ["detail": "SIGHUP unpinned \(unpinning)."])
@@ -133,7 +123,7 @@ package final class Supervisor {
             ServerLog.write("reloaded", ["trigger": trigger.rawValue, "generation": reloads.generation])
         } catch {
             reloads.note(succeeded: false)
-            order(.reload(nil, reloads))
+            proxy.order(ProxyOrder.reload(nil, reloads))
             let context = [("trigger", trigger.rawValue.json), ("generation", reloads.generation.json)]
             ServerLog.write("reload-failed", level: .error, .object(error.logFields + context))
         }

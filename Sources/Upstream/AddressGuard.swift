@@ -22,7 +22,8 @@ struct AddressGuard {
     func objection(to address: SocketAddress, for admission: Admission) -> Refusal? {
         let host = admission.endpoint.host
         let subject =
-            host.address == address.ip ? "\(address.ip) is" : "\(host) leads to \(address.ip), which is"
+            host.address == address.ip
+            ? "\(address.ip) is" : "the name \(host) leads to \(address.ip), which is"
         if isOwnListener(address) {
             return admission.refusal(
                 .denied, nil, "\(subject), on port \(address.port), the gateway itself",

@@ -45,6 +45,9 @@ package enum Fault: String, Sendable {
 }
 
 extension String {
-    /// A clause as a sentence.
-    package var asSentence: String { prefix(1).uppercased() + dropFirst() + (hasSuffix(".") ? "" : ".") }
+    /// A clause as a sentence. A host name that begins it keeps its spelling, so that a search finds it.
+    package var asSentence: String {
+        let isWord = prefix { $0 != " " }.allSatisfy(\.isLetter)
+        return (isWord ? prefix(1).uppercased() + dropFirst() : self) + (hasSuffix(".") ? "" : ".")
+    }
 }

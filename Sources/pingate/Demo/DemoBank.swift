@@ -84,7 +84,7 @@ private struct Origin: Sendable {
 
     func listen() throws -> SocketAddress {
         let listener = try Socket(listeningOn: SocketAddress(ip: .loopback, port: 0))
-        _ = try EventLoop.start { loop throws(SystemError) in
+        _ = try EventLoop.start(named: "origin") { loop throws(SystemError) in
             try Channel.accept(from: listener, on: loop) { try? await serve($0) }
         }
         guard let address = listener.localAddress else { throw SystemError.last }

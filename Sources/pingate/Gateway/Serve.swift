@@ -1,4 +1,6 @@
 import Arguments
+import KeyAgent
+import Keychain
 import Policy
 import Supervisor
 import Support
@@ -8,13 +10,28 @@ extension Command {
         "serve", summary: "Run the gateway in the foreground; SIGHUP reloads and SIGTERM drains",
         example: "pingate serve --config /etc/pingate/pingate.yaml"
     ) { invocation in
-        try Supervisor(Configuration.load(invocation.configFile)).run()
+        KeychainSite.guardMemory()
+        let configuration = try Configuration.load(invocation.configFile)
+        try Supervisor(configuration, keychain: KeychainSite(configuration)).run()
         return .fine
     }
 }
 
 extension Child.Role {
     func run() throws {
-        try ProxyProcess.run(openingIdentities: openIdentitySource)
+        switch self {
+        case .proxy: try ProxyProcess.run(keychain: KeychainSite.self)
+        case .agent: try AgentProcess.run(keychain: KeychainSite.self)
+        }
+    }
+}
+
+extension KeychainSite: KeychainAccess {
+    var secretFiles: [FilePath] {
+        [keyFile, passphraseFile, pinFile, deviceSecretFile, SQLiteStore.file(in: state)].compactMap(\.self)
+    }
+
+    func agentRules(for configuration: Configuration) throws(Problem) -> AgentRules {
+        try AgentRules(configuration)
     }
 }

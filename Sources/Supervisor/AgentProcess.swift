@@ -1,0 +1,45 @@
+import Glibc
+import Journal
+import KeyAgent
+import Keychain
+import Policy
+import Support
+
+/// What the supervisor tells the key agent. Rules travel packed, as the agent's protocol has them.
+enum AgentOrder: Codable {
+    /// With a socket attached from which the typed secret, if any, can be read once.
+    case start(file: String, SourceSnapshot, rules: [UInt8], isRestart: Bool)
+    /// With the agent's end of a socket pair attached.
+    case serveProxy
+    case apply(rules: [UInt8])
+    case stop
+}
+
+/// The child that holds the unlocked keychain.
+package enum AgentProcess {
+    package static func run(keychain access: (some KeychainAccess).Type) throws {
+        let link = Child.begin(as: .agent)
+        guard
+            case (.start(let name, let sources, let rules, let isRestart), let attached)? = link.nextOrder(
+                AgentOrder.self),
+            let secretSource = attached.first
+        else { throw Child.unsupervised }
+        Secret.lockKeyMemory()
+        let typed = try UnlockSecret?(unpacking: Secret(reading: Descriptor(secretSource), upTo: 64 << 10))
+        close(secretSource)
+        let file = FilePath(name)
+        let locations = try Configuration.locations(file, from: sources)
+        let agent = try access.init(config: file, state: locations.state, settings: locations.keychain)
+            .becomeAgent(rules: AgentRules(unpacking: Secret(rules)), secret: typed, locked: isRestart)
+        defer { ServerLog.flush() }
+        link.answer(done: true)
+        while let (order, attached) = link.nextOrder(AgentOrder.self) {
+            switch order {
+            case .serveProxy: for socket in attached { try agent.serveProxy(on: Descriptor(socket)) }
+            case .apply(let rules): agent.apply(try AgentRules(unpacking: Secret(rules)))
+            case .start, .stop: agent.stop()
+            }
+            link.answer(done: true)
+        }
+    }
+}
