@@ -31,7 +31,7 @@ import Testing
             """
             listen: [{proxy: "[::1]:8080"}, {proxy: 0.0.0.0:8081}]
             admin: localhost:9128
-            workers: 3
+            workers: 3.0
             state: /var/lib/pingate
             probe_interval: off
             dns: {servers: [10.0.0.2, "[fd00::2]:5353"], hosts_file: ./hosts}
@@ -81,6 +81,9 @@ import Testing
         ("keychain: {token: 'pkcs11:token=a?pin-value=1234'}", "without a PIN", "pin_file"),
         ("workers: 1\n---\nworkers: 2", "pingate.yaml:3", "second YAML document"),
         ("hosts: !include more.yaml", "!include", "value itself"),
+        ("```yaml\nworkers: 1\n```", "pingate.yaml:1", "remove the ```"),
+        ("// ours\n{\"workers\": 1}", "not valid YAML", "start with #"),
+        ("%TAG !a! tag:a\n---\nworkers: 1", "%TAG", "remove"),
         ("pin_files: [gone]", "gone does not exist", "pingate.yaml:1"),
     ])
     func explainsAMistake(yaml: String, first: String, second: String) {
@@ -113,6 +116,9 @@ import Testing
         }
         expectError(outcome((["l0: &l0 x"] + levels).joined(separator: "\n")), "limit of 4000000 values")
         expectError(outcome("hosts: " + String(repeating: "[", count: 100_000)), "limit of 32 levels")
+        let long =
+            "a: &a \(String(repeating: "x", count: 1 << 20))\nb: [\(String(repeating: "*a,", count: 300))]"
+        expectError(outcome(long), "limit of 4000000 values")
         expectError(outcome("a: &a [*a]"), "refers to nothing")
     }
 
@@ -123,6 +129,8 @@ import Testing
         let saved: [Data?] = [
             ("\u{FEFF}" + yaml.replacing("\n", with: "\r\n")).data(using: .utf8), yaml.data(using: .utf16),
             yaml.data(using: .utf16BigEndian), yaml.data(using: .isoLatin1), json.data(using: .utf8),
+            yaml.replacing(" ", with: "\u{A0}").data(using: .utf8),
+            yaml.replacing("\(pin(1))", with: "“\(pin(1))”").data(using: .utf8),
         ]
         for data in saved {
             let configuration = try outcome(bytes: ["pins/a": Array(try #require(data))]).get()

@@ -24,6 +24,7 @@ struct PinFiles {
     private let selection: PinFileSelection
     private(set) var files: [FilePath] = []
     private var seen: Set<FilePath> = []
+    private var replacedNames: Set<String> = []
     private var isReadingCandidates = false
 
     init(builder: RuleBuilder, selection: PinFileSelection) {
@@ -46,7 +47,8 @@ struct PinFiles {
         guard case .folder(let names) = builder.reader.item(at: path) else {
             if isReadingCandidates {
                 builder.candidates.insert(path)
-            } else if builder.candidates.contains(where: { $0.name == path.name }) {
+                replacedNames.insert(path.name)
+            } else if replacedNames.contains(path.name) {
                 return
             }
             files.append(path)

@@ -59,7 +59,8 @@ struct PinSetReader {
         // curl and HTTP headers join pins with semicolons.
         let isJoined = text.utf8.contains { $0 == UInt8(ascii: ";") || $0 == UInt8(ascii: ",") }
         let parts = isJoined ? text.split { $0 == ";" || $0 == "," }.map(\.trimmed) : [text]
-        let written = try parts.map(Pin.written).compactMap(\.self)
+        // YAML takes curly quotes for part of the value.
+        let written = try parts.map { $0.filter { !"“”‘’".contains($0) } }.map(Pin.written).compactMap(\.self)
         if written.count == parts.count, !written.isEmpty { return written }
 
         let file = try item.path()

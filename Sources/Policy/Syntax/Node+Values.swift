@@ -35,7 +35,8 @@ extension Node {
     }
 
     func integer(in range: ClosedRange<Int>) throws(Problem) -> Int {
-        guard let number = text.flatMap({ Int(digits: $0.trimmed) }), range.contains(number) else {
+        let digits = text.map(\.trimmed).map { $0.hasSuffix(".0") ? String($0.dropLast(2)) : $0 }
+        guard let number = digits.flatMap({ Int(digits: $0) }), range.contains(number) else {
             throw unexpected(
                 "a whole number from \(range.lowerBound) to \(range.upperBound)", hint: "write digits only")
         }

@@ -22,7 +22,14 @@ struct YAMLReader {
     private var valueCount = 0
 
     /// The file's one document, which is null if the file holds only comments.
-    static func document(_ text: String, from file: FilePath) throws(Problem) -> Node {
+    static func document(_ written: String, from file: FilePath) throws(Problem) -> Node {
+        // libyaml compares each of these with all before it, and yields no event until the last.
+        guard strstr(written, "%TAG") == nil else {
+            throw Problem(
+                "%TAG directives mean nothing to pingate", at: SourceLine(file: file), hint: "remove them")
+        }
+        // Text copied from a web page has no-break spaces, which look like the spaces that YAML needs.
+        let text = strstr(written, "\u{A0}") == nil ? written : written.replacing("\u{A0}", with: " ")
         let parser = UnsafeMutablePointer<yaml_parser_t>.allocate(capacity: 1)
         let input = UnsafeMutableBufferPointer<UInt8>.allocate(capacity: text.utf8.count)
         defer {
@@ -164,6 +171,10 @@ struct YAMLReader {
             "the YAML tag \(tag.quoted) means nothing to pingate", at: place, hint: "write the value itself")
     }
 
+    private static func isSlashComment(_ line: Slice<UnsafeBufferPointer<UInt8>>) -> Bool {
+        line.drop { $0 == 0x20 || $0 == 0x09 }.starts(with: "//".utf8)
+    }
+
     private var syntaxError: Problem {
         let state = parser.pointee
         let lines = input.split(separator: 0x0A, omittingEmptySubsequences: false)
@@ -176,6 +187,10 @@ struct YAMLReader {
         let hint =
             if context?.contains("alias") == true {
                 "put a pattern that starts with * in quotes, as in \"*.bank.example\""
+            } else if line.hasPrefix("```") {
+                "remove the ``` lines around the text"
+            } else if lines.prefix(index + 1).contains(where: Self.isSlashComment) {
+                "comments start with #, not //"
             } else if line.contains("\t") {
                 "indent with spaces, not tabs"
             } else if state.error == YAML_READER_ERROR {
