@@ -28,9 +28,11 @@ let package = Package(
             name: "pingate",
             dependencies: ["Arguments", "Supervisor", "Proxy", "KeyAgent"],
             swiftSettings: strict),
-        module("Supervisor", uses: ["Console", "Proxy", "KeyAgent", "Confinement"]),
+        module("Supervisor", uses: ["Sinks", "Console", "Proxy", "KeyAgent", "Confinement"]),
         module("Console", uses: ["Upstream"]),
-        module("Proxy", uses: ["Upstream"]),
+        module("Proxy", uses: ["Credentials", "Upstream"]),
+        module("Credentials", uses: ["Upstream"]),
+        module("Sinks", uses: ["Upstream"]),
         module("Upstream", uses: ["Journal", "Policy", "Trust", "TLS", "HTTP", "DNS"]),
         module("KeyAgent", uses: ["Keychain"]),
         module("Journal", uses: ["Database", "PKI"]),
@@ -38,7 +40,7 @@ let package = Package(
         module("Policy", uses: ["Trust", "CYAML", "CExpat", "CPSL"]),
         module("Trust", uses: ["PKI"]),
         module("TLS", uses: ["PKI", "EventLoop"]),
-        module("HTTP", uses: ["Addresses"]),
+        module("HTTP", uses: ["Addresses", "CNgHTTP2"]),
         module("DNS", uses: ["EventLoop", "CAres"]),
         module("PKI", uses: ["Addresses", "COpenSSL"]),
         module("EventLoop", uses: ["Addresses", "CUV"]),
@@ -55,11 +57,12 @@ let package = Package(
     ]
         + [
             "Support", "Addresses", "Arguments", "PKI", "HTTP", "Trust", "Policy", "Keychain", "KeyAgent",
-            "Journal", "Confinement",
+            "Journal", "Confinement", "Credentials", "Sinks", "Console", "Proxy",
         ]
         .map(tests(of:))
         + [
-            "CAres", "CConfinement", "CExpat", "CIDN2", "CLinux", "COpenSSL", "CPSL", "CSQLite", "CSodium",
+            "CAres", "CConfinement", "CExpat", "CIDN2", "CLinux", "CNgHTTP2", "COpenSSL", "CPSL", "CSQLite",
+            "CSodium",
             "CUV", "CYAML",
         ]
         .map(library)

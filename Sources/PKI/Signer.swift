@@ -52,6 +52,12 @@ package struct Identity: Sendable {
     }
 }
 
+/// Where the proxy gets the passwords and API keys that the configuration names. A call may block.
+package protocol SecretSource: Sendable {
+    /// `name` is a keychain item's `SERVICE/ACCOUNT`. The value comes byte for byte.
+    func secret(named name: String) throws(Problem) -> [UInt8]
+}
+
 /// Where the proxy gets its identities. Any call may block.
 package protocol IdentitySource: Sendable {
     func identity(named name: String) throws(Problem) -> Identity

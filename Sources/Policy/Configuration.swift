@@ -16,6 +16,8 @@ package struct Configuration: Sendable {
     /// Nil when re-probing is off.
     package let probeInterval: Duration?
     package let callers: CallerTable
+    package let credentials: CredentialTable
+    package let monitoring: MonitoringSettings
     package let rules: RuleTable
     /// Every identity that a rule names.
     package let identityNames: Set<String>
@@ -28,6 +30,14 @@ package struct Configuration: Sendable {
     let candidates: Set<FilePath>
     /// The certificates in files that are named as pins.
     let pinnedCertificates: [Pin: [Certificate]]
+
+    /// Every keychain item that the proxy may read.
+    package var secretNames: Set<String> {
+        let parents = rules.statements.compactMap {
+            if case .via(let parent) = $0.value { parent?.login?.secret } else { nil }
+        }
+        return Set(parents + callers.secretNames + credentials.secretNames + monitoring.secretNames)
+    }
 
     /// Throws the first error.
     package static func load(_ file: FilePath) throws(Problem) -> Configuration { try read(file).get() }
@@ -66,12 +76,6 @@ package struct LoadOutcome: Sendable {
         guard let configuration else { throw errors.first ?? Problem("the configuration cannot be loaded") }
         return configuration
     }
-}
-
-package struct Listener: Hashable, Sendable {
-    package let address: SocketAddress
-    /// Nil for the default listener.
-    package let place: SourceLine?
 }
 
 package struct Locations: Hashable, Sendable {

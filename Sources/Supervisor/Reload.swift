@@ -21,7 +21,7 @@ struct Reload {
                 hint: "write it again; to serve with no settings at all, restart")
         }
         let fixed = [
-            ("listen", new.listeners.map(\.address) == old.listeners.map(\.address)),
+            ("listen", new.listeners.elementsEqual(old.listeners) { $0.isSame(as: $1) }),
             ("admin", new.admin == old.admin),
             ("workers", new.workers == old.workers), ("state", new.state == old.state),
             ("keychain", new.keychain == old.keychain),

@@ -16,9 +16,14 @@ package final class Upstream {
         /// Nil where nothing is to be recorded, as for `probe`.
         package let journal: JournalWriter?
         package let ownListeners: [SocketAddress]
+        package let traffic: Traffic
         let fetches = FetchCache()
 
-        package init(identities: any IdentitySource, journal: JournalWriter?, ownListeners: [SocketAddress]) {
+        package init(
+            identities: any IdentitySource, journal: JournalWriter?, ownListeners: [SocketAddress],
+            traffic: Traffic = Traffic()
+        ) {
+            self.traffic = traffic
             self.identities = identities
             self.journal = journal
             self.ownListeners = ownListeners

@@ -90,12 +90,7 @@ import Testing
         expectError(outcome(yaml), first, second)
     }
 
-    @Test(arguments: [
-        "listen: [{socks: 127.0.0.1:1080}]", "listen: [{transparent: 127.0.0.1:1}]",
-        "listen: [{tunnel: 127.0.0.1:1, to: a.test:1}]", "database: {}", "credentials: {}",
-        "defaults: {credential: x}", "defaults: {via: 'http://proxy:1'}", "callers: {a: {password: x}}",
-        "callers: {a: {certificate: x}}",
-    ])
+    @Test(arguments: ["database: {url: \"postgres://db/pingate\"}"])
     func neverIgnoresWhatItCannotHonour(yaml: String) { expectError(outcome(yaml), "does not support") }
 
     @Test func collectsEveryError() {

@@ -67,7 +67,7 @@ final class RuleBuilder {
         }
         let material = TrustMaterial(logs: logs, systemBundle: bundle)
         let table = RuleTable(index: index, fallbacks: defaults + globals, material: material)
-        refuseIdentitiesOnPassthrough(in: table)
+        refuseWhatCannotBeCarried(in: table)
         return table
     }
 
@@ -98,20 +98,30 @@ final class RuleBuilder {
 
     private func isOnTrial(_ statement: Statement) -> Bool { candidates.contains(statement.place.file) }
 
-    /// The two settings can meet through inheritance, so the merged rules are what is checked.
-    private func refuseIdentitiesOnPassthrough(in table: RuleTable) {
-        guard table.statements.contains(where: { $0.value == .mode(.passthrough) }) else { return }
-        let clashes = RuleTable.regions(affecting: [.mode, .identity], in: [table]).compactMap {
-            region -> Problem? in
-            let rule = table.rule(for: region)
-            guard rule.mode == .passthrough, rule.identities != .anonymous,
-                let named = rule.place(of: .identity)
-            else { return nil }
-            return Problem(
-                "a passthrough connection cannot carry the identity that \(named) gives it",
-                at: rule.place(of: .mode),
-                hint: "use `mode: intercept`, or set `identity: none` for these hosts")
-        }
+    /// The settings can meet through inheritance, so the merged rules are what is checked.
+    private func refuseWhatCannotBeCarried(in table: RuleTable) {
+        guard
+            table.statements.contains(where: {
+                $0.value == .mode(.passthrough) || $0.value == .payload(.bytes)
+            })
+        else { return }
+        let clashes = RuleTable.regions(affecting: [.mode, .protocol, .identity, .credential], in: [table])
+            .compactMap { region -> Problem? in
+                let rule = table.rule(for: region)
+                let isOpaque = rule.mode == .passthrough
+                let carried: Setting? =
+                    if isOpaque, rule.identities != .anonymous {
+                        .identity
+                    } else if isOpaque || rule.payload == .bytes, rule.credential != nil { .credential } else
+                    { nil }
+                guard let carried, let named = rule.place(of: carried) else { return nil }
+                return Problem(
+                    "a \(isOpaque ? "passthrough connection" : "relay of bytes") cannot carry the \(carried) that \(named) gives it",
+                    at: rule.place(of: isOpaque ? .mode : .protocol),
+                    hint:
+                        "use `\(isOpaque ? "mode: intercept" : "protocol: http")`, or set `\(carried): none` for these hosts"
+                )
+            }
         errors += clashes.distinct.prefix(Self.errorLimit)
     }
 }

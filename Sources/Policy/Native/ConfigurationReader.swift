@@ -9,7 +9,7 @@ struct ConfigurationReader {
         case pinFiles = "pin_files"
         case probeInterval = "probe_interval"
         case transparencyLogs = "transparency_logs"
-        case database, credentials
+        case database, credentials, monitoring
     }
 
     private typealias Sections = [Key: Node]
@@ -60,7 +60,7 @@ struct ConfigurationReader {
         for field in try topLevelFields() {
             builder.attempt { () throws(Problem) in
                 let key = try field.name(among: Key.self, in: file.name)
-                guard key != .database, key != .credentials else { throw field.unsupported }
+                guard key != .database else { throw field.unsupported }
                 sections[key] = field.value
             }
         }
@@ -84,7 +84,7 @@ struct ConfigurationReader {
         }
         var locations = Locations(state: file.folder)
         builder.attempt { () throws(Problem) in locations = try self.locations(in: sections) }
-        let listeners = value(.listen, listeners) ?? Listener.standard ?? []
+        let listeners = value(.listen, listeners) ?? Listener.standard
         let admin = value(.admin) { node throws(Problem) in try adminAddress(node, beside: listeners) }
         let workers = value(.workers) { node throws(Problem) in try node.integer(in: 1...1024) }
         let limits = value(.limits, Limits.init) ?? Limits()
@@ -96,14 +96,24 @@ struct ConfigurationReader {
         if sections[.callers] == nil {
             builder.attempt { () throws(Problem) in try requireLoopback(listeners) }
         }
+        if let callers {
+            builder.attempt { () throws(Problem) in try callers.requireWayIn(through: listeners) }
+        }
         let logs = value(.transparencyLogs) { node throws(Problem) in
             try TransparencyLogs(
                 json: builder.reader.bytes(of: node.path(), namedAt: node.place), from: node.path())
         }
         builder.hasTransparencyLogs = sections[.transparencyLogs] != nil
 
+        let credentials =
+            value(.credentials) { node throws(Problem) in try CredentialTable(node, builder: builder) }
+            ?? CredentialTable()
+        let monitoring = value(.monitoring) { node throws(Problem) in
+            try MonitoringSettings(node, builder: builder)
+        }
         let ruleReader = RuleReader(
-            builder: builder, authority: .configuration(callers: callers?.names ?? []))
+            builder: builder,
+            authority: .configuration(callers: callers?.names ?? [], credentials: credentials.names))
         builder.addDefaults(
             value(.defaults) { node throws(Problem) in try ruleReader.statements(in: node, for: nil) } ?? [])
         _ = value(.hosts, ruleReader.readHosts)
@@ -117,7 +127,8 @@ struct ConfigurationReader {
         return Configuration(
             file: file, listeners: listeners, admin: admin, workers: workers, state: locations.state,
             keychain: locations.keychain, limits: limits, dns: dns ?? DNSSettings(),
-            probeInterval: probeInterval ?? .hours(1), callers: callers ?? CallerTable(), rules: rules,
+            probeInterval: probeInterval ?? .hours(1), callers: callers ?? CallerTable(),
+            credentials: credentials, monitoring: monitoring ?? MonitoringSettings(), rules: rules,
             identityNames: Set(rules.identityUses.map(\.name)), pinFiles: filesRead,
             isBlank: sections.isEmpty,
             warnings: builder.warnings.distinct, sources: builder.reader.snapshot,
@@ -140,7 +151,7 @@ struct ConfigurationReader {
     private func listeners(_ node: Node) throws(Problem) -> [Listener] {
         var listeners: [Listener] = []
         for item in try node.nonEmptyItems("listeners", hint: "write `- proxy: 127.0.0.1:3128` under it") {
-            let listener = try Listener(item)
+            let listener = try Listener(item, reader: builder.reader)
             try requireFree(listener.address, at: item.place, beside: listeners)
             listeners.append(listener)
         }

@@ -5,14 +5,13 @@ import Trust
 /// Reads rules in pingate's own format: `defaults` and `hosts` in pingate.yaml, and native pin files.
 struct RuleReader {
     enum Authority {
-        case configuration(callers: Set<CallerName>)
+        case configuration(callers: Set<CallerName>, credentials: Set<String>)
         /// May say how a host is verified, and nothing about access, identities or routes.
         case pinFile
     }
 
     private static let ruleKeys = Setting.allCases.filter { !$0.isUnderTransport }.map(\.key) + ["transport"]
     private static let transportKeys = Setting.allCases.filter(\.isUnderTransport).map(\.key)
-    private static let unsupportedKeys = ["credential", "via"]
     private static let pinFileKeys = ["pins", "anchors", "transport", "revocation"]
 
     let builder: RuleBuilder
@@ -80,7 +79,7 @@ struct RuleReader {
 
     private func checkAuthority(over field: Node.Field) throws(Problem) {
         guard case .pinFile = authority, !Self.pinFileKeys.contains(field.key),
-            (Self.ruleKeys + Self.unsupportedKeys).contains(field.key)
+            Self.ruleKeys.contains(field.key)
         else { return }
         throw Problem(
             "a pin file may not set \(field.key.quoted)", at: field.place,
@@ -89,7 +88,6 @@ struct RuleReader {
 
     private func setting(named field: Node.Field) throws(Problem) -> Setting {
         if let setting = Setting(rawValue: field.key), !setting.isUnderTransport { return setting }
-        if Self.unsupportedKeys.contains(field.key) { throw field.unsupported }
         var problem = field.unknown(in: "a rule", known: Self.ruleKeys)
         if Self.transportKeys.contains(field.key) { problem.hint = "indent it under `transport`" }
         if PinSetReader.Key(rawValue: field.key) != nil { problem.hint = "indent it under `pins`" }
@@ -101,6 +99,9 @@ struct RuleReader {
         switch setting {
         case .action: return .action(try node.choice(of: Rule.Action.self))
         case .mode: return .mode(try node.choice(of: Rule.Mode.self))
+        case .protocol: return .payload(try node.choice(of: Rule.Payload.self))
+        case .via: return .via(node.isWord("none") ? nil : try ParentProxy(node))
+        case .credential: return .credential(node.isWord("none") ? nil : try credential(node))
         case .ports: return .ports(node.isWord("any") ? nil : try ports(node))
         case .callers: return .callers(node.isWord("any") ? nil : try callers(node))
         case .anchors: return .anchors(try anchors(node))
@@ -133,7 +134,7 @@ struct RuleReader {
             }
             return .flag(setting, try node.boolean())
         case .forwardSecrecy, .cleartext, .weakCertificates, .renegotiation, .fetchIntermediates, .strict,
-            .lifetimeLimits, .upgrade:
+            .lifetimeLimits, .upgrade, .http2:
             return .flag(setting, try node.boolean())
         }
     }
@@ -150,13 +151,22 @@ struct RuleReader {
     }
 
     private func caller(_ name: String, at place: SourceLine) throws(Problem) -> CallerName {
-        guard case .configuration(let known) = authority, !known.contains(CallerName(name)) else {
+        guard case .configuration(let known, _) = authority, !known.contains(CallerName(name)) else {
             return CallerName(name)
         }
         throw Problem(
             "no caller is named \(name.quoted)", at: place,
             hint: name.nearest(among: known.sorted().map(\.text)).map { "did you mean \($0.quoted)?" }
                 ?? "define it under the top-level `callers`")
+    }
+
+    private func credential(_ node: Node) throws(Problem) -> String {
+        let name = try node.string("a credential's name")
+        guard case .configuration(_, let known) = authority, !known.contains(name) else { return name }
+        throw Problem(
+            "no credential is named \(name.quoted)", at: node.place,
+            hint: name.nearest(among: known.sorted()).map { "did you mean \($0.quoted)?" }
+                ?? "define it under the top-level `credentials`")
     }
 
     private func anchors(_ node: Node) throws(Problem) -> [Anchor] {

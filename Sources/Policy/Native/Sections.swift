@@ -4,6 +4,8 @@ import Support
 package struct Limits: Hashable, Sendable {
     package var headerBytes = 65536
     package var headerCount = 200
+    /// At once, on one HTTP/2 connection from a caller.
+    package var streams = 128
     package var connectTimeout = Duration.seconds(10)
     package var handshakeTimeout = Duration.seconds(10)
     package var headerTimeout = Duration.seconds(30)
@@ -30,11 +32,13 @@ package struct Limits: Hashable, Sendable {
                 headerBytes = try field.value.integer(in: 256...(16 << 20))
             } else if field.key == "header_count" {
                 headerCount = try field.value.integer(in: 1...100_000)
+            } else if field.key == "streams" {
+                streams = try field.value.integer(in: 1...10_000)
             } else if let timeout = timeouts.first(where: { $0.key == field.key }) {
                 self[keyPath: timeout.value] = try field.value.duration()
             } else {
                 throw field.unknown(
-                    in: "`limits`", known: ["header_bytes", "header_count"] + timeouts.map(\.key))
+                    in: "`limits`", known: ["header_bytes", "header_count", "streams"] + timeouts.map(\.key))
             }
         }
     }
@@ -136,67 +140,5 @@ package struct KeychainSettings: Hashable, Sendable {
                 hint: "write it like \"pkcs11:token=pingate\", and put the PIN in `pin_file`")
         }
         return uri
-    }
-}
-
-extension CallerTable {
-    private enum Key: String, CaseIterable { case networks, password, certificate }
-
-    init(_ section: Node, builder: RuleBuilder) throws(Problem) {
-        self.init()
-        for caller in try section.fields(like: "callers: {batch: {networks: [10.1.0.0/16]}}") {
-            declare(CallerName(caller.key))
-            builder.attempt { () throws(Problem) in try read(caller) }
-        }
-        guard !isEmpty else {
-            throw Problem(
-                "`callers` names no caller", at: section.place,
-                hint: "name one, or remove the key to admit anyone on this machine")
-        }
-    }
-
-    private mutating func read(_ caller: Node.Field) throws(Problem) {
-        guard (1...128).contains(caller.key.utf8.count), caller.key.printable == caller.key,
-            caller.key.lowercased() != "any"
-        else {
-            throw Problem(
-                "\(caller.key.quoted) cannot be a caller's name", at: caller.place,
-                hint: "use up to 128 visible characters, other than the word `any`")
-        }
-        var networks: [Node] = []
-        for field in try caller.value.fields(like: "{networks: [10.1.0.0/16]}") {
-            guard try field.name(among: Key.self, in: "a caller") == .networks else {
-                throw field.unsupported
-            }
-            networks = field.value.items
-        }
-        guard !networks.isEmpty else {
-            throw Problem(
-                "nothing says how to recognise the caller \(caller.key.quoted)", at: caller.place,
-                hint: "give it `networks`, like [10.1.0.0/16]")
-        }
-        for item in networks { try assign(item.network(), to: CallerName(caller.key), at: item.place) }
-    }
-}
-
-extension Listener {
-    private enum Key: String, CaseIterable { case proxy, socks, transparent, tunnel, to }
-
-    static let standard = IPAddress("127.0.0.1").map {
-        [Listener(address: SocketAddress(ip: $0, port: 3128), place: nil)]
-    }
-
-    /// An address alone is a proxy listener.
-    init(_ item: Node) throws(Problem) {
-        var address = item
-        if case .map(let fields) = item.content {
-            for field in fields {
-                guard try field.name(among: Key.self, in: "a listener") == .proxy else {
-                    throw field.unsupported
-                }
-                address = field.value
-            }
-        }
-        self.init(address: try address.listeningAddress(), place: address.place)
     }
 }

@@ -11,29 +11,71 @@ package struct CallerName: Hashable, Comparable, Sendable, JSONString {
     package static func < (left: Self, right: Self) -> Bool { left.text < right.text }
 }
 
+/// One service that may use the gateway. Every proof that is stated for it must hold.
+package struct Caller: Sendable {
+    package let name: CallerName
+    package let place: SourceLine
+    package internal(set) var networks: [IPRange] = []
+    /// The keychain item that holds it.
+    package internal(set) var password: String?
+    /// A URI, or a DNS name in canonical form, that its client certificate must have.
+    package internal(set) var certificate: String?
+    package internal(set) var connectionLimit: Int?
+    /// Requests a second, with bursts of as many.
+    package internal(set) var rateLimit: Int?
+
+    /// Whether all but the password holds.
+    package func fits(_ address: IPAddress, certificateNames: [String]) -> Bool {
+        (networks.isEmpty || networks.contains { $0.contains(address) })
+            && certificate.map(certificateNames.contains) != false
+    }
+}
+
 /// Who may use the gateway. When it is empty, anyone who can reach a listener may.
 package struct CallerTable: Sendable {
-    package private(set) var names: Set<CallerName> = []
-    private var networks: [IPRange: (caller: CallerName, place: SourceLine)] = [:]
+    private var callers: [CallerName: Caller] = [:]
+    /// Of the callers that are known by nothing else.
+    private var networks: [IPRange: Caller] = [:]
+    private var certificates: [String: Caller] = [:]
     private var lengths = PrefixLengths()
 
-    package var isEmpty: Bool { names.isEmpty }
+    package var isEmpty: Bool { callers.isEmpty }
+    package var names: Set<CallerName> { Set(callers.keys) }
+    package var all: [Caller] { callers.values.sorted { $0.name < $1.name } }
+    var secretNames: [String] { callers.values.compactMap(\.password) }
 
-    /// The most specific network wins.
-    package func caller(at address: IPAddress) -> CallerName? {
-        lengths.ranges(around: address).lazy.compactMap { networks[$0]?.caller }.first
+    package subscript(name: CallerName) -> Caller? { callers[name] }
+
+    /// Among those without a password: a certificate first, then the most specific network.
+    package func caller(at address: IPAddress, certificateNames: [String] = []) -> CallerName? {
+        let certified = certificateNames.compactMap { certificates[$0] }.first {
+            $0.fits(address, certificateNames: certificateNames)
+        }
+        return (certified ?? lengths.ranges(around: address).lazy.compactMap { networks[$0] }.first)?.name
     }
 
-    mutating func declare(_ caller: CallerName) { names.insert(caller) }
-
-    mutating func assign(_ network: IPRange, to caller: CallerName, at place: SourceLine) throws(Problem) {
-        if let earlier = networks[network], earlier.caller != caller {
-            throw Problem(
-                "\(network) already belongs to the caller \(earlier.caller.text.quoted) at \(earlier.place)",
-                at: place, hint: "give each network to one caller; a narrower one wins over a wider")
+    mutating func add(_ caller: Caller) throws(Problem) {
+        callers[caller.name] = caller
+        guard caller.password == nil else { return }
+        if let certificate = caller.certificate {
+            return try Self.requireUnclaimed(
+                certificate.quoted, by: certificates.updateValue(caller, forKey: certificate), for: caller)
         }
-        networks[network] = (caller, place)
-        lengths.insert(network.prefixLength)
+        for network in caller.networks {
+            try Self.requireUnclaimed(
+                network.description, by: networks.updateValue(caller, forKey: network), for: caller)
+            lengths.insert(network.prefixLength)
+        }
+    }
+
+    private static func requireUnclaimed(_ proof: String, by earlier: Caller?, for caller: Caller)
+        throws(Problem)
+    {
+        guard let earlier, earlier.name != caller.name else { return }
+        throw Problem(
+            "\(proof) already belongs to the caller \(earlier.name.text.quoted) at \(earlier.place)",
+            at: caller.place,
+            hint: "give each network or certificate to one caller; a narrower network wins over a wider")
     }
 }
 

@@ -24,6 +24,10 @@ extension Rule {
         case .lifetimeLimits: requirements.limitsLifetime.json
         case .upgrade: upgrades.json
         case .mode: mode.rawValue.json
+        case .protocol: payload.rawValue.json
+        case .http2: offersHTTP2.json
+        case .via: via.json
+        case .credential: credential.json
         case .connectTo: connectTo.json
         case .privateAddresses: privateAddresses.json
         }

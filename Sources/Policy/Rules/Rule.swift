@@ -7,6 +7,9 @@ package struct Rule: Sendable {
     package enum Action: String, CaseIterable, Sendable { case allow, deny }
     package enum Mode: String, CaseIterable, Sendable { case intercept, passthrough }
 
+    /// What travels inside the TLS connection.
+    package enum Payload: String, CaseIterable, Sendable { case http, bytes }
+
     package private(set) var action = Action.allow
     /// Nil for any port.
     package private(set) var ports: Set<UInt16>?
@@ -15,6 +18,12 @@ package struct Rule: Sendable {
     package private(set) var transport = TransportPolicy()
     package private(set) var upgrades = false
     package private(set) var mode = Mode.intercept
+    package private(set) var payload = Payload.http
+    /// Whether the origin is offered HTTP/2.
+    package private(set) var offersHTTP2 = true
+    package private(set) var via: ParentProxy?
+    /// A key of `Configuration.credentials`.
+    package private(set) var credential: String?
     package private(set) var connectTo: Endpoint?
     package private(set) var privateAddresses = PrivateAddresses.refused
     /// The line of the most specific pattern that matches.
@@ -82,6 +91,10 @@ package struct Rule: Sendable {
         case .crls(let files): requirements.revocationLists = files.flatMap(\.contents)
         case .intermediates(let files): requirements.intermediates = files.map(\.contents)
         case .mode(let value): mode = value
+        case .payload(let value): payload = value
+        case .via(let value): via = value
+        case .credential(let value): credential = value
+        case .flag(.http2, let value): offersHTTP2 = value
         case .connectTo(let value): connectTo = value
         case .privateAddresses(let value): privateAddresses = value
         case .flag(.forwardSecrecy, let value): transport.requiresForwardSecrecy = value

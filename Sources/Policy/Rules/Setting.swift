@@ -4,7 +4,7 @@ import Trust
 
 /// One thing that a rule can decide. The raw value is its key in a file.
 package enum Setting: String, CaseIterable, Sendable, JSONString {
-    case action, ports, callers, anchors, pins, identity
+    case action, ports, callers, anchors, pins, identity, credential
     case minTLS = "transport.min_tls"
     case forwardSecrecy = "transport.forward_secrecy"
     case cleartext = "transport.cleartext"
@@ -15,7 +15,7 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
     case fetchIntermediates = "fetch_intermediates"
     case strict
     case lifetimeLimits = "lifetime_limits"
-    case upgrade, mode
+    case upgrade, mode, `protocol`, http2, via
     case connectTo = "connect_to"
     case privateAddresses = "private"
 
@@ -39,6 +39,9 @@ enum SettingValue: Equatable, Sendable {
     case crls([Loaded<[RevocationList]>])
     case intermediates([Loaded<CertificatePool>])
     case mode(Rule.Mode)
+    case payload(Rule.Payload)
+    case via(ParentProxy?)
+    case credential(String?)
     case connectTo(Endpoint?)
     case privateAddresses(PrivateAddresses)
     /// Any setting that is true or false.
@@ -57,6 +60,9 @@ enum SettingValue: Equatable, Sendable {
         case .crls: .crls
         case .intermediates: .intermediates
         case .mode: .mode
+        case .payload: .protocol
+        case .via: .via
+        case .credential: .credential
         case .connectTo: .connectTo
         case .privateAddresses: .privateAddresses
         case .flag(let setting, _): setting

@@ -1,0 +1,94 @@
+import Addresses
+import Policy
+import Support
+import Synchronization
+
+/// Counts of what has gone through the gateway since it started.
+package struct TrafficTotals: Sendable {
+    package enum Count: Int, CaseIterable, Sendable {
+        /// Requests, by the class of the status that the caller got.
+        case answered2xx, answered3xx, answered4xx, answered5xx
+        /// Connections that were relayed as bytes, or passed through.
+        case relays
+        case callerHandshakes, callerResumptions, originHandshakes, originResumptions
+        /// Requests that found a connection in the pool, and connections that were dialled.
+        case poolHits, dials
+        /// These two go down as well as up.
+        case openCallers, openOrigins
+    }
+
+    /// The upper bounds of the latency buckets, in milliseconds. One more bucket holds the rest.
+    package static let latencyBounds: [Int64] = [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000]
+
+    fileprivate var counts = [Int](repeating: 0, count: Count.allCases.count)
+    /// From a request's head to its response's head. Not cumulative.
+    package fileprivate(set) var latencies = [Int](repeating: 0, count: latencyBounds.count + 1)
+    package fileprivate(set) var latencySumMilliseconds: Int64 = 0
+
+    package subscript(count: Count) -> Int { counts[count.rawValue] }
+}
+
+/// One line of the access log. It has no query and no header.
+package struct AccessRecord: Sendable {
+    package var time = Timestamp.now
+    package var client: SocketAddress
+    package var caller: CallerName?
+    package var endpoint: Endpoint
+    package var identity: String?
+    /// Nil, as are the next two, for a relay of bytes. A request that was cut early has no status.
+    package var method: String?
+    package var path: String?
+    package var status: Int?
+    /// The refusal's name, if the gateway answered or cut it.
+    package var refusal: String?
+    /// Of bodies, from the caller and to it.
+    package var bytesUp = 0
+    package var bytesDown = 0
+    package var milliseconds: Int64 = 0
+
+    package init(client: SocketAddress, destination: Destination) {
+        (self.client, caller, endpoint) = (client, destination.caller, destination.endpoint)
+    }
+}
+
+/// Gathers the loops' counts. Each loop has a meter of its own, so that none waits for another.
+package final class Traffic: Sendable {
+    package final class Meter: Sendable {
+        fileprivate let totals = Mutex(TrafficTotals())
+
+        package func count(_ count: TrafficTotals.Count, by step: Int = 1) {
+            totals.withLock { $0.counts[count.rawValue] += step }
+        }
+
+        package func answered(_ status: Int, afterMilliseconds latency: Int64) {
+            let bucket =
+                TrafficTotals.latencyBounds.firstIndex { latency <= $0 } ?? TrafficTotals.latencyBounds.count
+            totals.withLock {
+                $0.counts[TrafficTotals.Count.answered2xx.rawValue + min(max(status / 100, 2), 5) - 2] += 1
+                $0.latencies[bucket] += 1
+                $0.latencySumMilliseconds += latency
+            }
+        }
+    }
+
+    /// Called on a loop as each request or relay ends, so it must not block.
+    package let accessLog: (@Sendable (AccessRecord) -> Void)?
+    private let meters = Mutex<[Meter]>([])
+
+    package init(accessLog: (@Sendable (AccessRecord) -> Void)? = nil) { self.accessLog = accessLog }
+
+    func makeMeter() -> Meter {
+        let meter = Meter()
+        meters.withLock { $0.append(meter) }
+        return meter
+    }
+
+    package var totals: TrafficTotals {
+        meters.withLock { $0 }.reduce(into: TrafficTotals()) { sum, meter in
+            let part = meter.totals.withLock { $0 }
+            sum.counts = zip(sum.counts, part.counts).map(+)
+            sum.latencies = zip(sum.latencies, part.latencies).map(+)
+            sum.latencySumMilliseconds += part.latencySumMilliseconds
+        }
+    }
+}
