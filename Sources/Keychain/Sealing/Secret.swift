@@ -97,6 +97,12 @@ package final class Secret: Sendable, Equatable {
         }
     }
 
+    /// A key file's contents: like `asSavedLine`, unless that would eat into 32 raw bytes.
+    package var asSavedKey: Secret {
+        let line = asSavedLine
+        return line.count >= 32 ? line : self
+    }
+
     package static func == (left: Secret, right: Secret) -> Bool {
         left.count == right.count
             && right.withBytes { _ in
@@ -104,10 +110,13 @@ package final class Secret: Sendable, Equatable {
             }
     }
 
-    /// Makes OpenSSL keep private keys in locked memory. Call it before the first key is read.
+    /// Makes OpenSSL keep private keys in locked memory, and wipe what it frees. Call it before OpenSSL is used.
     /// False if the limit on locked memory is too low, in which case keys are still wiped.
     @discardableResult
     package static func lockKeyMemory() -> Bool { secureHeapIsLocked }
 
-    private static let secureHeapIsLocked = CRYPTO_secure_malloc_init(4 << 20, 32) == 1
+    private static let secureHeapIsLocked: Bool = {
+        shim_wipe_freed_memory()
+        return CRYPTO_secure_malloc_init(4 << 20, 32) == 1
+    }()
 }

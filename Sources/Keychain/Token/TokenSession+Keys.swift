@@ -8,12 +8,10 @@ extension TokenSession {
     func generate(_ algorithm: KeyAlgorithm, named name: TokenTemplate, for usage: CK_ATTRIBUTE_TYPE)
         throws(KeychainError) -> PublicKey
     {
-        var publicHalf = name.with([
-            CKA_TOKEN: true, CKA_VERIFY: usage == CKA_SIGN, CKA_ENCRYPT: usage == CKA_DECRYPT,
-        ])
+        // Other usages are left to the token: a TPM makes RSA signatures by decrypting.
+        var publicHalf = name.with([CKA_TOKEN: true])
         let privateHalf = name.with([
-            CKA_TOKEN: true, CKA_PRIVATE: true, CKA_SENSITIVE: true, CKA_EXTRACTABLE: false,
-            CKA_SIGN: usage == CKA_SIGN, CKA_DECRYPT: usage == CKA_DECRYPT,
+            CKA_TOKEN: true, CKA_PRIVATE: true, CKA_SENSITIVE: true, CKA_EXTRACTABLE: false, usage: true,
         ])
         var mechanism = CK_MECHANISM()
         switch algorithm {
@@ -36,7 +34,7 @@ extension TokenSession {
                     handle, &mechanism, publicAttributes, publicCount, $0, $1, &publicKey, &privateKey)
             }
         }
-        try Self.check(status, "make a \(algorithm) key")
+        try Self.check(status, "make the \(algorithm) key")
         return try self.publicKey(in: publicKey)
     }
 

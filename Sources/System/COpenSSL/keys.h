@@ -1,5 +1,7 @@
 // Macros for key files and ciphers.
+#include <malloc.h>
 #include <openssl/pkcs12.h>
+#include <string.h>
 
 static inline void shim_free_safes(STACK_OF(PKCS7) *safes) { sk_PKCS7_pop_free(safes, PKCS7_free); }
 static inline void shim_free_bags(STACK_OF(PKCS12_SAFEBAG) *bags) {
@@ -12,4 +14,24 @@ static inline int shim_request_alternative_names(X509_REQ *request, GENERAL_NAME
                 X509_REQ_add_extensions(request, extensions) == 1;
     sk_X509_EXTENSION_pop_free(extensions, X509_EXTENSION_free);
     return added;
+}
+
+// OpenSSL's decoders free their copies of a key without clearing them. These clear all that it frees.
+static inline void shim_wiping_free(void *memory, const char *file, int line) {
+    if (memory != NULL) OPENSSL_cleanse(memory, malloc_usable_size(memory));
+    free(memory);
+}
+
+static inline void *shim_wiping_realloc(void *memory, size_t size, const char *file, int line) {
+    size_t held = memory == NULL ? 0 : malloc_usable_size(memory);
+    void *moved = size == 0 ? NULL : malloc(size);
+    if (moved == NULL && size != 0) return NULL;
+    if (moved != NULL && held != 0) memcpy(moved, memory, held < size ? held : size);
+    shim_wiping_free(memory, file, line);
+    return moved;
+}
+
+// It takes effect only before OpenSSL's first allocation.
+static inline void shim_wipe_freed_memory(void) {
+    CRYPTO_set_mem_functions(NULL, shim_wiping_realloc, shim_wiping_free);
 }

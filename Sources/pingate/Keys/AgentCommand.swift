@@ -11,6 +11,7 @@ extension Command {
         "agent", summary: "Run the key agent by itself, as its own user",
         example: "sudo -u pingate-keys pingate agent"
     ) { invocation in
+        KeychainSite.guardMemory()
         let configuration = try Configuration.load(invocation.configFile)
         let (site, rules) = (KeychainSite(configuration), try AgentRules(configuration))
         if let other = try asProblem({ try AgentClient.dial(site.socket) }) {

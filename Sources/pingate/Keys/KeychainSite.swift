@@ -118,7 +118,7 @@ struct KeychainSite: Sendable {
     /// Nil if there is none where none was asked for, which matters only to this-device-only items.
     func deviceSecret() throws(KeychainError) -> Secret? {
         guard settings.deviceSecretFile != nil || access(deviceSecretFile.text, R_OK) == 0 else { return nil }
-        let secret = try failing(as: .notAvailable) { try Secret.contents(of: deviceSecretFile).asSavedLine }
+        let secret = try failing(as: .notAvailable) { try Secret.contents(of: deviceSecretFile).asSavedKey }
         guard secret.count >= 32 else {
             throw KeychainError(
                 .parameter, "the device secret \(deviceSecretFile) is too short",
@@ -128,7 +128,7 @@ struct KeychainSite: Sendable {
     }
 
     static func key(in file: FilePath) throws(Problem) -> UnlockSecret {
-        UnlockSecret(.keyFile, try Secret.contents(of: file).asSavedLine)
+        UnlockSecret(.keyFile, try Secret.contents(of: file).asSavedKey)
     }
 
     /// What systemd's `LoadCredential=pingate-NAME:…` provides.

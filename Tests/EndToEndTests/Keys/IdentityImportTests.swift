@@ -1,0 +1,112 @@
+import Foundation
+import PKI
+import Support
+import TestSupport
+import Testing
+
+@Suite struct IdentityImportTests {
+    private static let export = "openssl pkcs12 -export -inkey c.key -in c.crt -certfile c.chain"
+
+    private func prepare(_ lab: Lab, key: KeyAlgorithm = .ec(bits: 256)) throws -> Issued {
+        let client = try lab.root.intermediate("Issuing").issue("payments", as: .client, key: key)
+        try lab.write(client, as: "c")
+        try lab.scratch.write("pw", "sésame\n")
+        try lab.scratch.write("wrong", "barley")
+        try lab.succeed("init")
+        return client
+    }
+
+    /// Field case 14 is the first.
+    @Test(arguments: [KeyAlgorithm.rsa(bits: 2048), .ec(bits: 384), .ed25519])
+    func whateverABankSendsImports(key: KeyAlgorithm) async throws {
+        try await Lab.run { lab in
+            let client = try prepare(lab, key: key)
+            let everywhere = [
+                "\(Self.export) -legacy -passout file:pw -out a": "a",
+                "openssl pkcs8 -topk8 -in c.key -passout file:pw | cat c.chain - c.crt | sed 's/$/\\r/' > a":
+                    "a",
+            ]
+            let once = [
+                "\(Self.export) -passout file:pw | base64 > a": "a",
+                "\(Self.export) -passout pass: -out a": "a",
+                "\(Self.export) -nomac -passout file:pw -out a": "a",
+                "openssl pkey -in c.key -traditional -des3 -passout file:pw -out a": "c.chain a c.crt",
+                "openssl pkey -in c.key -outform DER -out a; openssl x509 -in c.crt -outform DER -out b":
+                    "b c.chain a",
+                "openssl pkcs8 -topk8 -in c.key -passout file:pw -outform DER -out a; openssl crl2pkcs7 -nocrl -certfile c.chain -certfile c.crt -out b":
+                    "a b",
+            ]
+            for (recipe, files) in key == .ec(bits: 384)
+                ? everywhere.merging(once, uniquingKeysWith: { $1 }) : everywhere
+            {
+                try lab.scratch.shell(recipe)
+                let outcome = try lab.command("identity import bank \(files) --password-file pw --json")
+                #expect(outcome.errors.isEmpty, "\(recipe)")
+                #expect(
+                    outcome.object["chain"] as? [String]
+                        == ([client.certificate] + client.issuers).map(\.pem), "\(recipe)")
+            }
+            try lab.scratch.write("request.csr", try lab.succeed("identity csr bank"))
+            let request = try lab.scratch.shell("openssl req -in request.csr -verify -noout -subject 2>&1")
+            #expect(request.contains("verify OK") && request.contains("payments"))
+
+            let stored = try lab.bytes(beneath: "state")
+            let encoded = try PEMBlock.all(in: Array(client.keyPEM.utf8), from: "key")[0].der
+            let pieces = stride(from: 0, to: encoded.count - 16, by: 8).map { Data(encoded[$0..<$0 + 16]) }
+            let texts = client.keyPEM.split(separator: "\n").map { Data($0.utf8) } + [Data("payments".utf8)]
+            #expect(!(pieces + texts).contains { stored.range(of: $0) != nil })
+        }
+    }
+
+    /// Field case 15.
+    @Test func anUnknownCipherIsNotAWrongPassword() async throws {
+        try await Lab.run { lab in
+            _ = try prepare(lab)
+            try lab.scratch.shell("\(Self.export) -legacy -passout file:pw -out old.p12; mkdir none")
+            let unsupported = try lab.command(
+                "identity import bank old.p12 --password-file pw", environment: ["OPENSSL_MODULES": "none"])
+            #expect(
+                unsupported.status == 2 && unsupported.errors.contains("RC2-40-CBC")
+                    && !unsupported.errors.contains("password is wrong"))
+            try lab.scratch.shell("openssl pkcs8 -topk8 -in c.key -passout file:pw -out new.pem")
+            for file in ["old.p12", "new.pem"] {
+                let wrong = try lab.command("identity import bank \(file) c.crt --password-file wrong")
+                #expect(
+                    wrong.status == 2 && wrong.errors.contains(file)
+                        && wrong.errors.contains("password is wrong"))
+            }
+            #expect(try lab.command("identity import bank old.p12").errors.contains("--password-file"))
+        }
+    }
+
+    /// Field case 16.
+    @Test func anIncompleteFileIsACleanErrorAndReplacesNothing() async throws {
+        try await Lab.run { lab in
+            _ = try prepare(lab)
+            let present = try lab.root.issue("present", as: .client)
+            try lab.write(present, as: "p")
+            try lab.succeed("identity import bank p.key p.crt")
+            let cases = [
+                "\(Self.export) -passout file:pw | head -c 900 > a": "cut short",
+                ": > a": "no key or certificate",
+                "openssl pkcs12 -export -nokeys -in c.crt -passout file:pw -out a": "no private key",
+                "openssl pkcs12 -export -nocerts -inkey c.key -passout file:pw -out a": "no certificate",
+                "cat c.key p.crt > a": "none of the certificates",
+                "cat c.key c.crt p.key p.crt > a": "2 keys",
+                "(cat c.crt; head -n 3 c.key) > a": "damaged or cut short",
+                "head -c 2000000 /dev/zero > a": "limit",
+            ]
+            for (recipe, complaint) in cases {
+                try lab.scratch.shell(recipe)
+                let outcome = try lab.command("identity import bank a --password-file pw")
+                #expect(
+                    outcome.status == 2 && outcome.errors.contains(complaint)
+                        && outcome.errors.contains("hint:"), "\(recipe): \(outcome)")
+            }
+            #expect(try lab.succeed("identity show bank --pem") == present.certificate.pem)
+            try lab.succeed("identity remove bank")
+            #expect(try lab.command("identity show bank --json").codes == [1, -25300])
+            #expect(try lab.succeed("identity list --json") == "[]\n")
+        }
+    }
+}

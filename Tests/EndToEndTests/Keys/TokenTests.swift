@@ -1,0 +1,114 @@
+import Addresses
+import Foundation
+import PKI
+import Support
+import TestSupport
+import Testing
+
+private let softHSM = ["/usr/lib/softhsm/libsofthsm2.so", "/usr/lib64/pkcs11/libsofthsm2.so"].first {
+    FilePath($0).exists
+}
+
+@Suite(.enabled(if: softHSM != nil, "SoftHSM is not installed")) struct TokenTests {
+    private let uri = "pkcs11:token=bank?module-path=\(softHSM ?? "")"
+
+    /// Returns the environment in which the token is found.
+    @discardableResult
+    private func makeToken(in lab: Lab, mechanisms: String = "ALL") throws -> [String: String] {
+        try lab.scratch.write(
+            "softhsm2.conf",
+            "directories.tokendir = \(lab.scratch["tokens"])\nslots.mechanisms = \(mechanisms)\n")
+        try lab.scratch.write("pin", "123456\n")
+        try lab.scratch.write("wrong", "654321\n")
+        try lab.scratch.shell(
+            "mkdir tokens; SOFTHSM2_CONF=softhsm2.conf softhsm2-util --init-token --free --label bank --pin 123456 --so-pin 12345678"
+        )
+        return ["SOFTHSM2_CONF": lab.scratch["softhsm2.conf"].text]
+    }
+
+    /// Field case 18.
+    @Test func keysThatNeverLeaveTheTokenCompleteHandshakes() async throws {
+        try await Lab.run { lab in
+            let (environment, gateway) = (try makeToken(in: lab), try lab.idleGateway())
+            let types = ["p256", "p521", "rsa2048", "ed25519"]
+            let hosts = try types.flatMap { ["\($0).a.test", "\($0).b.test"] }.map {
+                try HostName(parsing: $0)
+            }
+            let served = try lab.root.issue("origin", as: .server(hosts))
+            let modern = try lab.nginx(serving: served, clientsFrom: lab.root)
+            let older = try lab.nginx(serving: served, clientsFrom: lab.root, "ssl_protocols TLSv1.2;")
+            var rules = "keychain: {token_paths: [tokens, softhsm2.conf]}\nhosts:\n"
+            for type in types {
+                try lab.succeed("identity generate \(type) --type \(type) --token \(uri) --pin-file pin")
+                try lab.certify(type, subject: "CN=\(type)")
+                rules += "  \(type).a.test: {connect_to: \(modern.address), identity: \(type)}\n"
+                rules += "  \(type).b.test: {connect_to: \(older.address), identity: \(type)}\n"
+            }
+            try gateway.configure(rules)
+            try gateway.start(environment: environment)
+            for type in types {
+                for zone in ["a", "b"] {
+                    #expect(try gateway.curl("https://\(type).\(zone).test/").output == "hello CN=\(type)")
+                }
+            }
+            #expect(try lab.command("keychain get p256 --class identity --json").codes == [1, -25316])
+            #expect(
+                try lab.command("keychain export out --password-file pin --json").object["exported"]
+                    as? [String] == [])
+        }
+    }
+
+    /// Field case 19, with a key that was in the token before.
+    @Test func anRSAKeyWithoutPSSGetsTLS12() async throws {
+        try await Lab.run { lab in
+            let environment = try makeToken(in: lab, mechanisms: "CKM_RSA_PKCS")
+            let nginx = try lab.nginx(
+                serving: try lab.root.server("a.test", "strict.test"), clientsFrom: lab.root)
+            let gateway = try lab.idleGateway()
+            try lab.write(try lab.root.issue("card", as: .client, key: .rsa(bits: 2048)), as: "card")
+            try lab.scratch.shell(
+                "SOFTHSM2_CONF=softhsm2.conf softhsm2-util --import card.key --token bank --label card --id 01 --pin 123456"
+            )
+            try lab.succeed(
+                "identity import bank card.crt --token \(uri.replacing("?", with: ";object=card?")) --pin-file pin"
+            )
+            try gateway.configure(
+                """
+                hosts:
+                  a.test: {connect_to: \(nginx.address), identity: bank}
+                  strict.test: {connect_to: \(nginx.address), identity: bank, transport: {min_tls: "1.3"}}
+                """)
+            try gateway.start(environment: environment)
+            #expect(try gateway.curl("https://a.test/").output == "hello CN=card")
+            let refusal = try gateway.connect("strict.test:443")
+            #expect(refusal.status != 200 && refusal.body.contains("PSS"), "\(refusal)")
+            #expect(try nginx.requests().map(\.version) == ["TLSv1.2"])
+        }
+    }
+
+    @Test func aTokenUnlocksTheKeychainAndProvesPresence() async throws {
+        try await Lab.run { lab in
+            let environment = try makeToken(in: lab)
+            try lab.succeed("init")
+            try lab.succeed("keychain rekey --new-token \(uri) --new-pin-file pin")
+            #expect(try lab.command("keychain list").errors.contains("keychain.token"))
+            try lab.scratch.write("pingate.yaml", "keychain: {token: \"\(uri)\", pin_file: wrong}")
+            #expect(try lab.command("keychain list --json").codes == [1, -25293])
+            try lab.scratch.write("pingate.yaml", "keychain: {token: \"\(uri)\", pin_file: pin}")
+            try lab.succeed("keychain enroll --new-token \(uri) --new-pin-file pin")
+            try lab.succeed("keychain add a/b --presence any --presence-file pin", input: "hidden")
+            try lab.succeed("identity generate bank --token \(uri) --pin-file pin")
+
+            // The agent stays logged in to sign, which must not stand in for the PIN.
+            _ = try lab.startAgent(environment: environment)
+            try lab.succeed("identity csr bank")
+            #expect(try lab.command("keychain get a/b --presence-file wrong --json").codes == [1, -25293])
+            #expect(try lab.command("keychain get a/b --json").codes == [1, -25315])
+            #expect(try lab.succeed("keychain get a/b --presence-file pin") == "hidden")
+            try lab.succeed("identity csr bank")
+            let leak = try lab.command(
+                "identity generate other --token pkcs11:token=bank?pin-value=123456 --pin-file pin")
+            #expect(leak.status == 2 && !leak.errors.contains("123456"))
+        }
+    }
+}
