@@ -31,6 +31,8 @@ import Testing
             #expect(learned?["ca"] as? [String] == [old, lab.root].map(\.certificate.pin.description))
             #expect(learned?["enforce"] as? Bool == false)
             #expect(try lab.scratch.pingate("pins", "test", "--enforce", "pins").status == 0)
+            #expect(
+                try lab.scratch.pingate("check").errors.contains("all its keys are on one chain of a.test"))
 
             // Dropping the old CA too early would be an outage.
             try lab.scratch.write("next/bank.yaml", Self.pinFile("ca: \(new.certificate.pin)"))

@@ -32,6 +32,22 @@ extension Configuration {
         return (advice + rules.index.patterns.compactMap(wildcardOnPublicSuffix)).distinct
     }
 
+    /// Lists of several pins that only look as if they had a backup: one chain has all of them.
+    package func adviceOnBackups(given chains: [PassedChain]) -> [Problem] {
+        chains.flatMap { chain -> [Problem] in
+            let (rule, onPath) = (rules.rule(for: chain.endpoint), Set(chain.path.map(\.pin)))
+            guard let pins = rule.pins else { return [] }
+            return pins.positions.filter { pins[$0].count > 1 && onPath.isSuperset(of: pins[$0]) }.map {
+                Problem(
+                    "`\($0)` has no backup pin, as all its keys are on one chain of \(chain.endpoint.host)",
+                    at: rule.place(of: .pins), hint: Self.backupHint)
+            }
+        }.distinct
+    }
+
+    private static let backupHint =
+        "ask the host's operator for its next key or its second CA, and pin that too"
+
     private func advice(on pins: PinSet, at now: Timestamp) -> [Problem] {
         var advice: [Problem] = []
         let all = pins.leaf + pins.ca + pins.any
@@ -51,7 +67,7 @@ extension Configuration {
             advice.append(
                 Problem(
                     "`\(position)` has no backup pin, so a change of that key is an outage",
-                    hint: "ask the host's operator for its next key or its second CA, and pin that too"))
+                    hint: Self.backupHint))
         }
         if pins.positions == [.leaf] {
             advice.append(
