@@ -49,7 +49,7 @@ import Testing
             configuration.keychain.keyFile == "secrets/key" && configuration.keychain.idleLock == .minutes(5))
         #expect(configuration.keychain.accessGroups == ["pay": ["ann", "1001"]])
         let callers = ["10.1.2.3", "::ffff:10.2.0.1", "fd00::1", "11.0.0.1"].map {
-            IPAddress($0).flatMap(configuration.callers.caller)?.text
+            IPAddress($0).flatMap { configuration.callers.caller(at: $0) }?.text
         }
         #expect(callers == ["batch", "all", "batch", nil])
     }
