@@ -76,9 +76,9 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
         ).split(separator: "\n")
         try #require(lines.count == 3)
         #expect(
-            lines[0].contains(#""key":"ca","identity":null,"by":"proxy","purpose":"certificate for a.test""#))
+            lines[0].contains(#""key":"ca","name":null,"by":"proxy","purpose":"certificate for a.test""#))
         #expect(
-            lines[1].contains(#""identity":"bank","by":"proxy","purpose":"TLS handshake","refused":null"#))
+            lines[1].contains(#""name":"bank","by":"proxy","purpose":"TLS handshake","refused":null"#))
         #expect(lines[2].contains(#""refused":"identity bank signs only"#))
     }
 
@@ -96,6 +96,26 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
             for request in requests { #expect(status { try client.perform(request) } == .missingEntitlement) }
             #expect(try client.identity(named: "bank").certificate.subject == "CN=bank")
         }
+    }
+
+    @Test func theProxyReadsOnlyTheSecretsThatAreNamed() throws {
+        for (account, group) in [
+            ("named", "default"), ("named", "other"), ("theirs", "other"), ("unnamed", "default"),
+        ] {
+            var attributes = Attributes(.genericPassword, [.service: "s", .account: account])
+            attributes.group = group
+            try keychain.add(Item(attributes, value: Secret("in \(group)".utf8)), for: .owner)
+        }
+        agent.apply(AgentRules(identities: [], secrets: ["s/named", "s/theirs", "s/absent"]))
+        #expect(try proxy.secret(named: "s/named") == Array("in default".utf8))
+        #expect(try proxy.secret(named: "s/theirs") == Array("in other".utf8))
+        #expect(status { try proxy.perform(.secret("s/unnamed")) } == .missingEntitlement)
+        #expect(status { try proxy.perform(.secret("s/absent")) } == .itemNotFound)
+        let log = String(
+            decoding: try socket.folder.resolving("key-use.log").read(limit: 4096), as: UTF8.self)
+        #expect(
+            log.contains(#""key":"secret","name":"s/named","by":"proxy","purpose":"read""#)
+                && !log.contains("in default"))
     }
 
     @Test func aReloadChangesWhichIdentitiesSign() throws {

@@ -6,7 +6,7 @@ import Support
 import Synchronization
 
 /// The agent as the proxy and the commands see it. Any number of threads may ask at once.
-package final class AgentClient: KeychainService, IdentitySource {
+package final class AgentClient: KeychainService, IdentitySource, SecretSource {
     private let patience: Duration
     private let state = Mutex<(link: Link?, attachments: Int)>((nil, 0))
 

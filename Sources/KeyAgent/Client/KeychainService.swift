@@ -42,6 +42,12 @@ extension KeychainService where Self: IdentitySource {
     }
 }
 
+extension KeychainService where Self: SecretSource {
+    package func secret(named name: String) throws(Problem) -> [UInt8] {
+        try asProblem { try ask(.secret(name)) }
+    }
+}
+
 private struct DelegatedSigner: Signer {
     let service: any KeychainService
     let name: SignerName

@@ -8,6 +8,8 @@ package enum Request: Sendable {
     case revision
     case certificates(SignerName)
     case sign(SignerName, publicKey: [UInt8], SignatureScheme, message: [UInt8])
+    /// A generic password, by SERVICE/ACCOUNT.
+    case secret(String)
     /// Gives up, for the rest of the connection, all but the proxy's rights.
     case becomeProxy
 
@@ -46,6 +48,7 @@ extension Request: Packable {
         case .certificates(let name): packer.put(2, name)
         case .sign(let name, let key, let scheme, let message): packer.put(3, name, key, scheme, message)
         case .becomeProxy: packer.put(4)
+        case .secret(let name): packer.put(5, name)
         case .status: packer.put(10)
         case .lock: packer.put(11)
         case .unlock(let secret): packer.put(12, secret)
@@ -78,6 +81,7 @@ extension Request: Packable {
         case 2: self = .certificates(try next())
         case 3: self = try .sign(next(), publicKey: next(), next(), message: next())
         case 4: self = .becomeProxy
+        case 5: self = .secret(try next())
         case 10: self = .status
         case 11: self = .lock
         case 12: self = .unlock(try next())

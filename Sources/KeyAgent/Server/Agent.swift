@@ -104,7 +104,7 @@ package final class Agent: Sendable {
     }
 
     private var proxyRole: Session.Role {
-        .proxy { name in self.state.withLock { $0.rules.identities.contains(name) } }
+        .proxy { self.state.withLock { $0.rules } }
     }
 
     private func acceptCommands(on listener: Descriptor) {

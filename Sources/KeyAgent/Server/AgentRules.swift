@@ -6,12 +6,18 @@ import Support
 package struct AgentRules: Sendable, Packable {
     /// Those that the proxy may sign with.
     package var identities: Set<String>
+    /// The generic passwords that the proxy may read, as SERVICE/ACCOUNT.
+    package var secrets: Set<String>
     /// The users in each access group.
     package var accessGroups: [String: [uid_t]]
     package var idleLock: Duration?
 
-    package init(identities: Set<String>, accessGroups: [String: [uid_t]] = [:], idleLock: Duration? = nil) {
+    package init(
+        identities: Set<String>, secrets: Set<String> = [], accessGroups: [String: [uid_t]] = [:],
+        idleLock: Duration? = nil
+    ) {
         self.identities = identities
+        self.secrets = secrets
         self.accessGroups = accessGroups
         self.idleLock = idleLock
     }
@@ -27,11 +33,14 @@ package struct AgentRules: Sendable, Packable {
 
     package func pack(into packer: inout Packer) {
         let idleMilliseconds = idleLock.map { Int($0.wholeMilliseconds) }
-        packer.put(identities.sorted(), accessGroups.mapValues { $0.map(Int.init) }, idleMilliseconds)
+        packer.put(
+            identities.sorted(), secrets.sorted(), accessGroups.mapValues { $0.map(Int.init) },
+            idleMilliseconds)
     }
 
     package init(from unpacker: inout Unpacker) throws(Malformed) {
         identities = Set(try [String](from: &unpacker))
+        secrets = Set(try [String](from: &unpacker))
         accessGroups = try [String: [Int]](from: &unpacker).mapValues { $0.compactMap(uid_t.init(exactly:)) }
         idleLock = try Int?(from: &unpacker).map { .milliseconds(min(max($0, 0), 1 << 48)) }
     }

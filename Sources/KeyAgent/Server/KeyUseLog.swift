@@ -3,7 +3,7 @@ import Keychain
 import Support
 import Synchronization
 
-/// A JSON line for each use of a private key, in the keychain's folder. One earlier file is kept.
+/// A JSON line for each use of a private key or of a secret that the gateway reads, in the keychain's folder. One earlier file is kept.
 /// A full disk loses lines; it does not stop the signing.
 package final class KeyUseLog: Sendable {
     private let file: FilePath
@@ -17,10 +17,22 @@ package final class KeyUseLog: Sendable {
 
     func record(_ key: SignerName, usedBy caller: String, for purpose: String? = nil, refusal: String? = nil)
     {
-        let identity: String? = if case .identity(let name) = key { String(name.prefix(1024)) } else { nil }
+        guard case .identity(let name) = key else { return write("ca", nil, caller, purpose, refusal) }
+        write("identity", name, caller, purpose, refusal)
+    }
+
+    func record(secret name: String, readBy caller: String, refusal: String? = nil) {
+        write("secret", name, caller, refusal == nil ? "read" : nil, refusal)
+    }
+
+    private func write(
+        _ kind: String, _ name: String?, _ caller: String, _ purpose: String?, _ refusal: String?
+    ) {
+        let bounded: (String) -> String = { String($0.unicodeScalars.prefix(1024)) }
         let line: JSON = [
-            "time": Timestamp.now.precise, "key": key == .authority ? "ca" : "identity", "identity": identity,
-            "by": caller, "purpose": purpose, "refused": refusal.map { String($0.prefix(1024)) },
+            "time": Timestamp.now.precise, "key": kind, "name": name.map(bounded), "by": caller,
+            "purpose": purpose,
+            "refused": refusal.map(bounded),
         ]
         writing.withLock { _ in
             // Opened each time, so that a line follows another process's rotation.

@@ -3,10 +3,10 @@ import PKI
 import Support
 
 /// Answers one caller's requests, within that caller's rights.
-package struct Session: KeychainService, IdentitySource {
+package struct Session: KeychainService, IdentitySource, SecretSource {
     package enum Role: Sendable {
-        /// May only sign, with the CA and the identities that the closure allows at that moment.
-        case proxy(allows: @Sendable (String) -> Bool)
+        /// May only sign, and read passwords, as the rules in force at that moment allow.
+        case proxy(rules: @Sendable () -> AgentRules)
         case user(Access)
 
         var requestLimit: Int {
@@ -36,11 +36,13 @@ package struct Session: KeychainService, IdentitySource {
             return SignerDescription(try keychain.signer(name, for: try access(to: name))).packed
         case (.sign(let name, let key, let scheme, let message), _):
             return try sign(message, as: name, publicKey: key, using: scheme).packed
+        case (.secret(let name), _):
+            return try secret(name).packed
         case (_, .user(let access)):
             return try answer(request, for: access)?.packed ?? Secret([])
         case (_, .proxy):
             throw KeychainError(
-                .missingEntitlement, "this connection to the key agent may only sign",
+                .missingEntitlement, "this connection to the key agent has only the proxy's rights",
                 hint: "run this as the key agent's user, or as one in keychain.access_groups")
         }
     }
@@ -60,12 +62,32 @@ package struct Session: KeychainService, IdentitySource {
     private func access(to name: SignerName) throws(KeychainError) -> Access {
         switch (role, name) {
         case (.user(let access), _): return access
-        case (.proxy(let allows), .identity(let identity)) where !allows(identity):
-            throw KeychainError(
-                .missingEntitlement,
-                "the key agent's configuration does not name the identity \(identity.quoted)",
-                hint: "name it in a rule, and reload the agent")
+        case (.proxy(let rules), .identity(let identity)) where !rules().identities.contains(identity):
+            throw Self.notNamed("identity", identity)
         case (.proxy, _): return .owner
+        }
+    }
+
+    private static func notNamed(_ kind: String, _ name: String) -> KeychainError {
+        KeychainError(
+            .missingEntitlement, "the key agent's configuration does not name the \(kind) \(name.quoted)",
+            hint: "name it there, and reload the agent")
+    }
+
+    private func secret(_ name: String) throws(KeychainError) -> Secret {
+        do throws(KeychainError) {
+            var access = Access.owner
+            switch role {
+            case .user(let own): access = own
+            case .proxy(let rules):
+                guard rules().secrets.contains(name) else { throw Self.notNamed("secret", name) }
+            }
+            let value = try keychain.password(named: name, for: access)
+            log.record(secret: name, readBy: caller)
+            return value
+        } catch {
+            log.record(secret: name, readBy: caller, refusal: error.description)
+            throw error
         }
     }
 

@@ -48,6 +48,20 @@ extension Keychain {
         return try view.item(in: entry)
     }
 
+    /// A generic password as the configuration names it, without a group. The default group's comes first,
+    /// so that no other group can put a namesake in its way.
+    package func password(named name: String, for access: Access) throws(KeychainError) -> Secret {
+        var query = try Query(.genericPassword, named: name)
+        let view = try view(for: access)
+        let usual = Attributes(.genericPassword, query.fields)
+        if access.covers(usual), view.snapshot.catalog.rowDigests[view.id(of: usual)] != nil {
+            query.group = usual.group
+        }
+        let entry = try view.entry(matching: query)
+        noteUse(of: entry.attributes)
+        return try view.item(in: entry).value
+    }
+
     /// Adds an item. If its primary key is taken, applies `otherwise` to that item, or without it fails.
     package func add(_ item: Item, otherwise: Amendment? = nil, for access: Access, proof: Secret? = nil)
         throws(KeychainError)

@@ -12,6 +12,18 @@ package struct Query: Sendable, Packable, CustomStringConvertible {
         self.group = group
     }
 
+    /// A password named `SERVICE/ACCOUNT`, or `SERVER/ACCOUNT`. The account may hold further slashes.
+    package init(_ itemClass: ItemClass, named name: String) throws(KeychainError) {
+        let halves = name.split(separator: "/", maxSplits: 1, omittingEmptySubsequences: false).map(
+            String.init)
+        guard halves.count == 2, !halves.contains("") else {
+            throw KeychainError(
+                .parameter, "\(name.quoted) is not SERVICE/ACCOUNT", hint: "write it like psp/live")
+        }
+        self.init(
+            itemClass, [itemClass == .internetPassword ? .server : .service: halves[0], .account: halves[1]])
+    }
+
     /// Matches that item alone.
     package init(exactly item: Attributes) {
         let fields = item.itemClass.primaryKey.map { ($0, item.fields[$0] ?? "") }

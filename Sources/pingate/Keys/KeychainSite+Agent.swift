@@ -70,7 +70,7 @@ extension AgentRules {
             }
         }
         self.init(
-            identities: configuration.identityNames, accessGroups: groups,
+            identities: configuration.identityNames, secrets: configuration.secretNames, accessGroups: groups,
             idleLock: configuration.keychain.idleLock)
     }
 }

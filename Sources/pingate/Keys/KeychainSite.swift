@@ -53,7 +53,7 @@ struct KeychainSite: Sendable {
     }
 
     /// The running agent, or else the keychain itself.
-    func service() throws(KeychainError) -> any KeychainService & IdentitySource {
+    func service() throws(KeychainError) -> any KeychainService & IdentitySource & SecretSource {
         if let agent = try agent() { return agent }
         return session(on: try unlock().keychain)
     }
@@ -151,7 +151,7 @@ extension FilePath {
     }
 }
 
-/// The identities and the CA of the gateway that `config` describes.
-func openIdentitySource(for config: FilePath) throws(Problem) -> any IdentitySource {
+/// The identities, CA and secrets of the gateway that `config` describes.
+func openIdentitySource(for config: FilePath) throws(Problem) -> any IdentitySource & SecretSource {
     try asProblem { try KeychainSite(config: config).service() }
 }

@@ -38,13 +38,7 @@ extension Invocation {
         let (itemClass, name) = (try choice(.itemClass) ?? ItemClass.genericPassword, operands[0])
         var fields = try fields(in: .attribute)
         if itemClass == .genericPassword || itemClass == .internetPassword {
-            guard let slash = name.firstIndex(of: "/"), slash != name.startIndex,
-                name.index(after: slash) != name.endIndex
-            else {
-                throw Problem("\(name.quoted) is not SERVICE/ACCOUNT", hint: "write it like psp/live")
-            }
-            fields[itemClass == .genericPassword ? .service : .server] = String(name[..<slash])
-            fields[.account] = String(name[slash...].dropFirst())
+            fields.merge(try Query(itemClass, named: name).fields) { _, named in named }
         } else {
             fields[.label] = name
             if itemClass.isSigner { fields[.stage] = fields[.stage] ?? Stage.current.rawValue }

@@ -1,0 +1,40 @@
+import Foundation
+import Support
+import TestSupport
+import Testing
+
+@Suite struct StandaloneAgentTests {
+    /// The gateway has no keychain of its own: its `state` is elsewhere, and the key file is gone.
+    @Test func aGatewaySignsThroughAnAgentThatRunsByItself() async throws {
+        try await Lab.run { lab in
+            let nginx = try lab.nginx(serving: try lab.root.server("a.test", "b.test"), clientsFrom: lab.root)
+            let gateway = try lab.idleGateway()
+            for name in ["first", "second"] {
+                try gateway.importIdentity(name, try lab.root.issue(name, as: .client))
+            }
+            let socket = "keychain: {agent_socket: agent.sock}\n"
+            try lab.scratch.write("pingate.yaml", socket + "hosts: {a.test: {identity: first}}")
+            let agent = try lab.startAgent()
+            try lab.scratch.shell("rm keychain.key")
+            try gateway.configure(
+                socket + """
+                    state: elsewhere
+                    hosts:
+                      a.test: {connect_to: \(nginx.address), identity: first}
+                      b.test: {connect_to: \(nginx.address), identity: second}
+                    """)
+            try gateway.start()
+            #expect(try gateway.curl("https://a.test/").output == "hello CN=first")
+            try gateway.expectRefusal(try gateway.connect("b.test:443"), 503, .identityUnavailable)
+            #expect(try nginx.requests().count == 1)
+
+            try lab.succeed("agent reload")
+            try waitUntil("the second identity") {
+                try gateway.curl("https://b.test/").output == "hello CN=second"
+            }
+            agent.send(signal: SIGTERM)
+            try agent.wait()
+            #expect(try lab.command("keychain list --json").codes == [2, -25294])
+        }
+    }
+}
