@@ -19,7 +19,7 @@ package struct Configuration: Sendable {
     package let credentials: CredentialTable
     package let monitoring: MonitoringSettings
     package let rules: RuleTable
-    /// Every identity that a rule names.
+    /// Every identity that a rule or a credential names.
     package let identityNames: Set<String>
     package let pinFiles: [FilePath]
     /// Whether pingate.yaml says nothing at all. That is valid, but on a reload it means a half-written file.

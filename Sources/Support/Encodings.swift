@@ -8,6 +8,11 @@ extension Sequence<UInt8> {
     }
 
     package var base64: String { Data(self).base64EncodedString() }
+
+    /// The alphabet for URLs, without padding.
+    package var base64URL: String {
+        String(base64.prefix { $0 != "=" }.map { $0 == "+" ? "-" : $0 == "/" ? "_" : $0 })
+    }
 }
 
 extension [UInt8] {
@@ -21,6 +26,13 @@ extension [UInt8] {
     package init?(base64: some StringProtocol) {
         guard let data = Data(base64Encoded: String(base64)) else { return nil }
         self.init(data)
+    }
+
+    package init?(base64URL text: some Collection<UInt8>) {
+        guard !text.contains(where: "+/=".utf8.contains) else { return nil }
+        let standard = text.map { $0 == UInt8(ascii: "-") ? 0x2B : $0 == UInt8(ascii: "_") ? 0x2F : $0 }
+        let padding = String(repeating: "=", count: (4 - standard.count % 4) % 4)
+        self.init(base64: String(decoding: standard, as: UTF8.self) + padding)
     }
 }
 

@@ -118,6 +118,23 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
                 && !log.contains("in default"))
     }
 
+    @Test func theProxyOnlyRenewsTheLoginsThatAreNamed() throws {
+        for name in ["named", "unnamed"] {
+            #expect(try keychain.replaceLogin(named: name, nil, with: Secret([1]), for: .owner))
+        }
+        agent.apply(AgentRules(identities: [], logins: ["named", "absent"]))
+        #expect(try proxy.login(named: "absent") == nil)
+        #expect(try proxy.replaceLogin(named: "named", [1], with: [2]))
+        #expect(try !proxy.replaceLogin(named: "named", [1], with: [3]))
+        #expect(try proxy.login(named: "named") == [2])
+        let refused: [Request] = [
+            .login("unnamed"), .replaceLogin("unnamed", old: Secret([1]), new: Secret([2])),
+            .replaceLogin("absent", old: nil, new: Secret([1])),
+            .replaceLogin("named", old: Secret([2]), new: nil),
+        ]
+        for request in refused { #expect(status { try proxy.perform(request) } == .missingEntitlement) }
+    }
+
     @Test func aReloadChangesWhichIdentitiesSign() throws {
         let (bank, owner) = (try proxy.identity(named: "bank"), AgentClient())
         try owner.attach(try #require(try AgentClient.dial(socket)))

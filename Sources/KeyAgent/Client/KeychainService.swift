@@ -3,7 +3,7 @@ import PKI
 import Support
 
 /// A keychain opened in this process, or the agent's.
-package protocol KeychainService: Sendable {
+package protocol KeychainService: LoginStore {
     /// Returns the packed answer. It may block.
     func answer(_ request: Request) throws(KeychainError) -> Secret
 }
@@ -22,6 +22,15 @@ extension KeychainService {
     }
 
     package func items(matching query: Query) throws(KeychainError) -> [Attributes] { try ask(.list(query)) }
+
+    package func login(named name: String) throws(Problem) -> [UInt8]? {
+        try asProblem { try ask(.login(name), for: [UInt8]?.self) }
+    }
+
+    package func replaceLogin(named name: String, _ old: [UInt8]?, with new: [UInt8]?) throws(Problem) -> Bool
+    {
+        try asProblem { try ask(.replaceLogin(name, old: old.map(Secret.init), new: new.map(Secret.init))) }
+    }
 }
 
 extension KeychainService where Self: IdentitySource {

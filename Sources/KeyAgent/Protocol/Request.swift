@@ -10,6 +10,10 @@ package enum Request: Sendable {
     case sign(SignerName, publicKey: [UInt8], SignatureScheme, message: [UInt8])
     /// A generic password, by SERVICE/ACCOUNT.
     case secret(String)
+    /// The tokens of a login, by the credential's name.
+    case login(String)
+    /// Answers whether `old` was what was stored. The proxy may neither make a login nor delete one.
+    case replaceLogin(String, old: Secret?, new: Secret?)
     /// Gives up, for the rest of the connection, all but the proxy's rights.
     case becomeProxy
 
@@ -49,6 +53,8 @@ extension Request: Packable {
         case .sign(let name, let key, let scheme, let message): packer.put(3, name, key, scheme, message)
         case .becomeProxy: packer.put(4)
         case .secret(let name): packer.put(5, name)
+        case .login(let name): packer.put(6, name)
+        case .replaceLogin(let name, let old, let new): packer.put(7, name, old, new)
         case .status: packer.put(10)
         case .lock: packer.put(11)
         case .unlock(let secret): packer.put(12, secret)
@@ -82,6 +88,8 @@ extension Request: Packable {
         case 3: self = try .sign(next(), publicKey: next(), next(), message: next())
         case 4: self = .becomeProxy
         case 5: self = .secret(try next())
+        case 6: self = .login(try next())
+        case 7: self = try .replaceLogin(next(), old: next(), new: next())
         case 10: self = .status
         case 11: self = .lock
         case 12: self = .unlock(try next())

@@ -8,16 +8,20 @@ package struct AgentRules: Sendable, Packable {
     package var identities: Set<String>
     /// The generic passwords that the proxy may read, as SERVICE/ACCOUNT.
     package var secrets: Set<String>
+    /// The credentials whose logins the proxy may read and renew.
+    package var logins: Set<String>
     /// The users in each access group.
     package var accessGroups: [String: [uid_t]]
     package var idleLock: Duration?
 
     package init(
-        identities: Set<String>, secrets: Set<String> = [], accessGroups: [String: [uid_t]] = [:],
+        identities: Set<String>, secrets: Set<String> = [], logins: Set<String> = [],
+        accessGroups: [String: [uid_t]] = [:],
         idleLock: Duration? = nil
     ) {
         self.identities = identities
         self.secrets = secrets
+        self.logins = logins
         self.accessGroups = accessGroups
         self.idleLock = idleLock
     }
@@ -34,13 +38,15 @@ package struct AgentRules: Sendable, Packable {
     package func pack(into packer: inout Packer) {
         let idleMilliseconds = idleLock.map { Int($0.wholeMilliseconds) }
         packer.put(
-            identities.sorted(), secrets.sorted(), accessGroups.mapValues { $0.map(Int.init) },
+            identities.sorted(), secrets.sorted(), logins.sorted(),
+            accessGroups.mapValues { $0.map(Int.init) },
             idleMilliseconds)
     }
 
     package init(from unpacker: inout Unpacker) throws(Malformed) {
         identities = Set(try [String](from: &unpacker))
         secrets = Set(try [String](from: &unpacker))
+        logins = Set(try [String](from: &unpacker))
         accessGroups = try [String: [Int]](from: &unpacker).mapValues { $0.compactMap(uid_t.init(exactly:)) }
         idleLock = try Int?(from: &unpacker).map { .milliseconds(min(max($0, 0), 1 << 48)) }
     }

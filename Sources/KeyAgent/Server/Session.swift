@@ -5,7 +5,7 @@ import Support
 /// Answers one caller's requests, within that caller's rights.
 package struct Session: KeychainService, IdentitySource, SecretSource {
     package enum Role: Sendable {
-        /// May only sign, and read passwords, as the rules in force at that moment allow.
+        /// May only sign, read passwords and renew logins, as the rules in force at that moment allow.
         case proxy(rules: @Sendable () -> AgentRules)
         case user(Access)
 
@@ -38,6 +38,13 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
             return try sign(message, as: name, publicKey: key, using: scheme).packed
         case (.secret(let name), _):
             return try secret(name).packed
+        case (.login(let name), _):
+            let login = try keychain.login(named: name, for: try access(toLogin: name))
+            if login != nil { log.record(secret: Attributes.login(named: name).name, readBy: caller) }
+            return login.packed
+        case (.replaceLogin(let name, let old, let new), _):
+            let access = try access(toLogin: name, toMakeOrDelete: old == nil || new == nil)
+            return try keychain.replaceLogin(named: name, old, with: new, for: access).packed
         case (_, .user(let access)):
             return try answer(request, for: access)?.packed ?? Secret([])
         case (_, .proxy):
@@ -65,6 +72,18 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
         case (.proxy(let rules), .identity(let identity)) where !rules().identities.contains(identity):
             throw Self.notNamed("identity", identity)
         case (.proxy, _): return .owner
+        }
+    }
+
+    private func access(toLogin name: String, toMakeOrDelete: Bool = false) throws(KeychainError) -> Access {
+        switch role {
+        case .user(let access): return access
+        case .proxy(let rules):
+            guard rules().logins.contains(name) else { throw Self.notNamed("login", name) }
+            guard !toMakeOrDelete else {
+                throw KeychainError(.missingEntitlement, "the proxy's rights do not cover logging in or out")
+            }
+            return .owner
         }
     }
 

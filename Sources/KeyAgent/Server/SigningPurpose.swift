@@ -97,11 +97,7 @@ enum SigningPurpose: Equatable, CustomStringConvertible {
     private static func decode<Value: Decodable>(_ base64URL: ArraySlice<UInt8>, as type: Value.Type)
         -> Value?
     {
-        guard !base64URL.contains(where: "+/=".utf8.contains) else { return nil }
-        let standard = base64URL.map { $0 == UInt8(ascii: "-") ? 0x2B : $0 == UInt8(ascii: "_") ? 0x2F : $0 }
-        let padding = String(repeating: "=", count: (4 - standard.count % 4) % 4)
-        guard let json = [UInt8](base64: String(decoding: standard, as: UTF8.self) + padding),
-            String(validating: json, as: UTF8.self) != nil
+        guard let json = [UInt8](base64URL: base64URL), String(validating: json, as: UTF8.self) != nil
         else { return nil }
         return try? JSONDecoder().decode(type, from: Data(json))
     }

@@ -129,7 +129,8 @@ struct ConfigurationReader {
             keychain: locations.keychain, limits: limits, dns: dns ?? DNSSettings(),
             probeInterval: probeInterval ?? .hours(1), callers: callers ?? CallerTable(),
             credentials: credentials, monitoring: monitoring ?? MonitoringSettings(), rules: rules,
-            identityNames: Set(rules.identityUses.map(\.name)), pinFiles: filesRead,
+            identityNames: Set((rules.identityUses + credentials.identityUses).map(\.name)),
+            pinFiles: filesRead,
             isBlank: sections.isEmpty,
             warnings: builder.warnings.distinct, sources: builder.reader.snapshot,
             candidates: builder.candidates, pinnedCertificates: builder.reader.pinnedCertificates)

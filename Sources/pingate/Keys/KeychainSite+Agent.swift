@@ -70,7 +70,8 @@ extension AgentRules {
             }
         }
         self.init(
-            identities: configuration.identityNames, secrets: configuration.secretNames, accessGroups: groups,
+            identities: configuration.identityNames, secrets: configuration.secretNames,
+            logins: configuration.credentials.loginNames, accessGroups: groups,
             idleLock: configuration.keychain.idleLock)
     }
 }

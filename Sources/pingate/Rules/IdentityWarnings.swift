@@ -14,7 +14,7 @@ extension Configuration {
             return [Problem("the identities were not checked: \((error as? Problem)?.message ?? "\(error)")")]
         }
         var seen: Set<String> = []
-        return rules.identityUses.filter { seen.insert($0.name).inserted }.compactMap { name, place in
+        return identityUses.filter { seen.insert($0.name).inserted }.compactMap { name, place in
             guard let identity = stored.first(where: { $0.item.name == name }) else {
                 return Problem(
                     "the keychain has no identity \(name.quoted), so these hosts cannot be reached",

@@ -1,0 +1,148 @@
+import Support
+
+/// A secret that the gateway adds to requests, so that callers never hold it.
+package struct Credential: Sendable {
+    package enum Source: Sendable {
+        /// A keychain item, as it is.
+        case secret(String)
+        /// A keychain item that is the password of `user`, or without one the whole `USER:PASSWORD`.
+        case basic(user: String?, secret: String)
+        case oauth(OAuthClient)
+    }
+
+    package let name: String
+    package let place: SourceLine
+    package let source: Source
+    package let header: String
+    package let prefix: String
+    /// Whether the secret is masked where a response repeats it.
+    package let redacts: Bool
+
+    package var client: OAuthClient? {
+        if case .oauth(let client) = source { client } else { nil }
+    }
+
+    /// The keychain item that it needs, as SERVICE/ACCOUNT.
+    package var secretName: String? {
+        switch source {
+        case .secret(let name), .basic(_, let name): name
+        case .oauth(let client): client.authentication.secretName
+        }
+    }
+}
+
+extension Credential {
+    private enum Kind: String, CaseIterable { case header, basic, oauth2 }
+    private enum Key: String, CaseIterable { case type, header, prefix, redact, secret, user }
+
+    /// Fields that frame or route a message, or that end at the next hop.
+    private static let reservedHeaders: Set = [
+        "host", "content-length", "transfer-encoding", "connection", "keep-alive", "te", "trailer", "upgrade",
+        "expect", "accept-encoding", "proxy-authorization", "proxy-connection",
+    ]
+
+    init(_ entry: Node.Field) throws(Problem) {
+        (name, place) = (entry.key, entry.place)
+        guard (1...128).contains(name.utf8.count), name.printable == name, name.lowercased() != "none" else {
+            throw Problem(
+                "\(name.quoted) cannot be a credential's name", at: place,
+                hint: "use up to 128 visible characters, other than the word `none`")
+        }
+        // Not `fields(like:)`, whose error would repeat a secret that was pasted here.
+        guard case .map(let fields) = entry.value.content,
+            let kind = try fields.first(where: { $0.key == "type" })?.value.choice(of: Kind.self)
+        else {
+            throw Problem(
+                "the credential \(name.quoted) needs a `type`: header, basic or oauth2", at: place,
+                hint: "write it like {type: header, prefix: \"Bearer \", secret: SERVICE/ACCOUNT}")
+        }
+        let known =
+            Key.allCases.filter { $0 != .user || kind == .basic }.map(\.rawValue)
+            + (kind == .oauth2 ? OAuthClient.Key.allCases.map(\.rawValue) : [])
+        if let stray = fields.first(where: { !known.contains($0.key) }) {
+            throw stray.unknown(in: "a credential of type \(kind)", known: known)
+        }
+        let values = KeyedNodes<Key>(fields, of: entry)
+        let usualPrefix: String
+        switch kind {
+        case .header:
+            (source, usualPrefix) = (.secret(try values.required(.secret).keychainItem()), "")
+        case .basic:
+            let (user, secret) = (try values[.user]?.userName(), try values.required(.secret).keychainItem())
+            (source, usualPrefix) = (.basic(user: user, secret: secret), "Basic ")
+        case .oauth2:
+            (source, usualPrefix) = (.oauth(try OAuthClient(KeyedNodes(fields, of: entry))), "Bearer ")
+        }
+        header = try values[.header].map(Self.header) ?? "Authorization"
+        prefix = try values[.prefix].map(Self.prefix) ?? usualPrefix
+        redacts = try values[.redact]?.boolean() ?? false
+    }
+
+    private static func header(_ node: Node) throws(Problem) -> String {
+        let name = try node.string("a header's name")
+        guard name.utf8.count <= 256,
+            name.utf8.allSatisfy({ $0.isUnreservedInURL || "!#$%&'*+^`|".utf8.contains($0) })
+        else {
+            throw Problem(
+                "this is not a header's name", at: node.place,
+                hint: "write the name alone, like X-Api-Key; text before the secret goes in `prefix`")
+        }
+        guard !reservedHeaders.contains(name.lowercased()) else {
+            throw Problem(
+                "the header \(name) cannot carry a credential", at: node.place,
+                hint: "name the one that the API reads, like Authorization")
+        }
+        return name
+    }
+
+    private static func prefix(_ node: Node) throws(Problem) -> String {
+        guard let text = node.isNull ? "" : node.text, text.utf8.count <= 256,
+            text.utf8.allSatisfy({ (0x20..<0x7F).contains($0) })
+        else {
+            throw Problem(
+                "a prefix is up to 256 characters of printable ASCII", at: node.place,
+                hint: "write it like \"Bearer \", in quotes to keep the space")
+        }
+        return text
+    }
+}
+
+/// A credential's values by key.
+struct KeyedNodes<Key: RawRepresentable<String>> {
+    private let fields: [Node.Field]
+    private let entry: Node.Field
+
+    init(_ fields: [Node.Field], of entry: Node.Field) {
+        self.fields = fields
+        self.entry = entry
+    }
+
+    subscript(key: Key) -> Node? { fields.first { $0.key == key.rawValue }?.value }
+
+    func required(_ key: Key, because reason: String = "") throws(Problem) -> Node {
+        if let node = self[key] { return node }
+        throw Problem(
+            "the credential \(entry.key.quoted) needs `\(key.rawValue)`\(reason)", at: entry.place,
+            hint: "add the key; docs/credentials.md describes it")
+    }
+
+    /// A setting that would have no effect is a mistake.
+    func refuse(_ keys: Key..., unless applies: Bool, needing condition: String) throws(Problem) {
+        guard !applies, let key = keys.first(where: { self[$0] != nil }) else { return }
+        throw Problem(
+            "`\(key.rawValue)` applies only with \(condition)", at: self[key]?.place,
+            hint: "remove it, or set that")
+    }
+}
+
+extension Node {
+    fileprivate func userName() throws(Problem) -> String {
+        let user = try string("a user name")
+        guard !user.contains(":"), user.printable == user else {
+            throw Problem(
+                "a user name cannot have a colon or a control character", at: place,
+                hint: "write the name alone; the password goes in the keychain")
+        }
+        return user
+    }
+}

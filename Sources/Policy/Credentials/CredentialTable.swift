@@ -1,0 +1,98 @@
+import Addresses
+import Support
+
+/// How much the gateway sees of what a caller sends to a host.
+package enum TokenExposure: Sendable {
+    /// Each request's path.
+    case requests
+    case opaque
+}
+
+/// The `credentials` section.
+package struct CredentialTable: Sendable {
+    /// With those that have errors, so that the rules which name them bring no errors of their own.
+    package private(set) var names: Set<String> = []
+    private var byName: [String: Credential] = [:]
+    private var byTokenHost: [HostName: [OAuthClient]] = [:]
+
+    init() {}
+
+    init(_ section: Node, builder: RuleBuilder) throws(Problem) {
+        for field in try section.fields(like: "credentials: {psp: {type: header, secret: psp/live}}") {
+            names.insert(field.key)
+            builder.attempt { () throws(Problem) in byName[field.key] = try Credential(field) }
+        }
+        for client in all.compactMap(\.client) {
+            for host in client.tokenHosts { byTokenHost[host, default: []].append(client) }
+        }
+    }
+
+    package subscript(name: String) -> Credential? { byName[name] }
+
+    package var all: [Credential] { byName.values.sorted { $0.name < $1.name } }
+
+    /// The credentials whose tokens come from `pingate login`.
+    package var loginNames: Set<String> {
+        Set(all.filter { $0.client?.grant.needsLogin == true }.map(\.name))
+    }
+
+    var secretNames: [String] { all.compactMap(\.secretName) }
+
+    /// The identities that sign client assertions.
+    var identityUses: [(name: String, place: SourceLine)] {
+        all.compactMap { credential in
+            credential.client?.authentication.signingIdentity.map { ($0, credential.place) }
+        }
+    }
+
+    /// The clients that get their tokens from a host.
+    package func clients(of host: HostName) -> [OAuthClient] { byTokenHost[host] ?? [] }
+
+    /// Whether callers are kept from the whole host, because it hands out tokens. A rule with a credential
+    /// makes it an API's host as well, and then only the paths of its OAuth endpoints are closed.
+    package func closes(_ endpoint: Endpoint, to exposure: TokenExposure, under rule: Rule) -> Bool {
+        byTokenHost[endpoint.host] != nil && (exposure == .opaque || rule.credential == nil)
+    }
+}
+
+extension Configuration {
+    /// Each identity that a rule or a credential names, with the place.
+    package var identityUses: [(name: String, place: SourceLine)] {
+        rules.identityUses + credentials.identityUses
+    }
+
+    /// The identities of the requests that carry a credential.
+    package func identities(usedWith credential: Credential) -> Set<String> {
+        Set(rules(using: credential).flatMap(\.identityNames))
+    }
+
+    /// Credentials that are valid, but cannot work.
+    var adviceOnCredentials: [Problem] {
+        credentials.all.flatMap { credential -> [Problem] in
+            guard case .stated(let endpoints, _)? = credential.client?.server else { return [] }
+            let (host, rule) = (endpoints.token.endpoint.host, rules.rule(for: endpoints.token.endpoint))
+            if rule.action == .deny {
+                return [
+                    Problem(
+                        "the credential \(credential.name.quoted) can get no token, as \(host) is denied",
+                        at: credential.place,
+                        hint: "give \(host) a rule with `action: allow`; it stays closed to callers")
+                ]
+            }
+            guard credential.client?.authentication == .certificate, rule.identityNames.isEmpty,
+                rules(using: credential).contains(where: \.identityNames.isEmpty)
+            else { return [] }
+            return [
+                Problem(
+                    "the credential \(credential.name.quoted) authenticates by certificate, but has no identity",
+                    at: credential.place,
+                    hint: "give it a `secret`, or give an `identity` to the API's rule or to \(host)")
+            ]
+        }
+    }
+
+    private func rules(using credential: Credential) -> [Rule] {
+        RuleTable.regions(affecting: [.identity, .credential], in: [rules]).map { rules.rule(for: $0) }
+            .filter { $0.credential == credential.name }
+    }
+}
