@@ -19,6 +19,7 @@ package struct Option: Hashable, Sendable {
         "config", "FILE", "The configuration (default: $PINGATE_CONFIG, else ./pingate.yaml)")
     package static let json = Option("json", nil, "Print JSON")
     package static let help = Option("help", nil, "Show this help")
+    static let common = [config, help]
 }
 
 package enum ExitStatus: Int32, Sendable {
@@ -47,12 +48,31 @@ package struct Command: Sendable {
         self.name = name
         self.summary = summary
         self.operands = operands
-        self.options = options + [.config, .help]
+        self.options = options + Option.common
         self.example = example
         self.run = run
     }
 
     var words: [String] { name.split(separator: " ").map(String.init) }
+
+    /// Then the first operand ends this program's options, as with `env` and `sudo`.
+    var runsAnotherProgram: Bool { operands.first == "COMMAND" }
+
+    /// The option that takes the word after this one as its value.
+    func option(awaitingValueAfter word: String) -> Option? {
+        options.first { "--\($0.name)" == word && $0.valueName != nil }
+    }
+
+    func operandPositions(in arguments: [String]) -> [Int] {
+        var (positions, unread) = ([Int](), arguments.indices[...])
+        while let index = unread.popFirst() {
+            let word = arguments[index]
+            if word == "--" { return positions + unread }
+            if !word.hasPrefix("-") || word == "-" { positions.append(index) }
+            if option(awaitingValueAfter: word) != nil { _ = unread.popFirst() }
+        }
+        return positions
+    }
 
     var operandCount: ClosedRange<Int> {
         let most = operands.contains { $0.contains("…") } ? Int.max : operands.count

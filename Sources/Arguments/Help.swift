@@ -1,7 +1,9 @@
 extension Program {
     func usage(of command: Command) -> String {
-        ([name, command.name] + command.operands + ["[OPTIONS]"]).joined(separator: " ")
+        ([name, command.name] + command.synopsis).joined(separator: " ")
     }
+
+    var versionText: String { (["\(name) \(about.version)"] + about.libraries).joined(separator: "\n") }
 
     func help(for command: Command) -> String {
         let options = command.options.map { ("--\($0.name) \($0.valueName ?? "")", $0.summary) }
@@ -26,7 +28,7 @@ extension Program {
             return rows.isEmpty ? nil : "\(group.title):\n\(table)"
         }
         let example = shown.first.map { "Example:\n  \($0.example.prefix { $0 != "\n" })" } ?? ""
-        let closing = "`\(name) COMMAND --help` describes a command."
+        let closing = "`\(name) COMMAND --help` describes a command, and `\(name) --version` this build."
         return ([summary, "Usage: \(name) COMMAND [OPTIONS]"] + sections + [example, closing])
             .joined(separator: "\n\n")
     }
@@ -35,4 +37,9 @@ extension Program {
         rows.map { "  \($0.0)\(String(repeating: " ", count: width - $0.0.count))  \($0.1)" }
             .joined(separator: "\n")
     }
+}
+
+extension Command {
+    /// What follows the command's name.
+    var synopsis: [String] { runsAnotherProgram ? ["[OPTIONS]", "--"] + operands : operands + ["[OPTIONS]"] }
 }

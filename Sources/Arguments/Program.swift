@@ -4,14 +4,17 @@ import Support
 package struct Program: Sendable {
     package enum Request: Sendable {
         case run(Command, Invocation)
+        /// Text to print: help, the version, the manual page or completions.
         case help(String)
     }
 
     let name: String
     let summary: String
     let groups: [CommandGroup]
+    let about: About
 
-    package init(name: String, summary: String, groups: [CommandGroup]) {
+    package init(name: String, summary: String, groups: [CommandGroup], about: About) {
+        self.about = about
         self.name = name
         self.summary = summary
         self.groups = groups
@@ -20,7 +23,15 @@ package struct Program: Sendable {
     var commands: [Command] { groups.flatMap(\.commands) }
 
     package func parse(_ arguments: [String]) throws(Problem) -> Request {
+        if arguments == ["--version"] { return .help(versionText) }
+        if arguments == ["--manual"] { return .help(manualPage) }
+        if arguments.first == "--complete" { return .help(completion(of: arguments.dropFirst()).text) }
         var (words, rest) = Self.separateCommandWords(from: arguments, among: commands)
+        if let command = commands.first(where: { $0.words == words }), command.runsAnotherProgram,
+            let start = command.operandPositions(in: rest).first, !rest[..<start].contains("--")
+        {
+            rest.insert("--", at: start)
+        }
         let wantsHelp = rest.prefix { $0 != "--" }.contains { $0 == "--help" || $0 == "-h" }
         if words.first == "help" { return try parse(words.dropFirst() + rest + ["--help"]) }
         guard let command = commands.first(where: { $0.words == words }) else {
@@ -33,7 +44,7 @@ package struct Program: Sendable {
     }
 
     /// Options may stand before, between and after the words of the command.
-    private static func separateCommandWords(
+    static func separateCommandWords(
         from arguments: [String], among commands: [Command]
     ) -> (words: [String], rest: [String]) {
         let takesValue = Set(

@@ -7,7 +7,8 @@ import Support
 let program = Program(
     name: "pingate",
     summary: "pingate is an HTTPS egress gateway: it verifies, pins and authenticates outbound connections.",
-    groups: [.gateway, .rules, .trust, .keys, .journal])
+    groups: [.gateway, .rules, .trust, .keys, .journal],
+    about: .pingate)
 
 func run(_ arguments: [String]) -> ExitStatus {
     do {

@@ -19,8 +19,12 @@ struct ProgramTests {
                         _ in .fine
                     },
                     Command("serve", summary: "Run", example: "tool serve") { _ in .fine },
+                    Command(
+                        "run", summary: ".Wrap a \\program", operands: ["COMMAND", "[ARGUMENT…]"],
+                        options: [Option("policy", "ssl|basic", "How")], example: "tool run -- df -h"
+                    ) { _ in .fine },
                 ])
-        ])
+        ], about: About(headline: "a tool", version: "1.2.3", libraries: ["libx 4"], topics: []))
 
     func parse(_ line: String) throws -> Program.Request {
         try Self.program.parse(line.split(separator: " ").map(String.init))
@@ -50,7 +54,36 @@ struct ProgramTests {
         #expect(try invocation(["pins", "test", "--", "--help", "--json"]).operands == ["--help", "--json"])
     }
 
+    @Test(arguments: ["run --config c -- df -h --config x", "--config c run df -h --config x"])
+    func anotherProgramKeepsItsOwnOptions(line: String) throws {
+        let read = try invocation(line.split(separator: " ").map(String.init))
+        #expect(read.operands == ["df", "-h", "--config", "x"] && read.configFile == "c")
+    }
+
     @Test(arguments: [
+        ("", "words pins run serve"), ("pins ", "words hash test"), ("--config serve pi", "words pins"),
+        ("pins test --j", "words --json"),
+        ("pins test --json --anchors a --", "words --anchors --config --help"),
+        ("pins test --anchors ", "files"), ("--config ", "files"), ("pins test a b ", "files"),
+        ("pins hash ", "files"), ("pins hash a ", "words"), ("run --policy ", "words basic ssl"),
+        ("run --policy=b", "words --policy=basic"), ("run -- ", "program 2"),
+        ("run --policy ssl df -", "program 3"),
+        ("nonsense ", "words"), ("--v", "words --version"),
+    ])
+    func completionFollowsTheDefinitions(typed: String, expected: String) throws {
+        let words = typed.split(separator: " ", omittingEmptySubsequences: false).map(String.init)
+        guard case .help(let text) = try Self.program.parse(["--complete"] + words) else {
+            throw Problem(typed)
+        }
+        let lines = text.split(separator: "\n")
+        #expect(
+            (lines.prefix(1) + lines.dropFirst().map { $0.prefix { $0 != " " } }).joined(separator: " ")
+                == expected)
+    }
+
+    @Test(arguments: [
+        ("--version", "tool 1.2.3\nlibx 4"), ("--manual", "\n\\&.Wrap a \\eprogram"),
+        ("--manual", #"\fB\-\-anchors\fR \fIFILE\fR"#), ("run --help", "tool run [OPTIONS] -- COMMAND"),
         ("", "pins hash"), ("--help", "serve"), ("pins -h", "pins test"),
         ("help serve", "Example:\n  tool serve"),
         ("pins test --nonsense --help", "--anchors FILE"),
