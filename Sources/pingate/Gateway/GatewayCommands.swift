@@ -1,5 +1,5 @@
 import Arguments
 
 extension CommandGroup {
-    static let gateway = CommandGroup("Running the gateway", [.demo, .serve, .probe])
+    static let gateway = CommandGroup("Running the gateway", [.demo, .serve, .runProgram, .probe])
 }

@@ -1,0 +1,90 @@
+import Addresses
+import Glibc
+import PKI
+import Support
+import Trust
+
+/// The environment that sends a program through the gateway, and the files that it names.
+struct ClientSettings {
+    private static let proxyVariables = [
+        "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "grpc_proxy",
+    ]
+    private static let bundleVariables = [
+        "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO",
+        "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "AWS_CA_BUNDLE", "PIP_CERT",
+    ]
+
+    private(set) var variables: [String: String] = [:]
+    private let folder: FilePath
+
+    init(_ access: ProxyAccess, trusting authorities: [Certificate], keptIn folder: FilePath) throws(Problem)
+    {
+        self.folder = folder
+        for name in Self.proxyVariables { variables[name] = access.url }
+        if !access.exemptions.isEmpty {
+            for name in ["NO_PROXY", "no_proxy"] {
+                variables[name] = access.exemptions.joined(separator: ",")
+            }
+        }
+        // Otherwise git first tries without the password, which the gateway records as an unknown caller.
+        if access.login != nil { variables["GIT_HTTP_PROXY_AUTHMETHOD"] = "basic" }
+
+        // A passthrough host shows its own chain, so each client also keeps the roots that it had.
+        let systemRoots = try? SystemRoots.file()
+        let trusted = try authorities.map(\.der) + Self.certificates(in: systemRoots)
+        let common = try writeBundle("roots.pem", of: trusted)
+        for name in Self.bundleVariables {
+            let own = environmentVariable(name).map { FilePath($0) }
+            variables[name] =
+                own == nil || own == systemRoots || own?.isFolder == true
+                ? common.text
+                : try writeBundle("\(name).pem", of: authorities.map(\.der) + Self.certificates(in: own)).text
+        }
+
+        variables["NODE_USE_ENV_PROXY"] = "1"
+        append(["--require", try write("proxy.cjs", Array(nodePreload.utf8)).text], to: "NODE_OPTIONS")
+        let store = try write("roots.jks", JavaTrustStore.bytes(trusting: trusted))
+        append(Self.javaProperties(access, trustStore: store).map { "-D" + $0 }, to: "JAVA_TOOL_OPTIONS")
+    }
+
+    /// Java prints these when it starts, so the password is not among them.
+    private static func javaProperties(_ access: ProxyAccess, trustStore: FilePath) -> [String] {
+        let direct = access.exemptions.flatMap { written -> [String] in
+            if written == "*" { return [written] }
+            if written.count(where: { $0 == ":" }) > 1, !written.hasPrefix("[") { return ["[\(written)]"] }
+            let name = String(written.drop { $0 == "." || $0 == "*" })
+            return [name, "*." + name]
+        }
+        let gateway = access.gateway
+        return ["http", "https"].flatMap {
+            ["\($0).proxyHost=\(gateway.host.text)", "\($0).proxyPort=\(gateway.port)"]
+        } + [
+            "http.nonProxyHosts=\(direct.joined(separator: "|"))", "javax.net.ssl.trustStore=\(trustStore)",
+            "javax.net.ssl.trustStoreType=JKS", "javax.net.ssl.trustStorePassword=\(JavaTrustStore.password)",
+        ] + (access.login == nil ? [] : ["jdk.http.auth.tunneling.disabledSchemes="])
+    }
+
+    /// As DER. They are not parsed, which for a system's roots would delay every start.
+    private static func certificates(in file: FilePath?) throws(Problem) -> [[UInt8]] {
+        guard let file else { return [] }
+        return try PEMBlock.all(in: file.read(limit: Certificate.fileSizeLimit), from: file)
+            .filter { $0.label == "CERTIFICATE" }.map(\.der)
+    }
+
+    private mutating func append(_ options: [String], to name: String) {
+        let quoted = options.map { $0.contains { $0.isWhitespace || $0 == "'" } ? "\"\($0)\"" : $0 }
+        variables[name] = ([environmentVariable(name)].compactMap { $0 } + quoted).joined(separator: " ")
+    }
+
+    private func writeBundle(_ name: String, of certificates: [[UInt8]]) throws(Problem) -> FilePath {
+        try write(
+            name, Array(certificates.map { PEMBlock(label: "CERTIFICATE", der: $0).text }.joined().utf8))
+    }
+
+    private func write(_ name: String, _ bytes: [UInt8]) throws(Problem) -> FilePath {
+        let file = folder.resolving(name)
+        try file.create(bytes)
+        chmod(file.text, 0o644)
+        return file
+    }
+}

@@ -1,0 +1,69 @@
+import Addresses
+import EventLoop
+import Glibc
+import Support
+
+/// How a program reaches the gateway.
+struct ProxyAccess {
+    struct Login {
+        let user: String
+        let password: [UInt8]
+    }
+
+    let gateway: Endpoint
+    let login: Login?
+    /// The hosts that the user lets programs reach directly.
+    let exemptions: [String] = ["no_proxy", "NO_PROXY"].compactMap(environmentVariable)
+        .flatMap { $0.split { $0 == "," || $0.isWhitespace }.map(String.init) }.distinct
+
+    var url: String {
+        let userInfo = login.map { "\(Self.escaped($0.user.utf8)):\(Self.escaped($0.password))@" }
+        return "http://\(userInfo ?? "")\(gateway)"
+    }
+
+    /// Otherwise each program would report it in its own way, some only at their first payment.
+    func requireListening() throws(Problem) {
+        var reason = "it has no address"
+        for address in addresses() {
+            guard let failure = Self.failure(connectingTo: address) else { return }
+            reason = failure.description
+        }
+        throw Problem(
+            "no gateway is listening on \(gateway): \(reason)",
+            hint: "start one with `pingate serve`, or name yours with --config or --proxy")
+    }
+
+    /// By the system's resolver, which is the one that the program will use.
+    private func addresses() -> [SocketAddress] {
+        if let address = gateway.socketAddress { return [address] }
+        var (hints, list) = (addrinfo(), UnsafeMutablePointer<addrinfo>?.none)
+        hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
+        guard getaddrinfo(gateway.host.text, String(gateway.port), &hints, &list) == 0, let list else {
+            return []
+        }
+        defer { freeaddrinfo(list) }
+        return sequence(first: list, next: \.pointee.ai_next).compactMap {
+            SocketAddress(raw: $0.pointee.ai_addr)
+        }
+    }
+
+    private static func failure(connectingTo address: SocketAddress) -> SystemError? {
+        do {
+            let socket = try Socket(connectingTo: address)
+            defer { socket.close() }
+            var wanted = pollfd(fd: socket.descriptor, events: Int16(POLLOUT), revents: 0)
+            return poll(&wanted, 1, 5000) == 1 ? socket.pendingError : SystemError(ETIMEDOUT)
+        } catch {
+            return error
+        }
+    }
+
+    private static func escaped(_ bytes: some Sequence<UInt8>) -> String {
+        bytes.map { byte in
+            let character = Character(Unicode.Scalar(byte))
+            let isPlain =
+                character.isASCII && (character.isLetter || character.isNumber || "-._~".contains(character))
+            return isPlain ? String(character) : "%" + [byte].hex.uppercased()
+        }.joined()
+    }
+}
