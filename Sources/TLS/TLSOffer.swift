@@ -1,3 +1,4 @@
+import COpenSSL
 import Support
 
 /// What the gateway proposes to an origin. It is spelled out in full, so no system setting can move it.
@@ -46,7 +47,9 @@ package struct TLSOffer: Hashable, Sendable {
 
     private var suites: [String] { Self.forwardSecretSuites + (requiresForwardSecrecy ? [] : Self.rsaSuites) }
 
-    static let groups = "X25519:P-256:P-384:P-521"
+    /// A star sends a key share at once, so that an origin without the hybrid costs no second round trip.
+    static let groups =
+        (OpenSSL_version_num() >= 0x3050_0000 ? "*X25519MLKEM768:*X25519" : "X25519") + ":P-256:P-384:P-521"
 
     static let signatureAlgorithms = [
         "ECDSA+SHA256", "ECDSA+SHA384", "ECDSA+SHA512", "ed25519", "ed448",
