@@ -4,13 +4,24 @@
 RELEASE_FLAGS := --configuration release --product pingate --static-swift-stdlib --disable-local-rpath \
 	$(foreach flag,-pie -zrelro -znow -znoexecstack --strip-all,-Xlinker $(flag))
 
-.PHONY: build test lint demo clean
+PREFIX ?= /usr/local
+# `make install BINARY=FILE` and `make deb BINARY=FILE` take a binary that is built already.
+BUILT := $(or $(BINARY),.build/release/pingate)
+
+.PHONY: build install deb test lint demo clean
 .NOTPARALLEL:
 
 build:
 	@scripts/setup build
 	swift build $(RELEASE_FLAGS)
 	scripts/check-hardening .build/release/pingate
+
+install: $(if $(BINARY),,build)
+	DESTDIR='$(DESTDIR)' packaging/install '$(BUILT)' '$(PREFIX)'
+
+deb: $(if $(BINARY),,build)
+	@scripts/setup build
+	packaging/make-deb '$(BUILT)' dist
 
 # `make test ONLY=RefusalTests` runs the tests whose names match.
 test:
@@ -28,4 +39,4 @@ demo:
 	.build/debug/pingate demo
 
 clean:
-	rm -rf .build .tools
+	rm -rf .build .tools dist

@@ -49,6 +49,7 @@ package final class Supervisor {
                 "admin": configuration.admin == nil ? nil : bound.last, "config": configuration.file,
                 "generation": reloads.generation, "proxy_pid": proxy.processID, "agent_pid": agent.processID,
             ])
+        ServiceManager.notify(.ready)
         if !agent.isProxyConnected {
             ServerLog.write(
                 "agent-absent", level: .warning,
@@ -91,6 +92,7 @@ package final class Supervisor {
     }
 
     private func stop() {
+        ServiceManager.notify(.stopping)
         ServerLog.write("draining", ["timeout": configuration.limits.drainTimeout.withUnit])
         for socket in sockets { socket.close() }
         proxy.order(ProxyOrder.drain)
@@ -121,7 +123,9 @@ package final class Supervisor {
                 ServerLog.write("unpinned", level: .warning, ["detail": "SIGHUP unpinned \(unpinning)."])
             }
             ServerLog.write("reloaded", ["trigger": trigger.rawValue, "generation": reloads.generation])
+            ServiceManager.notify(.status("Serving generation \(reloads.generation)"))
         } catch {
+            ServiceManager.notify(.status("Serving the last good rules: \(error)"))
             reloads.note(succeeded: false)
             proxy.order(ProxyOrder.reload(nil, reloads))
             let context = [("trigger", trigger.rawValue.json), ("generation", reloads.generation.json)]

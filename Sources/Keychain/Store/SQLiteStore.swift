@@ -30,7 +30,11 @@ package final class SQLiteStore: KeychainStore {
                 hint: "run `pingate init`, or run as the keychain's owner, or start `pingate agent`")
         }
         do {
-            if creating { try file.folder.createFolder(permissions: 0o700) }
+            if creating {
+                try file.folder.createFolder(permissions: 0o700)
+                // Before SQLite makes its other files, which take this one's owner.
+                if (try? file.create([], permissions: 0o600)) != nil { file.giveToOwnerOfFolder() }
+            }
             writer = Mutex(try Database(file: file, schema: Self.schema, creating: creating))
             reader = Mutex(try Database(file: file, schema: Self.schema, creating: false))
         } catch {

@@ -24,6 +24,7 @@ extension Command {
         pthread_sigmask(SIG_BLOCK, &signals, nil)
         let agent = try site.becomeAgent(rules: rules, secret: secret.take())
         ServerLog.write("agent-ready", ["socket": site.socket, "identities": rules.identities.sorted()])
+        ServiceManager.notify(.ready)
         var signal: Int32 = 0
         while sigwait(&signals, &signal) == 0, signal == SIGHUP {
             ServerLog.write(

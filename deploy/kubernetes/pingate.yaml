@@ -1,0 +1,20 @@
+listen:
+  - proxy: 0.0.0.0:3128
+admin: 0.0.0.0:9128
+state: /var/lib/pingate
+pin_files: [../pins]
+workers: 2   # a pod sees all of its node's cores
+
+# The pod network. network-policy.yaml decides which pods can connect at all.
+callers:
+  cluster: {networks: [10.0.0.0/8]}
+
+defaults:
+  action: deny
+  transport: {min_tls: "1.2", forward_secrecy: true, cleartext: false}
+
+hosts:
+  api.bank.example:
+    action: allow
+    ports: [443]
+    identity: payments
