@@ -91,6 +91,28 @@ import Testing
             #expect(lines.count { $0.contains("errSecDiskFull") } == 4, "\(outcome)")
         }
     }
+
+    @Test func aRekeyThatTheAgentFinishesLateKeepsItsKey() async throws {
+        try await Lab.run { lab in
+            try lab.succeed("init")
+            try lab.succeed("keychain add a/b", input: "kept")
+            let agent = try lab.startAgent()
+            agent.send(signal: SIGSTOP)
+            let abandoned = try Subprocess([Project.binary.text, "keychain", "rekey"], in: lab.scratch.path)
+            try waitUntil("the new key") { try lab.keyFiles()[1]?.isEmpty == false }
+            abandoned.send(signal: SIGKILL)
+            try abandoned.wait()
+            let keys = try lab.keyFiles()
+            #expect(try lab.command("keychain rekey --to token").status == 2 && lab.keyFiles() == keys)
+
+            agent.send(signal: SIGCONT)
+            try lab.succeed("keychain verify")
+            agent.send(signal: SIGTERM)
+            try agent.wait()
+            try lab.succeed("keychain rekey")
+            #expect(try lab.succeed("keychain get a/b") == "kept" && lab.keyFiles()[1] == nil)
+        }
+    }
 }
 
 extension Lab {

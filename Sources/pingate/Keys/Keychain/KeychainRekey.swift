@@ -50,12 +50,12 @@ extension Command {
             throw KeychainError(.notAvailable, "another rekey is under way", hint: "wait for it to end")
         }
         let (keychain, old) = try site.unlock()
-        try site.settleKeyFile(inForce: old)
+        try site.settleKeyFile(inForce: old, hasJustChanged: false)
         let service: any KeychainService = try site.agent() ?? site.session(on: keychain)
         let kind = wanted ?? old.kind
         let new = try site.newSecret(kind, for: invocation)
         try service.perform(.rekey(from: old, to: new, destroying: invocation.has(.destroy)))
-        try site.settleKeyFile(inForce: new)
+        try site.settleKeyFile(inForce: new, hasJustChanged: new.value != old.value)
         invocation.report("the keychain is now under a new \(kind)", ["unlock": kind])
         if let setting = site.settingToChange(for: kind, invocation) { Terminal.note("Next: \(setting).") }
         Terminal.note("Earlier backups still need the old secret: make a new one.")
@@ -78,10 +78,13 @@ extension KeychainSite {
         return try Self.key(in: file)
     }
 
-    /// Finishes a change of the key file in place, or clears away one that never took effect.
-    fileprivate func settleKeyFile(inForce secret: UnlockSecret) throws(Problem) {
+    /// Finishes a change of the key file in place, or clears away one that can no longer take effect.
+    /// Until the secret changes, the agent may yet carry out a rekey whose command has gone.
+    fileprivate func settleKeyFile(inForce secret: UnlockSecret, hasJustChanged: Bool) throws(Problem) {
         guard keyFile.successor.exists else { return }
-        let isInForce = try Self.key(in: keyFile.successor).value == secret.value
+        let waiting = try Self.key(in: keyFile.successor).value
+        let isInForce = waiting == secret.value
+        guard isInForce || hasJustChanged || waiting.count == 0 else { return }
         guard (isInForce ? rename(keyFile.successor.text, keyFile.text) : unlink(keyFile.successor.text)) == 0
         else {
             throw Problem(
