@@ -32,7 +32,11 @@ extension SeccompFilter {
 
         // These two would type into the terminal that the gateway was started from.
         for request in [TIOCSTI, TIOCLINUX] { deny(SYS_ioctl, where: Argument(index: 1, value: request)) }
-        allow(SYS_ioctl)
+        // A descriptor's owner is sent a signal of the setter's choice when it is ready. These are
+        // F_SETOWN, F_SETSIG and F_SETOWN_EX, then FIOSETOWN and SIOCSPGRP, on both architectures.
+        for command: Int32 in [8, 10, 15] { deny(SYS_fcntl, where: Argument(index: 1, value: command)) }
+        for request: Int32 in [0x8901, 0x8902] { deny(SYS_ioctl, where: Argument(index: 1, value: request)) }
+        for call in [SYS_ioctl, SYS_fcntl] { allow(call) }
     }
 
     private mutating func allowSockets(for role: ConfinementProfile.Role) {
@@ -67,7 +71,7 @@ extension SeccompFilter {
         SYS_recvmmsg, SYS_sendmmsg, SYS_splice, SYS_close, SYS_close_range, SYS_accept, SYS_accept4,
         SYS_connect,
         SYS_bind, SYS_listen, SYS_shutdown, SYS_getsockopt, SYS_setsockopt, SYS_getsockname, SYS_getpeername,
-        SYS_fcntl, SYS_dup, SYS_dup3, SYS_pipe2,
+        SYS_dup, SYS_dup3, SYS_pipe2,
     ]
 
     private static let waiting: [Int32] = [

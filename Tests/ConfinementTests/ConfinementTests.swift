@@ -78,4 +78,15 @@ struct ConfinementTests {
         }
         #expect(try scratch.path.children().count == 1 && SandboxSurvey(state: scratch.path).running.isEmpty)
     }
+
+    @Test func itCannotHaveADescriptorSignalAnotherProcess() async {
+        await #expect(processExitsWith: .success) {
+            var owner = getpid()
+            let own = socket(AF_INET, Self.datagram, 0)
+            #expect(fcntl(own, F_SETOWN, owner) == 0 && ioctl(own, 0x8901, &owner) == 0)
+            confine(ConfinementProfile(.proxy))
+            #expect(fcntl(own, F_SETOWN, owner) == -1 && ioctl(own, 0x8901, &owner) == -1)
+            #expect(fcntl(own, F_SETFL, O_NONBLOCK) == 0)
+        }
+    }
 }
