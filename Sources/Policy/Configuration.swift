@@ -50,12 +50,13 @@ package struct Configuration: Sendable {
 
     /// Loads, collecting every error.
     package static func read(_ file: FilePath, with selection: PinFileSelection = .init()) -> LoadOutcome {
-        ConfigurationReader(file: file, reader: SourceReader()).read(with: selection)
+        ConfigurationReader(file: file, reader: SourceReader(operands: [file] + selection.candidates)).read(
+            with: selection)
     }
 
     /// Reads only `state` and `keychain`, for commands that must work while the rules are broken.
     package static func locations(_ file: FilePath) throws(Problem) -> Locations {
-        try ConfigurationReader(file: file, reader: SourceReader()).locations()
+        try ConfigurationReader(file: file, reader: SourceReader(operands: [file])).locations()
     }
 
     /// The contents of `dns.hostsFile` when the configuration was loaded.

@@ -147,4 +147,16 @@ import Testing
     func anEmptyPinFileIsAnError(text: String) {
         expectError(outcome(files: ["pins/a": text]), "pins/a", "empty")
     }
+
+    @Test func aSecretAmongThePinFilesIsNotRepeated() {
+        let loaded = outcome(files: ["pins/token": "swordfish\n"])
+        expectError(loaded, "pins/token:1", "plain text")
+        #expect(!loaded.errors.contains { $0.fullText.contains("swordfish") })
+    }
+
+    @Test func onlyAnEmptyListTurnsThePinFilesOff() throws {
+        let file = "hosts: {a.test: {pins: \(pin(1))}}"
+        #expect(try load(pinFile: file, beside: "pin_files:\n#  - more")["a.test"].pins != nil)
+        #expect(try load(pinFile: file, beside: "pin_files: []")["a.test"].pins == nil)
+    }
 }

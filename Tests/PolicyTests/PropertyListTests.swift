@@ -146,4 +146,16 @@ import Trust
             }
         }
     }
+
+    @Test(arguments: ["XML", "BINARY"]) func trustKitTakesANumberForABoolean(form: String) throws {
+        let scratch = try Scratch()
+        let write = """
+            import plistlib
+            entry = dict(TSKPublicKeyHashes=["\(base64(1))"], TSKIncludeSubdomains=1, TSKEnforcePinning=0)
+            plistlib.dump({"TSKPinnedDomains": {"a.test": entry}}, open("file", "wb"), fmt=plistlib.FMT_\(form))
+            """
+        try scratch.run(["python3", "-c", write])
+        let configuration = try outcome(bytes: ["pins/file": scratch["file"].read(limit: 4096)]).get()
+        #expect(try configuration["x.a.test"].pins == PinSet(any: [pin(1)], enforce: false))
+    }
 }

@@ -78,4 +78,20 @@ import Testing
             try Configuration.locations(scratch.write("pingate.yaml", "stat: here"))
         }
     }
+
+    @Test func aPinFileCannotMakeLoadingWaitOnAPipe() throws {
+        try scratch.write("pins/a.yaml", "hosts: {a.test: {anchors: ../pipe}}")
+        try scratch.shell("mkfifo pipe")
+        let outcome = Configuration.read(try scratch.write("pingate.yaml", ""))
+        expectError(outcome, "a.yaml:1", "is a pipe")
+        #expect(outcome.sources.reread() == outcome.sources)
+    }
+
+    @Test func theSystemsRootsAreKnownAsSuchAndNoOthers() throws {
+        try scratch.write("root.pem", Issued.root("Root").certificate.pem)
+        let file = try scratch.write(
+            "pingate.yaml", "defaults: {anchors: [system, root.pem], lifetime_limits: true}")
+        let trust = try Configuration.load(file, from: Configuration.load(file).sources)["a.test"].trust
+        #expect(trust.limitsLifetime && trust.anchors.map(\.isSystem) == [true, false])
+    }
 }

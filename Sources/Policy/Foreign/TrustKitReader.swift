@@ -102,8 +102,9 @@ struct TrustKitReader {
         return nil
     }
 
-    /// TrustKit asks any value for its `boolValue`, which a string also has.
+    /// TrustKit asks any value for its `boolValue`, which a number and a string also have.
     private func boolean(_ field: Node.Field?) -> Bool? {
+        if case .number(let isZero) = field?.value.content { return !isZero }
         guard let field, let text = field.value.text else { return section.boolean(field) }
         let value = text.trimmed.lowercased().first.map { "yt123456789".contains($0) } ?? false
         section.builder.warn(

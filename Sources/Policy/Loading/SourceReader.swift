@@ -6,12 +6,15 @@ import Trust
 final class SourceReader {
     private(set) var snapshot: SourceSnapshot
     private let readsDisk: Bool
+    /// What the command line names, which alone may be pipes.
+    private let operands: [FilePath]
     private var pools: [FilePath: Loaded<CertificatePool>] = [:]
     private var lists: [FilePath: Loaded<[RevocationList]>] = [:]
     private var keys: [FilePath: [PinnedKey]] = [:]
 
     /// With a snapshot, the disk is never touched.
-    init(replaying snapshot: SourceSnapshot? = nil) {
+    init(replaying snapshot: SourceSnapshot? = nil, operands: [FilePath] = []) {
+        self.operands = operands
         self.snapshot = snapshot ?? SourceSnapshot()
         readsDisk = snapshot == nil
     }
@@ -19,7 +22,7 @@ final class SourceReader {
     func item(at path: FilePath) -> SourceSnapshot.Item {
         if let known = snapshot.items[path.text] { return known }
         guard readsDisk else { return .missing }
-        let item = SourceSnapshot.Item(reading: path)
+        let item = SourceSnapshot.Item(reading: path, mayBeStream: operands.contains(path))
         snapshot.items[path.text] = item
         return item
     }

@@ -32,12 +32,14 @@ package struct SourceSnapshot: Codable, Equatable, Sendable {
 }
 
 extension SourceSnapshot.Item {
-    init(reading path: FilePath) {
+    init(reading path: FilePath, mayBeStream: Bool = false) {
         do {
             if path.isFolder {
                 self = .folder(try path.children().filter(Self.couldMatter).map(\.name))
             } else if !path.exists, errno == ENOENT || errno == ENOTDIR {
                 self = .missing
+            } else if !mayBeStream, path != "/dev/null", Self.isStream(path) {
+                self = .unreadable(message: "\(path) is a pipe or a device", hint: "name an ordinary file")
             } else {
                 let bytes = try path.read(limit: SourceSnapshot.fileSizeLimit)
                 let redacted = Self.withoutPrivateKeys(bytes, from: path)
@@ -54,12 +56,15 @@ extension SourceSnapshot.Item {
         ".rpmsave",
     ]
 
-    /// Hidden entries include Kubernetes' `..data`. Opening a pipe could wait for ever.
-    private static func couldMatter(_ entry: FilePath) -> Bool {
+    /// Reading one could wait for ever.
+    private static func isStream(_ path: FilePath) -> Bool {
         var status = stat()
-        if stat(entry.text, &status) == 0, ![S_IFREG, S_IFDIR].contains(status.st_mode & S_IFMT) {
-            return false
-        }
+        return stat(path.text, &status) == 0 && ![S_IFREG, S_IFDIR].contains(status.st_mode & S_IFMT)
+    }
+
+    /// Hidden entries include Kubernetes' `..data`.
+    private static func couldMatter(_ entry: FilePath) -> Bool {
+        if isStream(entry) { return false }
         let name = entry.name.lowercased()
         return !name.hasPrefix(".") && !name.hasPrefix("#") && !backupEndings.contains(where: name.hasSuffix)
     }

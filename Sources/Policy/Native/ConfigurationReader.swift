@@ -117,7 +117,8 @@ struct ConfigurationReader {
         builder.addDefaults(
             value(.defaults) { node throws(Problem) in try ruleReader.statements(in: node, for: nil) } ?? [])
         _ = value(.hosts, ruleReader.readHosts)
-        let filesRead = readPinFiles(listedIn: sections[.pinFiles], with: selection)
+        let filesRead = readPinFiles(
+            listedIn: sections[.pinFiles].flatMap { $0.isNull ? nil : $0 }, with: selection)
         let rules = builder.table(logs: logs)
         for file in builder.reader.filesWithPrivateKeys {
             builder.warn(

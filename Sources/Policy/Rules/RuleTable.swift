@@ -37,10 +37,13 @@ package final class RuleTable: Sendable {
             let allowed = rule(for: Region(hosts: .exact(host), port: nil)).ports?.sorted()
             return (pattern.port.map { [$0] } ?? allowed ?? [443]).map { Endpoint(host: host, port: $0) }
         }
-        return endpoints.distinct.filter {
-            let rule = rule(for: $0)
-            return rule.pins != nil && rule.action == .allow && rule.ports?.contains($0.port) != false
-        }
+        return endpoints.distinct.filter(isWatched)
+    }
+
+    /// Whether it has pins and may be reached, and so is worth probing.
+    package func isWatched(_ endpoint: Endpoint) -> Bool {
+        let rule = rule(for: endpoint)
+        return rule.pins != nil && rule.action == .allow && rule.ports?.contains(endpoint.port) != false
     }
 
     package var patternCount: Int { index.patterns.count }

@@ -8,8 +8,9 @@ struct Node {
         case text(String)
         case list([Node])
         case map([Field])
-        /// Only a property list has these two. Its numbers, dates and data mean nothing to any rule.
+        /// Only a property list has these three. Its dates and data mean nothing to any rule.
         case boolean(Bool)
+        case number(isZero: Bool)
         case other(kind: String)
     }
 
@@ -66,6 +67,7 @@ struct Node {
         case .list(let items): items.isEmpty ? "an empty list" : "a list"
         case .map: "keys and values"
         case .boolean(let value): String(value)
+        case .number: "a number"
         case .other(let kind): kind
         }
     }

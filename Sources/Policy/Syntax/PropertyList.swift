@@ -28,7 +28,7 @@ extension Node {
         case "array": content = .list(try element.children.map(Node.init(propertyList:)))
         case "string": content = .text(element.text)
         case "true", "false": content = .boolean(element.name == "true")
-        case "integer", "real": content = .other(kind: "a number")
+        case "integer", "real": content = .number(isZero: Double(element.text.trimmed) == 0)
         case "date": content = .other(kind: "a date")
         case "data": content = .other(kind: "data")
         default: throw malformed("\(element.name.quoted) is not a kind of value", at: element.place)
@@ -87,7 +87,8 @@ struct BinaryPropertyList {
         let content: Node.Content
         switch marker >> 4 {
         case 0 where marker == 8 || marker == 9: content = .boolean(marker == 9)
-        case 1, 2: content = .other(kind: "a number")
+        case 1, 2:
+            content = .number(isZero: bytes[(offset + 1)...].prefix(1 << (marker & 7)).allSatisfy { $0 == 0 })
         case 3: content = .other(kind: "a date")
         case 5: content = .text(String(decoding: try payload(at: offset, unit: 1), as: UTF8.self))
         case 6:

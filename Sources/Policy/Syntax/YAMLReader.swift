@@ -41,7 +41,14 @@ struct YAMLReader {
         _ = input.initialize(from: text.utf8)
         yaml_parser_set_input_string(parser, input.baseAddress, input.count)
         var reader = YAMLReader(parser: parser, input: .init(input), place: SourceLine(file: file))
-        return try reader.onlyDocument()
+        let document = try reader.onlyDocument()
+        guard document.text == nil else {
+            // Not quoted, because a key file or a password looks like this.
+            throw Problem(
+                "the file holds plain text, not keys and values", at: document.place,
+                hint: "check that this is the file you meant; a host's pins go under `hosts:`")
+        }
+        return document
     }
 
     private mutating func onlyDocument() throws(Problem) -> Node {
