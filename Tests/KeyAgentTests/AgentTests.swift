@@ -197,4 +197,16 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
         #expect(try channel.receive(limit: 4096) == nil)
         _ = try proxy.revision()
     }
+
+    @Test func aUserWhoTakesNoAnswersHoldsUpNoSignature() throws {
+        let signer = try proxy.identity(named: "bank").signer
+        let user = try #require(try AgentClient.dial(socket))
+        defer { close(user.number) }
+        user.limitSending(to: .milliseconds(500))
+        let request = Request.certificates(.identity("bank")).packed.exposed
+        let frame = FrameHeader(kind: .request, number: 1, bodySize: request.count).encoded + request
+        // Until the agent takes no more, because its answers have filled the socket.
+        for _ in 0..<10_000 where send(user.number, frame, frame.count, Int32(MSG_NOSIGNAL)) < 0 { break }
+        _ = try signer.sign(certificateVerify, using: sha256)
+    }
 }

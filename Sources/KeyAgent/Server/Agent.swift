@@ -192,6 +192,8 @@ package final class Agent: Sendable {
             }
             answer()
         case .certificates(let name), .sign(let name, _, _, _):
+            // A user who is slow to take answers would tie up a lane that the proxy needs.
+            guard case .proxy = session.role else { return answer() }
             guard !lanes.submit(to: name, answer) else { return }
             let busy = KeychainError(.notAvailable, "\(name) has too many signatures waiting")
             channel.send(.failure, number: number, body: busy.packed)

@@ -26,6 +26,11 @@ extension Certificate {
         if X509_get_extended_key_usage(pointer) & UInt32(XKU_SSL_CLIENT | XKU_ANYEKU) == 0 {
             warnings.append(Problem("the certificate's extended key usage lacks clientAuth", hint: advice))
         }
+        if case .rsa(let bits) = publicKey?.algorithm, bits < 2048 {
+            warnings.append(
+                Problem(
+                    "the key is RSA \(bits), too short for most TLS", hint: "ask for RSA 2048, or an EC key"))
+        }
         if notAfter < now { warnings.append(Problem("the certificate expired at \(notAfter)", hint: advice)) }
         if now < notBefore {
             warnings.append(Problem("the certificate is not valid until \(notBefore)", hint: advice))

@@ -13,9 +13,10 @@ package struct OpenSigner: Sendable {
 
     init(_ item: Item) throws(KeychainError) {
         attributes = item.attributes
-        if attributes.isInToken, let reference = try? TokenReference(unpacking: item.value),
+        if attributes.isInToken, var reference = try? TokenReference(unpacking: item.value),
             let publicKey = attributes.publicKey.flatMap(PublicKey.init(der:))
         {
+            reference.staysLoggedIn = attributes.protection.survivesLock
             let token = try TokenSigner(reference, publicKey: publicKey)
             (signer, canUsePSS) = (token, token.canUsePSS)
         } else if let key = PrivateKey.decoding(item.value), key.publicKey.der == attributes.publicKey {

@@ -5,24 +5,21 @@ import Support
 
 /// Bytes that stay out of swap and core dumps, and are wiped when the last reference goes.
 package final class Secret: Sendable, Equatable {
-    private nonisolated(unsafe) let storage: UnsafeMutableRawPointer
+    private nonisolated(unsafe) let memory: SecretMemory
     package let count: Int
-
-    private static let sodiumIsReady = sodium_init() >= 0
 
     /// `fill` returns how many bytes it wrote.
     package init<Failure>(
         capacity: Int, fill: (UnsafeMutableBufferPointer<UInt8>) throws(Failure) -> Int
     ) throws(Failure) {
-        // Out of memory ends the process here, as it does for any Swift allocation.
-        guard Self.sodiumIsReady, let memory = sodium_malloc(max(capacity, 1)) else { abort() }
+        let memory = SecretMemory(size: max(capacity, 1))
         let buffer = UnsafeMutableBufferPointer(
-            start: memory.bindMemory(to: UInt8.self, capacity: capacity), count: capacity)
+            start: memory.start.bindMemory(to: UInt8.self, capacity: capacity), count: capacity)
         do { count = min(capacity, try fill(buffer)) } catch {
-            sodium_free(memory)
+            memory.release()
             throw error
         }
-        storage = memory
+        self.memory = memory
     }
 
     package convenience init(_ bytes: some Collection<UInt8>) {
@@ -50,7 +47,7 @@ package final class Secret: Sendable, Equatable {
         }
     }
 
-    deinit { sodium_free(storage) }
+    deinit { memory.release() }
 
     /// The whole of a small file, read without a copy in ordinary memory.
     package static func contents(of file: FilePath, limit: Int = 16 << 10) throws(Problem) -> Secret {
@@ -73,7 +70,9 @@ package final class Secret: Sendable, Equatable {
     }
 
     /// Never null, even when there are no bytes. Valid while this object lives.
-    package var start: UnsafePointer<UInt8> { UnsafePointer(storage.assumingMemoryBound(to: UInt8.self)) }
+    package var start: UnsafePointer<UInt8> {
+        UnsafePointer(memory.start.assumingMemoryBound(to: UInt8.self))
+    }
 
     package func withBytes<Value, Failure>(_ body: (UnsafeBufferPointer<UInt8>) throws(Failure) -> Value)
         throws(Failure) -> Value

@@ -9,6 +9,8 @@ struct TokenReference: Sendable, Packable {
     /// Of a key that the keychain made. Otherwise the URI names the key.
     let keyID: [UInt8]?
     let pin: Secret
+    /// A login holds the PIN, and would outlast a `lock`.
+    var staysLoggedIn = true
 
     init(uri: String, keyID: [UInt8]?, pin: Secret) {
         self.uri = uri
@@ -23,7 +25,7 @@ struct TokenReference: Sendable, Packable {
         let parsed = try TokenURI(uri)
         var name = parsed.keyTemplate
         name[CKA_ID] = keyID ?? name[CKA_ID]
-        return try TokenSession.run(in: try parsed.slot(), pin: pin, staying: true) {
+        return try TokenSession.run(in: try parsed.slot(), pin: pin, staying: staysLoggedIn) {
             session throws(KeychainError) in try body(session, name)
         }
     }

@@ -32,14 +32,15 @@ extension Configuration {
 
     private func storedIdentities() throws -> [IdentityReport] {
         let site = KeychainSite(config: file, state: state, settings: keychain)
+        if let agent = try site.agent() { return try IdentityReport.all(named: nil, in: agent) }
         let wouldAsk =
             switch try Keychain.unlockKind(of: SQLiteStore(in: state)) {
             case .keyFile: false
             case .passphrase: site.passphraseFile == nil
-            case .token: keychain.pinFile == nil
+            case .token: site.pinFile == nil
             }
         guard !wouldAsk else { throw Problem("no file holds the keychain's passphrase or PIN") }
-        return try IdentityReport.all(named: nil, in: site.service())
+        return try IdentityReport.all(named: nil, in: site.session(on: site.unlock().keychain))
     }
 
     private static func fault(of leaf: Certificate?, at now: Timestamp) -> String? {

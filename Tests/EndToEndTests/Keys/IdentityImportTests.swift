@@ -109,4 +109,13 @@ import Testing
             #expect(try lab.succeed("identity list --json") == "[]\n")
         }
     }
+
+    @Test func aShortKeyGetsAWarning() async throws {
+        try await Lab.run { lab in
+            try lab.succeed("init")
+            try lab.write(try lab.root.issue("old", as: .client, key: .rsa(bits: 1024)), as: "old")
+            let outcome = try lab.command("identity import old old.key old.crt")
+            #expect(outcome.status == 0 && outcome.errors.contains("RSA 1024, too short"))
+        }
+    }
 }

@@ -6,7 +6,7 @@ import Testing
 
 @Suite(.enabled(if: geteuid() == 0, "only root can read the agent's memory")) struct KeyMemoryTests {
     /// Prints, for each argument in hex, whether it is in locked memory, other memory, or both.
-    private static let search = """
+    static let search = """
         import re, sys
         wanted = [bytes.fromhex(text) for text in sys.argv[2:]]
         places = [set() for _ in wanted]

@@ -37,4 +37,37 @@ import Testing
             #expect(try lab.command("keychain list --json").codes == [2, -25294])
         }
     }
+
+    @Test func aRequestOfVeryManyValuesIsRefusedAndTheAgentGoesOn() async throws {
+        try await Lab.run { lab in
+            try lab.succeed("init")
+            let agent = try lab.startAgent()
+            let send = """
+                import socket, struct
+                def text(value): return struct.pack(">I", len(value)) + value
+                item = text(b"key") + bytes(4) + text(b"gateway") + text(b"when-unlocked") + b"\\0\\1" + bytes(26)
+                body = struct.pack(">qI", 41, 30000) + item * 30000 + bytes(1)
+                agent = socket.socket(socket.AF_UNIX)
+                agent.connect("state/keychain/agent.sock")
+                agent.sendall(struct.pack(">BBII", 1, 1, 1, len(body)) + body)
+                print(agent.recv(4096))
+                """
+            #expect(
+                try lab.scratch.run([Lab.python, "-c", send]).output.contains("no item can be in the group"))
+            #expect(try lab.succeed("keychain status").contains("running, unlocked") && agent.isRunning)
+        }
+    }
+
+    @Test func checkAsksTheAgentWhenItHasNoPassphrase() async throws {
+        try await Lab.run { lab in
+            let environment = [
+                "PINGATE_PASSPHRASE_FILE": try lab.scratch.write("words", "four long words here").text
+            ]
+            try lab.succeed("init", environment: environment)
+            try lab.scratch.write("pingate.yaml", "hosts: {a.test: {identity: absent}}")
+            #expect(try lab.command("check").errors.contains("were not checked"))
+            _ = try lab.startAgent(environment: environment)
+            #expect(try lab.command("check").errors.contains("has no identity \"absent\""))
+        }
+    }
 }

@@ -14,14 +14,16 @@ private let softHSM = ["/usr/lib/softhsm/libsofthsm2.so", "/usr/lib64/pkcs11/lib
 
     /// Returns the environment in which the token is found.
     @discardableResult
-    private func makeToken(in lab: Lab, mechanisms: String = "ALL") throws -> [String: String] {
+    private func makeToken(in lab: Lab, mechanisms: String = "ALL", pin: String = "123456") throws -> [String:
+        String]
+    {
         try lab.scratch.write(
             "softhsm2.conf",
             "directories.tokendir = \(lab.scratch["tokens"])\nslots.mechanisms = \(mechanisms)\n")
-        try lab.scratch.write("pin", "123456\n")
+        try lab.scratch.write("pin", pin + "\n")
         try lab.scratch.write("wrong", "654321\n")
         try lab.scratch.shell(
-            "mkdir tokens; SOFTHSM2_CONF=softhsm2.conf softhsm2-util --init-token --free --label bank --pin 123456 --so-pin 12345678"
+            "mkdir tokens; SOFTHSM2_CONF=softhsm2.conf softhsm2-util --init-token --free --label bank --pin \(pin) --so-pin 12345678"
         )
         return ["SOFTHSM2_CONF": lab.scratch["softhsm2.conf"].text]
     }
@@ -109,6 +111,22 @@ private let softHSM = ["/usr/lib/softhsm/libsofthsm2.so", "/usr/lib64/pkcs11/lib
             let leak = try lab.command(
                 "identity generate other --token pkcs11:token=bank?pin-value=123456 --pin-file pin")
             #expect(leak.status == 2 && !leak.errors.contains("123456"))
+        }
+    }
+
+    @Test(.enabled(if: geteuid() == 0, "only root can read the agent's memory"))
+    func lockingWipesThePINOfAWhenUnlockedKey() async throws {
+        try await Lab.run { lab in
+            let pin = UUID().uuidString
+            let environment = try makeToken(in: lab, pin: pin)
+            try lab.succeed("init")
+            try lab.succeed("identity generate bank --token \(uri) --pin-file pin --protection when-unlocked")
+            let agent = try lab.startAgent(environment: environment)
+            try lab.succeed("identity csr bank")
+            let search = [Lab.python, "-c", KeyMemoryTests.search, "\(agent.id)", pin.utf8.hex]
+            #expect(try lab.scratch.run(search).output.hasPrefix("locked"))
+            try lab.succeed("keychain lock")
+            #expect(try lab.scratch.run(search).output == "absent\n")
         }
     }
 }
