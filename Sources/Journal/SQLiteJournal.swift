@@ -16,12 +16,14 @@ package final class SQLiteJournal: JournalStore {
 
     /// For readers, which make nothing. Nil if no gateway has run there yet.
     package static func existing(in state: FilePath) throws(Problem) -> SQLiteJournal? {
+        // First, because the confined proxy may open the journal but not list `state`.
+        if file(in: state).exists { return try SQLiteJournal(state: state) }
         // Listing tells a journal that is absent from one that this user may not see.
         for folder in [state, folder(in: state)] {
             guard folder.exists else { return nil }
             _ = try folder.children()
         }
-        return file(in: state).exists ? try SQLiteJournal(state: state) : nil
+        return nil
     }
 
     static func folder(in state: FilePath) -> FilePath { state.resolving("journal") }
