@@ -15,6 +15,7 @@ package final class EventLoop {
     package var decrypted = ByteBuffer()
 
     let handle = UnsafeMutablePointer<uv_loop_t>.allocate(capacity: 1)
+    var sparePipes: [Pipe] = []
     private var unsettled: [any Settling] = []
     private var ticking: [ObjectIdentifier: any Ticking] = [:]
 

@@ -11,13 +11,14 @@ package struct Socket: Sendable {
         case failed(SystemError)
     }
 
+    private static let kind = Int32(SOCK_STREAM.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+
     package let descriptor: Int32
 
     package init(descriptor: Int32) { self.descriptor = descriptor }
 
     private init(for ip: IPAddress) throws(SystemError) {
-        let kind = SOCK_STREAM.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue
-        descriptor = socket(ip.isV4 ? AF_INET : AF_INET6, Int32(kind), 0)
+        descriptor = socket(ip.isV4 ? AF_INET : AF_INET6, Self.kind, 0)
         guard descriptor >= 0 else { throw .last }
         // Accepted sockets inherit these. Keep-alive finds peers that left without a word.
         set(TCP_NODELAY, at: Int32(IPPROTO_TCP), to: 1)
@@ -42,6 +43,13 @@ package struct Socket: Sendable {
         }
     }
 
+    /// Two sockets joined to each other, within this process.
+    package static func pair() throws(SystemError) -> (Socket, Socket) {
+        var ends: [Int32] = [-1, -1]
+        guard socketpair(AF_UNIX, kind, 0, &ends) == 0 else { throw .last }
+        return (Socket(descriptor: ends[0]), Socket(descriptor: ends[1]))
+    }
+
     /// Whether the address is one of this machine's own. Nothing is sent to find out.
     package static func isLocal(_ ip: IPAddress) -> Bool {
         guard let trial = try? Socket(for: ip) else { return true }
@@ -59,6 +67,15 @@ package struct Socket: Sendable {
     }
 
     package var localAddress: SocketAddress? { SocketAddress(filledBy: { getsockname(descriptor, $0, $1) }) }
+
+    /// Where a connection that netfilter redirected here was going.
+    package var originalDestination: SocketAddress? {
+        let (level, soOriginalDestination) = (
+            localAddress?.ip.isV4 == false ? IPPROTO_IPV6 : IPPROTO_IP, Int32(80)
+        )
+        return SocketAddress(filledBy: { getsockopt(descriptor, Int32(level), soOriginalDestination, $0, $1) }
+        )
+    }
 
     /// Zero bytes means that the peer has finished sending.
     package func receive(into space: UnsafeMutableRawBufferPointer) -> Transfer {

@@ -26,7 +26,8 @@ package struct MessageLimits: Sendable {
 package struct Fields: Sendable {
     /// The fields that the gateway acts on.
     enum Role: UInt8 {
-        case ordinary, host, contentLength, transferEncoding, connection, keepAlive, te
+        case ordinary, host, contentLength, transferEncoding, connection, keepAlive, te, upgrade,
+            proxyAuthorization
         /// Meant for this hop only.
         case dropped
     }
@@ -63,7 +64,16 @@ package struct Fields: Sendable {
         return entries.first { text($0.name).lowercased() == wanted }.map { text($0.value) }
     }
 
+    /// Only WebSocket. After any other upgrade, requests could pass that the gateway does not see.
+    var namesWebSocket: Bool { entries.contains { $0.role == .upgrade && matches($0.value, "websocket") } }
+
     func text(_ range: Range<Int>) -> String { String(decoding: storage[range], as: UTF8.self) }
+
+    func holds(_ bytes: [UInt8]?, at range: Range<Int>?) -> Bool {
+        guard let bytes, let range else { return bytes == nil && range == nil }
+        return bytes.count == range.count
+            && storage.withUnsafeBytes { Bytes(rebasing: $0[range]).elementsEqual(bytes) }
+    }
 
     func matches(_ range: Range<Int>, _ lowercase: StaticString) -> Bool {
         storage.withUnsafeBytes { Bytes(rebasing: $0[range]).equalsIgnoringCase(lowercase) }
@@ -110,14 +120,14 @@ package struct Fields: Sendable {
         switch name.count {
         case 2 where name.equalsIgnoringCase("te"): .te
         case 4 where name.equalsIgnoringCase("host"): .host
-        case 7 where name.equalsIgnoringCase("upgrade"): .dropped
+        case 7 where name.equalsIgnoringCase("upgrade"): .upgrade
         case 10 where name.equalsIgnoringCase("connection"): .connection
         case 10 where name.equalsIgnoringCase("keep-alive"): .keepAlive
         case 14 where name.equalsIgnoringCase("content-length"): .contentLength
         case 16 where name.equalsIgnoringCase("proxy-connection"): .connection
         case 17 where name.equalsIgnoringCase("transfer-encoding"): .transferEncoding
         case 18 where name.equalsIgnoringCase("proxy-authenticate"): .dropped
-        case 19 where name.equalsIgnoringCase("proxy-authorization"): .dropped
+        case 19 where name.equalsIgnoringCase("proxy-authorization"): .proxyAuthorization
         default: .ordinary
         }
     }

@@ -1,6 +1,6 @@
 import Support
 
-/// A response of the gateway's own. The connection closes after it.
+/// A response of the gateway's own. In HTTP/1.1 the connection closes after it.
 package struct LocalResponse: Sendable {
     package let status: Int
     package let reason: String
@@ -15,15 +15,17 @@ package struct LocalResponse: Sendable {
         self.body = body
     }
 
+    var allFields: [(name: String, value: String)] {
+        fields + [
+            ("Content-Type", contentType), ("Content-Length", String(body.utf8.count)),
+            ("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store"),
+        ]
+    }
+
     package func write(to output: inout ByteBuffer, answering method: RequestHead.Method?) {
-        let all =
-            fields + [
-                ("Content-Type", contentType), ("Content-Length", String(body.utf8.count)),
-                ("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store"), ("Connection", "close"),
-            ]
         output.append(text: "HTTP/1.1 \(status) \(reason)\r\n")
-        for (name, value) in all { output.append(text: "\(name): \(value)\r\n") }
-        output.append("\r\n")
+        for (name, value) in allFields { output.append(text: "\(name): \(value)\r\n") }
+        output.append("Connection: close\r\n\r\n")
         if method != .head { output.append(text: body) }
     }
 

@@ -70,30 +70,54 @@ package struct RequestHead: Sendable {
     package var host: ArraySlice<UInt8>? { hostRange.map { fields.storage[$0] } }
 
     package var path: String { String(fields.text(pathAndQuery).prefix { $0 != "?" }) }
+    package var query: String { String(fields.text(pathAndQuery).drop { $0 != "?" }.dropFirst()) }
 
     /// Whether sending it a second time can do no harm, and needs nothing that has been passed on.
     package var isReplayable: Bool { (method == .idempotent || method == .head) && framing == .empty }
 
-    /// Writes it for an origin: in origin form, without hop-by-hop fields, and with `host` in place of
-    /// the Host field if given.
-    package func write(to output: inout ByteBuffer, replacingHost host: String?) {
-        fields.storage.withUnsafeBytes { bytes in
-            output.append(bytes.first(methodEnd + 1))
-            if form != .origin, !bytes.has("/", at: pathAndQuery.lowerBound) {
-                output.append(pathAndQuery.isEmpty && bytes.has("OPTIONS ", at: 0) ? "*" : "/")
-            }
-            output.append(Bytes(rebasing: bytes[pathAndQuery]))
-        }
+    package var methodName: String { fields.text(0..<methodEnd) }
+    package var proxyAuthorization: ArraySlice<UInt8>? {
+        fields.entries.first { $0.role == .proxyAuthorization }.map { fields.storage[$0.value] }
+    }
+
+    /// Whether it names the same place, in the same words and with the same login, as an earlier request.
+    package func has(authority: [UInt8], host: [UInt8]?, authorization: [UInt8]?) -> Bool {
+        let login = fields.entries.first { $0.role == .proxyAuthorization }?.value
+        return fields.holds(authority, at: authorityRange) && fields.holds(host, at: hostRange)
+            && fields.holds(authorization, at: login)
+    }
+
+    package var opensWebSocket: Bool {
+        method == .idempotent && version == .http11 && framing == .empty && fields.namesWebSocket
+    }
+
+    var originFormTarget: ArraySlice<UInt8> {
+        let written = fields.storage[pathAndQuery]
+        if form == .origin || written.first == UInt8(ascii: "/") { return written }
+        return [UInt8(ascii: written.isEmpty && methodName == "OPTIONS" ? "*" : "/")] + written
+    }
+
+    /// Writes it for an origin: in origin form, and without hop-by-hop fields.
+    package func write(to output: inout ByteBuffer, edits: RequestEdits) {
+        fields.storage.withUnsafeBytes { output.append($0.first(methodEnd + 1)) }
+        originFormTarget.withUnsafeBytes { output.append($0) }
         output.append(" HTTP/1.1\r\n")
-        if let host { output.append(text: "Host: \(host)\r\n") }
-        fields.write(to: &output) { role in
+        if let host = edits.host { output.append(text: "Host: \(host)\r\n") }
+        let keepsHost = edits.host == nil
+        fields.removing(edits.field?.name).write(to: &output) { role in
             role == .ordinary || role == .contentLength || role == .transferEncoding
-                || (role == .host && host == nil)
+                || (role == .host && keepsHost)
         }
+        if let field = edits.field {
+            output.append(text: field.name + ": ")
+            field.value.withUnsafeBytes { output.append($0) }
+            output.append("\r\n")
+        }
+        if opensWebSocket { output.append("Upgrade: websocket\r\nConnection: Upgrade\r\n") }
         output.append(acceptsTrailers ? "TE: trailers\r\nConnection: TE\r\n\r\n" : "\r\n")
     }
 
-    private var acceptsTrailers: Bool {
+    var acceptsTrailers: Bool {
         fields.entries.contains {
             $0.role == .te && fields.members(of: $0).contains { fields.matches($0, "trailers") }
         }

@@ -32,6 +32,8 @@ package struct ResponseHead: Sendable {
 
     package var isInterim: Bool { status < 200 }
 
+    package var opensWebSocket: Bool { status == 101 && fields.namesWebSocket }
+
     /// How long the origin says that it keeps an idle connection.
     package var keepAliveTimeout: Duration? {
         guard let field = fields.entries.first(where: { $0.role == .keepAlive }) else { return nil }
@@ -54,11 +56,14 @@ package struct ResponseHead: Sendable {
             switch role {
             case .ordinary, .host, .contentLength: true
             case .transferEncoding: caller == .http11
-            case .connection, .keepAlive, .te, .dropped: false
+            case .upgrade: status == 101
+            case .connection, .keepAlive, .te, .proxyAuthorization, .dropped: false
             }
         }
         if framing == .untilClose, caller == .http11 { output.append("Transfer-Encoding: chunked\r\n") }
-        if !keepingAlive {
+        if status == 101 {
+            output.append("Connection: Upgrade\r\n")
+        } else if !keepingAlive {
             output.append("Connection: close\r\n")
         } else if caller == .http10 {
             output.append("Connection: keep-alive\r\n")

@@ -59,7 +59,7 @@ package protocol SecretSource: Sendable {
 }
 
 /// Where the proxy gets its identities. Any call may block.
-package protocol IdentitySource: Sendable {
+package protocol IdentitySource: SecretSource {
     func identity(named name: String) throws(Problem) -> Identity
 
     /// The CA that signs the certificates shown to callers.

@@ -19,12 +19,15 @@ package final class ProxyServer: Sendable {
         throws(Problem)
     {
         let mint = Mint(identities: services.identities)
+        let quotas = Quotas()
+        let entrances = try zip(configuration.listeners, listeners).map { listener, socket throws(Problem) in
+            try Entrance(listener, on: socket)
+        }
         var workers: [LoopBound<Worker>] = []
         for number in 1...(configuration.workers ?? usableCores) {
             let worker = try EventLoop.start(named: "worker-\(number)") { loop throws(SystemError) in
-                try Worker(
-                    on: loop, listeners: listeners, configuration: configuration, services: services,
-                    mint: mint)
+                let upstream = Upstream(on: loop, configuration: configuration, services: services)
+                return try Worker(upstream, entrances: entrances, mint: mint, quotas: quotas)
             }
             workers.append(worker)
         }

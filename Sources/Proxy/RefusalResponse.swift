@@ -22,6 +22,7 @@ extension LocalResponse {
         }
         parameters.append("details=\(Self.structuredString("\(refusal.name): \(refusal.detail)"))")
         fields = [("Proxy-Status", (["pingate"] + parameters).joined(separator: "; "))]
+        if status == 429 { fields.append(("Retry-After", "1")) }
         if status == 407 { fields.append(("Proxy-Authenticate", "Basic realm=\"pingate\"")) }
     }
 
@@ -70,7 +71,10 @@ extension Refusal {
             case .tlsError, .renegotiationRefused: (502, "tls_protocol_error")
             case .responseTimeout: (504, "http_response_timeout")
             case .badResponse: (502, "http_protocol_error")
-            case .overloaded: (503, "connection_limit_reached")
+            case .badRequest: (400, "http_request_error")
+            case .parentRefused: (502, "destination_unavailable")
+            case .overloaded, .tooManyConnections: (503, "connection_limit_reached")
+            case .tooManyRequests: (429, "http_request_denied")
             case .internalError: (502, "proxy_internal_error")
             }
         }

@@ -1,6 +1,5 @@
 import Addresses
 import EventLoop
-import HTTP
 import Journal
 import Policy
 import Support
@@ -12,31 +11,31 @@ final class Worker {
     let loop: EventLoop
     let upstream: Upstream
     let mint: Mint
+    let quotas: Quotas
+    let logsAccess: Bool
     private(set) var limits: Limits
     private(set) var isDraining = false
 
     private var acceptors: [Acceptor] = []
-    private var callers: [ObjectIdentifier: CallerConnection] = [:]
+    private var sessions: [ObjectIdentifier: CallerSession] = [:]
     private var onDrained: (@Sendable () -> Void)?
 
-    init(
-        on loop: EventLoop, listeners: [Socket], configuration: Configuration, services: Upstream.Services,
-        mint: Mint
-    ) throws(SystemError) {
-        self.loop = loop
-        upstream = Upstream(on: loop, configuration: configuration, services: services)
-        self.mint = mint
-        limits = configuration.limits
-        for listener in listeners {
+    init(_ upstream: Upstream, entrances: [Entrance], mint: Mint, quotas: Quotas) throws(SystemError) {
+        (self.upstream, self.mint, self.quotas) = (upstream, mint, quotas)
+        (loop, limits) = (upstream.loop, upstream.configuration.limits)
+        logsAccess = upstream.services.traffic.accessLog != nil
+        for entrance in entrances {
             acceptors.append(
-                try Acceptor(listener, on: loop, onExhausted: Self.logExhaustion, onAccept: accept))
+                try Acceptor(entrance.socket, on: loop, onExhausted: Self.logExhaustion) { [self] in
+                    accept($0, from: $1, at: entrance)
+                })
         }
     }
 
     func apply(_ configuration: Configuration) {
         upstream.apply(configuration)
         limits = configuration.limits
-        for caller in callers.values { caller.rulesChanged() }
+        for session in sessions.values { session.occupant?.rulesChanged() }
     }
 
     func stopAccepting() { for acceptor in acceptors { acceptor.stop() } }
@@ -44,33 +43,26 @@ final class Worker {
     /// Calls back when the last exchange has ended.
     func drain(then done: @escaping @Sendable () -> Void) {
         (isDraining, onDrained) = (true, done)
-        for caller in callers.values { caller.closeIfIdle() }
-        if callers.isEmpty { onDrained.take()?() }
+        for session in sessions.values { session.occupant?.closeIfIdle() }
+        if sessions.isEmpty { onDrained.take()?() }
     }
 
-    /// Sends the refusal to the journal or the log, and returns the caller's answer.
-    @discardableResult
-    func record(_ refusal: Refusal, for client: SocketAddress, going endpoint: Endpoint?) -> LocalResponse {
-        guard case .violation(var violation, _, _) = refusal else {
-            let fields: JSON = [
-                "fault": refusal.name, "host": endpoint?.host, "port": endpoint.map { Int($0.port) },
-                "client": client, "detail": refusal.detail.asSentence,
-            ]
-            ServerLog.write("fault", level: .warning, fields)
-            return LocalResponse(refusal, id: nil)
-        }
-        violation.client = client
-        return LocalResponse(refusal, id: upstream.services.journal?.record(violation))
+    func forget(_ session: CallerSession) {
+        sessions[ObjectIdentifier(session)] = nil
+        upstream.meter.count(.openCallers, by: -1)
+        if sessions.isEmpty { onDrained.take()?() }
     }
 
-    private func accept(_ socket: Socket, from client: SocketAddress) {
+    private func accept(_ socket: Socket, from client: SocketAddress, at entrance: Entrance) {
         guard let channel = try? Channel(socket, on: loop) else { return }
-        let caller = CallerConnection(channel, from: client, worker: self)
-        let key = ObjectIdentifier(caller)
-        callers[key] = caller
-        channel.onSent = { [self] in
-            callers[key] = nil
-            if callers.isEmpty { onDrained.take()?() }
+        let session = CallerSession(from: client, worker: self)
+        sessions[ObjectIdentifier(session)] = session
+        upstream.meter.count(.openCallers)
+        session.hold(channel)
+        if entrance.isPlainProxy {
+            HTTP1Caller(channel, in: session, waiting: limits.headerTimeout)
+        } else {
+            loop.spawn { await Reception(channel, at: entrance, in: session).run() }
         }
     }
 

@@ -3,41 +3,6 @@ import Glibc
 import PKI
 import Support
 
-/// Why no more will be read from a channel.
-package enum ChannelEnd: Error, Sendable, CustomStringConvertible {
-    /// The peer said that it had finished: close_notify under TLS, else a FIN.
-    case finished
-    /// A FIN without close_notify, which anyone on the path could have sent.
-    case truncated
-    case broken(SystemError)
-    case tls(TLSFailure)
-    case timedOut
-
-    package var description: String {
-        switch self {
-        case .finished: "the peer closed the connection"
-        case .truncated: "the peer closed the connection without a TLS close_notify"
-        case .broken(let error): error.description
-        case .tls(let failure): failure.description
-        case .timedOut: "the peer did not answer in time"
-        }
-    }
-}
-
-/// A channel's callbacks. None is ever called from inside one of the channel's methods.
-package protocol ChannelDelegate: AnyObject {
-    /// Returns how much it used. The rest comes again, with more, or after `resume`.
-    func received(_ bytes: Bytes) -> Int
-    /// Comes once everything received has been offered, and never while paused.
-    func inputEnded(_ end: ChannelEnd)
-    /// Whatever is written from now on is dropped.
-    func outputFailed()
-    func writabilityChanged(_ isWritable: Bool)
-    func deadlinePassed()
-    /// TLS is paused until `present`.
-    func certificateRequested()
-}
-
 /// A connection, plain or under TLS. With a delegate it runs on callbacks; without one it gathers
 /// input for linear code that uses `wait`. Writes leave when the current event has been handled.
 package final class Channel: Settling, Ticking {
@@ -48,6 +13,10 @@ package final class Channel: Settling, Ticking {
         /// Waiting for the peer to close.
         case lingering
         case closed
+    }
+
+    private enum Sending {
+        case open, ending, ended
     }
 
     /// With more than this unsent, whoever feeds the channel should stop.
@@ -69,7 +38,7 @@ package final class Channel: Settling, Ticking {
     package var output = ByteBuffer()
     package private(set) var input = ByteBuffer()
 
-    private let socket: Socket
+    package let socket: Socket
     private let watcher: Watcher
     private var session: TLSSession?
     private var phase = Phase.open
@@ -81,6 +50,7 @@ package final class Channel: Settling, Ticking {
     private var hasReportedEnd = false
     private var hasOutputFailed = false
     private var isUnsettled = false
+    private var sending = Sending.open
     /// The session is on a worker thread, and nothing here may touch it.
     private var isSigning = false
 
@@ -313,10 +283,31 @@ package final class Channel: Settling, Ticking {
         guard case .open = phase else { return }
         guard !isSigning else { return close() }
         (phase, delegate, isPaused) = (.finishing(patience: patience), nil, false)
-        if let session, session.isEstablished {
-            encryptOutput(in: session)
-            if isComplete { session.sendCloseNotify() }
+        finishSending(isComplete: isComplete)
+    }
+
+    /// Sends everything and then the end, and goes on reading. Only a complete stream gets close_notify.
+    package func finishSending(isComplete: Bool) {
+        guard sending == .open else { return }
+        sending = .ending
+        flushSoon()
+        guard let session = tls, session.isEstablished else { return }
+        encryptOutput(in: session)
+        if isComplete { session.sendCloseNotify() }
+    }
+
+    package var canDetach: Bool {
+        if case .open = phase { session == nil && !hasOutputFailed } else { false }
+    }
+
+    /// Gives up a plain channel's socket, with what has been read but not used and written but not sent.
+    package func detach() -> (socket: Socket, unread: [UInt8], unsent: [UInt8]) {
+        leaveLoop()
+        defer {
+            input = ByteBuffer()
+            output = ByteBuffer()
         }
+        return (socket, Array(input.bytes), Array(output.bytes))
     }
 
     /// Closes in a way that no peer can take for a normal end.
@@ -329,12 +320,16 @@ package final class Channel: Settling, Ticking {
     /// Closes now, dropping whatever is unsent.
     package func close() {
         if case .closed = phase { return }
+        leaveLoop()
+        socket.close()
+        onSent.take()?()
+    }
+
+    private func leaveLoop() {
         (phase, delegate) = (.closed, nil)
         end = end ?? .broken(SystemError(ECONNABORTED))
         watcher.close()
-        socket.close()
         loop.stopTicking(self)
-        onSent.take()?()
         changed?.notify()
     }
 
@@ -381,6 +376,12 @@ package final class Channel: Settling, Ticking {
     }
 
     private func continueClosing() {
+        if case .closed = phase { return }
+        if sending == .ending, !hasBytesForSocket, !isSigning {
+            sending = .ended
+            // Closing, which is next if the peer has finished too, says the same.
+            if end == nil || delegate != nil { socket.finishSending() }
+        }
         switch phase {
         case .open, .closed:
             break
@@ -389,7 +390,6 @@ package final class Channel: Settling, Ticking {
         case _ where end != nil || hasOutputFailed:
             close()
         case .finishing:
-            socket.finishSending()
             (phase, deadline) = (.lingering, loop.now + .seconds(5))
             onSent.take()?()
         case .lingering:

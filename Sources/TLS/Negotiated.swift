@@ -18,8 +18,10 @@ extension TLSSession {
         else { return nil }
         return Negotiated(
             version: version, suite: String(cString: SSL_CIPHER_get_name(cipher)),
-            isResumed: SSL_session_reused(ssl) == 1)
+            isResumed: isResumed)
     }
+
+    package var isResumed: Bool { SSL_session_reused(ssl) == 1 }
 
     /// The origin's certificates as it sent them. Nothing has judged them.
     package var peerChain: [Certificate] {
@@ -29,6 +31,12 @@ extension TLSSession {
     /// A client's certificate, which the context has verified.
     package var peerCertificate: Certificate? {
         SSL_get0_peer_certificate(ssl).map(Certificate.init(retaining:))
+    }
+
+    package var speaksHTTP2: Bool {
+        var (name, count): (UnsafePointer<UInt8>?, UInt32) = (nil, 0)
+        SSL_get0_alpn_selected(ssl, &name, &count)
+        return UnsafeBufferPointer(start: name, count: Int(count)).elementsEqual("h2".utf8)
     }
 
     package var stapledResponse: [UInt8]? {

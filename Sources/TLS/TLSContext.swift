@@ -30,7 +30,9 @@ package final class TLSContext: Sendable {
     deinit { SSL_CTX_free(pointer) }
 
     /// For the connections of callers. Session tickets are good for as long as this context is in use.
-    package static func server(requiringClientsFrom authorities: [Certificate] = []) throws(OpenSSLError)
+    /// With `ifAny`, a caller may also come without a certificate.
+    package static func server(requiringClientsFrom authorities: [Certificate] = [], ifAny: Bool = false)
+        throws(OpenSSLError)
         -> TLSContext
     {
         let context = try TLSContext(method: TLS_server_method(), minimumVersion: .tls12)
@@ -38,13 +40,20 @@ package final class TLSContext: Sendable {
             ciphers: TLSOffer.modernCiphers.map { "ECDHE-ECDSA-\($0)" }.joined(separator: ":"),
             groups: TLSOffer.groups, signatures: TLSOffer.signatureAlgorithms)
         SSL_CTX_set_options(context.pointer, shim_op_no_renegotiation)
-        let demand = authorities.isEmpty ? SSL_VERIFY_NONE : SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT
+        let demand =
+            authorities.isEmpty
+            ? SSL_VERIFY_NONE : SSL_VERIFY_PEER | (ifAny ? 0 : SSL_VERIFY_FAIL_IF_NO_PEER_CERT)
+        // OpenSSL judges a caller's chain: any of the authorities may end it, and weak keys are out.
+        X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.pointer), UInt(X509_V_FLAG_PARTIAL_CHAIN))
+        if !authorities.isEmpty { SSL_CTX_set_security_level(context.pointer, 2) }
         SSL_CTX_set_verify(context.pointer, demand, nil)
         for authority in authorities {
             try require(X509_STORE_add_cert(SSL_CTX_get_cert_store(context.pointer), authority.pointer))
         }
         shim_set_session_cache_mode(context.pointer, Int(SSL_SESS_CACHE_OFF))
-        try require(SSL_CTX_set_num_tickets(context.pointer, 1))
+        // A ticket would let a caller in after its certificate had expired.
+        try require(SSL_CTX_set_num_tickets(context.pointer, authorities.isEmpty ? 1 : 0))
+        if !authorities.isEmpty { SSL_CTX_set_options(context.pointer, shim_op_no_ticket) }
         SSL_CTX_set_alpn_select_cb(context.pointer, selectProtocol, nil)
         return context
     }
@@ -87,15 +96,26 @@ package final class TLSContext: Sendable {
     }
 }
 
-/// The ALPN list, each name after its length.
-let applicationProtocols: StaticString = "\u{8}http/1.1"
+/// What a session offers by ALPN, or chooses from.
+package enum ApplicationProtocols: Sendable {
+    case unnamed, http1, http2AndHTTP1
+
+    /// Each name after its length, the preferred first.
+    var list: StaticString {
+        switch self {
+        case .unnamed: ""
+        case .http1: "\u{8}http/1.1"
+        case .http2AndHTTP1: "\u{2}h2\u{8}http/1.1"
+        }
+    }
+}
 
 private let selectProtocol: SSL_CTX_alpn_select_cb_func = {
-    _, chosen, chosenLength, offered, offeredLength, _ in
+    ssl, chosen, chosenLength, offered, offeredLength, _ in
     var match: UnsafeMutablePointer<UInt8>?
-    let ours = (applicationProtocols.utf8Start, UInt32(applicationProtocols.utf8CodeUnitCount))
-    guard
-        SSL_select_next_proto(&match, chosenLength, ours.0, ours.1, offered, offeredLength)
+    guard let ours = TLSSession.of(ssl)?.protocols.list, ours.utf8CodeUnitCount > 0,
+        SSL_select_next_proto(
+            &match, chosenLength, ours.utf8Start, UInt32(ours.utf8CodeUnitCount), offered, offeredLength)
             == OPENSSL_NPN_NEGOTIATED
     else { return SSL_TLSEXT_ERR_NOACK }
     chosen?.pointee = UnsafePointer(match)

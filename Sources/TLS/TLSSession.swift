@@ -29,6 +29,7 @@ package final class TLSSession {
     package private(set) var certificateRequests = 0
 
     let ssl: OpaquePointer
+    let protocols: ApplicationProtocols
     let wire: UnsafeMutablePointer<Wire>
     private var unread = ByteBuffer()
     private var choice = Choice.unasked
@@ -36,7 +37,8 @@ package final class TLSSession {
     private var firstLeaf: Certificate?
     private var failure: TLSFailure?
 
-    private init(_ context: TLSContext) throws(OpenSSLError) {
+    private init(_ context: TLSContext, protocols: ApplicationProtocols) throws(OpenSSLError) {
+        self.protocols = protocols
         ssl = try require(SSL_new(context.pointer))
         wire = .allocate(capacity: 1)
         wire.initialize(to: Wire())
@@ -46,20 +48,23 @@ package final class TLSSession {
     }
 
     /// A ticket that this session issues resumes only sessions with the same `scope`, of up to 32 bytes.
-    package convenience init(serving context: TLSContext, scope: [UInt8]) throws(OpenSSLError) {
-        try self.init(context)
+    package convenience init(
+        serving context: TLSContext, scope: [UInt8], speaking protocols: ApplicationProtocols = .http1
+    ) throws(OpenSSLError) {
+        try self.init(context, protocols: protocols)
         try require(SSL_set_session_id_context(ssl, scope, UInt32(clamping: scope.count)))
         SSL_set_accept_state(ssl)
     }
 
     package convenience init(
-        to host: HostName, using context: TLSContext, resuming ticket: SessionTicket? = nil
+        to host: HostName, using context: TLSContext, speaking protocols: ApplicationProtocols = .http1,
+        resuming ticket: SessionTicket? = nil
     ) throws(OpenSSLError) {
-        try self.init(context)
+        try self.init(context, protocols: protocols)
         if host.address == nil { try require(shim_set_server_name(ssl, host.text)) }
         try require(shim_request_staple(ssl))
         SSL_set_alpn_protos(
-            ssl, applicationProtocols.utf8Start, UInt32(applicationProtocols.utf8CodeUnitCount))
+            ssl, protocols.list.utf8Start, UInt32(protocols.list.utf8CodeUnitCount))
         if let ticket,
             let saved = decodeDER(
                 ticket.encoded, freeing: SSL_SESSION_free, with: { d2i_SSL_SESSION(nil, $0, $1) })

@@ -43,7 +43,7 @@ struct AddressGuard {
             fix: "if that is where the host lives, list the range under its rule's `private`", at: address)
     }
 
-    private func isOwnListener(_ address: SocketAddress) -> Bool {
+    func isOwnListener(_ address: SocketAddress) -> Bool {
         ownListeners.contains { listener in
             guard listener.port == address.port else { return false }
             // Dialling the unspecified address reaches loopback, and listening on it hears every local one.

@@ -13,8 +13,9 @@ package struct Admission: Sendable {
     package let usesTLS: Bool
     package let rule: Rule
 
-    package init(_ destination: Destination, under rules: RuleTable) throws(Refusal) {
+    package init(_ destination: Destination, under configuration: Configuration) throws(Refusal) {
         self.destination = destination
+        let rules = configuration.rules
         let asked = rules.rule(for: destination.endpoint)
         let secure = Endpoint(host: destination.endpoint.host, port: 443)
         let mayUpgrade = destination.scheme == .http && destination.asker != .fetch
@@ -28,10 +29,13 @@ package struct Admission: Sendable {
             usesTLS = destination.scheme == .https || (mayUpgrade && asked.upgrades)
         }
         try checkAccess()
+        if case .caller = destination.asker { try checkHandling(given: configuration.credentials) }
     }
 
     package var identityName: String? {
-        usesTLS && destination.asker != .fetch ? rule.identity(for: destination.caller) : nil
+        guard usesTLS, destination.asker != .fetch else { return nil }
+        if case .gateway(let chosen?) = destination.asker { return chosen }
+        return rule.identity(for: destination.caller)
     }
 
     var requirements: TrustRequirements {
@@ -67,7 +71,9 @@ package struct Admission: Sendable {
                 "port \(endpoint.port) of \(endpoint.host) is not among the allowed (\(listed))",
                 fix: "add \(endpoint.port) to the rule's `ports`")
         }
-        if let callers = rule.callers, destination.asker != .probe(as: nil),
+        let isOwn =
+            if case .gateway = destination.asker { true } else { destination.asker == .probe(as: nil) }
+        if let callers = rule.callers, !isOwn,
             destination.caller.map(callers.contains) != true
         {
             let caller = destination.caller.map { "the caller \($0)" } ?? "an unnamed caller"
@@ -79,6 +85,21 @@ package struct Admission: Sendable {
             throw refusal(
                 .cleartext, .cleartext, "the request to \(endpoint) would travel without TLS",
                 fix: "use https://, or set `upgrade: true` or `transport.cleartext: true` for this host")
+        }
+    }
+
+    private func checkHandling(given credentials: CredentialTable) throws(Refusal) {
+        if credentials.closes(
+            endpoint, to: destination.handling == .requests ? .requests : .opaque, under: rule)
+        {
+            throw refusal(
+                .denied, nil, "\(endpoint.host) hands out the gateway's tokens, so it is closed to callers",
+                fix: "call the API itself; the gateway adds the token")
+        }
+        if destination.handling == .passthrough, rule.mode != .passthrough {
+            throw refusal(
+                .denied, .mode, "connections to \(endpoint) are no longer passed through",
+                fix: "connect again, trusting the gateway's CA")
         }
     }
 
@@ -113,6 +134,10 @@ package struct Admission: Sendable {
             default: nil
             }
         var violation = violation(finding.kind, setting, finding.detail, action: action)
+        if destination.handling == .passthrough {
+            violation.detail =
+                "\(violation.detail.dropLast()) (seen on a separate connection, which is weaker: the caller's own is passed through)."
+        }
         (violation.address, violation.chain) = (address, evidence.chain)
         violation.expectedPins = finding.expectedPins
         violation.seenPins = finding.seenPins ?? evidence.chain.map(\.pin)

@@ -13,13 +13,21 @@ package struct Destination: Hashable, Sendable {
         case probe(as: CallerName?)
         /// The gateway, fetching what a certificate points to.
         case fetch
+        /// The gateway, asking for a token or sending records on. Nil for the host's own identity.
+        case gateway(identity: String?)
     }
+
+    /// How much the gateway sees of what travels.
+    package enum Handling: Sendable { case requests, bytes, passthrough }
 
     package let endpoint: Endpoint
     package let scheme: Scheme
     package let asker: Asker
+    package let handling: Handling
 
-    package init(_ endpoint: Endpoint, scheme: Scheme = .https, asker: Asker) {
+    package init(_ endpoint: Endpoint, scheme: Scheme = .https, asker: Asker, handling: Handling = .requests)
+    {
+        self.handling = handling
         self.endpoint = endpoint
         self.scheme = scheme
         self.asker = asker
@@ -28,7 +36,7 @@ package struct Destination: Hashable, Sendable {
     package var caller: CallerName? {
         switch asker {
         case .caller(let name), .probe(let name): name
-        case .fetch: nil
+        case .fetch, .gateway: nil
         }
     }
 }

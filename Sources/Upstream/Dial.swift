@@ -19,17 +19,18 @@ package final class Dial {
         case readiness
     }
 
-    package private(set) var address: SocketAddress?
+    package internal(set) var address: SocketAddress?
     package private(set) var negotiated: Negotiated?
     package private(set) var evidence: Evidence?
     package private(set) var verdict: Result<TrustProof, Distrust>?
     package private(set) var wasAskedForIdentity = false
 
-    private let upstream: Upstream
-    private let admission: Admission
+    let upstream: Upstream
+    let admission: Admission
     private let client: SocketAddress?
-    private var loop: EventLoop { upstream.loop }
-    private var limits: Limits { upstream.configuration.limits }
+    private var protocols = ApplicationProtocols.http1
+    var loop: EventLoop { upstream.loop }
+    var limits: Limits { upstream.configuration.limits }
 
     init(_ admission: Admission, for client: SocketAddress?, through upstream: Upstream) {
         self.admission = admission
@@ -37,25 +38,36 @@ package final class Dial {
         self.upstream = upstream
     }
 
-    func open(for plan: Plan, goal: Goal) async throws(Refusal) -> OriginConnection {
-        let addresses = try await permittedAddresses()
+    func open(for plan: Plan, goal: Goal, speaking protocols: ApplicationProtocols) async throws(Refusal)
+        -> OriginLink
+    {
+        self.protocols = protocols
+        var addresses = try await permittedAddresses()
+        let isPassedThrough = admission.destination.handling == .passthrough
+        if isPassedThrough, admission.rule.pins != nil {
+            try await inspect(at: addresses)
+            addresses = address.map { [$0] }
+        }
         var resumption = plan.pool.resumption(at: loop.now)
         while true {
-            let (channel, address) = try await connect(to: addresses)
-            let clearance =
-                admission.usesTLS
-                ? try await secure(channel, plan: plan, goal: goal, resuming: resumption) : .cleartext
+            let channel = try await connect(to: addresses)
+            let clearance: OriginLink.Clearance? =
+                isPassedThrough
+                ? .passedThrough
+                : admission.usesTLS
+                    ? try await secure(channel, plan: plan, goal: goal, resuming: resumption) : .cleartext
             if let clearance {
-                return OriginConnection(
-                    channel, to: address, clearance: clearance, plan: plan, limits: limits)
+                return OriginLink(channel, to: address, clearance: clearance, plan: plan, limits: limits)
             }
             (resumption, plan.pool.resumption) = (nil, nil)
         }
     }
 
     /// Goes as far as the verdict, and hangs up without showing an identity.
-    func inspect() async throws(Refusal) {
-        let (channel, _) = try await connect(to: permittedAddresses())
+    func inspect() async throws(Refusal) { try await inspect(at: permittedAddresses()) }
+
+    func inspect(at addresses: [SocketAddress]?) async throws(Refusal) {
+        let channel = try await connect(to: addresses)
         defer { channel.close() }
         do { try await greet(channel, offering: admission.offer, resuming: nil) } catch {
             throw await explain(error, on: channel)
@@ -66,19 +78,35 @@ package final class Dial {
 
     // MARK: TCP
 
-    private func permittedAddresses() async throws(Refusal) -> [SocketAddress] {
+    /// Nil when the rule leaves the name, and so the guard, to a parent proxy.
+    private func permittedAddresses() async throws(Refusal) -> [SocketAddress]? {
         let target = admission.rule.connectTo ?? admission.endpoint
-        let addresses: [IPAddress]
-        do { addresses = try await upstream.resolver.addresses(of: target.host) } catch {
+        if admission.rule.via?.resolver == .parent, target.host.address == nil { return nil }
+        return try upstream.addressGuard.permitted(await resolve(target), for: admission)
+    }
+
+    func resolve(_ target: Endpoint) async throws(Refusal) -> [SocketAddress] {
+        do {
+            return try await upstream.resolver.addresses(of: target.host).map {
+                SocketAddress(ip: $0, port: target.port)
+            }
+        } catch {
             throw .fault(
                 error.timedOut ? .dnsTimeout : .dnsError,
                 detail: "cannot resolve \(target.host): \(error.reason)")
         }
-        return try upstream.addressGuard.permitted(
-            addresses.map { SocketAddress(ip: $0, port: target.port) }, for: admission)
     }
 
-    private func connect(to addresses: [SocketAddress]) async throws(Refusal) -> (Channel, SocketAddress) {
+    private func connect(to addresses: [SocketAddress]?) async throws(Refusal) -> Channel {
+        if let parent = admission.rule.via { return try await connect(through: parent, to: addresses) }
+        let (channel, reached) = try await reach(addresses ?? [], named: admission.endpoint.description)
+        address = reached
+        return channel
+    }
+
+    func reach(_ addresses: [SocketAddress], named name: String) async throws(Refusal) -> (
+        Channel, SocketAddress
+    ) {
         let (socket, reached): (Socket, SocketAddress)
         do { (socket, reached) = try await loop.dial(addresses, timeout: limits.connectTimeout) } catch {
             let fault: Fault =
@@ -89,12 +117,16 @@ package final class Dial {
                 default: .unroutable
                 }
             let place = error.address.map { " at \($0)" } ?? ""
-            throw .fault(fault, detail: "cannot connect to \(admission.endpoint)\(place): \(error.cause)")
+            throw .fault(fault, detail: "cannot connect to \(name)\(place): \(error.cause)")
         }
-        address = reached
-        do { return (try Channel(socket, on: loop), reached) } catch {
+        let (channel, meter): (Channel, Traffic.Meter)
+        do { (channel, meter) = (try Channel(socket, on: loop), upstream.meter) } catch {
             throw .fault(.overloaded, detail: "cannot watch another connection: \(error)")
         }
+        meter.count(.dials)
+        meter.count(.openOrigins)
+        channel.onSent = { meter.count(.openOrigins, by: -1) }
+        return (channel, reached)
     }
 
     // MARK: TLS
@@ -103,7 +135,7 @@ package final class Dial {
     /// unless it returns a clearance.
     private func secure(
         _ channel: Channel, plan: Plan, goal: Goal, resuming resumption: RoutePool.Resumption?
-    ) async throws(Refusal) -> OriginConnection.Clearance? {
+    ) async throws(Refusal) -> OriginLink.Clearance? {
         var isKept = false
         defer { if !isKept { channel.close() } }
         let started = loop.now
@@ -136,6 +168,7 @@ package final class Dial {
             }
         }
         isKept = true
+        upstream.meter.count(resumed == nil ? .originHandshakes : .originResumptions)
         return .verified(proof, evidence, since: resumed?.since ?? started)
     }
 
@@ -145,7 +178,9 @@ package final class Dial {
     {
         do {
             let context = try upstream.context(offering: offer)
-            channel.start(try TLSSession(to: admission.endpoint.host, using: context, resuming: ticket))
+            channel.start(
+                try TLSSession(
+                    to: admission.endpoint.host, using: context, speaking: protocols, resuming: ticket))
         } catch {
             throw .tls(.other(error.description))
         }
@@ -193,7 +228,7 @@ package final class Dial {
                     "\(admission.endpoint) did not finish the TLS handshake within \(limits.handshakeTimeout.withUnit)"
             )
         }
-        if let address, let (channel, _) = try? await connect(to: [address]) {
+        if let channel = try? await connect(to: address.map { [$0] }) {
             defer { channel.close() }
             if (try? await greet(channel, offering: .unrestricted, resuming: nil)) != nil {
                 evidence = gatherEvidence(from: channel)

@@ -19,17 +19,22 @@ extension Admission {
         return .violation(violation, fix: fix)
     }
 
-    /// Nil if the rule admits this version and suite.
-    package func shortfall(of choice: Negotiated, at address: SocketAddress?) -> Refusal? {
+    /// Nil if the rule admits this version.
+    package func shortfall(of version: TLSVersion, at address: SocketAddress?) -> Refusal? {
         let minimum = rule.transport.minimumVersion
-        if choice.version < minimum {
-            return refusal(
-                .tlsVersion, .minTLS,
-                "\(endpoint) speaks TLS \(choice.version) at best, and `transport.min_tls` requires \(minimum)",
-                fix:
-                    "ask its operator to upgrade, or set `transport.min_tls: \"\(choice.version)\"` for this host",
-                at: address)
-        }
+        guard version < minimum else { return nil }
+        let how =
+            destination.handling == .passthrough
+            ? "and the caller agreed on TLS \(version)" : "speaks TLS \(version) at best"
+        return refusal(
+            .tlsVersion, .minTLS, "\(endpoint) \(how), and `transport.min_tls` requires \(minimum)",
+            fix: "ask its operator to upgrade, or set `transport.min_tls: \"\(version)\"` for this host",
+            at: address)
+    }
+
+    /// Nil if the rule admits this version and suite.
+    func shortfall(of choice: Negotiated, at address: SocketAddress?) -> Refusal? {
+        if let refusal = shortfall(of: choice.version, at: address) { return refusal }
         if offer.includes(suite: choice.suite) { return nil }
         var relaxed = offer
         relaxed.requiresForwardSecrecy = false
@@ -97,7 +102,7 @@ extension Admission {
     }
 
     /// A connection that had passed has ended before its response did.
-    package func refusal(forLost channel: Channel, at address: SocketAddress?, end: ChannelEnd) -> Refusal {
+    func refusal(forLost channel: Channel, at address: SocketAddress?, end: ChannelEnd) -> Refusal {
         let wasAsked = channel.tls.map { $0.certificateRequests > 0 } ?? false
         switch end {
         case .tls(.alertReceived(let alert))

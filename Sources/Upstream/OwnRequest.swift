@@ -9,16 +9,26 @@ package struct OwnRequest: Sendable {
     let body: [UInt8]
     let endpoint: Endpoint
     let scheme: Scheme
+    /// Such a request is never sent in cleartext or past a pin mismatch, even one that is only reported.
+    package var carriesSecret = false
 
     /// A POST if there is a body, else a GET.
-    package init(url: String, body: (type: String, bytes: [UInt8])? = nil) throws(Problem) {
+    package init(
+        url: String, body: (type: String, bytes: [UInt8])? = nil, fields: [(name: String, value: String)] = []
+    ) throws(Problem) {
         let unusable = Problem("the URL is not a plain http or https one")
         guard url.utf8.allSatisfy({ $0 > 0x20 && $0 < 0x7F }) else { throw unusable }
-        let content = body.map { "Content-Type: \($0.type)\r\nContent-Length: \($0.bytes.count)\r\n" } ?? ""
+        let all =
+            fields
+            + (body.map { [("Content-Type", $0.type), ("Content-Length", String($0.bytes.count))] } ?? [])
+        guard all.allSatisfy({ ($0.name + $0.value).utf8.allSatisfy { $0 >= 0x20 && $0 != 0x7F } }) else {
+            throw Problem("a header field has a control character")
+        }
+        let content = all.map { "\($0.name): \($0.value)\r\n" }.joined()
         let text = Array(
             "\(body == nil ? "GET" : "POST") \(url.prefix { $0 != "#" }) HTTP/1.1\r\nHost: \r\nUser-Agent: pingate\r\n\(content)\r\n"
                 .utf8)
-        let limits = MessageLimits(headBytes: text.count, fieldCount: 8)
+        let limits = MessageLimits(headBytes: text.count, fieldCount: all.count + 2)
         guard let head = text.withUnsafeBytes({ try? RequestHead($0, limits: limits) }),
             case .absolute(let scheme) = head.form
         else { throw unusable }
@@ -32,20 +42,13 @@ extension Upstream {
     package func send(
         _ request: OwnRequest, as asker: Destination.Asker, sizeLimit: Int, timeout: Duration
     ) async throws(Problem) -> (head: ResponseHead, body: [UInt8]) {
-        let gatherer = ResponseGatherer(sizeLimit: sizeLimit)
+        let destination = Destination(request.endpoint, scheme: request.scheme, asker: asker)
+        let gatherer = ResponseGatherer(request, to: destination, through: self, sizeLimit: sizeLimit)
         let deadline = loop.after(timeout) {
             gatherer.end(.failure(Problem("no answer came within \(timeout.withUnit)")))
         }
         defer { deadline.cancel() }
-        loop.spawn { [self] in
-            do throws(Refusal) {
-                let destination = Destination(request.endpoint, scheme: request.scheme, asker: asker)
-                gatherer.send(
-                    request, over: try await connection(to: destination, for: nil, isReplayable: false))
-            } catch {
-                gatherer.originFailed(error, wasStale: false)
-            }
-        }
+        gatherer.connect()
         while true {
             if let outcome = gatherer.outcome { return try outcome.get() }
             await gatherer.ended.wait()
@@ -58,18 +61,45 @@ private final class ResponseGatherer: ResponseReceiver {
 
     let ended = Signal()
     private(set) var outcome: Outcome?
+    private let request: OwnRequest
+    private let destination: Destination
+    private let upstream: Upstream
     private let sizeLimit: Int
-    private var connection: OriginConnection?
+    private var attemptsLeft = 3
+    private var connection: (any OriginStream)?
     private var head: ResponseHead?
     private var body: [UInt8] = []
 
-    init(sizeLimit: Int) { self.sizeLimit = sizeLimit }
+    init(_ request: OwnRequest, to destination: Destination, through upstream: Upstream, sizeLimit: Int) {
+        (self.request, self.destination, self.upstream, self.sizeLimit) = (
+            request, destination, upstream, sizeLimit
+        )
+    }
 
-    func send(_ request: OwnRequest, over connection: OriginConnection) {
+    func connect() {
+        attemptsLeft -= 1
+        upstream.loop.spawn { [self] in
+            do throws(Refusal) {
+                send(
+                    over: try await upstream.stream(
+                        to: destination, for: nil, needs: RequestNeeds(isReplayable: false)))
+            } catch {
+                originFailed(error, fate: .unknown)
+            }
+        }
+    }
+
+    private func send(over connection: any OriginStream) {
+        if request.carriesSecret, !connection.link.mayCarrySecret {
+            let flaw = connection.link.scheme == .http ? "is in cleartext" : "misses its report-only pins"
+            end(
+                .failure(Problem("the connection to \(request.endpoint) \(flaw), so no secret is sent on it"))
+            )
+        }
         guard outcome == nil else { return connection.release() }
         self.connection = connection
-        connection.send(
-            request.head, replacingHost: String(decoding: request.head.authority, as: UTF8.self), to: self)
+        let host = String(decoding: request.head.authority, as: UTF8.self)
+        connection.send(request.head, edits: RequestEdits(host: host), to: self)
         request.body.withUnsafeBytes { connection.send(body: $0) }
         connection.sendEnd(trailers: nil)
     }
@@ -95,7 +125,11 @@ private final class ResponseGatherer: ResponseReceiver {
         if let head { end(.success((head, body))) }
     }
 
-    func originFailed(_ refusal: Refusal, wasStale: Bool) {
+    func receive(switching head: ResponseHead, on link: OriginLink) { link.channel.close() }
+
+    func originFailed(_ refusal: Refusal, fate: RequestFate) {
+        connection = nil
+        if case .unprocessed = fate, attemptsLeft > 0 { return connect() }
         end(.failure(Problem("\(refusal.name): \(refusal.detail)", hint: refusal.fix)))
     }
 

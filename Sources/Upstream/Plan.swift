@@ -8,6 +8,9 @@ import Trust
 struct Route: Hashable {
     let endpoint: Endpoint
     let connectTo: Endpoint?
+    let via: ParentProxy?
+    let handling: Destination.Handling
+    let offersHTTP2: Bool
     /// Nil, as is the next, for cleartext.
     let offer: TLSOffer?
     let requirements: TrustRequirements?
@@ -17,6 +20,11 @@ struct Route: Hashable {
     init(_ admission: Admission, identity: Identity?) {
         endpoint = admission.endpoint
         connectTo = admission.rule.connectTo
+        via = admission.rule.via
+        handling = admission.destination.handling
+        // HTTP/2 forbids renegotiation.
+        offersHTTP2 =
+            admission.usesTLS && admission.rule.offersHTTP2 && !admission.rule.transport.allowsRenegotiation
         offer = admission.usesTLS ? admission.offer : nil
         requirements = admission.usesTLS ? admission.requirements : nil
         identityName = admission.identityName
@@ -43,22 +51,27 @@ package final class Plan {
         self.generation = generation
     }
 
-    /// A verified connection that is ready now, if there is one.
-    package func takeIdleConnection(forReplayable isReplayable: Bool) -> OriginConnection? {
-        while let connection = pool.take(forReplayable: isReplayable) {
-            if adopt(connection) { return connection }
+    /// A stream on a verified connection that is ready now, if there is one.
+    package func takeStream(for needs: RequestNeeds) -> (any OriginStream)? {
+        while !needs.needsHTTP1, let connection = pool.sharedWithRoom(forReplayable: needs.isReplayable) {
+            if connection.link.isUsable, adopt(connection.link) { return HTTP2OriginStream(on: connection) }
+            connection.retire()
+        }
+        while let connection = pool.take(forReplayable: needs.isReplayable) {
+            if adopt(connection.link) { return connection }
             connection.close()
         }
         return nil
     }
 
     /// Whether the connection may serve this plan. One from before a reload has its address checked anew.
-    func adopt(_ connection: OriginConnection) -> Bool {
-        guard
-            connection.generation == generation
-                || addressGuard.objection(to: connection.address, for: admission) == nil
-        else { return false }
-        (connection.generation, connection.plan) = (generation, self)
+    func adopt(_ link: OriginLink) -> Bool {
+        if link.generation != generation, let address = link.address,
+            addressGuard.objection(to: address, for: admission) != nil
+        {
+            return false
+        }
+        (link.generation, link.plan) = (generation, self)
         return true
     }
 }

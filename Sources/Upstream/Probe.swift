@@ -27,7 +27,7 @@ extension Upstream {
         var probe = Probe(endpoint: endpoint)
         var dial: Dial?
         do {
-            let admission = try Admission(destination, under: configuration.rules)
+            let admission = try Admission(destination, under: configuration)
             let attempt = Dial(admission, for: nil, through: self)
             (dial, probe.identityName) = (attempt, admission.identityName)
             var plan: Plan?
@@ -36,7 +36,7 @@ extension Upstream {
                 do { plan = try await self.plan(for: destination) } catch { probe.refusal = error }
             }
             if let plan {
-                try await attempt.open(for: plan, goal: .readiness).close()
+                try await attempt.open(for: plan, goal: .readiness, speaking: .http1).channel.close()
             } else {
                 try await attempt.inspect()
             }

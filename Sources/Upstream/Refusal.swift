@@ -39,8 +39,12 @@ package enum Fault: String, Sendable {
     case tlsError = "tls-error"
     case renegotiationRefused = "renegotiation-refused"
     case responseTimeout = "response-timeout"
+    case badRequest = "bad-request"
     case badResponse = "bad-response"
+    case parentRefused = "parent-refused"
     case overloaded
+    case tooManyConnections = "too-many-connections"
+    case tooManyRequests = "too-many-requests"
     case internalError = "internal-error"
 }
 

@@ -63,25 +63,4 @@ extension Upstream {
             return proof
         }
     }
-
-    /// Throws if the rules now in force would refuse a connection that is in use.
-    package func review(_ connection: OriginConnection, for destination: Destination) async throws(Refusal) {
-        let admission = try Admission(destination, under: configuration.rules)
-        let address = connection.address
-        if let refusal = addressGuard.objection(to: address, for: admission) { throw refusal }
-        guard case .verified(_, let evidence, _) = connection.clearance else {
-            guard admission.usesTLS, !admission.rule.transport.allowsCleartext else { return }
-            throw admission.refusal(
-                .cleartext, .cleartext,
-                "the stream to \(admission.endpoint) is in cleartext, which is no longer allowed",
-                fix: "send the request again; it will be upgraded", at: address)
-        }
-        if let refusal = connection.negotiated.flatMap({ admission.shortfall(of: $0, at: address) }) {
-            throw refusal
-        }
-        guard admission.requirements != connection.plan.pool.route.requirements,
-            case .failure(let distrust) = await judge(evidence, for: admission)
-        else { return }
-        _ = try conclude(.failure(distrust), on: evidence, at: address, for: admission, client: nil)
-    }
 }

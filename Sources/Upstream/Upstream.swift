@@ -39,16 +39,20 @@ package final class Upstream {
     package let services: Services
     package private(set) var configuration: Configuration
     private(set) var resolver: Resolver
-    private var generation = 0
+    package let meter: Traffic.Meter
+    /// Changes with the rules and with the keychain.
+    package private(set) var generation = 0
     private var plans: [Destination: Plan] = [:]
     private var pools: [Route: RoutePool] = [:]
     private var identities: [String: Identity] = [:]
+    private var passwords: [String: [UInt8]] = [:]
     private var contexts: [TLSOffer: TLSContext] = [:]
 
     package init(on loop: EventLoop, configuration: Configuration, services: Services) {
         self.loop = loop
         self.configuration = configuration
         self.services = services
+        meter = services.traffic.makeMeter()
         resolver = Self.resolver(for: configuration, on: loop)
     }
 
@@ -63,7 +67,7 @@ package final class Upstream {
     package func plan(for destination: Destination) async throws(Refusal) -> Plan {
         while true {
             if let known = plans[destination] { return known }
-            let admission = try Admission(destination, under: configuration.rules)
+            let admission = try Admission(destination, under: configuration)
             if let name = admission.identityName, identities[name] == nil {
                 try await loadIdentity(named: name, for: admission)
                 continue
@@ -90,41 +94,15 @@ package final class Upstream {
         }
     }
 
-    // MARK: Connections
-
-    /// A connection for a request, under whichever rules are in force when it is ready.
-    package func connection(
-        to destination: Destination, for client: SocketAddress?, isReplayable: Bool, mustBeNew: Bool = false
-    ) async throws(Refusal) -> OriginConnection {
-        let plan = try await plan(for: destination)
-        if !mustBeNew, let idle = plan.takeIdleConnection(forReplayable: isReplayable) { return idle }
-        return try await dial(destination, for: client, goal: .request)
-    }
-
-    /// Makes sure that the origin passes now, and leaves a connection to it in the pool.
-    package func ensureReady(_ destination: Destination, for client: SocketAddress?) async throws(Refusal) {
-        if let idle = try await plan(for: destination).takeIdleConnection(forReplayable: true) {
-            return idle.putBack()
+    /// A password from the keychain, without the final newline that `echo` or an editor adds.
+    package func password(named name: String) async throws(Problem) -> [UInt8] {
+        if let known = passwords[name] { return known }
+        let (source, asked) = (services.identities, generation)
+        var password = try await WorkerPool.waiting.run { () throws(Problem) in try source.secret(named: name)
         }
-        try await dial(destination, for: client, goal: .readiness).release()
-    }
-
-    private func dial(_ destination: Destination, for client: SocketAddress?, goal: Dial.Goal)
-        async throws(Refusal) -> OriginConnection
-    {
-        while true {
-            let plan = try await plan(for: destination)
-            let connection = try await Dial(plan.admission, for: client, through: self).open(
-                for: plan, goal: goal)
-            // The rules may have changed in the meantime.
-            let current: Plan
-            do { current = try await self.plan(for: destination) } catch {
-                connection.close()
-                throw error
-            }
-            if current.pool.route == plan.pool.route, current.adopt(connection) { return connection }
-            connection.close()
-        }
+        if password.last == 0x0A { password.removeLast(password.dropLast().last == 0x0D ? 2 : 1) }
+        if generation == asked { passwords[name] = password }
+        return password
     }
 
     func context(offering offer: TLSOffer) throws(OpenSSLError) -> TLSContext {
@@ -148,7 +126,7 @@ package final class Upstream {
 
     /// The keychain has changed, or cannot be reached. A ticket must not outlive the key behind it.
     package func identitiesChanged() {
-        identities.removeAll()
+        (identities, passwords) = ([:], [:])
         for pool in pools.values where pool.route.identityName != nil { pool.resumption = nil }
         generation += 1
         dropPlans()

@@ -12,7 +12,7 @@ struct HeadTests {
         #expect(head.form == .absolute(.https) && head.framing == .length(7) && !head.isReplayable)
         #expect(Array(head.authority) == bytes("a.test:8443"))
         #expect(
-            text { head.write(to: &$0, replacingHost: nil) }
+            text { head.write(to: &$0, edits: RequestEdits()) }
                 == "POST /?q=1 HTTP/1.1\r\nhOsT:  a.test:8443 \r\nX-Odd:\t\u{E9}\r\nContent-Length: 007\r\nX-Odd: \r\n"
                 + "TE: trailers\r\nConnection: TE\r\n\r\n")
     }
@@ -100,7 +100,9 @@ struct HeadTests {
             let raw = String(String.UnicodeScalarView(scalars))
             if let head = try? request(raw) {
                 accepted += 1
-                #expect(try request(text { head.write(to: &$0, replacingHost: "a") }).framing == head.framing)
+                #expect(
+                    try request(text { head.write(to: &$0, edits: RequestEdits(host: "a")) }).framing
+                        == head.framing)
             } else if let head = try? response(raw) {
                 accepted += 1
                 #expect(

@@ -1,6 +1,7 @@
 """What certificates point to: files from the current folder, and OCSP answers from `openssl ocsp`.
 
-GET /NAME serves that file; a missing one is a redirect, and `hang` never answers. POST /CA answers as that CA.
+GET /NAME serves that file; a missing one is a redirect, and `hang` never answers.
+POST /CA answers as that CA.
 Each request's method and path go to standard output.
 """
 

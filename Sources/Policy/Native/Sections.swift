@@ -6,6 +6,8 @@ package struct Limits: Hashable, Sendable {
     package var headerCount = 200
     /// At once, on one HTTP/2 connection from a caller.
     package var streams = 128
+    /// From callers, on all listeners together.
+    package var connections = 50_000
     package var connectTimeout = Duration.seconds(10)
     package var handshakeTimeout = Duration.seconds(10)
     package var headerTimeout = Duration.seconds(30)
@@ -34,11 +36,14 @@ package struct Limits: Hashable, Sendable {
                 headerCount = try field.value.integer(in: 1...100_000)
             } else if field.key == "streams" {
                 streams = try field.value.integer(in: 1...10_000)
+            } else if field.key == "connections" {
+                connections = try field.value.integer(in: 1...10_000_000)
             } else if let timeout = timeouts.first(where: { $0.key == field.key }) {
                 self[keyPath: timeout.value] = try field.value.duration()
             } else {
                 throw field.unknown(
-                    in: "`limits`", known: ["header_bytes", "header_count", "streams"] + timeouts.map(\.key))
+                    in: "`limits`",
+                    known: ["header_bytes", "header_count", "streams", "connections"] + timeouts.map(\.key))
             }
         }
     }

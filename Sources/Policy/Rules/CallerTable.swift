@@ -40,6 +40,7 @@ package struct CallerTable: Sendable {
     private var lengths = PrefixLengths()
 
     package var isEmpty: Bool { callers.isEmpty }
+    package private(set) var hasPasswords = false
     package var names: Set<CallerName> { Set(callers.keys) }
     package var all: [Caller] { callers.values.sorted { $0.name < $1.name } }
     var secretNames: [String] { callers.values.compactMap(\.password) }
@@ -56,7 +57,10 @@ package struct CallerTable: Sendable {
 
     mutating func add(_ caller: Caller) throws(Problem) {
         callers[caller.name] = caller
-        guard caller.password == nil else { return }
+        guard caller.password == nil else {
+            hasPasswords = true
+            return
+        }
         if let certificate = caller.certificate {
             return try Self.requireUnclaimed(
                 certificate.quoted, by: certificates.updateValue(caller, forKey: certificate), for: caller)

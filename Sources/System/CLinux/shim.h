@@ -58,3 +58,16 @@ static inline long linux_receive_descriptors(int socket, void *bytes, size_t len
 }
 
 static inline int linux_name_process(const char *name) { return prctl(PR_SET_NAME, name, 0, 0, 0); }
+
+static inline long linux_splice(int from, int to, size_t length) {
+    const unsigned move_without_blocking = 1 | 2;
+    return syscall(SYS_splice, from, NULL, to, NULL, length, move_without_blocking);
+}
+
+// A non-blocking pipe. Where the kernel refuses the capacity, it keeps its default.
+static inline int linux_pipe(int *ends, int capacity) {
+    const int set_pipe_size = 1031;
+    if (syscall(SYS_pipe2, ends, SOCK_NONBLOCK | SOCK_CLOEXEC) != 0) return -1;
+    syscall(SYS_fcntl, ends[1], set_pipe_size, capacity);
+    return 0;
+}

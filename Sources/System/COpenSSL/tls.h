@@ -3,6 +3,7 @@
 
 static const uint64_t shim_op_baseline = SSL_OP_NO_COMPRESSION | SSL_OP_ENABLE_MIDDLEBOX_COMPAT;
 static const uint64_t shim_op_no_renegotiation = SSL_OP_NO_RENEGOTIATION;
+static const uint64_t shim_op_no_ticket = SSL_OP_NO_TICKET;
 static const uint64_t shim_op_legacy_server_connect = SSL_OP_LEGACY_SERVER_CONNECT;
 
 static inline long shim_set_mode(SSL_CTX *context, long mode) { return SSL_CTX_set_mode(context, mode); }

@@ -39,6 +39,7 @@ private final class KeychainOnDemand: IdentitySource {
 
     func identity(named name: String) throws(Problem) -> Identity { try source().identity(named: name) }
     func authority() throws(Problem) -> Identity { try source().authority() }
+    func secret(named name: String) throws(Problem) -> [UInt8] { try source().secret(named: name) }
     func revision() throws(Problem) -> Int { try source().revision() }
 
     private func source() throws(Problem) -> any IdentitySource {

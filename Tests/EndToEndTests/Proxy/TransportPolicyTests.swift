@@ -146,7 +146,8 @@ struct TransportPolicyTests {
         try await Lab.run { lab in
             let plain = try lab.origin(nil, script: "respond('ok', 400)")
             let gateway = try lab.gateway(to: plain, "limits: {handshake_timeout: 1s}")
-            #expect(try [502, 504].contains(gateway.connect("a.test:80").status))
+            try gateway.expectRefusal(gateway.connect("a.test:80"), 403, .cleartext)
+            #expect(try [502, 504].contains(gateway.connect("a.test:8080").status))
             #expect(try !plain.requests().contains { $0.line.hasPrefix("GET") })
         }
     }

@@ -1,49 +1,25 @@
-import Addresses
 import EventLoop
 import HTTP
 import Policy
 import Support
 import TLS
-import Trust
 
-/// Who gets an origin's response, as it comes.
-package protocol ResponseReceiver: AnyObject {
-    /// Any number of interim heads, then the final one.
-    func receive(_ head: ResponseHead)
-    func receive(body: Bytes)
-    func receiveEnd(trailers: Fields?)
-    /// The connection is gone. `wasStale` says that it had been idle, and closed without a byte of response.
-    func originFailed(_ refusal: Refusal, wasStale: Bool)
-    func originWritabilityChanged(_ isWritable: Bool)
-}
-
-/// An HTTP/1.1 connection to an origin that has passed. It carries one exchange at a time, and goes back
-/// to its pool by itself when both request and response are whole.
-package final class OriginConnection: ChannelDelegate {
-    /// Why a request may be sent at all.
-    enum Clearance {
-        case verified(TrustProof, Evidence, since: Moment)
-        case cleartext
-    }
-
+/// An HTTP/1.1 connection to an origin that has passed. It carries one exchange at a time.
+final class HTTP1Origin: OriginStream, ChannelDelegate {
     private enum Reading {
         case nothing
         case head(SectionScanner)
         case body(BodyDecoder, endsAtClose: Bool)
     }
 
-    package let address: SocketAddress
-    let clearance: Clearance
-    let negotiated: Negotiated?
-    var plan: Plan
-    var generation = -1
+    let link: OriginLink
 
     private let channel: Channel
-    private let limits: Limits
-    private let holdsUntil: Timestamp
+    private let pool: RoutePool
     private var receiver: (any ResponseReceiver)?
     private var reading = Reading.nothing
     private var method = RequestHead.Method.other
+    private var asksForWebSocket = false
     /// Nil once the request is whole.
     private var requestFraming: Framing?
     private var keepsAlive = true
@@ -52,68 +28,57 @@ package final class OriginConnection: ChannelDelegate {
     private var mayBeStale = false
     private var isClosed = false
 
-    init(_ channel: Channel, to address: SocketAddress, clearance: Clearance, plan: Plan, limits: Limits) {
-        self.channel = channel
-        self.address = address
-        self.clearance = clearance
-        self.plan = plan
-        self.limits = limits
-        idleTimeout = limits.poolIdleTimeout
-        holdsUntil =
-            if case .verified(let proof, _, _) = clearance { proof.holdsUntil } else { .distantFuture }
-        negotiated = channel.tls?.negotiated
-        (channel.deadline, channel.delegate) = (.never, self)
+    init(_ link: OriginLink) {
+        (self.link, channel, pool) = (link, link.channel, link.plan.pool)
+        idleTimeout = link.limits.poolIdleTimeout
+        channel.delegate = self
     }
 
-    package var endpoint: Endpoint { plan.admission.endpoint }
-    package var scheme: Scheme { plan.admission.usesTLS ? .https : .http }
+    private var limits: Limits { link.limits }
     private var messageLimits: MessageLimits { MessageLimits(limits) }
-    var isUsable: Bool { channel.end == nil && Timestamp.now < holdsUntil }
     var isQuiet: Bool { channel.isQuiet }
     var idleMilliseconds: Int64 { idleSince.map { channel.loop.now.milliseconds - $0.milliseconds } ?? 0 }
 
     // MARK: The request
 
-    package func send(_ head: RequestHead, replacingHost host: String?, to receiver: any ResponseReceiver) {
+    func send(_ head: RequestHead, edits: RequestEdits, to receiver: any ResponseReceiver) {
         self.receiver = receiver
-        plan.pool.busyCount += 1
+        pool.busyCount += 1
         (method, requestFraming, reading) = (head.method, head.framing, .head(SectionScanner()))
+        asksForWebSocket = head.opensWebSocket
         mayBeStale = idleSince.take() != nil
         channel.deadline = channel.loop.now + limits.responseTimeout
-        head.write(to: &channel.output, replacingHost: host)
+        head.write(to: &channel.output, edits: edits)
         channel.flushSoon()
     }
 
-    package func send(body: Bytes) {
+    func send(body: Bytes) {
         guard let requestFraming else { return }
         channel.write(body, framed: requestFraming)
     }
 
-    package func sendEnd(trailers: Fields?) {
+    func sendEnd(trailers: Fields?) {
         requestFraming.take()?.writeEnd(trailers: trailers, to: &channel.output)
         channel.flushSoon()
-        if case .nothing = reading { release() }
+        if case .nothing = reading { becomeIdle() }
     }
 
-    package func setReading(_ isReading: Bool) { if isReading { channel.resume() } else { channel.pause() } }
+    func setReading(_ isReading: Bool) { if isReading { channel.resume() } else { channel.pause() } }
 
-    /// Puts a connection that has no exchange into its pool.
-    package func release() {
+    func release() { if idleSince == nil { becomeIdle() } else { pool.add(self) } }
+
+    private func becomeIdle() {
         endExchange()
         guard !isClosed else { return }
-        keepTicket()
+        link.keepTicket()
         guard keepsAlive, channel.isWritable else { return retire() }
         idleSince = channel.loop.now
         channel.deadline = channel.loop.now + idleTimeout
         channel.resume()
-        plan.pool.add(self)
+        pool.add(self)
     }
 
-    /// Returns a connection that was taken from the pool and not used, as idle as it was.
-    func putBack() { plan.pool.add(self) }
-
-    /// Ends the connection without a word to the receiver. Whatever is unsent stays so.
-    package func close() {
+    func close() {
         forget()
         channel.close()
     }
@@ -125,30 +90,24 @@ package final class OriginConnection: ChannelDelegate {
 
     private func forget() {
         guard !exchange(&isClosed, with: true) else { return }
-        if idleSince != nil { plan.pool.remove(self) }
+        if idleSince != nil { pool.remove(self) }
         endExchange()
     }
 
     private func endExchange() {
-        if receiver != nil { plan.pool.busyCount -= 1 }
+        if receiver != nil { pool.busyCount -= 1 }
         (receiver, reading, requestFraming) = (nil, .nothing, nil)
-    }
-
-    private func keepTicket() {
-        guard let ticket = channel.tls?.ticket.take(), case .verified(_, let evidence, let since) = clearance
-        else { return }
-        plan.pool.resumption = RoutePool.Resumption(ticket: ticket, evidence: evidence, since: since)
     }
 
     // MARK: The response
 
-    package func received(_ bytes: Bytes) -> Int {
+    func received(_ bytes: Bytes) -> Int {
         var rest = bytes
         mayBeStale = false
         do {
             while try read(&rest) {}
         } catch {
-            fail(.fault(.badResponse, detail: "\(endpoint) sent a bad response: \(error.reason)"))
+            fail(link.badResponse(error.reason))
         }
         return bytes.count - rest.count
     }
@@ -166,9 +125,8 @@ package final class OriginConnection: ChannelDelegate {
                 return false
             }
             let head = try ResponseHead(rest.first(length), answering: method, limits: messageLimits)
-            guard head.status != 101 else { throw MessageError("it switched protocols unasked") }
             rest = rest.after(length)
-            begin(head)
+            if head.status == 101 { try switchProtocols(head) } else { begin(head) }
         case .body(var decoder, let endsAtClose):
             let part = try decoder.next(from: &rest)
             reading = .body(decoder, endsAtClose: endsAtClose)
@@ -183,6 +141,16 @@ package final class OriginConnection: ChannelDelegate {
             }
         }
         return !isClosed
+    }
+
+    private func switchProtocols(_ head: ResponseHead) throws(MessageError) {
+        guard asksForWebSocket, head.opensWebSocket else {
+            throw MessageError("it switched protocols unasked")
+        }
+        let receiver = receiver
+        forget()
+        (channel.delegate, channel.deadline) = (nil, .never)
+        receiver?.receive(switching: head, on: link)
     }
 
     private func begin(_ head: ResponseHead) {
@@ -204,39 +172,37 @@ package final class OriginConnection: ChannelDelegate {
         let receiver = receiver
         reading = .nothing
         // An origin may answer before it has read the whole request, and still want the rest.
-        if requestFraming == nil { release() }
+        if requestFraming == nil { becomeIdle() }
         receiver?.receiveEnd(trailers: trailers)
     }
 
-    package func inputEnded(_ end: ChannelEnd) {
+    func inputEnded(_ end: ChannelEnd) {
         if case .body(_, endsAtClose: true) = reading, case .finished = end { endResponse(trailers: nil) }
-        if idleSince != nil { plan.pool.originClosed(afterIdling: idleMilliseconds) }
+        if idleSince != nil { pool.originClosed(afterIdling: idleMilliseconds) }
         guard receiver != nil else { return close() }
-        if case .tls = end { (mayBeStale, plan.pool.resumption) = (false, nil) }
-        fail(plan.admission.refusal(forLost: channel, at: address, end: end))
+        if case .tls = end { mayBeStale = false }
+        fail(link.refusal(forEnd: end))
     }
 
     /// An origin that stops reading may have answered, so reading goes on until that ends too.
-    package func outputFailed() { keepsAlive = false }
+    func outputFailed() { keepsAlive = false }
 
-    package func writabilityChanged(_ isWritable: Bool) { receiver?.originWritabilityChanged(isWritable) }
+    func writabilityChanged(_ isWritable: Bool) { receiver?.originWritabilityChanged(isWritable) }
 
-    package func deadlinePassed() {
+    func deadlinePassed() {
         guard receiver != nil else { return retire() }
         let timeout = if case .head = reading { limits.responseTimeout } else { limits.streamTimeout }
         channel.deadline = channel.lastProgress + timeout
         guard channel.deadline <= channel.loop.now else { return }
         mayBeStale = false
-        fail(.fault(.responseTimeout, detail: "nothing moved to or from \(endpoint) for \(timeout.withUnit)"))
+        fail(link.timeoutRefusal(after: timeout))
     }
 
-    /// The origin asks late, by post-handshake authentication or renegotiation. The session has made sure
-    /// that its certificate is still the one that passed.
-    package func certificateRequested() { channel.present(plan.identity) }
+    func certificateRequested() { link.presentIdentity() }
 
     private func fail(_ refusal: Refusal) {
         let receiver = receiver
         close()
-        receiver?.originFailed(refusal, wasStale: mayBeStale)
+        receiver?.originFailed(refusal, fate: mayBeStale ? .metStaleConnection : .unknown)
     }
 }

@@ -1,0 +1,133 @@
+import CLinux
+import Glibc
+import Support
+
+/// A pipe, borrowed by a splice only while bytes are in it.
+final class Pipe {
+    static let capacity = 512 << 10
+
+    let (outlet, inlet): (Int32, Int32)
+
+    init?() {
+        var ends: [Int32] = [-1, -1]
+        guard linux_pipe(&ends, Int32(Self.capacity)) == 0 else { return nil }
+        (outlet, inlet) = (ends[0], ends[1])
+    }
+
+    deinit { for end in [outlet, inlet] { close(end) } }
+}
+
+/// Joins two sockets inside the kernel. Each direction ends by itself, and only after all of it has arrived.
+package final class Splice: Ticking {
+    private final class Direction {
+        let (source, sink): (Socket, Socket)
+        /// Read before the splice began.
+        var backlog: ArraySlice<UInt8>
+        var pipe: Pipe?
+        var piped = 0
+        var total: Int
+        var isOver = false
+
+        init(from source: Socket, to sink: Socket, backlog: [UInt8]) {
+            (self.source, self.sink, self.backlog, total) = (source, sink, backlog[...], backlog.count)
+        }
+
+        var isHolding: Bool { !isOver && (piped > 0 || !backlog.isEmpty) }
+        var wantsInput: Bool { !isOver && !isHolding }
+    }
+
+    /// Called once, with how many bytes went from the first socket and how many to it.
+    package var onEnd: ((_ up: Int, _ down: Int) -> Void)?
+
+    private let loop: EventLoop
+    private let (up, down): (Direction, Direction)
+    private var watchers: [Watcher] = []
+    private let idleTimeout: Duration
+    private var lastProgress: Moment
+
+    /// It takes over both sockets. `pending` is what has yet to be sent to each.
+    package init(
+        _ first: (socket: Socket, pending: [UInt8]), _ second: (socket: Socket, pending: [UInt8]),
+        on loop: EventLoop, idleTimeout: Duration
+    ) {
+        (self.loop, self.idleTimeout, lastProgress) = (loop, idleTimeout, loop.now)
+        up = Direction(from: first.socket, to: second.socket, backlog: second.pending)
+        down = Direction(from: second.socket, to: first.socket, backlog: first.pending)
+    }
+
+    package func start() {
+        loop.startTicking(self)
+        for (reading, writing) in [(up, down), (down, up)] {
+            guard let watcher = try? Watcher(reading.source.descriptor, on: loop) else { return cut() }
+            watchers.append(watcher)
+            watcher.onReady = { [self] ready in
+                if ready.contains(.writable) { empty(writing) }
+                if ready.contains(.readable), reading.wantsInput { fill(reading) }
+                rewatch()
+            }
+        }
+        rewatch()
+    }
+
+    /// Resets both connections.
+    package func cut() {
+        guard onEnd != nil else { return }
+        for socket in [up.source, up.sink] { socket.resetOnClose() }
+        end()
+    }
+
+    package func tick(at now: Moment) { if lastProgress + idleTimeout <= now { cut() } }
+
+    private func fill(_ direction: Direction) {
+        guard let pipe = loop.sparePipes.popLast() ?? Pipe() else { return cut() }
+        let count = linux_splice(direction.source.descriptor, pipe.inlet, Pipe.capacity)
+        if count > 0 {
+            (direction.pipe, direction.piped, lastProgress) = (pipe, count, loop.now)
+            direction.total += count
+            return empty(direction)
+        }
+        let wouldBlock = count < 0 && errno == EAGAIN
+        loop.sparePipes.append(pipe)
+        guard !wouldBlock else { return }
+        direction.isOver = true
+        direction.sink.finishSending()
+    }
+
+    private func empty(_ direction: Direction) {
+        while direction.isHolding {
+            let count =
+                direction.pipe.map { linux_splice($0.outlet, direction.sink.descriptor, direction.piped) }
+                ?? direction.backlog.withUnsafeBytes {
+                    send(direction.sink.descriptor, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL))
+                }
+            guard count > 0 else {
+                // What the sink has sent may still be waiting, so the other direction goes on.
+                if errno != EAGAIN { (direction.isOver, direction.pipe) = (true, nil) }
+                return
+            }
+            lastProgress = loop.now
+            if direction.pipe == nil {
+                direction.backlog.removeFirst(count)
+            } else {
+                direction.piped -= count
+            }
+        }
+        if let pipe = direction.pipe.take(), loop.sparePipes.count < 8 { loop.sparePipes.append(pipe) }
+    }
+
+    private func rewatch() {
+        guard !up.isOver || !down.isOver else { return end() }
+        for (watcher, (reading, writing)) in zip(watchers, [(up, down), (down, up)]) {
+            watcher.watch(Readiness(reads: reading.wantsInput, writes: writing.isHolding))
+        }
+    }
+
+    private func end() {
+        guard let onEnd = onEnd.take() else { return }
+        (up.isOver, down.isOver) = (true, true)
+        for watcher in watchers { watcher.close() }
+        for socket in [up.source, up.sink] { socket.close() }
+        loop.stopTicking(self)
+        onEnd(up.total, down.total)
+    }
+}

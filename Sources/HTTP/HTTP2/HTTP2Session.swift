@@ -1,0 +1,227 @@
+import CNgHTTP2
+import Support
+
+package protocol HTTP2SessionDelegate: AnyObject {
+    /// The peer has opened a stream. Give it a handler.
+    func opened(_ stream: HTTP2Stream)
+    func closed(_ stream: HTTP2Stream, code: HTTP2Code)
+    /// Call `send` once the current event has been handled.
+    func sessionHasWork()
+}
+
+/// An HTTP/2 connection in either role, as a machine from bytes to bytes around nghttp2.
+package final class HTTP2Session {
+    /// What one stream may have in flight, and so the most that it can make the gateway hold.
+    private static let streamWindow: UInt32 = 256 << 10
+    /// Given back as soon as it is used, so that one stalled stream holds up no other.
+    private static let connectionWindow: Int32 = 16 << 20
+    /// Frames that the peer has provoked and is not reading.
+    private static let queueLimit = 10_000
+
+    package weak var delegate: (any HTTP2SessionDelegate)?
+
+    private(set) var pointer: OpaquePointer?
+    private let limits: MessageLimits
+    private var streams: [Int32: HTTP2Stream] = [:]
+    private var awake: [HTTP2Stream] = []
+
+    /// With `acceptingStreams`, the server's side.
+    package init?(limits: MessageLimits, acceptingStreams: Int?) {
+        self.limits = limits
+        var (callbacks, options): (OpaquePointer?, OpaquePointer?)
+        defer { nghttp2_session_callbacks_del(callbacks) }
+        defer { nghttp2_option_del(options) }
+        guard nghttp2_session_callbacks_new(&callbacks) == 0, nghttp2_option_new(&options) == 0 else {
+            return nil
+        }
+        Self.install(callbacks)
+        nghttp2_option_set_no_auto_window_update(options, 1)
+        nghttp2_option_set_no_closed_streams(options, 1)
+        nghttp2_option_set_max_send_header_block_length(options, 4 * limits.headBytes)
+        let make = acceptingStreams == nil ? nghttp2_session_client_new2 : nghttp2_session_server_new2
+        var made: OpaquePointer?
+        guard make(&made, callbacks, Unmanaged.passUnretained(self).toOpaque(), options) == 0 else {
+            return nil
+        }
+        pointer = made
+        let settings = [
+            (NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Self.streamWindow),
+            (NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, UInt32(clamping: limits.headBytes)),
+            acceptingStreams.map { (NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, UInt32(clamping: $0)) } ?? (
+                NGHTTP2_SETTINGS_ENABLE_PUSH, 0
+            ),
+        ].map { nghttp2_settings_entry(settings_id: Int32($0.rawValue), value: $1) }
+        nghttp2_submit_settings(pointer, 0, settings, settings.count)
+        nghttp2_session_set_local_window_size(pointer, 0, 0, Self.connectionWindow)
+    }
+
+    deinit { nghttp2_session_del(pointer) }
+
+    package var streamCount: Int { streams.count }
+    package var handlers: [any HTTP2StreamHandler] { streams.values.compactMap(\.handler) }
+    /// How many streams the peer takes at once; 0 once it takes no more.
+    package var streamLimit: Int {
+        guard nghttp2_session_check_request_allowed(pointer) == 1 else { return 0 }
+        return Int(nghttp2_session_get_remote_settings(pointer, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS))
+    }
+    package var isFinished: Bool {
+        nghttp2_session_want_read(pointer) == 0 && nghttp2_session_want_write(pointer) == 0
+    }
+
+    /// Nil if the connection takes no more requests.
+    package func open(_ head: HeaderList, hasBody: Bool, handler: any HTTP2StreamHandler) -> HTTP2Stream? {
+        var source = Self.dataSource
+        let stream = HTTP2Stream(in: self)
+        stream.id = head.withPairs {
+            hasBody
+                ? nghttp2_submit_request(pointer, nil, $0, $1, &source, nil)
+                : nghttp2_submit_request(pointer, nil, $0, $1, nil, nil)
+        }
+        guard stream.id > 0 else { return nil }
+        (stream.handler, streams[stream.id]) = (handler, stream)
+        wake()
+        return stream
+    }
+
+    /// False if the connection has to be dropped.
+    package func receive(_ bytes: Bytes) -> Bool {
+        defer { wake() }
+        let start = bytes.baseAddress?.assumingMemoryBound(to: UInt8.self)
+        return nghttp2_session_mem_recv(pointer, start, bytes.count) >= 0
+            && nghttp2_session_get_outbound_queue_size(pointer) < Self.queueLimit
+    }
+
+    /// Passes frames to `write` until about `budget` bytes have gone. Returns whether it stopped for that reason.
+    package func send(budget: Int, _ write: (Bytes) -> Void) -> Bool {
+        let woken = exchange(&awake, with: [])
+        for stream in woken { stream.catchUp() }
+        defer { for stream in woken { stream.finishTurn() } }
+        var sent = 0
+        while sent < budget {
+            var frame: UnsafePointer<UInt8>?
+            let count = nghttp2_session_mem_send(pointer, &frame)
+            guard count > 0 else { return false }
+            write(Bytes(start: frame, count: count))
+            sent += count
+        }
+        return true
+    }
+
+    /// Lets the open streams finish, and tells the peer that later ones were not begun.
+    package func goAway() {
+        nghttp2_submit_goaway(pointer, 0, nghttp2_session_get_last_proc_stream_id(pointer), 0, nil, 0)
+        wake()
+    }
+
+    package func terminate(_ code: HTTP2Code) {
+        nghttp2_session_terminate_session(pointer, code.number)
+        wake()
+    }
+
+    /// The connection has gone, and every stream with it.
+    package func closeAllStreams() {
+        for stream in exchange(&streams, with: [:]).values { close(stream, code: .cancel) }
+    }
+
+    /// A response that is whole is delivered, whatever follows it.
+    private func close(_ stream: HTTP2Stream, code: HTTP2Code) {
+        stream.close(stream.hasReceivedEnd && !isServer ? .noError : code)
+    }
+
+    private var isServer: Bool { nghttp2_session_check_server_session(pointer) != 0 }
+
+    func wake(_ stream: HTTP2Stream? = nil) {
+        guard let delegate else { return }
+        if let stream, awake.last !== stream { awake.append(stream) }
+        delegate.sessionHasWork()
+    }
+
+    // MARK: nghttp2's callbacks
+
+    private func beginBlock(of id: Int32) {
+        if isServer, streams[id] == nil {
+            let stream = HTTP2Stream(in: self)
+            (stream.id, streams[id]) = (id, stream)
+            delegate?.opened(stream)
+        }
+        streams[id]?.block = HeaderBlock(limits: limits)
+    }
+
+    private func received(_ frame: nghttp2_frame_hd) {
+        guard let stream = streams[frame.stream_id] else { return }
+        var block = frame.type == NGHTTP2_HEADERS.rawValue ? stream.block.take() : nil
+        let endsStream = frame.endsStream
+        if let head = block, head.isHead {
+            block = nil
+            stream.handler?.received(head: head, endsStream: endsStream)
+        }
+        if endsStream { stream.receiveEnd(trailers: block) }
+    }
+
+    private static func of(_ context: UnsafeMutableRawPointer?) -> HTTP2Session? {
+        context.map { Unmanaged<HTTP2Session>.fromOpaque($0).takeUnretainedValue() }
+    }
+
+    static var dataSource: nghttp2_data_provider {
+        nghttp2_data_provider(source: nghttp2_data_source()) { _, id, space, capacity, flags, _, context in
+            guard let stream = HTTP2Session.of(context)?.streams[id], let flags else {
+                return Int(NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue)
+            }
+            return stream.fill(
+                UnsafeMutableRawBufferPointer(start: space, count: capacity), flags: &flags.pointee)
+                ?? Int(NGHTTP2_ERR_DEFERRED.rawValue)
+        }
+    }
+
+    private static func install(_ callbacks: OpaquePointer?) {
+        nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks) { _, frame, context in
+            if let frame { HTTP2Session.of(context)?.beginBlock(of: frame.pointee.hd.stream_id) }
+            return 0
+        }
+        nghttp2_session_callbacks_set_on_header_callback(callbacks) {
+            _, frame, name, nameCount, value, valueCount, _, context in
+            guard let session = HTTP2Session.of(context), let frame,
+                let stream = session.streams[frame.pointee.hd.stream_id]
+            else { return 0 }
+            stream.block?.add(
+                name: Bytes(start: name, count: nameCount), value: Bytes(start: value, count: valueCount))
+            // A little over the limit is answered; far over it is a flood, and ends the connection.
+            return stream.block?.size ?? 0 > 4 * session.limits.headBytes
+                ? NGHTTP2_ERR_CALLBACK_FAILURE.rawValue : 0
+        }
+        // Otherwise nghttp2 would silently leave such a field out.
+        nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) { _, _, _, _, _, _, _, _ in
+            NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
+        }
+        nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks) { _, frame, context in
+            if let frame { HTTP2Session.of(context)?.received(frame.pointee.hd) }
+            return 0
+        }
+        nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks) {
+            pointer, _, id, data, count, context in
+            nghttp2_session_consume_connection(pointer, count)
+            HTTP2Session.of(context)?.streams[id]?.receive(Bytes(start: data, count: count))
+            return 0
+        }
+        nghttp2_session_callbacks_set_on_frame_send_callback(callbacks) { _, frame, context in
+            if let header = frame?.pointee.hd, header.endsStream {
+                HTTP2Session.of(context)?.streams[header.stream_id]?.noteEndSent()
+            }
+            return 0
+        }
+        nghttp2_session_callbacks_set_on_stream_close_callback(callbacks) { _, id, number, context in
+            guard let session = HTTP2Session.of(context), let stream = session.streams.removeValue(forKey: id)
+            else { return 0 }
+            session.close(stream, code: HTTP2Code(number: number))
+            session.delegate?.closed(stream, code: HTTP2Code(number: number))
+            return 0
+        }
+    }
+}
+
+extension nghttp2_frame_hd {
+    fileprivate var endsStream: Bool {
+        (type == NGHTTP2_HEADERS.rawValue || type == NGHTTP2_DATA.rawValue)
+            && UInt32(flags) & NGHTTP2_FLAG_END_STREAM.rawValue != 0
+    }
+}

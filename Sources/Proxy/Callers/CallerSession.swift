@@ -1,0 +1,172 @@
+import Addresses
+import HTTP
+import Journal
+import Policy
+import Support
+import TLS
+import Upstream
+
+/// Whatever is serving a caller's connection at the moment.
+protocol Occupant: AnyObject {
+    func closeIfIdle()
+    func rulesChanged()
+}
+
+/// One connection from a caller, from accept to close: who it is, and where it may be going.
+final class CallerSession {
+    /// What decides where a request goes.
+    enum Course {
+        /// Each request names a whole URL.
+        case open
+        case tunnel(Endpoint, Scheme)
+        /// Each request names a host. The port is the one that the caller dialled, if known.
+        case transparent(port: UInt16?)
+    }
+
+    let worker: Worker
+    var client: SocketAddress
+    var certificateNames: [String] = []
+    /// Given when the tunnel was opened.
+    var login: Login?
+    var course = Course.open { didSet { lastTarget = nil } }
+    var lastTarget: Target?
+    /// The answer to every request, for a tunnel that was refused too late to say so at its door.
+    var standingRefusal: LocalResponse?
+    /// The TLS connection that everything else travels in, on a listener with TLS.
+    var wrapper: Channel?
+    var occupant: (any Occupant)? { didSet { if worker.isDraining { occupant?.closeIfIdle() } } }
+
+    private let isWithinLimit: Bool
+    private var seat: CallerName?
+    private var openChannels = 0
+
+    init(from client: SocketAddress, worker: Worker) {
+        (self.client, self.worker) = (client, worker)
+        isWithinLimit = worker.quotas.open(limit: worker.limits.connections)
+    }
+
+    /// The session lasts until each such channel has sent its last.
+    func hold(_ channel: Channel) {
+        openChannels += 1
+        channel.onSent = { [self] in
+            openChannels -= 1
+            guard openChannels == 0 else { return }
+            (occupant, wrapper) = (nil, nil)
+            seat.take().map(worker.quotas.leaveSeat)
+            worker.quotas.close()
+            worker.forget(self)
+        }
+    }
+
+    // MARK: Who is calling
+
+    /// Identifies the caller, and counts this connection as its own. Nil when no callers are configured.
+    func admit(_ login: Login?, going endpoint: Endpoint?) async throws(Refusal) -> Caller? {
+        guard isWithinLimit else {
+            throw .fault(
+                .tooManyConnections,
+                detail:
+                    "the gateway has \(worker.limits.connections) connections, which is `limits.connections`")
+        }
+        guard let caller = try await identify(login, going: endpoint) else { return nil }
+        guard seat != caller.name, openChannels > 0 else { return caller }
+        guard worker.quotas.takeSeat(for: caller) else {
+            throw .fault(
+                .tooManyConnections,
+                detail: "the caller \(caller.name) has as many connections as its `max_connections` allows")
+        }
+        exchange(&seat, with: caller.name).map(worker.quotas.leaveSeat)
+        return caller
+    }
+
+    /// Counts a request, or a relayed connection, against the caller's rate.
+    func charge(_ caller: Caller?) throws(Refusal) {
+        guard let caller, let rate = caller.rateLimit,
+            !worker.quotas.takeRequest(for: caller.name, rate: rate, at: worker.loop.now)
+        else { return }
+        throw .fault(
+            .tooManyRequests,
+            detail: "the caller \(caller.name) is over its `max_requests_per_second` of \(rate)")
+    }
+
+    private func identify(_ login: Login?, going endpoint: Endpoint?) async throws(Refusal) -> Caller? {
+        let callers = worker.upstream.configuration.callers
+        if callers.isEmpty { return nil }
+        guard let login else {
+            let name = callers.caller(at: client.ip, certificateNames: certificateNames)
+            if let name { return callers[name] }
+            let shown = certificateNames.first.map { ", with a certificate for \($0.quoted)," } ?? ""
+            throw refusal(
+                .callerUnknown, "\(client.ip)\(shown) is not one of the gateway's callers", going: endpoint,
+                fix: "send a caller's name and password, or add its network or certificate under `callers`")
+        }
+        let caller = callers[CallerName(login.user)]
+        var password: [UInt8] = []
+        if let item = caller?.password {
+            do { password = try await worker.upstream.password(named: item) } catch {
+                throw refusal(
+                    .credentialUnavailable, "the caller's password cannot be checked: \(error.message)",
+                    going: endpoint, fix: "store it with `pingate keychain set \(item)`")
+            }
+        }
+        guard login.matches(password), caller?.fits(client.ip, certificateNames: certificateNames) == true
+        else {
+            // The name is not repeated: it may be a password in the wrong place.
+            throw refusal(
+                .callerUnknown, "the name and password from \(client.ip) fit none of the gateway's callers",
+                going: endpoint, fix: "check both, and any `networks` or `certificate` of that caller")
+        }
+        return caller
+    }
+
+    private func refusal(_ kind: ViolationKind, _ detail: String, going endpoint: Endpoint?, fix: String)
+        -> Refusal
+    {
+        var violation = Violation(kind: kind, action: .blocked, detail: detail.asSentence)
+        (violation.host, violation.port) = (endpoint?.host, endpoint?.port)
+        return .violation(violation, fix: fix)
+    }
+
+    /// Calls back if the rules now in force would refuse this caller this connection.
+    func review(
+        _ link: OriginLink, to destination: Destination, as login: Login?,
+        onRefusal: @escaping (Refusal) -> Void
+    ) {
+        worker.loop.spawn { [self] in
+            do throws(Refusal) {
+                let caller = try await identify(login, going: destination.endpoint)
+                let current = Destination(
+                    destination.endpoint, scheme: destination.scheme, asker: .caller(caller?.name),
+                    handling: destination.handling)
+                try await worker.upstream.review(link, for: current)
+            } catch {
+                onRefusal(error)
+            }
+        }
+    }
+
+    // MARK: Records
+
+    /// Sends the refusal to the journal or the log, and returns the caller's answer.
+    @discardableResult
+    func record(_ refusal: Refusal, going endpoint: Endpoint?) -> LocalResponse {
+        guard case .violation(var violation, _, _) = refusal else {
+            let fields: JSON = [
+                "fault": refusal.name, "host": endpoint?.host, "port": endpoint.map { Int($0.port) },
+                "client": client, "detail": refusal.detail.asSentence,
+            ]
+            ServerLog.write("fault", level: .warning, fields)
+            return LocalResponse(refusal, id: nil)
+        }
+        violation.client = client
+        return LocalResponse(refusal, id: worker.upstream.services.journal?.record(violation))
+    }
+
+    func answer(for rejection: Rejection, going endpoint: Endpoint?) -> LocalResponse {
+        switch rejection {
+        case .malformed(let error): LocalResponse(error)
+        case .refused(let refusal): record(refusal, going: endpoint)
+        case .recorded(let response): response
+        }
+    }
+}

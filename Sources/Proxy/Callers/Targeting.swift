@@ -1,0 +1,130 @@
+import Addresses
+import HTTP
+import Journal
+import Policy
+import Support
+import Upstream
+
+/// Why a request goes no further.
+enum Rejection: Error {
+    case malformed(MessageError)
+    case refused(Refusal)
+    /// A refusal that is in the journal already.
+    case recorded(LocalResponse)
+}
+
+/// Who asked for what. On a kept-alive connection one request's is nearly always the next one's.
+final class Target {
+    let destination: Destination
+    let caller: Caller?
+    let login: Login?
+    /// Whether the request's own Host field names the destination, and can be passed on.
+    let hasFittingHost: Bool
+    var plan: Plan?
+    private let generation: Int
+    private let form: RequestHead.Form
+    private let authority: [UInt8]
+    private let host: [UInt8]?
+    private let authorization: [UInt8]?
+
+    fileprivate init(
+        _ destination: Destination, of head: RequestHead, caller: Caller?, login: Login?, generation: Int
+    ) {
+        (self.destination, self.caller, self.login, self.generation) = (
+            destination, caller, login, generation
+        )
+        hasFittingHost = head.host.map { destination.endpoint.isNamed(by: $0) } ?? false
+        (form, authority) = (head.form, Array(head.authority))
+        (host, authorization) = (head.host.map(Array.init), head.proxyAuthorization.map(Array.init))
+    }
+
+    fileprivate func fits(_ head: RequestHead, generation current: Int) -> Bool {
+        generation == current && form == head.form
+            && head.has(authority: authority, host: host, authorization: authorization)
+    }
+}
+
+extension CallerSession {
+    func knownTarget(of head: RequestHead) -> Target? {
+        lastTarget?.fits(head, generation: worker.upstream.generation) == true ? lastTarget : nil
+    }
+
+    func target(of head: RequestHead) async throws(Rejection) -> Target {
+        if let standingRefusal { throw .recorded(standingRefusal) }
+        let (endpoint, scheme) = try requested(by: head)
+        let login = if case .open = course { head.proxyAuthorization.flatMap(Login.init) } else { login }
+        let (generation, caller): (Int, Caller?)
+        do {
+            generation = worker.upstream.generation
+            caller = try await admit(login, going: endpoint)
+        } catch {
+            throw .refused(error)
+        }
+        let destination = Destination(endpoint, scheme: scheme, asker: .caller(caller?.name))
+        let target = Target(destination, of: head, caller: caller, login: login, generation: generation)
+        if case .tunnel = course {
+            if head.form != .origin, !endpoint.isNamed(by: head.authority) {
+                throw .refused(
+                    .fronting("URL", String(decoding: head.authority, as: UTF8.self), in: destination))
+            }
+            if let host = head.host, !target.hasFittingHost {
+                throw .refused(.fronting("Host", String(decoding: host, as: UTF8.self), in: destination))
+            }
+        }
+        lastTarget = target
+        return target
+    }
+
+    func requested(by head: RequestHead) throws(Rejection) -> (Endpoint, Scheme) {
+        switch (head.form, course) {
+        case (.authority, .open): return (try Endpoint(authority: head.authority, defaultPort: nil), .https)
+        case (.authority, _): throw .malformed(MessageError("CONNECT cannot be sent inside a tunnel"))
+        case (_, .tunnel(let endpoint, let scheme)): return (endpoint, scheme)
+        case (.absolute(let scheme), _):
+            return (try Endpoint(authority: head.authority, defaultPort: scheme.defaultPort), scheme)
+        case (.origin, .transparent(let port)):
+            let named = try Endpoint(authority: head.host ?? [], defaultPort: 80)
+            return (Endpoint(host: named.host, port: port ?? named.port), .http)
+        case (.origin, .open):
+            throw .malformed(
+                MessageError("this is a proxy: set HTTPS_PROXY to it, or send CONNECT or a full URL"))
+        }
+    }
+}
+
+extension Refusal {
+    static func fronting(_ place: String, _ name: String?, in destination: Destination) -> Refusal {
+        let detail =
+            "the tunnel was opened to \(destination.endpoint), but the \(place) inside it names \(name?.quoted ?? "nothing")"
+        return .violation(
+            Violation(.hostFronting, .blocked, detail, going: destination),
+            fix: "open a tunnel to the host that the request is for")
+    }
+}
+
+extension Endpoint {
+    fileprivate init(authority: ArraySlice<UInt8>, defaultPort: UInt16?) throws(Rejection) {
+        do throws(Problem) {
+            let text = String(decoding: authority, as: UTF8.self)
+            guard text.hasPrefix("[") || text.count(where: { $0 == ":" }) < 2 else {
+                throw Problem("an IPv6 address needs brackets")
+            }
+            try self.init(parsing: text, defaultPort: defaultPort)
+        } catch {
+            throw .malformed(MessageError(error.message))
+        }
+    }
+
+    /// A missing port fits any, since clients often leave it out. Only ASCII fits, because an origin might
+    /// map other spellings to some other name than the gateway does.
+    fileprivate func isNamed(by authority: ArraySlice<UInt8>) -> Bool {
+        authority.allSatisfy { $0 < 0x80 } && (try? Endpoint(authority: authority, defaultPort: port)) == self
+    }
+}
+
+extension HostName {
+    func isNamed(by serverName: String) -> Bool {
+        serverName == text
+            || (serverName.utf8.allSatisfy { $0 < 0x80 } && (try? HostName(parsing: serverName)) == self)
+    }
+}

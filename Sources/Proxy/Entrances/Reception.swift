@@ -1,0 +1,174 @@
+import Addresses
+import EventLoop
+import HTTP
+import Journal
+import Policy
+import Support
+import TLS
+import Upstream
+
+/// The first words on a new connection, which say who is calling and where to. Every way in ends at
+/// `HTTP1Caller`, `Tunnel` or `Relay`.
+final class Reception {
+    private let entrance: Entrance
+    private let session: CallerSession
+    private let worker: Worker
+    private var channel: Channel
+
+    init(_ channel: Channel, at entrance: Entrance, in session: CallerSession) {
+        (self.channel, self.entrance, self.session, worker) = (channel, entrance, session, session.worker)
+    }
+
+    func run() async {
+        channel.deadline = worker.loop.now + worker.limits.headerTimeout
+        do {
+            guard try await hearBalancer(), try await secure(), try await dispatch() else { return finish() }
+        } catch {
+            if case .malformed(let fault) = error {
+                session.record(.fault(.badRequest, detail: fault.reason), going: nil)
+            }
+            if case .refused(let refusal) = error { session.record(refusal, going: fixedEndpoint) }
+            // On a plain stream of bytes, only a reset tells a refusal from an origin with nothing to say.
+            if fixedEndpoint == nil { finish() } else { channel.reset() }
+        }
+    }
+
+    private var fixedEndpoint: Endpoint? {
+        if case .tunnel(let to) = entrance.listener.kind { to } else { nil }
+    }
+
+    // Each step returns whether the caller is still there.
+
+    private func hearBalancer() async throws(Rejection) -> Bool {
+        guard entrance.listener.balancers.contains(where: { $0.contains(session.client.ip) }) else {
+            return true
+        }
+        guard
+            let header = try await read({ bytes throws(MessageError) in
+                try ProxyHeader(bytes).map { ($0, $0.length) }
+            })
+        else { return false }
+        session.client = header.source ?? session.client
+        return true
+    }
+
+    /// Everything after the handshake travels over a pair of sockets, so that it may be TLS in its turn.
+    private func secure() async throws(Rejection) -> Bool {
+        guard let context = entrance.context else { return true }
+        guard await channel.hasInput() else { return false }
+        guard channel.input.bytes.first == Hello.firstByte else {
+            let error = MessageError("this port speaks TLS: use https:// in the proxy's URL")
+            LocalResponse(error).write(to: &channel.output, answering: nil)
+            return false
+        }
+        guard let tls = try? TLSSession(serving: context, scope: [0]) else { return false }
+        do {
+            channel.start(tls)
+            try await channel.wait { channel.wantsCertificate || tls.isEstablished }
+            if channel.wantsCertificate {
+                let leaf = try await worker.mint.leaf(for: ownName(askedAs: tls.serverName))
+                channel.present(leaf.certificate, issuers: leaf.issuers, key: leaf.key)
+            }
+            try await channel.wait { tls.isEstablished }
+            session.certificateNames = (tls.peerCertificate?.alternativeNames ?? []).map {
+                $0.contains("://") ? $0 : $0.lowercased()
+            }
+            let (near, far) = try Channel.pair(on: worker.loop)
+            session.hold(far)
+            ByteRelay(channel, near, idleTimeout: max(worker.limits.streamTimeout, worker.limits.idleTimeout))
+            (session.wrapper, channel) = (channel, far)
+            return true
+        } catch {
+            throw .refused(
+                .fault(
+                    .tlsError, detail: "the TLS handshake on \(entrance.listener.address) failed: \(error)"))
+        }
+    }
+
+    private func ownName(askedAs serverName: String?) -> HostName {
+        let (names, local) = (
+            entrance.listener.tls?.names ?? [], channel.socket.localAddress?.ip ?? .loopback
+        )
+        let asked = serverName.flatMap { try? HostName(parsing: $0) }
+        if let asked, names.contains(asked) || (asked.text == "localhost" && local.isLoopback) {
+            return asked
+        }
+        return names.first { $0.address != nil } ?? HostName(local)
+    }
+
+    private func dispatch() async throws(Rejection) -> Bool {
+        switch entrance.listener.kind {
+        case .proxy: HTTP1Caller(channel, in: session, waiting: worker.limits.headerTimeout)
+        case .socks: return try await speakSOCKS()
+        case .transparent: return try await overhear()
+        case .tunnel(let endpoint):
+            do {
+                let caller = try await session.admit(nil, going: endpoint)
+                try session.charge(caller)
+                let destination = Destination(endpoint, asker: .caller(caller?.name), handling: .bytes)
+                let link = try await worker.upstream.link(to: destination, for: session.client)
+                Relay(link, to: destination, as: nil, in: session).join(channel)
+            } catch {
+                throw .refused(error)
+            }
+        }
+        return true
+    }
+
+    private func speakSOCKS() async throws(Rejection) -> Bool {
+        guard let offered = try await read(SOCKS.methods) else { return false }
+        let wantsPassword = worker.upstream.configuration.callers.hasPasswords
+        let preferred: [SOCKS.Method] = wantsPassword ? [.password, .open] : [.open, .password]
+        let method = preferred.first(where: offered.contains) ?? .unacceptable
+        channel.write(method.message)
+        guard method != .unacceptable else { return false }
+        if method == .password {
+            guard let login = try await read(SOCKS.login) else { return false }
+            do { _ = try await session.admit(login, going: nil) } catch {
+                channel.write(SOCKS.loginReply(isAccepted: false))
+                throw .refused(error)
+            }
+            session.login = login
+            channel.write(SOCKS.loginReply(isAccepted: true))
+        }
+        guard let request = try await read(SOCKS.request) else { return false }
+        guard let endpoint = request else {
+            channel.write(SOCKS.Reply.unsupportedCommand.message)
+            return false
+        }
+        await Tunnel(channel, to: endpoint, by: .socks, in: session).open()
+        return true
+    }
+
+    /// The caller believes that it has reached the origin. Only the port is taken from the address it chose.
+    private func overhear() async throws(Rejection) -> Bool {
+        let socket = channel.socket
+        let port = socket.originalDestination.flatMap { $0 == socket.localAddress ? nil : $0.port }
+        guard await channel.hasInput() else { return false }
+        guard channel.input.bytes.first == Hello.firstByte else {
+            session.course = .transparent(port: port)
+            HTTP1Caller(channel, in: session, waiting: worker.limits.headerTimeout)
+            return true
+        }
+        guard
+            let host = await channel.hello(from: .client)?.serverName.flatMap({ try? HostName(parsing: $0) })
+        else {
+            channel.write(Alert.unrecognizedName.record)
+            let detail = "A TLS connection to the transparent listener named no host in its SNI."
+            throw .refused(
+                .violation(
+                    Violation(kind: .denied, action: .blocked, detail: detail),
+                    fix: "have the caller connect by name, or give it a `tunnel` listener"))
+        }
+        await Tunnel(channel, to: Endpoint(host: host, port: port ?? 443), by: .open, in: session).open()
+        return true
+    }
+
+    private func read<Message>(_ parse: (Bytes) throws(MessageError) -> (Message, length: Int)?)
+        async throws(Rejection) -> Message?
+    {
+        do { return try await channel.read(parse) } catch { throw .malformed(error) }
+    }
+
+    private func finish() { channel.finish(patience: worker.limits.headerTimeout) }
+}

@@ -1,0 +1,212 @@
+import EventLoop
+import HTTP
+import Policy
+import Support
+import TLS
+import Upstream
+
+/// A caller's HTTP/1.1 connection, before or inside a tunnel. It reads one request at a time.
+final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
+    private enum State {
+        case awaitingHead(SectionScanner, hasBegun: Bool)
+        case exchanging(Exchange)
+        /// Closed, or handed on.
+        case over
+    }
+
+    private let channel: Channel
+    private let session: CallerSession
+    private let worker: Worker
+    private var state = State.awaitingHead(SectionScanner(), hasBegun: false)
+    private var hasServed = false
+    private var version = HTTPVersion.http11
+    private var keepsAlive = true
+    /// Nil once the request is whole.
+    private var body: BodyDecoder?
+    /// As the caller gets the response.
+    private var framing = Framing.empty
+
+    /// Serves the channel until it closes.
+    @discardableResult
+    init(_ channel: Channel, in session: CallerSession, waiting timeout: Duration) {
+        (self.channel, self.session, worker) = (channel, session, session.worker)
+        (channel.deadline, channel.delegate) = (worker.loop.now + timeout, self)
+        session.occupant = self
+    }
+
+    // MARK: Requests
+
+    func received(_ bytes: Bytes) -> Int {
+        var rest = bytes
+        do {
+            while try read(&rest) {}
+        } catch {
+            reject(error)
+        }
+        return bytes.count - rest.count
+    }
+
+    /// Returns whether there may be more to read.
+    private func read(_ rest: inout Bytes) throws(MessageError) -> Bool {
+        switch state {
+        case .awaitingHead(var scanner, let hasBegun):
+            guard !rest.isEmpty, channel.isWritable else { return false }
+            // Some clients send an empty line after a body.
+            if rest.count >= 2, rest[0] == 0x0D, rest[1] == 0x0A {
+                (rest, state) = (rest.after(2), .awaitingHead(SectionScanner(), hasBegun: hasBegun))
+                return true
+            }
+            guard rest[0] != Hello.firstByte else {
+                throw MessageError("this port speaks plain HTTP: use http:// in the proxy's URL")
+            }
+            guard let length = try scanner.length(in: rest, limit: worker.limits.headerBytes) else {
+                if !hasBegun { channel.deadline = worker.loop.now + worker.limits.headerTimeout }
+                state = .awaitingHead(scanner, hasBegun: true)
+                return false
+            }
+            let head = try RequestHead(rest.first(length), limits: MessageLimits(worker.limits))
+            rest = rest.after(length)
+            begin(head)
+            return true
+        case .exchanging(let exchange):
+            guard exchange.takesBody, let part = try body?.next(from: &rest) else { return false }
+            switch part {
+            case .needsMore: return false
+            case .data(let data): exchange.forward(body: data)
+            case .end(let trailers):
+                body = nil
+                channel.pause()
+                exchange.forwardEnd(trailers: trailers)
+            }
+            return true
+        case .over:
+            return false
+        }
+    }
+
+    private func begin(_ head: RequestHead) {
+        channel.deadline = .never
+        guard head.method != .connect else { return openTunnel(head) }
+        (version, keepsAlive) = (head.version, head.keepsAlive)
+        body = head.framing == .empty ? nil : BodyDecoder(head.framing, limits: MessageLimits(worker.limits))
+        let exchange = Exchange(head, from: self, in: session)
+        state = .exchanging(exchange)
+        exchange.start()
+    }
+
+    private func openTunnel(_ head: RequestHead) {
+        do {
+            let (endpoint, _) = try session.requested(by: head)
+            (state, channel.delegate, session.occupant) = (.over, nil, nil)
+            session.login = head.proxyAuthorization.flatMap(Login.init)
+            let tunnel = Tunnel(channel, to: endpoint, by: .connect, in: session)
+            worker.loop.spawn { await tunnel.open() }
+        } catch {
+            answer(session.answer(for: error, going: nil), to: .connect)
+        }
+    }
+
+    // MARK: The exchange's calls
+
+    func setReading(_ isReading: Bool) { if isReading { channel.resume() } else { channel.pause() } }
+
+    func send(_ head: ResponseHead) {
+        if head.isInterim {
+            if version == .http11 { head.write(to: &channel.output, for: .http11, keepingAlive: true) }
+        } else {
+            framing = head.framing(for: version)
+            // An origin that is closing will not read the rest of the request, so nor will the gateway.
+            if framing == .untilClose || worker.isDraining || (body != nil && !head.keepsAlive) {
+                keepsAlive = false
+            }
+            head.write(to: &channel.output, for: version, keepingAlive: keepsAlive)
+        }
+        channel.flushSoon()
+    }
+
+    func send(body data: Bytes) { channel.write(data, framed: framing) }
+
+    func sendEnd(trailers: Fields?) {
+        framing.writeEnd(trailers: trailers, to: &channel.output)
+        channel.flushSoon()
+    }
+
+    func exchangeEnded(isRequestWhole: Bool) {
+        hasServed = true
+        guard isRequestWhole, keepsAlive, !worker.isDraining else { return finish() }
+        state = .awaitingHead(SectionScanner(), hasBegun: false)
+        channel.deadline = worker.loop.now + worker.limits.idleTimeout
+        if channel.isWritable { channel.resume() }
+    }
+
+    func answer(_ response: LocalResponse, to method: RequestHead.Method?) {
+        response.write(to: &channel.output, answering: method)
+        finish()
+    }
+
+    /// Without a length or chunks, only a reset shows it.
+    func cut(_ code: HTTP2Code) { if framing == .untilClose { reset() } else { finish(isComplete: false) } }
+
+    func switchProtocols(_ head: ResponseHead) -> Channel? {
+        head.write(to: &channel.output, for: .http11, keepingAlive: true)
+        state = .over
+        return channel
+    }
+
+    // MARK: Endings
+
+    private func reject(_ error: MessageError) {
+        if case .exchanging(let exchange) = state { return exchange.fail(.malformed(error)) }
+        answer(LocalResponse(error), to: nil)
+    }
+
+    private func finish(isComplete: Bool = true) {
+        state = .over
+        channel.finish(patience: worker.limits.idleTimeout, isComplete: isComplete)
+    }
+
+    private func reset() {
+        if case .exchanging(let exchange) = state { exchange.abandon() }
+        state = .over
+        session.wrapper?.reset()
+        channel.reset()
+    }
+
+    /// A connection that has yet to make its first request is let make it.
+    func closeIfIdle() {
+        guard case .awaitingHead(_, hasBegun: false) = state else { return }
+        if hasServed, channel.isQuiet { return finish() }
+        channel.deadline = min(channel.deadline, worker.loop.now + .seconds(1))
+    }
+
+    func rulesChanged() { if case .exchanging(let exchange) = state { exchange.review() } }
+
+    // MARK: The channel's calls
+
+    func inputEnded(_ end: ChannelEnd) {
+        switch state {
+        case .awaitingHead: finish()
+        // An exchange pauses the channel once its request is whole, so this one never will be.
+        case .exchanging: reject(MessageError("the request's body was cut short"))
+        case .over: break
+        }
+    }
+
+    func outputFailed() { reset() }
+
+    func writabilityChanged(_ isWritable: Bool) {
+        switch state {
+        case .exchanging(let exchange): exchange.callerWritabilityChanged(isWritable)
+        case .awaitingHead: setReading(isWritable)
+        case .over: break
+        }
+    }
+
+    func deadlinePassed() {
+        guard case .awaitingHead(_, hasBegun: true) = state else { return finish() }
+        reject(MessageError("the request's head did not arrive in time", status: 408))
+    }
+
+    /// Only the first handshake asks, and that runs without a delegate.
+    func certificateRequested() { reset() }
+}

@@ -1,0 +1,81 @@
+import EventLoop
+import HTTP
+import Support
+import TLS
+import Upstream
+
+/// A caller's connection and an origin's, joined for as long as the rules allow it.
+final class Relay: Occupant {
+    private let link: OriginLink
+    private let destination: Destination
+    private let login: Login?
+    private let session: CallerSession
+    /// The one that opened a WebSocket.
+    private let request: RequestHead?
+    private let started: Moment
+    private var tally = Tally()
+    private var cut: (() -> Void)?
+
+    init(
+        _ link: OriginLink, to destination: Destination, as login: Login?, in session: CallerSession,
+        request: RequestHead? = nil
+    ) {
+        (self.link, self.destination, self.login, self.session) = (link, destination, login, session)
+        (self.request, started) = (request, session.worker.loop.now)
+        (tally.identity, tally.status) = (link.admission.identityName, request == nil ? nil : 101)
+    }
+
+    func join(_ channel: Channel) {
+        let relay = ByteRelay(channel, link.channel, idleTimeout: session.worker.limits.streamTimeout)
+        relay.onCertificateRequest = link.presentIdentity
+        relay.onEnd = { [self] up, down, originEnd in
+            if let originEnd, case .tls = originEnd { note(link.refusal(forEnd: originEnd)) }
+            link.keepTicket()
+            ended(up: up, down: down)
+        }
+        began(cutting: relay.cut)
+    }
+
+    /// For two plain connections, whose bytes then never leave the kernel.
+    func splice(_ channel: Channel) {
+        guard channel.canDetach, link.channel.canDetach else { return join(channel) }
+        let (near, far) = (channel.detach(), link.channel.detach())
+        let splice = Splice(
+            (near.socket, near.unsent + far.unread), (far.socket, far.unsent + near.unread), on: channel.loop,
+            idleTimeout: session.worker.limits.streamTimeout)
+        splice.onEnd = { [self] up, down in
+            ended(up: up, down: down)
+            for detached in [channel, link.channel] { detached.onSent.take()?() }
+        }
+        began(cutting: splice.cut)
+        splice.start()
+    }
+
+    /// Nothing says when a stream of bytes is idle.
+    func closeIfIdle() {}
+
+    func rulesChanged() {
+        session.review(link, to: destination, as: login) { [self] refusal in
+            guard let cut else { return }
+            note(refusal)
+            session.wrapper?.reset()
+            cut()
+        }
+    }
+
+    private func began(cutting: @escaping () -> Void) {
+        (cut, session.occupant) = (cutting, self)
+        session.worker.upstream.meter.count(.relays)
+        if link.generation != session.worker.upstream.generation { rulesChanged() }
+    }
+
+    private func note(_ refusal: Refusal) {
+        tally.refusal = refusal.name
+        session.record(refusal, going: destination.endpoint)
+    }
+
+    private func ended(up: Int, down: Int) {
+        (cut, tally.bytesUp, tally.bytesDown) = (nil, up, down)
+        session.log(tally, of: request, to: destination, since: started)
+    }
+}

@@ -1,0 +1,42 @@
+import EventLoop
+import Support
+
+/// For linear code, on a channel without a delegate. Each wait gives up when the input or the time ends.
+extension Channel {
+    /// Two channels joined to each other.
+    package static func pair(on loop: EventLoop) throws(SystemError) -> (Channel, Channel) {
+        let (one, other) = try Socket.pair()
+        guard let first = try? Channel(one, on: loop) else {
+            other.close()
+            throw .last
+        }
+        do { return (first, try Channel(other, on: loop)) } catch {
+            first.close()
+            throw error
+        }
+    }
+
+    package func write(_ bytes: [UInt8]) { bytes.withUnsafeBytes { write($0) } }
+
+    package func hasInput() async -> Bool { (try? await wait { !input.isEmpty }) != nil }
+
+    /// Offers the input to `parse` until that finds a message, and takes the message's length off it.
+    package func read<Message, Failure>(_ parse: (Bytes) throws(Failure) -> (Message, length: Int)?)
+        async throws(Failure) -> Message?
+    {
+        while true {
+            if let (message, length) = try parse(input.bytes) {
+                discardInput(length)
+                return message
+            }
+            let seen = input.count
+            guard (try? await wait { input.count > seen }) != nil else { return nil }
+        }
+    }
+
+    /// Nil also if it is malformed. It stays in the input.
+    package func hello(from sender: Hello.Sender) async -> Hello? {
+        try? await read { bytes throws(Hello.Malformed) in try Hello(from: sender, in: bytes).map { ($0, 0) }
+        }
+    }
+}

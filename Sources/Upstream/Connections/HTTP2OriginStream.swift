@@ -1,0 +1,113 @@
+import EventLoop
+import HTTP
+import Support
+
+/// One exchange on a shared HTTP/2 connection.
+final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
+    private enum Response { case awaited, streaming, whole }
+
+    let link: OriginLink
+    private let connection: HTTP2Origin
+    private let loop: EventLoop
+    private var stream: HTTP2Stream?
+    private var receiver: (any ResponseReceiver)?
+    private var method = RequestHead.Method.other
+    private var response = Response.awaited
+    private var isRequestWhole = false
+    private var mayBeStale: Bool
+    private var lastProgress: Moment
+
+    init(on connection: HTTP2Origin) {
+        (self.connection, link, loop) = (connection, connection.link, connection.link.channel.loop)
+        (mayBeStale, lastProgress) = (connection.hasServed, loop.now)
+    }
+
+    // MARK: The request
+
+    func send(_ head: RequestHead, edits: RequestEdits, to receiver: any ResponseReceiver) {
+        (self.receiver, method) = (receiver, head.method)
+        stream = connection.session.open(
+            HeaderList(head, edits: edits), hasBody: head.framing != .empty, handler: self)
+        guard stream == nil else { return }
+        connection.retire()
+        loop.spawn { [self] in streamClosed(.refusedStream) }
+    }
+
+    func send(body: Bytes) {
+        lastProgress = loop.now
+        stream?.write(body)
+    }
+
+    func sendEnd(trailers: Fields?) {
+        stream?.end(trailers: trailers)
+        isRequestWhole = true
+        if response == .whole { (receiver, stream) = (nil, nil) }
+    }
+
+    func setReading(_ isReading: Bool) { stream?.setReading(isReading) }
+
+    func release() {}
+
+    func close() {
+        receiver = nil
+        stream.take()?.reset(.cancel)
+    }
+
+    func checkProgress(at now: Moment) {
+        let timeout = response == .awaited ? link.limits.responseTimeout : link.limits.streamTimeout
+        guard lastProgress + timeout <= now else { return }
+        // The whole connection may have gone silent, so later requests get another.
+        connection.retire()
+        fail(link.timeoutRefusal(after: timeout), fate: .unknown)
+    }
+
+    // MARK: The response
+
+    func received(head block: HeaderBlock, endsStream: Bool) {
+        (mayBeStale, lastProgress) = (false, loop.now)
+        do {
+            let head = try block.response(answering: method)
+            if !head.isInterim { response = .streaming }
+            receiver?.receive(head)
+        } catch {
+            fail(link.badResponse(error.reason), fate: .unknown)
+        }
+    }
+
+    func received(data: Bytes) {
+        lastProgress = loop.now
+        receiver?.receive(body: data)
+    }
+
+    func receivedEnd(trailers: Result<Fields?, MessageError>) {
+        do {
+            let (fields, receiver) = (try trailers.get(), receiver)
+            response = .whole
+            if isRequestWhole { (self.receiver, stream) = (nil, nil) }
+            receiver?.receiveEnd(trailers: fields)
+        } catch {
+            fail(link.badResponse(error.reason), fate: .unknown)
+        }
+    }
+
+    func writabilityChanged(_ isWritable: Bool) { receiver?.originWritabilityChanged(isWritable) }
+
+    func streamClosed(_ code: HTTP2Code) {
+        guard receiver != nil else { return }
+        if let loss = connection.loss {
+            return fail(
+                loss.refusal, fate: mayBeStale && loss.couldBeIdleness ? .metStaleConnection : .unknown)
+        }
+        if code == .http11Required { link.plan.pool.insistOnHTTP1() }
+        let wasTurnedAway = response == .awaited && (code == .refusedStream || code == .http11Required)
+        fail(
+            .fault(.connectionTerminated, detail: "\(link.endpoint) reset the stream (\(code))"),
+            fate: wasTurnedAway ? .unprocessed : .reset(code))
+    }
+
+    private func fail(_ refusal: Refusal, fate: RequestFate) {
+        let receiver = receiver
+        close()
+        receiver?.originFailed(refusal, fate: fate)
+    }
+}

@@ -1,0 +1,52 @@
+import Addresses
+import EventLoop
+import HTTP
+import Policy
+import Support
+import TLS
+
+/// The way out through a parent proxy.
+extension Dial {
+    /// Asks for each checked address in turn; without any, for the name.
+    func connect(through parent: ParentProxy, to addresses: [SocketAddress]?) async throws(Refusal) -> Channel
+    {
+        let login = try await authorization(for: parent)
+        let doors = try await resolve(parent.endpoint).filter { !upstream.addressGuard.isOwnListener($0) }
+        guard !doors.isEmpty else {
+            throw admission.refusal(
+                .denied, .via, "the parent proxy \(parent.endpoint) is the gateway itself",
+                fix: "point `via` at another proxy")
+        }
+        var untried = (addresses ?? []).prefix(4)
+        while true {
+            address = untried.popFirst()
+            let target = address?.description ?? (admission.rule.connectTo ?? admission.endpoint).description
+            let (channel, _) = try await reach(doors, named: "the parent proxy \(parent.endpoint)")
+            channel.output.append(text: "CONNECT \(target) HTTP/1.1\r\nHost: \(target)\r\n\(login)\r\n")
+            channel.flushSoon()
+            channel.deadline = loop.now + limits.connectTimeout
+            let status = try? await channel.responseHead(limits: MessageLimits(limits))?.status
+            if let status, status / 100 == 2 { return channel }
+            channel.close()
+            if let status, status >= 500, !untried.isEmpty { continue }
+            let answer = status.map { "answered \($0) to" } ?? "gave no usable answer to"
+            let advice = status == 407 ? "; check the `user` and `password` of the rule's `via`" : ""
+            throw .fault(
+                .parentRefused,
+                detail: "the parent proxy \(parent.endpoint) \(answer) CONNECT \(target)\(advice)")
+        }
+    }
+
+    private func authorization(for parent: ParentProxy) async throws(Refusal) -> String {
+        guard let login = parent.login else { return "" }
+        do {
+            let password = try await upstream.password(named: login.secret)
+            return "Proxy-Authorization: Basic \((Array("\(login.user):".utf8) + password).base64)\r\n"
+        } catch {
+            throw admission.refusal(
+                .credentialUnavailable, .via,
+                "the password for the parent proxy \(parent.endpoint) cannot be had: \(error.message)",
+                fix: "store it with `pingate keychain set \(login.secret)`")
+        }
+    }
+}

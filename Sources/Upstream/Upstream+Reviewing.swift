@@ -1,0 +1,34 @@
+import Addresses
+import Support
+import Trust
+
+extension Upstream {
+    /// Throws if the rules now in force would refuse a connection that is in use.
+    package func review(_ link: OriginLink, for destination: Destination) async throws(Refusal) {
+        let admission = try Admission(destination, under: configuration)
+        let address = link.address
+        if let refusal = address.flatMap({ addressGuard.objection(to: $0, for: admission) }) { throw refusal }
+        let hasNewRequirements = admission.requirements != link.plan.pool.route.requirements
+        switch link.clearance {
+        case .cleartext:
+            guard admission.usesTLS, !admission.rule.transport.allowsCleartext else { return }
+            throw admission.refusal(
+                .cleartext, .cleartext,
+                "the stream to \(admission.endpoint) is in cleartext, which is no longer allowed",
+                fix: "send the request again; it will be upgraded", at: address)
+        case .passedThrough:
+            if let refusal = link.overheardVersion.flatMap({ admission.shortfall(of: $0, at: address) }) {
+                throw refusal
+            }
+            guard hasNewRequirements, admission.rule.pins != nil else { return }
+            try await Dial(admission, for: nil, through: self).inspect(at: address.map { [$0] })
+        case .verified(_, let evidence, _):
+            if let refusal = link.negotiated.flatMap({ admission.shortfall(of: $0, at: address) }) {
+                throw refusal
+            }
+            guard hasNewRequirements, case .failure(let distrust) = await judge(evidence, for: admission)
+            else { return }
+            _ = try conclude(.failure(distrust), on: evidence, at: address, for: admission, client: nil)
+        }
+    }
+}
