@@ -32,13 +32,21 @@ package final class PinMonitor {
         timer = upstream.loop.after(min(interval, limit ?? interval)) { [self] in
             isProbing = true
             upstream.loop.spawn { [self] in
-                let rules = upstream.configuration.rules
-                let endpoints = await WorkerPool.computing.run { rules.pinnedEndpoints }
+                let (rules, state) = (upstream.configuration.rules, upstream.configuration.state)
+                let endpoints = await WorkerPool.computing.run {
+                    (rules.pinnedEndpoints + Self.reachedLately(in: state).filter(rules.isWatched)).distinct
+                }
                 await upstream.loop.forEach(endpoints, atOnce: Self.concurrency) { await self.examine($0) }
                 isProbing = false
                 schedule()
             }
         }
+    }
+
+    /// A wildcard names no host to probe, so those come from the journal.
+    private static func reachedLately(in state: FilePath) -> [Endpoint] {
+        let seen = try? SQLiteJournal.existing(in: state)?.seenChains(of: nil, since: .now - .days(7))
+        return (seen ?? []).map(\.sighting).filter { $0.refusal == nil }.map(\.endpoint)
     }
 
     private func examine(_ endpoint: Endpoint) async {

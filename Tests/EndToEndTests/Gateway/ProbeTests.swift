@@ -71,4 +71,18 @@ struct ProbeTests {
             #expect(try origins.allSatisfy { try $0.sawNothing() })
         }
     }
+
+    @Test func aHostUnderAPinnedWildcardIsWatchedOnceItHasBeenReached() async throws {
+        try await Lab.run { lab in
+            let served = try lab.root.server("api.a.test", validity: (.now - .days(1))...(.now + .days(5)))
+            let origin = try lab.origin(.init(serving: served))
+            let rule = "{connect_to: \(origin.address), pins: {leaf: \(served.certificate.pin)}}"
+            let gateway = try lab.gateway("probe_interval: 1s\nhosts: {'**.a.test': \(rule)}")
+            #expect(try gateway.connect("api.a.test:443").status == 200)
+            try gateway.waitForLog("pin-warning")
+            let warning = try #require(gateway.log("pin-warning").first)
+            #expect(warning["host"] as? String == "api.a.test")
+            #expect(warning["warning"] as? String == "pinned-certificate-expiring")
+        }
+    }
 }
