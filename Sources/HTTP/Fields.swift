@@ -41,7 +41,7 @@ package struct Fields: Sendable {
     }
 
     /// The whole head, start line included.
-    let storage: [UInt8]
+    private(set) var storage: [UInt8]
     var entries: [Field] = []
 
     /// `section` ends with its empty line; the fields begin at `start`.
@@ -62,6 +62,17 @@ package struct Fields: Sendable {
     package func value(named name: String) -> String? {
         let wanted = name.lowercased()
         return entries.first { text($0.name).lowercased() == wanted }.map { text($0.value) }
+    }
+
+    /// `mask` overwrites some bytes with others. It changes only `more` and the fields that frame nothing.
+    package func masked(by mask: ([UInt8]) -> [UInt8], and more: Range<Int> = 0..<0) -> Fields {
+        let changed = mask(storage)
+        var masked = self
+        let lines = entries.filter { $0.role != .contentLength && $0.role != .transferEncoding }
+        for range in lines.flatMap({ [$0.name, $0.value] }) + [more] {
+            masked.storage[range] = changed[range]
+        }
+        return masked
     }
 
     /// Only WebSocket. After any other upgrade, requests could pass that the gateway does not see.

@@ -4,10 +4,17 @@ package struct RequestEdits: Sendable {
     package var host: String?
     /// In place of any field of the same name, in the head or the trailers. The value has no control character.
     package var field: (name: String, value: [UInt8])?
+    /// Asks for a response whose body the gateway can read.
+    package var declinesCompression = false
 
     package init(host: String? = nil, field: (name: String, value: [UInt8])? = nil) {
         self.host = host
         self.field = field
+    }
+
+    /// Those of a request's fields that nothing takes the place of.
+    func remaining(of fields: Fields) -> Fields {
+        fields.removing(field?.name).removing(declinesCompression ? "Accept-Encoding" : nil)
     }
 }
 

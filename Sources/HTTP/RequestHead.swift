@@ -104,7 +104,7 @@ package struct RequestHead: Sendable {
         output.append(" HTTP/1.1\r\n")
         if let host = edits.host { output.append(text: "Host: \(host)\r\n") }
         let keepsHost = edits.host == nil
-        fields.removing(edits.field?.name).write(to: &output) { role in
+        edits.remaining(of: fields).write(to: &output) { role in
             role == .ordinary || role == .contentLength || role == .transferEncoding
                 || (role == .host && keepsHost)
         }
@@ -113,6 +113,7 @@ package struct RequestHead: Sendable {
             field.value.withUnsafeBytes { output.append($0) }
             output.append("\r\n")
         }
+        if edits.declinesCompression { output.append("Accept-Encoding: identity\r\n") }
         if opensWebSocket { output.append("Upgrade: websocket\r\nConnection: Upgrade\r\n") }
         output.append(acceptsTrailers ? "TE: trailers\r\nConnection: TE\r\n\r\n" : "\r\n")
     }

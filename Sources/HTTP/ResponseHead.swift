@@ -4,7 +4,7 @@ package struct ResponseHead: Sendable {
     package let status: Int
     package let framing: Framing
     package let keepsAlive: Bool
-    package let fields: Fields
+    package private(set) var fields: Fields
 
     private let firstLineEnd: Int
 
@@ -33,6 +33,21 @@ package struct ResponseHead: Sendable {
     package var isInterim: Bool { status < 200 }
 
     package var opensWebSocket: Bool { status == 101 && fields.namesWebSocket }
+
+    package var hasEncodedBody: Bool {
+        framing != .empty
+            && fields.entries.contains {
+                fields.matches($0.name, "content-encoding")
+                    && !fields.members(of: $0).allSatisfy { fields.matches($0, "identity") }
+            }
+    }
+
+    /// With its reason phrase and fields as `mask` leaves them.
+    package func masked(by mask: ([UInt8]) -> [UInt8]) -> ResponseHead {
+        var masked = self
+        masked.fields = fields.masked(by: mask, and: HTTPVersion.length + " 200".count..<firstLineEnd)
+        return masked
+    }
 
     /// How long the origin says that it keeps an idle connection.
     package var keepAliveTimeout: Duration? {

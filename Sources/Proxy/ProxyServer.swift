@@ -1,4 +1,5 @@
 import Addresses
+import Credentials
 import Dispatch
 import EventLoop
 import Journal
@@ -13,12 +14,16 @@ package final class ProxyServer: Sendable {
     private let workers: [LoopBound<Worker>]
     private let services: Upstream.Services
     private let mint: Mint
+    private let vault: CredentialVault
     private let listeners: [Socket]
 
-    package init(listeners: [Socket], configuration: Configuration, services: Upstream.Services)
+    package init(
+        listeners: [Socket], configuration: Configuration, services: Upstream.Services, logins: any LoginStore
+    )
         throws(Problem)
     {
         let mint = Mint(identities: services.identities)
+        let vault = CredentialVault(keychain: services.identities, logins: logins)
         let quotas = Quotas()
         let entrances = try zip(configuration.listeners, listeners).map { listener, socket throws(Problem) in
             try Entrance(listener, on: socket)
@@ -27,16 +32,18 @@ package final class ProxyServer: Sendable {
         for number in 1...(configuration.workers ?? usableCores) {
             let worker = try EventLoop.start(named: "worker-\(number)") { loop throws(SystemError) in
                 let upstream = Upstream(on: loop, configuration: configuration, services: services)
-                return try Worker(upstream, entrances: entrances, mint: mint, quotas: quotas)
+                return try Worker(upstream, entrances: entrances, mint: mint, quotas: quotas, vault: vault)
             }
             workers.append(worker)
         }
         (self.workers, self.listeners, self.services, self.mint) = (workers, listeners, services, mint)
+        self.vault = vault
     }
 
     /// Returns once every worker has the new rules.
     package func apply(_ configuration: Configuration) {
         services.forgetFetches()
+        vault.apply(configuration.credentials)
         onEveryWorker { worker, done in
             worker.apply(configuration)
             done()
@@ -44,6 +51,7 @@ package final class ProxyServer: Sendable {
     }
 
     package func identitiesChanged() {
+        vault.keychainChanged()
         onEveryWorker { worker, done in
             worker.upstream.identitiesChanged()
             done()
@@ -58,6 +66,8 @@ package final class ProxyServer: Sendable {
             done()
         }
         for listener in listeners { listener.close() }
+        let deadline = ContinuousClock.now + timeout
+        defer { vault.finishRenewals(by: deadline) }
         return onEveryWorker(until: .now() + .milliseconds(Int(timeout.wholeMilliseconds))) {
             $0.drain(then: $1)
         }

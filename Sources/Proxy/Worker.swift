@@ -1,4 +1,5 @@
 import Addresses
+import Credentials
 import EventLoop
 import Journal
 import Policy
@@ -12,6 +13,7 @@ final class Worker {
     let upstream: Upstream
     let mint: Mint
     let quotas: Quotas
+    let vault: CredentialVault
     let logsAccess: Bool
     private(set) var limits: Limits
     private(set) var isDraining = false
@@ -20,8 +22,10 @@ final class Worker {
     private var sessions: [ObjectIdentifier: CallerSession] = [:]
     private var onDrained: (@Sendable () -> Void)?
 
-    init(_ upstream: Upstream, entrances: [Entrance], mint: Mint, quotas: Quotas) throws(SystemError) {
-        (self.upstream, self.mint, self.quotas) = (upstream, mint, quotas)
+    init(_ upstream: Upstream, entrances: [Entrance], mint: Mint, quotas: Quotas, vault: CredentialVault)
+        throws(SystemError)
+    {
+        (self.upstream, self.mint, self.quotas, self.vault) = (upstream, mint, quotas, vault)
         (loop, limits) = (upstream.loop, upstream.configuration.limits)
         logsAccess = upstream.services.traffic.accessLog != nil
         for entrance in entrances {

@@ -73,7 +73,7 @@ package final class ProxyProcess {
     }
 
     private init(
-        _ configuration: Configuration, sockets: [Socket], identities: any IdentitySource,
+        _ configuration: Configuration, sockets: [Socket], identities: any IdentitySource & LoginStore,
         reloads: ReloadHistory
     ) throws(Problem) {
         try configuration.rules.prepare()
@@ -83,7 +83,7 @@ package final class ProxyProcess {
             identities: identities, journal: journal, ownListeners: sockets.compactMap(\.localAddress))
         let server = try ProxyServer(
             listeners: Array(sockets.prefix(configuration.listeners.count)), configuration: configuration,
-            services: services)
+            services: services, logins: identities)
         let status = GatewayStatus(journal: journal, reloads: reloads)
         let admin = configuration.admin == nil ? nil : sockets.last
         (self.server, self.status) = (server, status)

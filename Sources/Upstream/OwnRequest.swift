@@ -130,6 +130,9 @@ private final class ResponseGatherer: ResponseReceiver {
     func originFailed(_ refusal: Refusal, fate: RequestFate) {
         connection = nil
         if case .unprocessed = fate, attemptsLeft > 0 { return connect() }
+        if case .gateway = destination.asker, case .violation(let violation, _, _) = refusal {
+            _ = upstream.services.journal?.record(violation)
+        }
         end(.failure(Problem("\(refusal.name): \(refusal.detail)", hint: refusal.fix)))
     }
 

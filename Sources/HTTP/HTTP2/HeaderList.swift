@@ -18,8 +18,9 @@ package struct HeaderList {
         add(":scheme".utf8, "https".utf8)
         add(":authority".utf8, edits.host.map { Array($0.utf8)[...] } ?? head.host ?? [])
         add(":path".utf8, head.originFormTarget)
-        addEndToEnd(of: head.fields.removing(edits.field?.name))
+        addEndToEnd(of: edits.remaining(of: head.fields))
         if let field = edits.field { add(field.name.utf8, field.value, isSecret: true) }
+        if edits.declinesCompression { add("accept-encoding".utf8, "identity".utf8) }
         if head.acceptsTrailers { add("te".utf8, "trailers".utf8) }
     }
 

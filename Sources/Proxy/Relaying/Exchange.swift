@@ -1,4 +1,5 @@
 import Addresses
+import Credentials
 import EventLoop
 import HTTP
 import Support
@@ -25,6 +26,10 @@ final class Exchange: ResponseReceiver {
     private var attempts = 0
     /// The body so far, while it may have to be sent again.
     private var sentBody: [UInt8]? = []
+    private var credentialHeader: String?
+    /// Whether a 401 would have it sent again.
+    private var mayReplay = false
+    private(set) var isReplay = false
     private var trailers: Fields?
     private(set) var isRequestWhole: Bool
     private var isCallerWritable = true
@@ -58,7 +63,9 @@ final class Exchange: ResponseReceiver {
         do { try session.charge(target.caller) } catch { return fail(.refused(error)) }
         let upstream = session.worker.upstream
         if target.plan?.isCurrent != true { target.plan = upstream.knownPlan(for: target.destination) }
-        guard let ready = target.plan?.takeStream(for: needs) else { return connect(to: target) }
+        guard let plan = target.plan, plan.admission.rule.credential == nil,
+            let ready = plan.takeStream(for: needs)
+        else { return connect(to: target) }
         upstream.meter.count(.poolHits)
         send(over: ready, to: target)
     }
@@ -67,23 +74,35 @@ final class Exchange: ResponseReceiver {
         session.worker.loop.spawn { [self] in
             guard !isOver else { return }
             do throws(Refusal) {
-                let stream = try await session.worker.upstream.stream(
-                    to: target.destination, for: session.client, needs: needs)
-                if isOver { stream.release() } else { send(over: stream, to: target) }
+                let (stream, credential) = try await session.stream(
+                    for: head, to: target.destination, needs: needs)
+                if isOver { stream.release() } else { send(over: stream, to: target, with: credential) }
             } catch {
                 fail(.refused(error))
             }
         }
     }
 
-    private func send(over stream: any OriginStream, to target: Target) {
+    private func send(
+        over stream: any OriginStream, to target: Target, with credential: PreparedCredential? = nil
+    ) {
         (origin, attempts) = (stream, attempts + 1)
         // First, so that a body already here is checked before the head leaves.
         if !isRequestWhole { caller.setReading(true) }
-        stream.send(head, edits: RequestEdits(host: replacementHost(for: target, on: stream.link)), to: self)
+        var edits = RequestEdits(host: replacementHost(for: target, on: stream.link))
+        if let credential {
+            (edits.field, edits.declinesCompression) = (credential.field, !credential.redactions.isEmpty)
+            (credentialHeader, mayReplay) = (
+                credential.field.name, credential.isRenewable && !isReplay && head.isIdempotent
+            )
+            stream.send(
+                head, edits: edits, to: CredentialUse(credential, for: self, to: stream.link.endpoint))
+        } else {
+            stream.send(head, edits: edits, to: self)
+        }
         if !isCallerWritable { stream.setReading(false) }
         if let sentBody, !sentBody.isEmpty { sentBody.withUnsafeBytes { stream.send(body: $0) } }
-        if isRequestWhole { stream.sendEnd(trailers: trailers) }
+        if isRequestWhole { stream.sendEnd(trailers: trailers?.removing(credentialHeader)) }
     }
 
     /// The URL overrules the Host field (RFC 9112), and an upgrade may have changed the port.
@@ -95,7 +114,7 @@ final class Exchange: ResponseReceiver {
     func forward(body: Bytes) {
         guard let origin, !isRequestWhole else { return }
         tally.bytesUp += body.count
-        if origin.link.speaksHTTP2, tally.bytesUp <= Self.replayLimit {
+        if origin.link.speaksHTTP2 || mayReplay, tally.bytesUp <= Self.replayLimit {
             sentBody? += body
         } else {
             sentBody = nil
@@ -106,7 +125,7 @@ final class Exchange: ResponseReceiver {
     func forwardEnd(trailers: Fields?) {
         guard !isRequestWhole else { return }
         (isRequestWhole, self.trailers) = (true, trailers)
-        origin?.sendEnd(trailers: trailers)
+        origin?.sendEnd(trailers: trailers?.removing(credentialHeader))
         if response == .whole { end() }
     }
 
@@ -163,6 +182,16 @@ final class Exchange: ResponseReceiver {
         }
         caller.setReading(false)
         connect(to: target)
+    }
+
+    /// Sends the request again, in place of passing on a 401. Returns false if that is not safe.
+    func replay() -> Bool {
+        guard mayReplay, sentBody != nil, let target else { return false }
+        (mayReplay, isReplay) = (false, true)
+        origin.take()?.close()
+        caller.setReading(false)
+        connect(to: target)
+        return true
     }
 
     /// Ends the exchange if new rules would refuse it.

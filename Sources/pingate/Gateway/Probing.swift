@@ -12,13 +12,8 @@ extension Configuration {
     func probe(_ endpoints: [Endpoint], as caller: CallerName? = nil, showsIdentity: Bool = false)
         throws(Problem) -> [Probe]
     {
-        try rules.prepare()
-        let loop: EventLoop
-        do { loop = try EventLoop() } catch { throw Problem("cannot start an event loop: \(error)") }
-        let services = Upstream.Services(
-            identities: KeychainOnDemand(config: file), journal: nil,
-            ownListeners: listeners.map(\.address) + [admin].compactMap(\.self))
-        let upstream = Upstream(on: loop, configuration: self, services: services)
+        let upstream = try upstream(identities: KeychainOnDemand(config: file))
+        let loop = upstream.loop
         var probes: [Endpoint: Probe] = [:]
         loop.run {
             await loop.forEach(endpoints, atOnce: 16) { endpoint in
@@ -27,6 +22,17 @@ extension Configuration {
             }
         }
         return endpoints.compactMap { probes[$0] }
+    }
+
+    /// A command's way out, under the gateway's rules. It records nothing, and its loop has yet to be run.
+    func upstream(identities: any IdentitySource) throws(Problem) -> Upstream {
+        try rules.prepare()
+        let loop: EventLoop
+        do { loop = try EventLoop() } catch { throw Problem("cannot start an event loop: \(error)") }
+        let services = Upstream.Services(
+            identities: identities, journal: nil,
+            ownListeners: listeners.map(\.address) + [admin].compactMap(\.self))
+        return Upstream(on: loop, configuration: self, services: services)
     }
 }
 

@@ -5,7 +5,7 @@ extension CommandGroup {
         "Keys and secrets",
         [
             .initialize, .identityImport, .identityGenerate, .identityRequest, .identityList, .identityShow,
-            .identityRemove,
+            .identityRemove, .login, .logout,
             .authority, .authorityRotate, .authorityActivate, .authorityRetire,
             .keychainAdd, .keychainSet, .keychainGet, .keychainUpdate, .keychainDelete, .keychainList,
             .keychainStatus,

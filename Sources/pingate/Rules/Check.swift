@@ -12,6 +12,7 @@ extension Command {
         if let configuration = outcome.configuration {
             do throws(Problem) { try configuration.rules.prepare() } catch { errors.append(error) }
             warnings += configuration.advice(at: .now) + configuration.identityWarnings(at: .now)
+            warnings += configuration.credentialWarnings()
             // A pipeline has no journal, and needs none to validate.
             let chains = try? invocation.passedChains(in: configuration.state)
             warnings += configuration.adviceOnBackups(given: chains ?? [])

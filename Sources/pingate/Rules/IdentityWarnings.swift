@@ -10,7 +10,7 @@ extension Configuration {
     func identityWarnings(at now: Timestamp) -> [Problem] {
         guard !identityNames.isEmpty else { return [] }
         let stored: [IdentityReport]
-        do { stored = try storedIdentities() } catch {
+        do { stored = try IdentityReport.all(named: nil, in: unattendedKeychain()) } catch {
             return [Problem("the identities were not checked: \((error as? Problem)?.message ?? "\(error)")")]
         }
         var seen: Set<String> = []
@@ -30,9 +30,10 @@ extension Configuration {
         }
     }
 
-    private func storedIdentities() throws -> [IdentityReport] {
+    /// Fails rather than ask for a passphrase.
+    func unattendedKeychain() throws -> any KeychainService {
         let site = KeychainSite(config: file, state: state, settings: keychain)
-        if let agent = try site.agent() { return try IdentityReport.all(named: nil, in: agent) }
+        if let agent = try site.agent() { return agent }
         let wouldAsk =
             switch try Keychain.unlockKind(of: SQLiteStore(in: state)) {
             case .keyFile: false
@@ -40,7 +41,7 @@ extension Configuration {
             case .token: site.pinFile == nil
             }
         guard !wouldAsk else { throw Problem("no file holds the keychain's passphrase or PIN") }
-        return try IdentityReport.all(named: nil, in: site.session(on: site.unlock().keychain))
+        return site.session(on: try site.unlock().keychain)
     }
 
     private static func fault(of leaf: Certificate?, at now: Timestamp) -> String? {

@@ -1,0 +1,73 @@
+import EventLoop
+import PKI
+import Support
+
+/// What credentials need from the keychain, read once for each change to it.
+final class KeychainCache: Sendable {
+    let logins: any LoginStore
+    private let source: any IdentitySource
+    private let texts = Renewables<String, String>(longestPause: .milliseconds(500))
+    private let identities = Renewables<String, Identity>(longestPause: .milliseconds(500))
+    private let records = Renewables<String, Login?>(longestPause: .milliseconds(500))
+
+    init(_ source: any IdentitySource, logins: any LoginStore) {
+        (self.source, self.logins) = (source, logins)
+    }
+
+    func secret(named name: String, on loop: EventLoop) async throws(Problem) -> String {
+        try await read(texts[name], on: loop) { [source] () throws(Problem) in
+            try String(storedSecret: source.secret(named: name), named: name)
+        }
+    }
+
+    func identity(named name: String?, on loop: EventLoop) async throws(Problem) -> Identity? {
+        guard let name else { return nil }
+        return try await read(identities[name], on: loop) { [source] () throws(Problem) in
+            try source.identity(named: name)
+        }
+    }
+
+    func login(named name: String, on loop: EventLoop) async throws(Problem) -> Login? {
+        try await read(records[name], on: loop) { [logins] () throws(Problem) in
+            try logins.login(named: name).map(Login.init(stored:))
+        }
+    }
+
+    func forget() {
+        texts.keep { _ in false }
+        identities.keep { _ in false }
+        records.keep { _ in false }
+    }
+
+    private func read<Value>(
+        _ slot: Renewable<Value>, on loop: EventLoop, by ask: @escaping @Sendable () throws(Problem) -> Value
+    ) async throws(Problem) -> Value {
+        try await slot.value(on: loop) { _ throws(Setback) in
+            try await Setback.wrapping { () throws(Problem) in
+                Perishable(value: try await WorkerPool.waiting.run(ask))
+            }
+        }
+    }
+}
+
+extension String {
+    static let secretSizeLimit = 16 << 10
+
+    /// A keychain item's value as one line of text, without the byte order mark and the line ending that
+    /// `echo` or an editor gave it.
+    package init(storedSecret bytes: [UInt8], named name: String) throws(Problem) {
+        func fault(_ what: String) -> Problem {
+            Problem(
+                "the keychain item \(name.quoted) \(what)",
+                hint: "store it again as one line: pingate keychain set \(name)")
+        }
+        guard bytes.count <= Self.secretSizeLimit else { throw fault("is longer than 16 KiB") }
+        let isUTF16 = bytes.starts(with: [0xFF, 0xFE]) || bytes.starts(with: [0xFE, 0xFF])
+        var line = (isUTF16 ? Array(String(savedText: bytes).utf8) : bytes).trimmingPrefix([0xEF, 0xBB, 0xBF])
+        if line.last == 0x0A { line = line.dropLast(line.suffix(2) == [0x0D, 0x0A] ? 2 : 1) }
+        guard let text = String(validating: line, as: UTF8.self) else { throw fault("is not text") }
+        guard text.printable.utf8.count == text.utf8.count else { throw fault("has a control character") }
+        guard !text.trimmed.isEmpty else { throw fault("is empty") }
+        self = text
+    }
+}

@@ -1,0 +1,39 @@
+import EventLoop
+import Policy
+import Support
+import Upstream
+
+/// The device authorization grant (RFC 8628), for a machine without a browser.
+struct DeviceLogin {
+    let server: AuthorizationServer
+
+    /// Returns the token endpoint's last answer.
+    func run(telling tell: (String) -> Void) async throws(Setback) -> Reply {
+        guard let url = server.endpoints.device else {
+            throw Setback("the server has no device authorization endpoint", hint: "give `device_url`")
+        }
+        let offer = try await server.post(server.wishes, to: url)
+        try offer.requireSuccess()
+        // Google's name for the page is verification_url.
+        guard let deviceCode = offer.members["device_code"], let userCode = offer.members["user_code"],
+            let page = offer.members["verification_uri"] ?? offer.members["verification_url"]
+        else { throw offer.unusable("without a device_code, a user_code and a verification_uri") }
+        tell("On any device, open \(offer.members["verification_uri_complete"] ?? page)")
+        tell("The code is \(userCode)")
+
+        let deadline = offer.asked + min(offer.members.seconds("expires_in") ?? .minutes(15), .hours(1))
+        var interval = max(offer.members.seconds("interval") ?? .seconds(5), .seconds(1))
+        while Timestamp.now + interval < deadline {
+            await server.upstream.loop.sleep(interval)
+            let reply = try await server.grant(
+                "urn:ietf:params:oauth:grant-type:device_code", [FormField("device_code", deviceCode)])
+            switch (reply.members["error"], reply.status) {
+            case ("authorization_pending"?, _): continue
+            case ("slow_down"?, _), (_, 429), (_, 500...):
+                interval = max(interval + .seconds(5), reply.retryAfter ?? .zero)
+            default: return reply
+            }
+        }
+        throw Setback("the code expired before anyone entered it", hint: "try again")
+    }
+}

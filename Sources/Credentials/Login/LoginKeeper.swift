@@ -1,0 +1,84 @@
+import EventLoop
+import PKI
+import Support
+
+/// One credential's stored login. Whoever shares the keychain takes turns with its refresh token, by a
+/// claim that is stored with it and lapses soon after its holder has died.
+struct LoginKeeper {
+    private static let claimLife = Duration.seconds(5)
+    private static let confirmationInterval = Duration.milliseconds(1500)
+    private static let patience = Duration.seconds(40)
+
+    let name: String
+    let store: any LoginStore
+    let loop: EventLoop
+
+    func read() async throws(Problem) -> Login? { try await storedBytes().map(Login.init(stored:)) }
+
+    /// Applies `edit` to whatever is stored at that moment. It returns false to leave that as it is.
+    @discardableResult
+    func change(_ edit: (inout Login?) -> Bool) async throws(Problem) -> Bool {
+        while true {
+            let old = try await storedBytes()
+            var login = try old.map(Login.init(stored:))
+            guard edit(&login) else { return false }
+            let new = try login?.stored()
+            let isStored = try await WorkerPool.waiting.run { [store, name] () throws(Problem) in
+                try store.replaceLogin(named: name, old, with: new)
+            }
+            if isStored { return true }
+        }
+    }
+
+    /// Runs `work` while nobody else uses the refresh token. The claim is a write, so a keychain that
+    /// could not take a new token fails before the old one is spent.
+    func inTurn<Value>(_ work: (Login) async throws(Setback) -> Value) async throws(Setback) -> Value {
+        let holder = String.unguessable()
+        let login = try await Setback.wrapping { () throws(Problem) in try await claim(for: holder) }
+        func setClaim(_ claim: Login.Claim?) async {
+            _ = try? await change { stored in
+                guard stored?.claim?.holder == holder else { return false }
+                stored?.claim = claim
+                return true
+            }
+        }
+        var isWorking = true
+        loop.spawn {
+            while true {
+                await loop.sleep(Self.confirmationInterval)
+                guard isWorking else { return }
+                await setClaim(Login.Claim(holder: holder, confirmed: Timestamp.now.milliseconds))
+            }
+        }
+        let outcome: Result<Value, Setback>
+        do { outcome = .success(try await work(login)) } catch { outcome = .failure(error) }
+        isWorking = false
+        await setClaim(nil)
+        return try outcome.get()
+    }
+
+    private func claim(for holder: String) async throws(Problem) -> Login {
+        let deadline = loop.now + Self.patience
+        while loop.now < deadline {
+            var found: Login?
+            let isOurs = try await change { login in
+                found = login
+                let now = Timestamp.now.milliseconds
+                if let other = login?.claim, abs(now - other.confirmed) < Self.claimLife.wholeMilliseconds {
+                    return false
+                }
+                login?.claim = Login.Claim(holder: holder, confirmed: now)
+                return login != nil
+            }
+            guard let found else { throw .needsLogin("nobody is logged in", to: name) }
+            if isOurs { return found }
+            await loop.sleep(.milliseconds(200))
+        }
+        throw Problem(
+            "another process has been renewing the login for \(Self.patience.withUnit)", hint: "try again")
+    }
+
+    private func storedBytes() async throws(Problem) -> [UInt8]? {
+        try await WorkerPool.waiting.run { [store, name] () throws(Problem) in try store.login(named: name) }
+    }
+}

@@ -1,0 +1,31 @@
+import Support
+
+struct AccessToken: Equatable, Sendable {
+    let text: String
+    let renewAt: Timestamp
+    /// A little before the server's expiry, so that no request arrives too late.
+    let expires: Timestamp
+
+    var perishable: Perishable<AccessToken> { Perishable(value: self, renewAt: renewAt, expires: expires) }
+}
+
+extension AccessToken {
+    init(in reply: Reply) throws(Setback) {
+        guard let text = reply.members["access_token"] else { throw reply.unusable("with no access_token") }
+        guard text.utf8.count <= String.secretSizeLimit, text.utf8.allSatisfy({ (0x21..<0x7F).contains($0) })
+        else { throw reply.unusable("its access_token cannot go in a header") }
+        // Apigee's own name for it is BearerToken.
+        if let type = reply.members["token_type"], !["bearer", "bearertoken"].contains(type.lowercased()) {
+            throw reply.unusable("its token is of the type \(type.quoted), and not a bearer token")
+        }
+        let claimed = WebToken(text)?.claims.time("exp").map { $0 - reply.asked }
+        guard let life = reply.members.seconds("expires_in") ?? claimed, life > .zero else {
+            self.init(text: text, renewAt: .distantFuture, expires: .distantFuture)
+            return
+        }
+        let end = reply.asked + life
+        self.init(
+            text: text, renewAt: end - min(life / 4, .minutes(5)), expires: end - min(life / 10, .seconds(10))
+        )
+    }
+}

@@ -1,0 +1,138 @@
+import EventLoop
+import HTTP
+import PKI
+import Policy
+import Support
+import Upstream
+
+/// One client's dealings with its server, under one identity.
+struct AuthorizationServer {
+    /// What a token is good for. When any of it changes, a new token is needed.
+    struct Standing: Equatable, Sendable {
+        let client: OAuthClient
+        let secret: String?
+        let signingCertificate: Certificate?
+        /// The one shown in the handshake, to which the server may bind its tokens.
+        let certificate: Certificate?
+    }
+
+    private static let secretFields: Set = [
+        "client_secret", "client_assertion", "refresh_token", "code", "code_verifier", "device_code", "token",
+    ]
+
+    let metadata: ServerMetadata
+    let endpoints: OAuthClient.Endpoints
+    let identityName: String?
+    let standing: Standing
+    let upstream: Upstream
+    private let signer: (any Signer)?
+
+    var client: OAuthClient { standing.client }
+
+    /// `identity` is that of the API call.
+    init(
+        _ metadata: ServerMetadata, of client: OAuthClient, identity: String?, caller: CallerName?,
+        keychain: KeychainCache, upstream: Upstream
+    ) async throws(Problem) {
+        let approach = try metadata.approach(
+            for: client, as: identity, caller: caller, under: upstream.configuration.rules)
+        guard approach.identity != nil || client.authentication != .certificate else {
+            throw Problem(
+                "the client authenticates by certificate, but no identity applies",
+                hint:
+                    "give the credential a `secret`, or give an `identity` to the API's rule or to \(approach.endpoints.token.endpoint.host)"
+            )
+        }
+        var secret: String?
+        if let name = client.authentication.secretName {
+            secret = try await keychain.secret(named: name, on: upstream.loop)
+        }
+        let signing = try await keychain.identity(
+            named: client.authentication.signingIdentity, on: upstream.loop)
+        let shown = try await keychain.identity(named: approach.identity, on: upstream.loop)
+        (self.metadata, self.upstream, signer) = (metadata, upstream, signing?.signer)
+        (endpoints, identityName) = approach
+        standing = Standing(
+            client: client, secret: secret, signingCertificate: signing?.certificate,
+            certificate: shown?.certificate)
+    }
+
+    /// The scopes and further parameters of a request for access.
+    var wishes: [FormField] {
+        (client.scopes.isEmpty ? [] : [FormField("scope", client.scopes.joined(separator: " "))])
+            + client.parameters
+    }
+
+    func clientCredentialsToken() async throws(Setback) -> AccessToken {
+        let reply = try await grant("client_credentials", wishes)
+        try reply.requireSuccess()
+        return try AccessToken(in: reply)
+    }
+
+    /// Without `scope`, which then stays as the user granted it.
+    func refresh(_ token: String) async throws(Setback) -> Reply {
+        try await grant("refresh_token", [FormField("refresh_token", token)] + client.parameters)
+    }
+
+    func grant(_ type: String, _ fields: [FormField]) async throws(Setback) -> Reply {
+        try await post([FormField("grant_type", type)] + fields, to: endpoints.token)
+    }
+
+    /// Sends a form, as the client.
+    func post(_ fields: [FormField], to url: OAuthURL) async throws(Setback) -> Reply {
+        var (form, basic) = (fields + [FormField("client_id", client.id)], String?.none)
+        let secret = standing.secret ?? ""
+        switch client.authentication {
+        case .basic:
+            // Some servers take a client_id beside the header for a second way of authenticating.
+            if url != endpoints.device { form = fields }
+            basic = "\(client.id.percentEncoded):\(secret.percentEncoded)".utf8.base64
+        case .body: form.append(FormField("client_secret", secret))
+        case .assertion(let assertion):
+            form += [
+                FormField("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"),
+                FormField("client_assertion", try await sign(assertion)),
+            ]
+        case .certificate, .unauthenticated: break
+        }
+        let secrets =
+            form.filter { Self.secretFields.contains($0.name) }.map(\.value) + [secret, basic ?? ""]
+        return try await upstream.ask(url, as: identityName, posting: form, basic: basic, secrets: secrets)
+    }
+
+    private func sign(_ assertion: OAuthClient.Assertion) async throws(Setback) -> String {
+        guard let signer else { throw Setback("there is no key to sign the client assertion") }
+        let (id, url) = (client.id, endpoints.token)
+        return try await Setback.wrapping { () throws(Problem) in
+            try await WorkerPool.waiting.run { () throws(Problem) in
+                try assertion.signed(by: signer, as: id, for: url)
+            }
+        }
+    }
+}
+
+extension Upstream {
+    /// Even a discovery document needs a connection that is fit for secrets, as it says where they go.
+    func ask(
+        _ url: OAuthURL, as identity: String?, posting form: [FormField]? = nil, basic: String? = nil,
+        secrets: [String] = []
+    ) async throws(Setback) -> Reply {
+        let asked = Timestamp.now
+        do throws(Problem) {
+            var request = try OwnRequest(
+                url: url.description,
+                body: form.map { ("application/x-www-form-urlencoded", Array($0.formEncoded.utf8)) },
+                fields: [("Accept", "application/json")]
+                    + (basic.map { [("Authorization", "Basic \($0)")] } ?? []))
+            request.carriesSecret = true
+            let (head, body) = try await send(
+                request, as: .gateway(identity: identity), sizeLimit: Reply.sizeLimit, timeout: .seconds(30))
+            return Reply(
+                from: url, status: head.status, body: body,
+                retryAfter: head.fields.value(named: "Retry-After"),
+                asked: asked, secrets: secrets)
+        } catch {
+            throw Setback("the request to \(url.withoutQuery) failed: \(error.message)", hint: error.hint)
+        }
+    }
+}

@@ -1,0 +1,93 @@
+import Policy
+import Support
+import Upstream
+
+/// An authorization server's addresses, from the configuration or from its discovery document.
+struct ServerMetadata: Sendable {
+    let issuer: String?
+    /// Whether it promises to name itself in a redirect (RFC 9207).
+    var namesIssuerInRedirects = false
+    private let usual: OAuthClient.Endpoints
+    /// RFC 8705, section 5.
+    private var forCertificates: OAuthClient.Endpoints?
+
+    init(_ endpoints: OAuthClient.Endpoints, issuer: OAuthURL?) {
+        usual = endpoints
+        self.issuer = issuer?.description
+    }
+
+    init(in reply: Reply, of expected: OAuthURL) throws(Setback) {
+        guard let stated = reply.members["issuer"],
+            stated.withoutFinalSlash == expected.description.withoutFinalSlash
+        else { throw reply.unusable("it describes the issuer \((reply.members["issuer"] ?? "").quoted)") }
+        func endpoints(in layers: Members...) throws(Setback) -> OAuthClient.Endpoints {
+            func url(_ name: String) throws(Setback) -> OAuthURL? {
+                guard let text = layers.lazy.compactMap({ $0[name] }).first else { return nil }
+                do { return try OAuthURL(parsing: text) } catch {
+                    throw reply.unusable("its \(name) is not a plain https URL")
+                }
+            }
+            guard let token = try url("token_endpoint") else {
+                throw reply.unusable("with no token_endpoint")
+            }
+            return try OAuthClient.Endpoints(
+                token: token, authorization: url("authorization_endpoint"),
+                device: url("device_authorization_endpoint"), revocation: url("revocation_endpoint"))
+        }
+        (issuer, usual) = (stated, try endpoints(in: reply.members))
+        namesIssuerInRedirects = reply.members.isTrue("authorization_response_iss_parameter_supported")
+        if let aliases = reply.members.object("mtls_endpoint_aliases") {
+            forCertificates = try endpoints(in: aliases, reply.members)
+            forCertificates?.authorization = usual.authorization
+        }
+    }
+
+    /// OpenID Connect's document, or else that of RFC 8414.
+    static func discover(_ issuer: OAuthURL, as identity: String?, through upstream: Upstream)
+        async throws(Setback) -> ServerMetadata
+    {
+        let origin = issuer.withoutQuery.dropLast(issuer.path.count)
+        let path = issuer.path.withoutFinalSlash
+        func get(_ address: String) async throws(Setback) -> Reply {
+            let url = try await Setback.wrapping { () throws(Problem) in try OAuthURL(parsing: address) }
+            return try await upstream.ask(url, as: identity)
+        }
+        var reply = try await get("\(origin)\(path)/.well-known/openid-configuration")
+        if reply.status == 404 {
+            let other = try await get("\(origin)/.well-known/oauth-authorization-server\(path)")
+            if other.isSuccess { reply = other }
+        }
+        try reply.requireSuccess(hint: "check `issuer`, or give `token_url` in its place")
+        return try ServerMetadata(in: reply, of: issuer)
+    }
+
+    /// Every address at which the gateway's identity could stand for the client.
+    var backChannel: [OAuthURL] { usual.backChannel + (forCertificates?.backChannel ?? []) }
+
+    /// The endpoints to use, and the identity to show there: the API call's, else the token endpoint's own.
+    func approach(for client: OAuthClient, as identity: String?, caller: CallerName?, under rules: RuleTable)
+        throws(Problem) -> (endpoints: OAuthClient.Endpoints, identity: String?)
+    {
+        func shown(at endpoints: OAuthClient.Endpoints) -> String? {
+            identity ?? rules.rule(for: endpoints.token.endpoint).identity(for: caller)
+        }
+        let chosen = forCertificates.flatMap { shown(at: $0) == nil ? nil : $0 } ?? usual
+        guard case .discovered(_, let listed) = client.server else { return (chosen, shown(at: chosen)) }
+        let used = client.grant.needsLogin ? chosen.backChannel : [chosen.token]
+        let exposed = [usual.token, forCertificates?.token].compactMap(\.self).filter {
+            !listed.contains($0.endpoint.host) && !rules.rule(for: $0.endpoint).identityNames.isEmpty
+        }
+        let needed = Set((used + exposed).map(\.endpoint.host))
+        guard needed.isSubset(of: listed) else {
+            let names = needed.union(listed).sorted().map(\.text).joined(separator: ", ")
+            throw Problem(
+                "the issuer hands out tokens at a host that is not closed to callers",
+                hint: "give the credential `token_hosts: [\(names)]`")
+        }
+        return (chosen, shown(at: chosen))
+    }
+}
+
+extension String {
+    fileprivate var withoutFinalSlash: Substring { dropLast(hasSuffix("/") ? 1 : 0) }
+}

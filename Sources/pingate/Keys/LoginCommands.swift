@@ -1,0 +1,123 @@
+import Arguments
+import Credentials
+import EventLoop
+import KeyAgent
+import Keychain
+import PKI
+import Policy
+import Support
+import Upstream
+
+extension Command {
+    private static let device = Option(
+        "device", nil, "Show a code to enter on another device, and need no browser here")
+    private static let tokenFile = Option(
+        "token-file", "FILE",
+        "Begin with this refresh token, which was issued elsewhere (- for standard input)")
+    private static let noRevoke = Option("no-revoke", nil, "Delete the login without telling the server")
+
+    static let login = Command(
+        "login", summary: "Log in to an OAuth server, and keep the tokens for a credential",
+        operands: ["NAME"],
+        options: [device, tokenFile, .loginIdentity, .json], example: "pingate login bank --device"
+    ) { invocation in
+        let (name, target) = (invocation.operands[0], try LoginTarget(invocation))
+        let method: LoginDesk.Method
+        if invocation.has(tokenFile) || (target.client.grant == .refreshToken && !invocation.has(device)) {
+            guard !invocation.has(device) else {
+                throw Problem("--device and --token-file are two ways to log in", hint: "choose one")
+            }
+            let token = try invocation.secret("refresh token", in: tokenFile).exposed
+            guard let text = String(validating: token, as: UTF8.self)?.trimmed, !text.isEmpty,
+                text.printable == text
+            else { throw Problem("the refresh token is not one line of text", hint: "give the token alone") }
+            method = .refreshToken(text)
+        } else {
+            method = invocation.has(device) || target.client.grant == .deviceCode ? .device : .browser
+        }
+        return try target.run { desk throws(Problem) in
+            let receipt = try await desk.logIn(by: method, telling: Terminal.note)
+            if !receipt.canRenew {
+                Terminal.warning(
+                    Problem(
+                        "the server gave no refresh token, so the login ends with its access token",
+                        hint: "many servers give one for the scope offline_access"))
+            }
+            let (who, end) = (receipt.subject.map { " as \($0)" }, receipt.ends.map { ", until \($0)" })
+            invocation.report(
+                "logged in to \(name)\(who ?? "")\(end ?? "")",
+                [
+                    "credential": name, "subject": receipt.subject, "renewable": receipt.canRenew,
+                    "ends": receipt.ends,
+                ])
+        }
+    }
+
+    static let logout = Command(
+        "logout", summary: "Revoke a credential's login, and delete its tokens", operands: ["NAME"],
+        options: [noRevoke, .loginIdentity, .json], example: "pingate logout bank"
+    ) { invocation in
+        let name = invocation.operands[0]
+        return try LoginTarget(invocation).run { desk throws(Problem) in
+            let farewell = try await desk.logOut(revoking: !invocation.has(noRevoke))
+            guard farewell != .wasNotLoggedIn else { throw Problem("nobody is logged in to \(name)") }
+            let isRevoked = farewell == .revoked
+            invocation.report(
+                "logged out of \(name); the tokens are \(isRevoked ? "revoked and deleted" : "deleted, but not revoked")",
+                ["credential": name, "revoked": isRevoked])
+        }
+    }
+}
+
+extension Option {
+    fileprivate static let loginIdentity = Option(
+        "identity", "NAME", "The identity to show the server (default: that of the credential's API calls)")
+}
+
+/// The credential that a command names.
+private struct LoginTarget {
+    let client: OAuthClient
+    private let name: String
+    private let identity: String?
+    private let configuration: Configuration
+
+    init(_ invocation: Invocation) throws(Problem) {
+        KeychainSite.guardMemory()
+        (name, configuration) = (invocation.operands[0], try Configuration.load(invocation.configFile))
+        guard let credential = configuration.credentials[name] else {
+            throw Problem(
+                "no credential is named \(name.quoted)",
+                hint: name.nearest(among: configuration.credentials.names).map {
+                    "did you mean \($0.quoted)?"
+                }
+                    ?? "define it under `credentials` in \(configuration.file)")
+        }
+        guard let client = credential.client, client.grant.needsLogin else {
+            throw Problem(
+                "the credential \(name.quoted) needs no login", at: credential.place,
+                hint:
+                    "a login is for `type: oauth2` with `grant: authorization_code`, `device_code` or `refresh_token`"
+            )
+        }
+        self.client = client
+        let used = configuration.identities(usedWith: credential).sorted()
+        identity = invocation.value(of: .loginIdentity) ?? used.first
+    }
+
+    /// A failure of `body` is the server's no, or the user's.
+    func run(_ body: @escaping (LoginDesk) async throws(Problem) -> Void) throws -> ExitStatus {
+        let keychain = try asProblem { try KeychainSite(configuration).service() }
+        let upstream = try configuration.upstream(identities: keychain)
+        let desk = LoginDesk(
+            name, client: client, identity: identity,
+            vault: CredentialVault(keychain: keychain, logins: keychain), upstream: upstream)
+        var status = ExitStatus.fine
+        upstream.loop.run {
+            do throws(Problem) { try await body(desk) } catch {
+                Terminal.error(error)
+                status = .no
+            }
+        }
+        return status
+    }
+}

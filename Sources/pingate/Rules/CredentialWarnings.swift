@@ -1,0 +1,32 @@
+import KeyAgent
+import Keychain
+import Policy
+import Support
+
+extension Configuration {
+    /// The credentials whose secret or login is missing. No value is read.
+    func credentialWarnings() -> [Problem] {
+        guard !credentials.names.isEmpty else { return [] }
+        let stored: Set<String>
+        do {
+            stored = Set(
+                try asProblem { try unattendedKeychain().items(matching: Query(.genericPassword)) }.map(
+                    \.name))
+        } catch {
+            return [Problem("the credentials were not checked: \(error.message)")]
+        }
+        return credentials.all.compactMap { credential in
+            if let secret = credential.secretName, !stored.contains(secret) {
+                return Problem(
+                    "the keychain has no item \(secret.quoted) for the credential \(credential.name.quoted)",
+                    at: credential.place, hint: "store it with `pingate keychain set \(secret)`")
+            }
+            guard credential.client?.grant.needsLogin == true,
+                !stored.contains(Attributes.login(named: credential.name).name)
+            else { return nil }
+            return Problem(
+                "nobody is logged in to \(credential.name.quoted)", at: credential.place,
+                hint: "run `pingate login \(credential.name)`")
+        }
+    }
+}
