@@ -90,7 +90,7 @@ struct ClientCredentialsTests {
             ]
             .map { ($0, try lab.root.issue($0, as: .client, key: $1)) }
             let identities = Dictionary(uniqueKeysWithValues: keys)
-            let gateway = try lab.gateway(secrets: [:], identities: identities, "")
+            let gateway = try lab.gateway(secrets: [:], identities: identities, "workers: 2")
             let cases = [
                 ("p256", "key_id: k1", "ES256 k1"), ("p521", "", "ES512"), ("ed", "", "EdDSA"),
                 ("rsa", "", "RS256"),

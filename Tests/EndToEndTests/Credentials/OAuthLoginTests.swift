@@ -142,6 +142,41 @@ struct OAuthLoginTests {
         }
     }
 
+    @Test func aNewRefreshTokenOutlastsTheKeyAgentAndAShutdown() async throws {
+        try await Lab.run { lab in
+            let (bank, gateway) = try loggedIn(in: lab)
+            let supervisor = try #require(gateway.process)
+            try bank.revokeAccessTokens()
+            try bank.set(["held": "/token"])
+            let waiting = try gateway.begin()
+            try bank.waitForEvents("/token", count: 2)
+            // A stopped supervisor starts no new agent.
+            supervisor.send(signal: SIGSTOP)
+            Glibc.kill(try #require(gateway.log("serving").first?["agent_pid"] as? pid_t), SIGKILL)
+            try bank.set(["held": ""])
+            #expect(try waiting.response().body.contains("not stored yet") && bank.events("/api").count == 2)
+            supervisor.send(signal: SIGCONT)
+            try waitUntil("the new agent") { (try? gateway.call())?.body == "token 2" }
+
+            try bank.revokeAccessTokens()
+            try bank.set(["held": "/token"])
+            let impatient = try Subprocess(
+                [
+                    "curl", "--disable", "--http2", "--proxy", "127.0.0.1:\(gateway.port)", "--cacert",
+                    "ca.pem", "https://a.test/api",
+                ], in: lab.scratch.path, environment: Lab.peerEnvironment)
+            try bank.waitForEvents("/token", count: 3)
+            impatient.send(signal: SIGKILL)
+            try impatient.wait()
+            supervisor.send(signal: SIGTERM)
+            try waitUntil("the listener to close") { (try? gateway.wire()) == nil }
+            try bank.set(["held": ""])
+            try supervisor.wait()
+            try gateway.start()
+            #expect(try gateway.call().body == "token 3" && bank.events("/token").count == 3)
+        }
+    }
+
     @Test func aKillDuringARefreshOrRightAfterItLeavesAUsableKeychain() async throws {
         try await Lab.run { lab in
             let (bank, gateway) = try loggedIn(in: lab)
