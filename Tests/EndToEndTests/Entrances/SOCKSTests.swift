@@ -1,0 +1,42 @@
+import Support
+import TestSupport
+import Testing
+
+@Suite struct SOCKSTests {
+    @Test func itJoinsTheSamePathAsConnect() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin(.init(serving: lab.root.server("a.test"), clientsFrom: lab.root))
+            let (plain, port) = (try lab.origin(nil), try lab.reservePort())
+            let gateway = try lab.gateway(
+                identities: ["payments": lab.root.issue("payments", as: .client)],
+                secrets: ["callers/x": "pw"],
+                listening: "{socks: \"127.0.0.1:\(port)\"}",
+                """
+                callers: {x: {password: callers/x}}
+                hosts:
+                  "*.test": {connect_to: \(origin.address), identity: payments}
+                  plain.test: {connect_to: \(plain.address), transport: {cleartext: true}}
+                """)
+            func call(_ url: String, as login: String = "x:pw@") throws -> Outcome {
+                try gateway.curl("-xsocks5h://\(login)127.0.0.1:\(port)", url)
+            }
+            #expect(try call("https://a.test/", as: "x:no@").errors.contains("rejected"))
+            for refused in [
+                try call("https://a.test/", as: ""), try call("https://b.test/"), try call("http://a.test/"),
+            ] {
+                #expect(refused.errors.contains("(2)"), "\(refused)")
+            }
+            let kinds = Set(try gateway.violations(atLeast: 4).map(\.kind))
+            #expect(try kinds == ["caller-unknown", "hostname-mismatch", "cleartext"] && origin.sawNothing())
+            #expect(
+                try call("https://a.test/").output == "ok" && origin.connections().last?.client == "payments")
+            #expect(
+                try call("http://plain.test:8080/").output == "ok"
+                    && plain.requests().first?["Host"] == "plain.test:8080")
+
+            let binder = try Wire(port: port)
+            try binder.send(bytes: [5, 1, 0] + [5, 2, 0, 1, 127, 0, 0, 1, 0, 80])
+            #expect(try binder.readToEnd().hasPrefix("\u{5}\0\u{5}\u{7}"))
+        }
+    }
+}
