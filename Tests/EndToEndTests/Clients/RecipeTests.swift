@@ -5,13 +5,60 @@ import Testing
 
 /// The recipes of docs/clients.md, as they are written there.
 struct RecipeTests {
-    @Test(arguments: ["curl", "curl without `run`", "Python requests", "Python httpx", "Node", "Java"])
+    @Test(arguments: [
+        "curl", "curl without `run`", "SOCKS", "Python requests", "Python httpx", "Node", "Java",
+    ])
     func aClientReachesTheBankUnderTheGatewaysIdentity(recipe: String) async throws {
         try await Lab.run { lab in
             let server = try lab.bankServer()
             let bank = try Bank(in: lab, at: server.address, recipe: recipe)
             #expect(try bank.run() == Bank.greeting)
             #expect(try server.nginx.requests().map(\.client) == ["CN=payments"])
+        }
+    }
+
+    @Test(arguments: ["1.1", "2"], [false, true])
+    func curlSendsALargeBodyInEitherVersionToEither(version: String, originHasHTTP2: Bool) async throws {
+        try await Lab.run { lab in
+            let echo = try lab.origin(nil)
+            let server = try lab.bankServer("location /echo { proxy_pass http://\(echo.address); }")
+            let bank = try Bank(in: lab, at: originHasHTTP2 ? server.address : server.nginx.address)
+            let spoken = try bank.run(
+                """
+                head -c 900000 /dev/urandom >sent
+                pingate run -- curl -sS --http\(version) --data-binary @sent -o received -w '%{http_version}' \
+                    https://\(Bank.host)/echo
+                cmp sent received
+                """)
+            #expect(spoken == version)
+            #expect(
+                try server.nginx.requests().map(\.line) == [
+                    "POST /echo HTTP/\(originHasHTTP2 ? "2.0" : "1.1")"
+                ])
+        }
+    }
+
+    @Test func clientsLogInWithThePasswordThatRunGivesThem() async throws {
+        try await Lab.run { lab in
+            let server = try lab.bankServer()
+            let bank = try Bank(
+                in: lab, at: server.address, recipe: "Node", "callers: {billing: {password: callers/billing}}"
+            )
+            try lab.succeed("keychain set callers/billing", input: "p@ss:w/rd 100%\n")
+            let url = "https://\(Bank.host)/"
+            let clients = [
+                "curl -sS \(url)", "node balance.mjs",
+                "python3 -c 'import requests; print(requests.get(\"\(url)\").text)'",
+                "python3 -c 'import httpx; print(httpx.get(\"\(url)\").text)'",
+            ]
+            for client in clients {
+                #expect(try bank.run("pingate run --caller billing -- " + client) == Bank.greeting)
+            }
+            try lab.scratch.write("wrong", "guess")
+            for login in ["", "--caller billing --password-file wrong"] {
+                #expect(try bank.start("pingate run \(login) -- " + clients[0]).wait().errors.contains("407"))
+            }
+            #expect(try server.nginx.requests().count == clients.count)
         }
     }
 
