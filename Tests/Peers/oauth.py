@@ -77,7 +77,8 @@ class Client(rfc6749.ClientMixin):
 class Token(rfc6749.TokenMixin):
     def __init__(self, issued, asked):
         self.issued, self.client, self.certificate = issued, asked.client, certificate()
-        self.expires = time.time() + issued["expires_in"]
+        # Longer than it says, so that a slow machine meets no 401.
+        self.expires = time.time() + issued["expires_in"] + 60
         self.revoked = set()
 
     def check_client(self, client):

@@ -28,10 +28,11 @@ final class Authlib {
     let served: Issued
     let nginx: Nginx
     private let port: UInt16
+    private let http2Port: UInt16
     private let process: Subprocess
 
     init(in lab: Lab, _ settings: [String: Any] = [:]) throws {
-        port = try lab.reservePort()
+        (port, http2Port) = try (lab.reservePort(), lab.reservePort())
         served = try lab.root.server("auth.test", "mtls.test", "a.test")
         let program = [".tools/bin/python", "Tests/Peers/oauth.py"].map { Project.root.resolving($0).text }
         process = try Subprocess(
@@ -39,6 +40,7 @@ final class Authlib {
         nginx = try lab.nginx(
             serving: served,
             """
+            listen 127.0.0.1:\(http2Port) ssl http2;
             ssl_verify_client optional; ssl_client_certificate \(lab.scratch["root.pem"]);
             location ~ . {
                 proxy_pass http://127.0.0.1:\(port);
@@ -53,15 +55,16 @@ final class Authlib {
     }
 
     /// With the credential `bank` on `a.test`. `api` and `auth` join the rules of that host and of `auth.test`.
-    func yaml(_ credential: String, api: String = "", auth: String = "") -> String {
-        """
-        credentials: {bank: {type: oauth2, \(credential)}}
-        workers: 2
-        hosts:
-          a.test: {connect_to: \(nginx.address), credential: bank, \(api)}
-          auth.test: {connect_to: \(nginx.address), \(auth)}
-          mtls.test: {connect_to: \(nginx.address)}
-        """
+    func yaml(_ credential: String, api: String = "", auth: String = "", overHTTP2: Bool = false) -> String {
+        let address = overHTTP2 ? "127.0.0.1:\(http2Port)" : nginx.address
+        return """
+            credentials: {bank: {type: oauth2, \(credential)}}
+            workers: 2
+            hosts:
+              a.test: {connect_to: \(address), credential: bank, \(api)}
+              auth.test: {connect_to: \(address), \(auth)}
+              mtls.test: {connect_to: \(address)}
+            """
     }
 
     func set(_ settings: [String: Any]) throws {

@@ -4,10 +4,15 @@ import TestSupport
 import Testing
 
 struct RefreshTests {
-    private func setUp(in lab: Lab, _ settings: [String: Any] = [:]) throws -> (Authlib, Gateway) {
+    private func setUp(in lab: Lab, _ settings: [String: Any] = [:], overHTTP2: Bool = false) throws -> (
+        Authlib, Gateway
+    ) {
         let bank = try Authlib(in: lab, settings)
         return (
-            bank, try lab.gateway(secrets: ["bank/client": Authlib.secret], bank.yaml(Authlib.basicClient))
+            bank,
+            try lab.gateway(
+                secrets: ["bank/client": Authlib.secret], bank.yaml(Authlib.basicClient, overHTTP2: overHTTP2)
+            )
         )
     }
 
@@ -32,9 +37,10 @@ struct RefreshTests {
     }
 
     /// Field case 57.
-    @Test func onlyASafeRequestIsReplayedAndOnlyOnce() async throws {
+    @Test(arguments: [false, true])
+    func onlyASafeRequestIsReplayedAndOnlyOnce(overHTTP2: Bool) async throws {
         try await Lab.run { lab in
-            let (bank, gateway) = try setUp(in: lab)
+            let (bank, gateway) = try setUp(in: lab, overHTTP2: overHTTP2)
             let cases: [(line: String, fields: [String], size: Int, statuses: [Int])] = [
                 ("GET /api", [], 0, [401, 200]), ("PUT /api", [], 2000, [401, 200]),
                 ("POST /api", [], 10, [401]),
@@ -57,12 +63,13 @@ struct RefreshTests {
 
             for _ in 0..<20 { #expect(try gateway.call("GET /never").status == 401) }
             #expect(try bank.events("/token").count < 8 + 12)
+            #expect(try bank.nginx.requests().allSatisfy { $0.line.hasSuffix(overHTTP2 ? "2.0" : "1.1") })
         }
     }
 
-    @Test func aTokenIsRenewedWhileItStillServes() async throws {
+    @Test func aTokenIsRenewedWithoutWaitingForA401() async throws {
         try await Lab.run { lab in
-            let (bank, gateway) = try setUp(in: lab, ["lifetime": 3])
+            let (bank, gateway) = try setUp(in: lab, ["lifetime": 1])
             #expect(try gateway.call().body == "token 1")
             try bank.set(["lifetime": 3600])
             try gateway.call { $0.body == "token 2" }

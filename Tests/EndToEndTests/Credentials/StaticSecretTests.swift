@@ -42,6 +42,16 @@ struct StaticSecretTests {
         }
     }
 
+    @Test func aTrailerCannotStandInForTheHeader() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let wire = try gateway(in: lab, to: origin).begin(
+                "POST /", fields: ["Transfer-Encoding: chunked"])
+            #expect(try wire.exchange("1\r\nx\r\n0\r\nAuthorization: mine\r\nX-Sum: 1\r\n\r\n").body == "x")
+            #expect(try origin.requests().first?.trailers == ["X-Sum: 1"])
+        }
+    }
+
     @Test func basicAndAnotherHeader() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(script: "respond(field('Authorization') or field('X-Api-Key'))")

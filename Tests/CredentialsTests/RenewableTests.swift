@@ -1,0 +1,34 @@
+import EventLoop
+import Support
+import Testing
+
+@testable import Credentials
+
+struct RenewableTests {
+    @Test func anAgeingValueServesDuringItsRenewalAndAfterOneThatFails() throws {
+        let (loop, slot, release) = (try EventLoop(), Renewable<Int>(), Signal())
+        var (answers, replaced): ([Int?], [Int?]) = ([], [])
+        func ask() async {
+            let value = try? await slot.value(on: loop) { old throws(Setback) in
+                replaced.append(old)
+                guard old != nil else { return Perishable(value: 1, renewAt: .now - .seconds(1)) }
+                await release.wait()
+                throw Setback(Problem("closed"), retryAfter: .hours(1))
+            }
+            answers.append(value)
+            await loop.sleep(.milliseconds(1))
+        }
+        loop.run {
+            for _ in 0..<3 { await ask() }
+            release.notify()
+            for _ in 0..<2 { await ask() }
+            _ = slot.withdraw { _ in true }
+            await ask()
+        }
+        #expect(answers == [1, 1, 1, 1, 1, nil] && replaced == [nil, 1])
+    }
+
+    @Test func pausesDoubleUpToAMinute() {
+        #expect([0, 1, 2, 6, 7, 1000].map(Duration.backOff) == [0, 1, 2, 32, 60, 60].map { .seconds($0) })
+    }
+}
