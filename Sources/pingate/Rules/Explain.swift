@@ -10,12 +10,16 @@ extension Command {
         operands: ["HOST[:PORT]"], options: [.json], example: "pingate explain api.bank.example"
     ) { invocation in
         let endpoint = try Endpoint(hostOrURL: invocation.operands[0])
-        let rule = try Configuration.load(invocation.configFile).rules.rule(for: endpoint)
+        let configuration = try Configuration.load(invocation.configFile)
+        let rule = configuration.rules.rule(for: endpoint)
         let explanation = Explanation(endpoint: endpoint, rule: rule)
         if invocation.has(.json) {
             Terminal.print(json: explanation.json)
         } else {
             Terminal.print(explanation.headline)
+            if configuration.credentials.closes(endpoint, to: .requests, under: rule) {
+                Terminal.print("it hands out the gateway's tokens, so it is closed to callers")
+            }
             Terminal.print(table: Setting.allCases.flatMap(explanation.rows))
         }
         return .fine

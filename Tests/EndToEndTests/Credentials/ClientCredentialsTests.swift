@@ -154,6 +154,7 @@ struct ClientCredentialsTests {
             #expect(try gateway.connect("AUTH.test.:8443").status == 403)
             #expect(try gateway.wire().get("http://auth.test/token", host: "auth.test").status == 403)
             #expect(try bank.nginx.requests().isEmpty)
+            #expect(try lab.succeed("explain auth.test").contains("closed to callers"))
 
             let form = "grant_type=client_credentials&client_id=tls_client_auth"
             let spellings = [
