@@ -20,6 +20,11 @@ func library(_ name: String) -> Target {
     .systemLibrary(name: name, path: "Sources/System/\(name)")
 }
 
+let consolePage: [Resource] = [
+    "index.html", "console.css", "icon.svg", "console.js", "parts.js", "violations.js", "violation.js",
+    "inventory.js",
+].map { .embedInCode("Page/\($0)") }
+
 let package = Package(
     name: "pingate",
     products: [.executable(name: "pingate", targets: ["pingate"])],
@@ -29,13 +34,14 @@ let package = Package(
             dependencies: ["Arguments", "Supervisor", "Proxy", "KeyAgent"],
             swiftSettings: strict),
         module("Supervisor", uses: ["Sinks", "Console", "Proxy", "KeyAgent", "Confinement"]),
-        module("Console", uses: ["Upstream"]),
+        .target(
+            name: "Console", dependencies: ["Upstream"], resources: consolePage, swiftSettings: strict),
         module("Proxy", uses: ["Credentials", "Upstream"]),
         module("Credentials", uses: ["Upstream"]),
         module("Sinks", uses: ["Upstream"]),
         module("Upstream", uses: ["Journal", "Policy", "Trust", "TLS", "HTTP", "DNS"]),
         module("KeyAgent", uses: ["Keychain"]),
-        module("Journal", uses: ["Database", "PKI"]),
+        module("Journal", uses: ["Database", "PKI", "EventLoop"]),
         module("Keychain", uses: ["Database", "PKI", "CSodium", "CP11Kit"]),
         module("Policy", uses: ["Trust", "CYAML", "CExpat", "CPSL"]),
         module("Trust", uses: ["PKI"]),

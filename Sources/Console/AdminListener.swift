@@ -1,55 +1,113 @@
+import Addresses
 import EventLoop
 import HTTP
+import Journal
+import PKI
+import Policy
 import Support
 import TLS
 import Upstream
 
-/// Answers health checks and scrapes, one request a connection.
-package enum AdminListener {
+/// Answers health checks, scrapes and the console, one request a connection. It changes nothing.
+package final class AdminListener {
     private static let limits = MessageLimits(headBytes: 16384, fieldCount: 100)
     private static let timeout = Duration.seconds(10)
+    private static let connectionLimit = 256
 
-    package static func start(_ listener: Socket, on loop: EventLoop, status: GatewayStatus)
-        throws(SystemError)
-    {
-        try Channel.accept(from: listener, on: loop) { await serve($0, status: status) }
+    private let status: GatewayStatus
+    private let address: SocketAddress?
+    private let keychain: SlowReading<KeychainFacts>
+    private let expiringPins: SlowReading<[Expiry]>
+    private let api: API
+    private var connections = 0
+
+    package static func start(
+        _ listener: Socket, on loop: EventLoop, status: GatewayStatus, keys: any IdentitySource,
+        journal: JournalLocation
+    ) throws(SystemError) {
+        let admin = AdminListener(
+            at: listener.localAddress, on: loop, status: status, keys: keys,
+            journal: SharedJournal(at: journal))
+        try Channel.accept(from: listener, on: loop) { await admin.serve($0) }
     }
 
-    private static func serve(_ channel: Channel, status: GatewayStatus) async {
-        defer { channel.finish(patience: timeout) }
-        channel.deadline = channel.loop.now + timeout
-        do {
-            guard let head = try await channel.requestHead(limits: limits) else { return }
-            respond(to: head, status: status).write(to: &channel.output, answering: head.method)
-        } catch {
-            LocalResponse(status: error.status, reason: "Bad Request", body: error.reason + "\n").write(
-                to: &channel.output, answering: nil)
+    private init(
+        at address: SocketAddress?, on loop: EventLoop, status: GatewayStatus, keys: any IdentitySource,
+        journal: SharedJournal
+    ) {
+        (self.address, self.status) = (address, status)
+        keychain = SlowReading(on: loop) { KeychainFacts(reading: keys, for: status.current, reusing: $0) }
+        expiringPins = SlowReading(on: loop) { _ in
+            let configuration = status.current.configuration
+            let hosts = try? journal.use { store throws(Problem) in
+                try HostSurvey.pinned(under: configuration, in: store)
+            }
+            return Expiry.ofPins(in: configuration, seenAt: hosts ?? [])
         }
+        api = API(journal: journal)
     }
 
-    private static func respond(to head: RequestHead, status: GatewayStatus) -> LocalResponse {
-        switch head.path {
-        case "/healthz":
-            return LocalResponse(status: 200, reason: "OK", body: "ok\n")
-        case "/readyz":
-            let facts = status.current
-            if facts.isDraining {
-                return LocalResponse(status: 503, reason: "Service Unavailable", body: "draining\n")
+    private func serve(_ channel: Channel) async {
+        guard connections < Self.connectionLimit else { return channel.close() }
+        connections += 1
+        defer { connections -= 1 }
+        channel.deadline = channel.loop.now + Self.timeout
+        var (response, method): (LocalResponse, RequestHead.Method?)
+        do {
+            guard let request = try await channel.requestHead(limits: Self.limits) else {
+                return channel.close()
             }
-            if case .failure(let problem) = facts.keychain {
-                return LocalResponse(
-                    status: 503, reason: "Service Unavailable",
-                    body: "keychain: \(problem.message.printable)\n")
-            }
-            let note = facts.reloads.hasLastFailed ? ", on the last good configuration" : ""
-            return LocalResponse(status: 200, reason: "OK", body: "ready\(note)\n")
+            (response, method) = (await respond(to: request), request.method)
+        } catch {
+            (response, method) = (
+                LocalResponse(status: error.status, reason: "Bad Request", body: error.reason + "\n"), nil
+            )
+        }
+        response.fields += Page.protections
+        response.write(to: &channel.output, answering: method)
+        channel.finish(patience: Self.timeout)
+    }
+
+    private func respond(to request: RequestHead) async -> LocalResponse {
+        let path = request.path
+        guard ["GET", "HEAD"].contains(request.methodName) else {
+            var refusal = LocalResponse(
+                status: 405, reason: "Method Not Allowed", body: "The console is read-only.\n")
+            refusal.fields = [("Allow", "GET, HEAD")]
+            return refusal
+        }
+        if path == "/healthz" { return LocalResponse(status: 200, reason: "OK", body: "ok\n") }
+        if path == "/readyz" { return await snapshot().readiness.response }
+        let gate = Gate(listening: address, settings: status.current.configuration.monitoring.console)
+        if let refusal = await gate.refusal(of: request, token: { await keychain.read().latest?.token }) {
+            return refusal
+        }
+
+        switch path {
         case "/metrics":
-            var response = LocalResponse(status: 200, reason: "OK", body: status.metrics)
+            var response = LocalResponse(
+                status: 200, reason: "OK", body: await Metrics(snapshot(), pins: pinExpiries()).text)
             response.contentType = "text/plain; version=0.0.4; charset=utf-8"
             return response
+        case API.root + "status": return LocalResponse(json: await snapshot().json)
+        case API.root + "expiries":
+            let all = await snapshot().keyExpiries + pinExpiries()
+            return LocalResponse(json: [
+                "total": all.count, "expiries": Array(all.sorted { $0.time < $1.time }.prefix(API.rowLimit)),
+            ])
+        case _ where path.hasPrefix(API.root):
+            return await api.respond(to: request, under: status.current.configuration)
         default:
-            return LocalResponse(
-                status: 404, reason: "Not Found", body: "Try /healthz, /readyz or /metrics.\n")
+            return Page.asset(at: path)
+                ?? LocalResponse(
+                    status: 404, reason: "Not Found", body: "Try /, /metrics, /healthz or /readyz.\n")
         }
     }
+
+    private func snapshot() async -> Snapshot {
+        let reading = await keychain.read()
+        return Snapshot(of: status, keychain: reading.latest, isAgentAnswering: reading.isFresh)
+    }
+
+    private func pinExpiries() async -> [Expiry] { await expiringPins.read().latest ?? [] }
 }

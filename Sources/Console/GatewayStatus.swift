@@ -1,6 +1,8 @@
 import Journal
+import Policy
 import Support
 import Synchronization
+import Upstream
 
 package struct ReloadHistory: Codable, Sendable {
     package private(set) var successes = 0
@@ -22,18 +24,23 @@ package struct ReloadHistory: Codable, Sendable {
 /// How the gateway is doing, for any thread to update and the admin listener to read.
 package final class GatewayStatus: Sendable {
     package struct Facts: Sendable {
+        package var configuration: Configuration
         package var reloads: ReloadHistory
         package var isDraining = false
-        /// Whether the CA can be had from it.
-        package var keychain = Result<Void, Problem>.failure(Problem("it has not answered yet"))
     }
 
     let journal: JournalWriter
+    let traffic: Traffic
+    let deliveries: Deliveries
+    let started = Timestamp.now
     private let facts: Mutex<Facts>
 
-    package init(journal: JournalWriter, reloads: ReloadHistory) {
-        self.journal = journal
-        facts = Mutex(Facts(reloads: reloads))
+    package init(
+        _ configuration: Configuration, reloads: ReloadHistory, journal: JournalWriter, traffic: Traffic,
+        deliveries: Deliveries
+    ) {
+        (self.journal, self.traffic, self.deliveries) = (journal, traffic, deliveries)
+        facts = Mutex(Facts(configuration: configuration, reloads: reloads))
     }
 
     package func update(_ change: (inout Facts) -> Void) { facts.withLock { change(&$0) } }

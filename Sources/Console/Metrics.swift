@@ -1,38 +1,136 @@
 import Journal
+import Policy
 import Support
+import Upstream
 
-extension GatewayStatus {
-    /// Prometheus's text format. Every label has a small, fixed set of values.
-    var metrics: String {
-        let (reloads, counts) = (current.reloads, journal.counts)
-        let violations = ViolationKind.allCases.flatMap { kind in
-            Violation.Action.allCases.map { action in
-                let count = counts.violations.first { $0.key.kind == kind && $0.key.action == action }?.value
-                return ("{kind=\"\(kind)\",action=\"\(action)\"}", count ?? 0)
-            }
-        }
-        return [
-            family("violations_total", "counter", "Refusals and reports.", violations),
-            family(
-                "violations_lost_total", "counter", "Violations that the journal could not store.",
-                [("", counts.lostViolations)]),
-            family(
-                "reloads_total", "counter", "Attempts to reload the configuration.",
-                [("{result=\"success\"}", reloads.successes), ("{result=\"failure\"}", reloads.failures)]),
-            family(
-                "config_last_reload_successful", "gauge",
-                "0 while the files on disk are not the rules being served.",
-                [("", reloads.hasLastFailed ? 0 : 1)]),
-            family(
-                "config_generation", "gauge", "How many configurations have been served.",
-                [("", reloads.generation)]),
-        ].joined()
+/// Prometheus's text format. A label's values are fixed, or come from the configuration; never from traffic.
+struct Metrics {
+    private typealias Sample = (labels: [String: String], value: Int)
+
+    private(set) var text = ""
+
+    init(_ snapshot: Snapshot, pins: [Expiry]) {
+        addViolations(snapshot.journal)
+        addTraffic(snapshot.traffic)
+        addLatency(snapshot.traffic)
+        addHealth(snapshot)
+        addExpiries(snapshot.keyExpiries + pins)
+        addSinks(snapshot.sinks)
     }
 
-    private func family(
-        _ name: String, _ type: String, _ help: String, _ samples: [(labels: String, value: Int)]
-    ) -> String {
-        "# HELP pingate_\(name) \(help)\n# TYPE pingate_\(name) \(type)\n"
-            + samples.map { "pingate_\(name)\($0.labels) \($0.value)\n" }.joined()
+    private mutating func addViolations(_ counts: JournalCounts) {
+        let samples = ViolationKind.allCases.flatMap { kind in
+            Violation.Action.allCases.map { action -> Sample in
+                (
+                    ["kind": kind.rawValue, "action": action.rawValue],
+                    counts.violations.first { $0.key.kind == kind && $0.key.action == action }?.value ?? 0
+                )
+            }
+        }
+        add("violations_total", "Refusals and reports.", samples)
+        add(
+            "violations_waiting", "Violations that wait in memory for the journal's disk.",
+            counts.waitingViolations)
+        add("violations_lost_total", "Violations that the journal could not store.", counts.lostViolations)
+        add("sightings_lost_total", "Seen chains that the journal could not store.", counts.lostSightings)
+    }
+
+    private mutating func addTraffic(_ traffic: TrafficTotals) {
+        func sides(_ caller: TrafficTotals.Count, _ origin: TrafficTotals.Count) -> [Sample] {
+            [(["side": "caller"], traffic[caller]), (["side": "origin"], traffic[origin])]
+        }
+        let classes: [TrafficTotals.Count] = [.answered2xx, .answered3xx, .answered4xx, .answered5xx]
+        add(
+            "requests_total", "Requests, by the status that the caller got.",
+            zip(2..., classes).map { (["code": "\($0)xx"], traffic[$1]) })
+        add("relays_total", "Connections relayed as bytes or passed through.", traffic[.relays])
+        add("handshakes_total", "Full TLS handshakes.", sides(.callerHandshakes, .originHandshakes))
+        add(
+            "resumptions_total", "TLS handshakes that resumed a session.",
+            sides(.callerResumptions, .originResumptions))
+        add("pool_hits_total", "Requests that found a connection in the pool.", traffic[.poolHits])
+        add("dials_total", "Connections dialled to origins.", traffic[.dials])
+        add(
+            "open_connections", "Connections that are open, pooled ones included.",
+            sides(.openCallers, .openOrigins))
+    }
+
+    private mutating func addLatency(_ traffic: TrafficTotals) {
+        let name = "pingate_request_duration_seconds"
+        text += "# HELP \(name) From a request's head to its response's head.\n# TYPE \(name) histogram\n"
+        var total = 0
+        for (bound, count) in zip(
+            TrafficTotals.latencyBounds.map { "\(Double($0) / 1000)" } + ["+Inf"], traffic.latencies)
+        {
+            total += count
+            text += "\(name)_bucket{le=\"\(bound)\"} \(total)\n"
+        }
+        text += "\(name)_sum \(Double(traffic.latencySumMilliseconds) / 1000)\n\(name)_count \(total)\n"
+    }
+
+    private mutating func addHealth(_ snapshot: Snapshot) {
+        let reloads = snapshot.facts.reloads
+        add("ready", "1 while /readyz answers 200.", snapshot.readiness.isReady ? 1 : 0)
+        add("agent_up", "1 while the key agent answers.", snapshot.keychain == nil ? 0 : 1)
+        add(
+            "identity_usable", "1 while an identity that the rules name is at hand and within its dates.",
+            (snapshot.keychain?.identities ?? []).map {
+                (["identity": $0.name], Snapshot.isUsable($0.certificate) ? 1 : 0)
+            })
+        add("start_time_seconds", "When the proxy process started.", snapshot.started.seconds)
+        add(
+            "reloads_total", "Attempts to reload the configuration.",
+            [(["result": "success"], reloads.successes), (["result": "failure"], reloads.failures)])
+        add(
+            "config_last_reload_successful", "0 while the files on disk are not the rules being served.",
+            reloads.hasLastFailed ? 0 : 1)
+        add("config_generation", "How many configurations have been served.", reloads.generation)
+    }
+
+    private mutating func addExpiries(_ expiries: [Expiry]) {
+        var (identities, authority, sets, certificates) = ([Sample](), [Sample](), [Sample](), [Sample]())
+        for expiry in expiries {
+            let time = expiry.time.seconds
+            switch expiry.thing {
+            case .identity(let name): identities.append((["identity": name], time))
+            case .authority: authority.append(([String: String](), time))
+            case .pins(let pattern): sets.append((["pattern": pattern.label], time))
+            case .pinnedCertificate(let pattern, let pin):
+                certificates.append((["pattern": pattern.label, "pin": pin.description], time))
+            }
+        }
+        add("identity_expiry_timestamp_seconds", "When a client identity's certificate expires.", identities)
+        add("ca_expiry_timestamp_seconds", "When the CA that callers trust expires.", authority)
+        add("pins_expiry_timestamp_seconds", "When a set of pins stops blocking.", sets)
+        add(
+            "pinned_certificate_expiry_timestamp_seconds",
+            "When the last known certificate for a pin expires.", certificates)
+    }
+
+    private mutating func addSinks(_ sinks: [(sink: String, counts: Deliveries.Counts)]) {
+        func each(_ value: (Deliveries.Counts) -> Int) -> [Sample] {
+            sinks.map { (["sink": $0.sink], value($0.counts)) }
+        }
+        add("sink_up", "0 while the last attempt to deliver has failed.", each { $0.problem == nil ? 1 : 0 })
+        add("sink_backlog", "Records that a sink has yet to take.", each(\.backlog))
+        add("sink_delivered_total", "Records that a sink has taken.", each(\.delivered))
+        add("sink_failures_total", "Attempts to deliver that failed.", each(\.failures))
+        add("sink_dropped_total", "Records that a sink will never get.", each(\.dropped))
+    }
+
+    private mutating func add(_ name: String, _ help: String, _ value: Int) {
+        add(name, help, [([:], value)])
+    }
+
+    private mutating func add(_ name: String, _ help: String, _ samples: [Sample]) {
+        guard !samples.isEmpty else { return }
+        text +=
+            "# HELP pingate_\(name) \(help)\n# TYPE pingate_\(name) \(name.hasSuffix("_total") ? "counter" : "gauge")\n"
+        for (labels, value) in samples {
+            // In a fixed order, with `kind` before `action`. Once no control character is left, JSON's escapes are the format's.
+            let pairs = labels.sorted { $0.key > $1.key }.map { "\($0.key)=\($0.value.printable.json.text)" }
+                .joined(separator: ",")
+            text += "pingate_\(name)\(pairs.isEmpty ? "" : "{\(pairs)}") \(value)\n"
+        }
     }
 }

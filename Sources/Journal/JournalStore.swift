@@ -1,12 +1,18 @@
 import Addresses
 import Support
 
-/// Where the journal is kept. A store is used by one thread at a time, and its calls block.
-package protocol JournalStore: AnyObject {
+/// The part of a store that the writer needs.
+package protocol JournalIntake: AnyObject {
     /// Stores all of a batch, durably, or none of it. Storing it again changes nothing, so a batch whose
     /// fate is unknown can be repeated.
     func append(_ records: [ViolationRecord], chains: [SeenChain]) throws(Problem)
 
+    /// Removes the oldest of whatever is beyond the bounds.
+    func prune(to retention: Retention, at now: Timestamp) throws(Problem)
+}
+
+/// Where the journal is kept. A store is used by one thread at a time, and its calls block.
+package protocol JournalStore: JournalIntake {
     /// Visits, oldest first, the matching records that were stored after `position`. Returns the position
     /// from which the next call misses none and repeats none.
     @discardableResult
@@ -17,13 +23,46 @@ package protocol JournalStore: AnyObject {
     /// By host and port, and for each the latest first.
     func seenChains(of host: HostName?, since: Timestamp?) throws(Problem) -> [SeenChain]
 
-    /// Removes the oldest of whatever is beyond the bounds.
-    func prune(to retention: Retention, at now: Timestamp) throws(Problem)
+    /// The most recently seen first. No certificate is read.
+    func seenEndpoints(since: Timestamp, limit: Int) throws(Problem) -> [SeenEndpoint]
+
+    /// By host and kind, the most frequent first.
+    func totals(matching filter: ViolationFilter) throws(Problem) -> [ViolationTotal]
+
+    /// `count` spans of `step` each, from `start`.
+    func timeline(matching filter: ViolationFilter, from start: Timestamp, step: Duration, count: Int)
+        throws(Problem) -> [TimelineBucket]
+
+    /// Just after the last record that was ever stored.
+    func end() throws(Problem) -> JournalPosition
+
+    /// In the order of storing.
+    func entries(after position: JournalPosition, limit: Int) throws(Problem) -> [JournalEntry]
+
+    /// A bookmark is how far one sink has got. This forgets all others; a new one starts at the end.
+    func keepBookmarks(named names: Set<String>) throws(Problem)
+
+    /// The end, if there is no such bookmark.
+    func bookmark(named name: String) throws(Problem) -> JournalPosition
+
+    func moveBookmark(named name: String, to position: JournalPosition) throws(Problem)
+
+    /// Checks every seal. `earlier` is a head from an earlier check, which the chain must still pass through.
+    func verify(under key: JournalKey, passingThrough earlier: JournalLink?) throws(Problem) -> JournalVerdict
 }
 
 /// A place in the order of storing, which is not quite the order of time.
 package struct JournalPosition: Hashable, Sendable {
     let sequence: Int64
+
+    /// How many records were stored after `earlier`, up to here.
+    package func distance(from earlier: JournalPosition) -> Int { Int(max(0, sequence - earlier.sequence)) }
+}
+
+/// A record, and the position just after it.
+package struct JournalEntry: Sendable {
+    package let record: ViolationRecord
+    package let position: JournalPosition
 }
 
 /// A record must meet every condition that is set.
@@ -33,6 +72,13 @@ package struct ViolationFilter: Sendable {
     package var host: HostName?
     package var port: UInt16?
     package var kind: ViolationKind?
+    package var until: Timestamp?
+    package var action: Violation.Action?
+    package var caller: String?
+    /// A part of the host's or the caller's name, in lower case.
+    package var text: String?
+    /// Only this many, the newest. It does not hold back a follower.
+    package var limit: Int?
 
     package init(
         id: ViolationID? = nil, since: Timestamp? = nil, host: HostName? = nil, kind: ViolationKind? = nil
@@ -53,5 +99,8 @@ package struct Retention: Hashable, Sendable {
     /// cannot push out what `pins test` relies on.
     package var chainsPerEndpoint = 64
 
-    package init() {}
+    package init(age: Duration? = nil, bytes: Int? = nil) {
+        self.age = age ?? self.age
+        self.bytes = bytes ?? self.bytes
+    }
 }

@@ -10,12 +10,14 @@ package final class JournalWriter: Sendable {
     /// The one folder that the journal writes in.
     package static func folder(in state: FilePath) -> FilePath { SQLiteJournal.folder(in: state) }
 
-    package convenience init(state: FilePath, retention: Retention = Retention()) throws(Problem) {
-        try self.init(store: SQLiteJournal(state: state), retention: retention)
+    package convenience init(
+        at location: JournalLocation, key: JournalKey, retention: Retention = Retention()
+    ) throws(Problem) {
+        try self.init(store: location.intake(sealingWith: key), retention: retention)
     }
 
     package init(
-        store: sending any JournalStore, retention: Retention = Retention(), log: ServerLog = .standardError
+        store: sending any JournalIntake, retention: Retention = Retention(), log: ServerLog = .standardError
     ) throws(Problem) {
         let (inbox, finished) = (inbox, finished)
         var scribe: Scribe? = Scribe(inbox: inbox, store: store, retention: retention, log: log)

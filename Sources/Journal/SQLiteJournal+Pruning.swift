@@ -31,14 +31,18 @@ extension SQLiteJournal {
             """)
     }
 
-    /// A few at a time, so that the write-ahead log stays small. Returns how many went.
+    /// In the order of storing, which keeps the chain of seals whole, and a few at a time, which keeps the
+    /// write-ahead log small. Returns how many went.
     private func removeOldestViolations(before horizon: Timestamp) throws(Problem) -> Int {
-        let removal: SQL = """
-            DELETE FROM violations WHERE sequence IN (
-                SELECT sequence FROM violations WHERE time < \(horizon) ORDER BY time, sequence LIMIT 250)
-            RETURNING chain
-            """
-        return try database.transaction { () throws(Problem) in
+        try database.transaction { () throws(Problem) in
+            let oldest = try database.query(
+                "SELECT sequence, time FROM violations ORDER BY sequence LIMIT 250"
+            ) { row throws(Problem) in
+                try (sequence: row.next(Int64.self), time: row.next(Timestamp.self))
+            }
+            guard let last = oldest.prefix(while: { $0.time < horizon }).last else { return 0 }
+            try releaseRecords(through: last.sequence, dated: last.time)
+            let removal: SQL = "DELETE FROM violations WHERE sequence <= \(last.sequence) RETURNING chain"
             let chains = try database.query(removal) { row throws(Problem) in try row.next(Int64?.self) }
             for chain in Set(chains.compactMap { $0 }) {
                 try database.execute(

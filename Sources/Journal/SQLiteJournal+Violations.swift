@@ -4,21 +4,28 @@ import PKI
 import Support
 
 extension SQLiteJournal {
-    func insert(_ record: ViolationRecord) throws(Problem) {
+    func insert(_ record: ViolationRecord, in ledger: inout Ledger) throws(Problem) {
         let violation = record.violation
-        // Asked first because an ignored INSERT uses up a sequence number, and a gap should mean a loss.
         guard try database.value("SELECT 1 FROM violations WHERE id = \(record.id)", as: Int.self) == nil
         else { return }
+        let certificates = violation.chain?.stored
         var chain: Int64?
-        if let certificates = violation.chain { chain = try identifier(of: certificates) }
+        if let certificates { chain = try identifier(ofChain: certificates) }
+        let columns: [any SQLStorable] = [
+            record.id, record.time, record.count, violation.kind, violation.action, violation.detail,
+            violation.host, violation.port, violation.address, violation.caller, violation.client,
+            violation.identity, violation.rule?.file.text, violation.rule?.line,
+            violation.expectedPins.map(StoredPins.init), violation.seenPins.map(StoredPins.init),
+            violation.fix,
+            violation.failingCertificate,
+        ]
+        let values = columns.map(\.sqlValue)
+        ledger.head = ledger.head.next(holding: values, chainDigest: certificates?.sha256, under: key)
         try database.execute(
             """
-            INSERT INTO violations (\(Self.recordColumns), chain) VALUES (
-                \(record.id), \(record.time), \(record.count), \(violation.kind), \(violation.action),
-                \(violation.detail), \(violation.host), \(violation.port), \(violation.address),
-                \(violation.caller), \(violation.client), \(violation.identity), \(violation.rule?.file.text),
-                \(violation.rule?.line), \(violation.expectedPins.map(StoredPins.init)),
-                \(violation.seenPins.map(StoredPins.init)), \(chain))
+            INSERT INTO violations (sequence, seal, chain, \(Self.recordColumns)) VALUES (
+                \(ledger.head.sequence), \(ledger.head.seal), \(chain),
+                \(values.map { "\($0)" as SQL }.joined(by: ",")))
             """)
     }
 
@@ -26,40 +33,45 @@ extension SQLiteJournal {
     package func readViolations(
         matching filter: ViolationFilter, after position: JournalPosition?, _ visit: (ViolationRecord) -> Void
     ) throws(Problem) -> JournalPosition {
-        let conditions: [SQL?] = [
-            "TRUE", position.map { "sequence > \($0.sequence)" }, filter.id.map { "id = \($0)" },
-            filter.since.map { "time >= \($0)" }, filter.host.map { "host = \($0)" },
-            filter.port.map { "port = \($0)" }, filter.kind.map { "kind = \($0)" },
-        ]
         // For a follower, NOT INDEXED leaves only the quick way: along the few new rows.
+        let way: SQL =
+            position != nil ? "NOT INDEXED" : filter.id == nil ? "INDEXED BY violations_by_time" : ""
+        let newer: SQL = position.map { "sequence > \($0.sequence) AND" } ?? ""
         let search: SQL = """
-            SELECT sequence FROM violations \(position == nil ? "" as SQL : "NOT INDEXED")
-            WHERE \(conditions.compactMap { $0 }.joined(by: " AND ")) ORDER BY time, sequence
+            SELECT sequence FROM violations \(way) WHERE \(newer) \(filter.condition)
+            ORDER BY time DESC, sequence DESC LIMIT \(position == nil ? filter.limit ?? -1 : -1)
             """
-        let (matches, end) = try database.readTransaction { () throws(Problem) in
-            let matches = try database.query(search) { row throws(Problem) in try row.next(Int64.self) }
-            return (matches, try database.value("SELECT max(sequence) FROM violations", as: Int64?.self))
+        let (newestFirst, end) = try database.readTransaction { () throws(Problem) in
+            (try database.query(search) { row throws(Problem) in try row.next(Int64.self) }, try self.end())
         }
         // Fetched a page at a time and visited outside any transaction, so a slow reader holds nothing up.
+        let matches = Array(newestFirst.reversed())
         var decoder = ChainDecoder(for: database)
         for start in stride(from: 0, to: matches.count, by: 200) {
-            try records(at: matches[start...].prefix(200), decoder: &decoder).forEach(visit)
+            let page = matches[start...].prefix(200).map { "\($0)" as SQL }.joined(by: ",")
+            let found = try entries("sequence IN (\(page)) ORDER BY time, sequence", decoder: &decoder)
+            for entry in found { visit(entry.record) }
         }
-        return JournalPosition(sequence: max(end.flatMap { $0 } ?? 0, position?.sequence ?? 0))
+        return JournalPosition(sequence: max(end.sequence, position?.sequence ?? 0))
     }
 
-    private static let recordColumns: SQL = """
-        id, time, count, kind, action, detail, host, port, address, caller, client, identity,
-        rule_file, rule_line, expected_pins, seen_pins
-        """
+    package func end() throws(Problem) -> JournalPosition {
+        let last = try database.value(
+            "SELECT seq FROM sqlite_sequence WHERE name = 'violations'", as: Int64.self)
+        return JournalPosition(sequence: last ?? 0)
+    }
 
-    private func records(
-        at sequences: ArraySlice<Int64>, decoder: inout ChainDecoder
-    ) throws(Problem) -> [ViolationRecord] {
+    /// What a seal covers, in this order.
+    static let recordColumns: SQL = """
+        id, time, count, kind, action, detail, host, port, address, caller, client, identity,
+        rule_file, rule_line, expected_pins, seen_pins, fix, failing_certificate
+        """
+    static let recordColumnCount = 18
+
+    func entries(_ choice: SQL, decoder: inout ChainDecoder) throws(Problem) -> [JournalEntry] {
         let page: SQL = """
-            SELECT \(Self.recordColumns), (SELECT certificates FROM chains WHERE chains.id = chain)
-            FROM violations WHERE sequence IN (\(sequences.map { "\($0)" as SQL }.joined(by: ",")))
-            ORDER BY time, sequence
+            SELECT \(Self.recordColumns), (SELECT certificates FROM chains WHERE chains.id = chain), sequence
+            FROM violations WHERE \(choice)
             """
         return try database.query(page) { row throws(Problem) in
             let (id, time, count): (ViolationID, Timestamp, Int) = try (row.next(), row.next(), row.next())
@@ -74,14 +86,17 @@ extension SQLiteJournal {
             violation.rule = file.map { SourceLine(file: FilePath($0), line: line) }
             violation.expectedPins = try row.next(StoredPins?.self)?.pins
             violation.seenPins = try row.next(StoredPins?.self)?.pins
+            violation.fix = try row.next(String?.self)
+            violation.failingCertificate = try row.next(Int?.self)
             if let stored = try row.next([UInt8]?.self) { violation.chain = try decoder.decode(stored) }
-            return ViolationRecord(id: id, time: time, violation: violation, count: count)
+            return JournalEntry(
+                record: ViolationRecord(id: id, time: time, violation: violation, count: count),
+                position: JournalPosition(sequence: try row.next()))
         }
     }
 
     /// A chain is stored once, however many records show it.
-    private func identifier(of chain: [Certificate]) throws(Problem) -> Int64? {
-        let stored = chain.stored
+    private func identifier(ofChain stored: [UInt8]) throws(Problem) -> Int64? {
         let digest = stored.sha256
         if let known = try database.value("SELECT id FROM chains WHERE digest = \(digest)", as: Int64.self) {
             return known
@@ -89,5 +104,17 @@ extension SQLiteJournal {
         return try database.value(
             "INSERT INTO chains (digest, certificates) VALUES (\(digest), \(stored)) RETURNING id",
             as: Int64.self)
+    }
+}
+
+extension ViolationFilter {
+    var condition: SQL {
+        let conditions: [SQL?] = [
+            "TRUE", id.map { "id = \($0)" }, since.map { "time >= \($0)" }, until.map { "time < \($0)" },
+            host.map { "host = \($0)" }, port.map { "port = \($0)" }, kind.map { "kind = \($0)" },
+            action.map { "action = \($0)" }, caller.map { "caller = \($0)" },
+            text.map { "(instr(host, \($0)) OR instr(lower(caller), \($0)))" },
+        ]
+        return conditions.compactMap { $0 }.joined(by: " AND ")
     }
 }

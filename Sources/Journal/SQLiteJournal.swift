@@ -6,9 +6,11 @@ import Support
 /// The journal of one machine, in a file that any number of processes may have open.
 package final class SQLiteJournal: JournalStore {
     let database: Database
+    let key: JournalKey
 
     /// Makes the journal if `state` has none.
-    package init(state: FilePath) throws(Problem) {
+    package init(state: FilePath, key: JournalKey = .blank) throws(Problem) {
+        self.key = key
         try state.createFolder(permissions: 0o700)
         try Self.folder(in: state).createFolder(permissions: 0o700)
         database = try Database(file: Self.file(in: state), schema: Self.schema, creating: true)
@@ -31,7 +33,11 @@ package final class SQLiteJournal: JournalStore {
 
     package func append(_ records: [ViolationRecord], chains: [SeenChain]) throws(Problem) {
         try database.transaction { () throws(Problem) in
-            for record in records { try insert(record) }
+            if !records.isEmpty {
+                try changeLedger { ledger throws(Problem) in
+                    for record in records { try insert(record, in: &ledger) }
+                }
+            }
             for chain in chains { try merge(chain) }
         }
     }
@@ -61,7 +67,23 @@ package final class SQLiteJournal: JournalStore {
                 last_seen INTEGER NOT NULL, bytes INTEGER NOT NULL, chain BLOB NOT NULL, path BLOB NOT NULL
             );
             CREATE INDEX sightings_by_age ON sightings (host, port, last_seen, refusal, bytes);
+            """,
+            // Each index holds every column that can be filtered on, so that a search reads no record.
             """
+            ALTER TABLE violations ADD COLUMN fix TEXT;
+            ALTER TABLE violations ADD COLUMN failing_certificate INTEGER;
+            ALTER TABLE violations ADD COLUMN seal BLOB;
+            DROP INDEX violations_by_time;
+            DROP INDEX violations_by_host;
+            DROP INDEX violations_by_kind;
+            CREATE INDEX violations_by_time ON violations (time, sequence, kind, action, count, host, port, caller);
+            CREATE INDEX violations_by_host ON violations (host, kind, action, caller, time, count, port);
+            CREATE TABLE ledger (
+                base INTEGER NOT NULL, base_seal BLOB NOT NULL, head INTEGER NOT NULL, head_seal BLOB NOT NULL,
+                broken INTEGER, seal BLOB NOT NULL
+            );
+            CREATE TABLE bookmarks (name TEXT PRIMARY KEY, sequence INTEGER NOT NULL);
+            """,
         ])
 }
 

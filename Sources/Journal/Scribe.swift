@@ -4,7 +4,7 @@ import Support
 /// The work of the journal's thread: log, store, try again, prune.
 final class Scribe {
     private let inbox: JournalInbox
-    private let store: any JournalStore
+    private let store: any JournalIntake
     private let retention: Retention
     private let log: ServerLog
 
@@ -16,7 +16,7 @@ final class Scribe {
     private var bytesSincePruning = 0
     private var announcedLosses = 0
 
-    init(inbox: JournalInbox, store: any JournalStore, retention: Retention, log: ServerLog) {
+    init(inbox: JournalInbox, store: any JournalIntake, retention: Retention, log: ServerLog) {
         self.inbox = inbox
         self.store = store
         self.retention = retention

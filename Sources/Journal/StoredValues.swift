@@ -34,6 +34,12 @@ extension SocketAddress: StoredAsText {
     }
 }
 
+extension SQLValue: SQLStorable {
+    package var sqlValue: SQLValue { self }
+
+    package init?(sqlValue: SQLValue) { self = sqlValue }
+}
+
 /// The digests, one after another.
 struct StoredPins: SQLStorable {
     let pins: [Pin]

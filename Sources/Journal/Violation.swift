@@ -27,6 +27,10 @@ package struct Violation: Hashable, Sendable {
     package var seenPins: [Pin]?
     /// As the origin served it.
     package var chain: [Certificate]?
+    /// What an operator can do about it, if the check that failed knows more than the kind tells.
+    package var fix: String?
+    /// A position in `chain`, if the check that failed blames one certificate.
+    package var failingCertificate: Int?
 
     package init(kind: ViolationKind, action: Action, detail: String) {
         self.kind = kind
@@ -68,6 +72,7 @@ package struct ViolationRecord: Hashable, Sendable, JSONRepresentable {
             "caller": violation.caller, "client": violation.client, "identity": violation.identity,
             "rule": violation.rule, "detail": violation.detail, "expected_pins": violation.expectedPins,
             "seen_pins": violation.seenPins, "chain": violation.chain?.map(\.pem), "count": count,
+            "fix": violation.likelyFix,
         ]
     }
 }

@@ -8,12 +8,13 @@ import KeyAgent
 import PKI
 import Policy
 import Proxy
+import Sinks
 import Support
 import Upstream
 
 /// What the supervisor tells the proxy.
 enum ProxyOrder: Codable {
-    /// With the listeners attached, the admin's last, and then any connection to the key agent.
+    /// With the listeners attached, the admin's last, then the outlets, and then any connection to the key agent.
     case start(file: String, SourceSnapshot, ReloadHistory, socketCount: Int)
     /// With a new connection to the key agent attached.
     case useAgent
@@ -25,9 +26,8 @@ enum ProxyOrder: Codable {
 /// The child that faces the network.
 package final class ProxyProcess {
     private var configuration: Configuration
-    private let journal: JournalWriter
+    private let monitoring: Monitoring
     private let server: ProxyServer
-    private let status: GatewayStatus
     private let monitor: LoopBound<PinMonitor>
 
     package static func run(keychain access: (some KeychainAccess).Type) throws {
@@ -37,6 +37,7 @@ package final class ProxyProcess {
                 link.nextOrder(ProxyOrder.self)
         else { throw Child.unsupervised }
         let configuration = try Configuration.load(FilePath(file), from: sources)
+        let journalKey = try JournalKey(keptIn: configuration.journalKeyFile)
         try confine(
             configuration,
             keychain: access.init(
@@ -46,10 +47,15 @@ package final class ProxyProcess {
             // If it has gone again, the supervisor will send another.
             for connection in connections { try? keys.attach(Descriptor(connection)) }
         }
-        useAgent(attached.dropFirst(socketCount))
+        let sockets = attached.prefix(socketCount).map(Socket.init)
+        let outlets = attached.dropFirst(socketCount).prefix(Outlet.Kind.allCases.count)
+        useAgent(attached[outlets.endIndex...])
+        let monitoring = try Monitoring(
+            configuration, reloads: reloads, journalKey: journalKey, outlets: Outlets(Array(outlets)),
+            keys: keys,
+            ownListeners: sockets.compactMap(\.localAddress))
         let process = try ProxyProcess(
-            configuration, sockets: attached.prefix(socketCount).map(Socket.init), identities: keys,
-            reloads: reloads)
+            configuration, sockets: sockets, identities: keys, monitoring: monitoring)
         link.answer(done: true)
         while let (order, attached) = link.nextOrder(ProxyOrder.self) {
             switch order {
@@ -74,25 +80,24 @@ package final class ProxyProcess {
 
     private init(
         _ configuration: Configuration, sockets: [Socket], identities: any IdentitySource & LoginStore,
-        reloads: ReloadHistory
+        monitoring: Monitoring
     ) throws(Problem) {
         try configuration.rules.prepare()
         self.configuration = configuration
-        journal = try JournalWriter(state: configuration.state)
         let services = Upstream.Services(
-            identities: identities, journal: journal, ownListeners: sockets.compactMap(\.localAddress))
+            identities: identities, journal: monitoring.journal,
+            ownListeners: sockets.compactMap(\.localAddress), traffic: monitoring.traffic)
         let server = try ProxyServer(
             listeners: Array(sockets.prefix(configuration.listeners.count)), configuration: configuration,
             services: services, logins: identities)
-        let status = GatewayStatus(journal: journal, reloads: reloads)
         let admin = configuration.admin == nil ? nil : sockets.last
-        (self.server, self.status) = (server, status)
+        (self.server, self.monitoring) = (server, monitoring)
         monitor = try EventLoop.start(named: "admin") { loop throws(SystemError) in
-            if let admin { try AdminListener.start(admin, on: loop, status: status) }
+            if let admin { try monitoring.serveConsole(on: admin, from: loop) }
             return PinMonitor(Upstream(on: loop, configuration: configuration, services: services))
         }
         try startBackgroundThread(named: "keychain-watch") {
-            ProxyProcess.follow(identities, telling: server, status)
+            ProxyProcess.follow(identities, telling: server, monitoring)
         }
     }
 
@@ -101,36 +106,35 @@ package final class ProxyProcess {
             let new = try Configuration.load(configuration.file, from: sources)
             try new.rules.prepare()
             configuration = new
+            monitoring.apply(new)
             server.apply(new)
             monitor.post { $0.apply(new) }
         }
-        status.update { $0.reloads = reloads }
+        monitoring.status.update { $0.reloads = reloads }
     }
 
     private func drain() {
-        status.update { $0.isDraining = true }
+        monitoring.status.update { $0.isDraining = true }
         if !server.drain(within: configuration.limits.drainTimeout) {
             ServerLog.write(
                 "drain-timeout", level: .warning, ["detail": "Exchanges still under way were cut."])
         }
-        journal.close()
+        monitoring.close()
         ServerLog.flush()
     }
 
     /// Tells the workers whenever the keychain changes, locks or goes away.
     private static func follow(
-        _ identities: any IdentitySource, telling server: ProxyServer, _ status: GatewayStatus
+        _ identities: any IdentitySource, telling server: ProxyServer, _ monitoring: Monitoring
     ) {
         var known = try? identities.revision()
-        var isFirst = true
         while true {
             let revision = try? identities.revision()
-            if revision != known { server.identitiesChanged() }
-            if revision != known || isFirst {
-                let authority = Result { () throws(Problem) in _ = try identities.authority() }
-                status.update { $0.keychain = authority }
+            if revision != known {
+                server.identitiesChanged()
+                monitoring.identitiesChanged()
             }
-            (known, isFirst) = (revision, false)
+            known = revision
             usleep(250_000)
         }
     }

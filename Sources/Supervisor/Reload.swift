@@ -25,6 +25,8 @@ struct Reload {
             ("admin", new.admin == old.admin),
             ("workers", new.workers == old.workers), ("state", new.state == old.state),
             ("keychain", new.keychain == old.keychain),
+            ("monitoring.journal", new.monitoring.journal == old.monitoring.journal),
+            ("monitoring.access_log", new.monitoring.accessLog == old.monitoring.accessLog),
         ]
         if let (key, _) = fixed.first(where: { !$0.1 }) {
             throw Problem(

@@ -4,7 +4,9 @@ import Console
 import EventLoop
 import Glibc
 import Journal
+import KeyAgent
 import Policy
+import Sinks
 import Support
 
 /// `serve` itself. It faces no network: it binds the listeners, reads and watches the configuration,
@@ -17,12 +19,14 @@ package final class Supervisor {
     private var sockets: [Socket] = []
     private let proxy = KeptChild(.proxy)
     private let agent: AgentKeeper
+    private let outlets: OutletKeeper
 
     /// Call before any thread exists, so that none of them takes a signal.
     package init(_ configuration: Configuration, keychain: any KeychainAccess) throws(Problem) {
         agent = try AgentKeeper(configuration, access: keychain)
         self.configuration = configuration
         watch = SourceWatch(configuration.sources)
+        outlets = OutletKeeper(configuration.monitoring)
         var wanted = sigset_t()
         for number in [SIGHUP, SIGINT, SIGTERM, SIGCHLD] { sigaddset(&wanted, number) }
         sigprocmask(SIG_BLOCK, &wanted, nil)
@@ -76,11 +80,18 @@ package final class Supervisor {
 
     // MARK: Children
 
-    private func brief(_ child: Child) -> Bool {
+    private func brief(_ child: Child) throws(Problem) -> Bool {
+        var links: [Int32] = []
+        defer { for link in links { close(link) } }
+        for kind in Outlet.Kind.allCases {
+            let (ours, theirs) = try Descriptor.socketPair()
+            links.append(theirs.number)
+            try outlets.serve(kind, on: ours)
+        }
         let order = ProxyOrder.start(
             file: configuration.file.text, configuration.sources, reloads, socketCount: sockets.count)
         return child.link.order(
-            order, attaching: sockets.map(\.descriptor) + [agent.connectProxy()].compactMap(\.self))
+            order, attaching: sockets.map(\.descriptor) + links + [agent.connectProxy()].compactMap(\.self))
     }
 
     private func reviveChildren() {
@@ -116,6 +127,7 @@ package final class Supervisor {
             let reload = try Reload(outcome, replacing: configuration, by: trigger)
             try agent.apply(reload.configuration)
             configuration = reload.configuration
+            outlets.apply(configuration.monitoring)
             reloads.note(succeeded: true)
             proxy.order(ProxyOrder.reload(configuration.sources, reloads))
             logWarnings()

@@ -139,6 +139,8 @@ package struct Admission: Sendable {
                 "\(violation.detail.dropLast()) (seen on a separate connection, which is weaker: the caller's own is passed through)."
         }
         (violation.address, violation.chain) = (address, evidence.chain)
+        violation.fix = finding.fix
+        violation.failingCertificate = finding.certificate.flatMap(evidence.chain.firstIndex)
         violation.expectedPins = finding.expectedPins
         violation.seenPins = finding.seenPins ?? evidence.chain.map(\.pin)
         return violation

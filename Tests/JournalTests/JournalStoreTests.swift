@@ -40,7 +40,8 @@ struct JournalStoreTests {
             record.json.text == """
                 {"id":"\(record.id)","time":"1970-01-01T00:00:00.000Z","kind":"cleartext","action":"blocked",\
                 "host":null,"port":null,"address":null,"caller":null,"client":null,"identity":null,\
-                "rule":null,"detail":"No.","expected_pins":null,"seen_pins":null,"chain":null,"count":1}
+                "rule":null,"detail":"No.","expected_pins":null,"seen_pins":null,"chain":null,"count":1,\
+                "fix":"\(record.violation.likelyFix)"}
                 """)
     }
 

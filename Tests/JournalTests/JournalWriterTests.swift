@@ -9,7 +9,7 @@ import Testing
 
 struct JournalWriterTests {
     /// A store whose disk the test can fill or stall.
-    final class Disk: JournalStore, Sendable {
+    final class Disk: JournalIntake, Sendable {
         let isFull = Atomic(false)
         let stall = DispatchGroup()
         let stored = Mutex<[ViolationRecord]>([])
@@ -20,15 +20,7 @@ struct JournalWriterTests {
             stored.withLock { $0 += records }
         }
 
-        func readViolations(
-            matching filter: ViolationFilter, after position: JournalPosition?,
-            _ visit: (ViolationRecord) -> Void
-        ) -> JournalPosition {
-            stored.withLock { $0 }.forEach(visit)
-            return JournalPosition(sequence: 0)
-        }
-
-        func seenChains(of host: HostName?, since: Timestamp?) -> [SeenChain] { [] }
+        func violations() throws -> [ViolationRecord] { stored.withLock { $0 } }
         func prune(to retention: Retention, at now: Timestamp) {}
     }
 

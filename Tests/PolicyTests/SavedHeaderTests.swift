@@ -37,7 +37,7 @@ import Trust
                 """)
         #expect(try configuration["z.x.a.test"].pins == PinSet(any: [pin(1), pin(2)]))
         #expect(try configuration["x.a.test"].pins == PinSet(any: [pin(3)], enforce: false))
-        #expect(configuration.warnings.count == 1 && configuration.warns("sends no reports"))
+        #expect(configuration.monitoring.reportAddresses.map(\.url.text) == ["https://r.test/a;b"])
     }
 
     @Test(arguments: [

@@ -15,7 +15,7 @@ private struct TestLog {
     var since = Timestamp.now - .days(10)
 
     func timestamp(over entry: [UInt8], at time: Timestamp = .now - .hours(1)) throws -> [UInt8] {
-        let moment = withUnsafeBytes(of: time.milliseconds.bigEndian, Array.init)
+        let moment = withUnsafeBytes(of: time.milliseconds.bigEndian) { Array($0) }
         let signature = try key.sign(
             [0, 0] + moment + entry + [0, 0], using: SignatureScheme(digest: .sha256))
         return vector([0] + key.publicKey.pin.digest + moment + [0, 0, 4, 3] + vector(signature))

@@ -20,6 +20,7 @@ struct AndroidReader {
         var anchors: Anchors?
         var pins: (set: PinSet, place: SourceLine)?
         var enforcesPins: Bool?
+        var reportURIs: [XMLElement] = []
     }
 
     private static let configChildren = [
@@ -78,6 +79,9 @@ struct AndroidReader {
                 for domain in domains {
                     guard let pattern = try pattern(domain, seen: &seen) else { continue }
                     section.add(values, for: pattern, at: domain.place)
+                    for uri in config.reportURIs {
+                        builder.report(to: uri.text, as: .trustKit, for: pattern, at: uri.place)
+                    }
                 }
                 readDomainConfigs(in: element, inheriting: config, base: base, seen: &seen)
             }
@@ -150,15 +154,14 @@ struct AndroidReader {
         }
         for child in element.children where child.name == "trustkit-config" {
             config.enforcesPins = enforcesPins(child, inherited: inherited.enforcesPins)
+            let stated = child.children.filter { $0.name == "report-uri" }
+            if !stated.isEmpty { config.reportURIs = stated }
         }
         return config
     }
 
     private func enforcesPins(_ element: XMLElement, inherited: Bool?) -> Bool {
         inspect(element, attributes: ["enforcePinning", "disableDefaultReportUri"], children: ["report-uri"])
-        for address in element.children where address.name == "report-uri" {
-            builder.warnOfReportAddress(at: address.place)
-        }
         if let stated = boolean("enforcePinning", of: element) ?? inherited { return stated }
         builder.warn(
             "TrustKit's enforcePinning is false unless it is set, so these pins are only reported",

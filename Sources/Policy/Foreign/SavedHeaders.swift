@@ -58,12 +58,15 @@ struct SavedHeaders {
                     "nothing says which host sent this header", at: header.place,
                     hint: "put a line like `Host: api.bank.example` above it")
             }
-            guard let (pins, includesSubdomains) = try policy(of: header) else { continue }
+            guard let (pins, includesSubdomains, reportURI) = try policy(of: header) else { continue }
             if host.address != nil {
                 section.ignore("pins from an IP address", at: header.place, hint: "pin it in a native file")
             } else if pinned.insert(host).inserted {
                 let pattern = HostPattern(host, includingSubdomains: includesSubdomains)
                 section.add([(.pins(pins), header.place)], for: pattern, at: header.place)
+                if let reportURI {
+                    section.builder.report(to: reportURI, as: .rfc7469, for: pattern, at: header.place)
+                }
             } else {
                 section.builder.warn(
                     "\(host) has one set of pins already, so this header is not used", at: header.place,
@@ -109,7 +112,9 @@ struct SavedHeaders {
     }
 
     /// Nil if a browser would note no pins from it.
-    private func policy(of header: Header) throws(Problem) -> (pins: PinSet, includesSubdomains: Bool)? {
+    private func policy(of header: Header) throws(Problem) -> (
+        pins: PinSet, includesSubdomains: Bool, reportURI: String?
+    )? {
         var pins: [Pin] = []
         var others: [String: String] = [:]
         for (name, value) in Self.directives(in: header.value) {
@@ -130,8 +135,10 @@ struct SavedHeaders {
         guard !pins.isEmpty else {
             throw Problem("the header has no pin-sha256", at: header.place, hint: Pin.advice)
         }
-        if others["report-uri"] != nil { section.builder.warnOfReportAddress(at: header.place) }
-        return (PinSet(any: pins.distinct, enforce: !header.isReportOnly), others["includesubdomains"] != nil)
+        return (
+            PinSet(any: pins.distinct, enforce: !header.isReportOnly), others["includesubdomains"] != nil,
+            others["report-uri"]
+        )
     }
 
     private static func directives(in value: String) -> [(name: String, value: String)] {

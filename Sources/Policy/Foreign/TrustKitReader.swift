@@ -61,16 +61,17 @@ struct TrustKitReader {
         let pins = isExcluded ? nil : try pinSet(settings, of: domain)
         let includesSubdomains = boolean(settings["TSKIncludeSubdomains"]) ?? false
         if let field = settings["TSKPublicKeyAlgorithms"] { section.ignore(field.key, at: field.place) }
-        if let field = settings["TSKReportUris"] { section.builder.warnOfReportAddress(at: field.place) }
         guard let host = section.host(domain.key, isCaseSensitive: true, at: domain.place) else { return }
         guard !includesSubdomains || !host.isPublicSuffix else {
             throw Problem(
                 "TrustKit refuses to pin every name under the public suffix \(host)", at: domain.place,
                 hint: "name a domain that one party owns")
         }
-        index.set(
-            Entry(pins: pins, at: domain.place),
-            for: HostPattern(host, includingSubdomains: includesSubdomains))
+        let pattern = HostPattern(host, includingSubdomains: includesSubdomains)
+        index.set(Entry(pins: pins, at: domain.place), for: pattern)
+        for item in settings["TSKReportUris"]?.value.items ?? [] {
+            section.builder.report(to: item.text ?? "", as: .trustKit, for: pattern, at: item.place)
+        }
     }
 
     private func pinSet(_ settings: [String: Node.Field], of domain: Node.Field) throws(Problem) -> PinSet {
@@ -112,12 +113,6 @@ struct TrustKitReader {
             at: field.place,
             hint: "write <\(value)/>")
         return value
-    }
-}
-
-extension RuleBuilder {
-    func warnOfReportAddress(at place: SourceLine) {
-        warn("pingate sends no reports to this address", at: place, hint: "`pingate violations` shows them")
     }
 }
 

@@ -11,6 +11,7 @@ final class RuleBuilder {
     var hasTransparencyLogs = false
     /// The pin files on trial.
     var candidates: Set<FilePath> = []
+    var reportAddresses: [ReportAddress] = []
     private(set) var errors: [Problem] = []
     private(set) var warnings: [Problem] = []
     private var index = PatternIndex()

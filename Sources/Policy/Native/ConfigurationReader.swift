@@ -108,9 +108,7 @@ struct ConfigurationReader {
         let credentials =
             value(.credentials) { node throws(Problem) in try CredentialTable(node, builder: builder) }
             ?? CredentialTable()
-        let monitoring = value(.monitoring) { node throws(Problem) in
-            try MonitoringSettings(node, builder: builder)
-        }
+        let monitoring = value(.monitoring, MonitoringSettings.init) ?? MonitoringSettings()
         let ruleReader = RuleReader(
             builder: builder,
             authority: .configuration(callers: callers?.names ?? [], credentials: credentials.names))
@@ -129,7 +127,7 @@ struct ConfigurationReader {
             file: file, listeners: listeners, admin: admin, workers: workers, state: locations.state,
             keychain: locations.keychain, limits: limits, dns: dns ?? DNSSettings(),
             probeInterval: probeInterval ?? .hours(1), callers: callers ?? CallerTable(),
-            credentials: credentials, monitoring: monitoring ?? MonitoringSettings(), rules: rules,
+            credentials: credentials, monitoring: monitoring.adding(builder.reportAddresses), rules: rules,
             identityNames: Set((rules.identityUses + credentials.identityUses).map(\.name)),
             pinFiles: filesRead,
             isBlank: sections.isEmpty,

@@ -3,12 +3,12 @@ import Support
 import Trust
 
 /// One of the three lists of a pin set. The raw value is its key in a file.
-enum PinPosition: String, CaseIterable {
+package enum PinPosition: String, CaseIterable, Sendable {
     case leaf, ca, any
 }
 
 extension PinSet {
-    subscript(position: PinPosition) -> [Pin] {
+    package subscript(position: PinPosition) -> [Pin] {
         get {
             switch position {
             case .leaf: leaf
@@ -26,7 +26,7 @@ extension PinSet {
     }
 
     /// Those whose list is not empty.
-    var positions: [PinPosition] { PinPosition.allCases.filter { !self[$0].isEmpty } }
+    package var positions: [PinPosition] { PinPosition.allCases.filter { !self[$0].isEmpty } }
 
     /// The same pins in one fixed order, for comparing.
     var sorted: PinSet {
@@ -36,6 +36,4 @@ extension PinSet {
         }
         return sorted
     }
-
-    func hasExpired(at now: Timestamp) -> Bool { expires.map { $0.start <= now } ?? false }
 }

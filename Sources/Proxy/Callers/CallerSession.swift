@@ -150,7 +150,7 @@ final class CallerSession {
     /// Sends the refusal to the journal or the log, and returns the caller's answer.
     @discardableResult
     func record(_ refusal: Refusal, going endpoint: Endpoint?) -> LocalResponse {
-        guard case .violation(var violation, _, _) = refusal else {
+        guard case .violation(var violation, let fix, _) = refusal else {
             let fields: JSON = [
                 "fault": refusal.name, "host": endpoint?.host, "port": endpoint.map { Int($0.port) },
                 "client": client, "detail": refusal.detail.asSentence,
@@ -158,7 +158,7 @@ final class CallerSession {
             ServerLog.write("fault", level: .warning, fields)
             return LocalResponse(refusal, id: nil)
         }
-        violation.client = client
+        (violation.client, violation.fix) = (client, fix)
         return LocalResponse(refusal, id: worker.upstream.services.journal?.record(violation))
     }
 

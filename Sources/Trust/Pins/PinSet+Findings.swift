@@ -2,7 +2,7 @@ import PKI
 import Support
 
 extension PinSet {
-    func hasExpired(at time: Timestamp) -> Bool { expires.map { $0.start <= time } ?? false }
+    package func hasExpired(at time: Timestamp) -> Bool { expires.map { $0.start <= time } ?? false }
 
     func expiry(seen path: [Certificate]) -> Finding {
         let day = expires?.description ?? ""

@@ -7,7 +7,7 @@ import Support
 
 extension Command {
     private static let stay = Option(
-        "stay", nil, "Leave the gateway and the origins running until interrupted")
+        "stay", nil, "Keep it running, with calls for the console to show, until interrupted")
 
     static let demo = Command(
         "demo", summary: "See the main job done on loopback, with nothing to set up", options: [stay],
@@ -19,17 +19,16 @@ extension Command {
         sigprocmask(SIG_BLOCK, &interrupts, nil)
         signal(SIGPIPE, SIG_IGN)
 
-        let bank = try DemoBank()
+        let bank = try DemoBank(withPartners: invocation.has(stay))
         let gateway = try DemoGateway()
         defer { gateway.remove() }
         let demo = Demo(bank: bank, gateway: gateway)
-        let proxy = try demo.setUp()
+        let proxy = try demo.setUp(withPartners: invocation.has(stay))
         let wentAsExpected = try demo.makeCalls(through: proxy)
         try demo.showLog()
         if invocation.has(stay) {
             demo.invite(to: proxy)
-            var received: Int32 = 0
-            sigwait(&interrupts, &received)
+            try demo.keepCalling(through: proxy, until: interrupts)
         }
         return wentAsExpected ? .fine : .no
     }
@@ -55,7 +54,19 @@ private struct Demo {
         ("A call without TLS.", "http://\(DemoBank.genuine)/balance", "403 cleartext"),
     ]
 
-    func setUp() throws -> SocketAddress {
+    func setUp(withPartners: Bool) throws -> SocketAddress {
+        let pins = bank.pins.map(\.description).joined(separator: ",\n           ")
+        let partners = """
+              "*.partner.example":
+                action: allow
+                anchors: [root.pem]
+                pins:
+                  ca: [\(pins)]
+                  enforce: false
+                  expires: \((Timestamp.now + .days(120)).day)
+                identity: payments
+
+            """
         let rules = """
             defaults: {action: deny}
             hosts:
@@ -63,13 +74,14 @@ private struct Demo {
                 action: allow
                 anchors: [root.pem]
                 pins:
-                  ca: [\(bank.pins.map(\.description).joined(separator: ",\n           "))]
+                  ca: [\(pins)]
                 identity: payments
-            \(bank.origins.map { "  \($0.host): {connect_to: \($0.address)}" }.joined(separator: "\n"))
+            \(withPartners ? partners : "")\(bank.origins.map { "  \($0.host): {connect_to: \($0.address)}" }.joined(separator: "\n"))
 
             """
         Terminal.print(
-            "Three origins are listening on loopback. The gateway gets an identity and these rules:\n")
+            "\(withPartners ? "Five" : "Three") origins are listening on loopback. The gateway gets an identity and these rules:\n"
+        )
         Terminal.print("$ pingate init\n$ pingate identity import payments payments.pem\n$ cat pingate.yaml")
         Terminal.print(indented(rules))
         try gateway.run("init")
@@ -82,8 +94,7 @@ private struct Demo {
     }
 
     func makeCalls(through proxy: SocketAddress) throws -> Bool {
-        let caller = try DemoCaller(
-            proxy: proxy, trusting: Certificate.all(inFile: gateway.folder.resolving("ca.pem")))
+        let caller = try caller(of: proxy)
         var wentAsExpected = true
         for (number, call) in zip(1..., Self.calls) {
             let before = bank.requestCount
@@ -108,12 +119,33 @@ private struct Demo {
         Terminal.print(
             """
 
-            It stays up until you press Ctrl-C. From another terminal:
+            It stays up, and makes a call every second or so, until you press Ctrl-C.
+            The console is at http://\(gateway.admin ?? "")/#/violations?since=15m
+            From another terminal:
               cd \(gateway.folder)
               curl -x \(proxy) --cacert ca.pem https://\(DemoBank.genuine)/balance
               pingate probe \(DemoBank.hijacked)
               pingate violations
             """ + (gateway.admin.map { "\n  curl http://\($0)/metrics" } ?? ""))
+    }
+
+    /// Most calls pass, and the rest give the console something to show.
+    func keepCalling(through proxy: SocketAddress, until interrupts: sigset_t) throws {
+        let (caller, usual) = (
+            try caller(of: proxy), [DemoBank.genuine, DemoBank.steadyPartner, DemoBank.movedPartner]
+        )
+        let urls =
+            (usual + usual + [DemoBank.hijacked, "tracker.example"]).map { "https://\($0)/" }
+            + Self.calls.map(\.url)
+        var (interrupts, pause) = (interrupts, timespec(tv_sec: 1, tv_nsec: 0))
+        while sigtimedwait(&interrupts, nil, &pause) < 0, let url = urls.randomElement() {
+            // Whoever is watching may have changed the rules, or stopped the gateway.
+            _ = try? caller.get(url)
+        }
+    }
+
+    private func caller(of proxy: SocketAddress) throws -> DemoCaller {
+        try DemoCaller(proxy: proxy, trusting: Certificate.all(inFile: gateway.folder.resolving("ca.pem")))
     }
 
     private func indented(_ text: String) -> String {

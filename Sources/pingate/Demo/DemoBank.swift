@@ -8,11 +8,14 @@ import Synchronization
 import TLS
 import Upstream
 
-/// A bank for the demo: a throwaway PKI, and three TLS servers on loopback that require a client certificate.
+/// A bank for the demo: a throwaway PKI, and TLS servers on loopback that require a client certificate.
 final class DemoBank: Sendable {
     static let genuine = "api.bank.example"
     static let hijacked = "pay.bank.example"
     static let neglected = "old.bank.example"
+    /// Two more hosts, whose pins are on trial. The second has moved to another CA.
+    static let steadyPartner = "rates.partner.example"
+    static let movedPartner = "kyc.partner.example"
 
     let root: Certificate
     /// Of the bank's issuing CA, and of the one held in reserve.
@@ -24,12 +27,12 @@ final class DemoBank: Sendable {
 
     var requestCount: Int { requests.count.load(ordering: .sequentiallyConsistent) }
 
-    init() throws {
+    init(withPartners: Bool) throws {
         let root = try Holder("Demo Root CA", .authority(pathLength: nil), under: nil)
         let issuer = try Holder("Bank Issuing CA", .authority(pathLength: 0), under: root)
         let stranger = try Holder("Some Other CA", .authority(pathLength: 0), under: root)
         let clientAuthority = try Holder("Bank Client CA", .authority(pathLength: 0), under: nil)
-        let client = try Holder("payments", .client, under: clientAuthority)
+        let client = try Holder("payments", .client, under: clientAuthority, remaining: .days(21))
         self.root = root.certificate
         pins = [issuer.certificate.pin, try PrivateKey(generating: .ec(bits: 256)).publicKey.pin]
         clientPEM =
@@ -40,7 +43,11 @@ final class DemoBank: Sendable {
             (Self.genuine, issuer, Duration.days(90)), (Self.hijacked, stranger, .days(90)),
             (Self.neglected, issuer, .days(-1)),
         ]
-        origins = try servers.map { [requests] host, authority, remaining in
+        let partners = [
+            (Self.steadyPartner, issuer, Duration.days(60)), (Self.movedPartner, stranger, .days(60)),
+        ]
+        origins = try (servers + (withPartners ? partners : [])).map {
+            [requests] host, authority, remaining in
             let server = try Holder(
                 host, .server([HostName(parsing: host)]), under: authority, remaining: remaining)
             let origin = Origin(

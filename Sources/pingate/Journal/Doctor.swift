@@ -47,6 +47,7 @@ extension HostIntegrity {
         let unlocking = [site.keyFile, site.deviceSecretFile, site.passphraseFile, keychain.pinFile]
         let stored = [
             SQLiteStore.folder(in: state), SQLiteStore.file(in: state), JournalWriter.folder(in: state),
+            state.resolving(MonitoringSettings.Journal.usualKeyName),
         ]
         self.init(
             secrets: unlocking.compactMap { $0 } + stored,

@@ -1,5 +1,5 @@
 import Arguments
 
 extension CommandGroup {
-    static let journal = CommandGroup("What happened", [.violations, .doctor])
+    static let journal = CommandGroup("What happened", [.violations, .journalVerify, .doctor, .audit])
 }

@@ -6,37 +6,63 @@ import Policy
 import Support
 
 extension Option {
-    fileprivate static let since = Option(
-        "since", "WHEN", "Only since a time ago (1h, 7d), a day or an RFC 3339 time")
-    fileprivate static let ofHost = Option("host", "HOST", "Only for this host")
-    fileprivate static let kind = Option("kind", "KIND", "Only of this kind, such as pin-mismatch")
     fileprivate static let follow = Option("follow", nil, "Keep printing new ones as they come")
+    fileprivate static let totals = Option("summary", nil, "Count them by host and kind")
+    fileprivate static let csv = Option("csv", nil, "Print CSV that is safe to open in a spreadsheet")
+}
+
+extension ViolationFilter.Term {
+    fileprivate var option: Option {
+        switch self {
+        case .since: Option(rawValue, "WHEN", "Only since a time ago (1h, 7d), a day or an RFC 3339 time")
+        case .until: Option(rawValue, "WHEN", "Only before such a time")
+        case .host: Option(rawValue, "HOST", "Only for this host")
+        case .kind: Option(rawValue, "KIND", "Only of this kind, such as pin-mismatch")
+        case .action: Option(rawValue, "ACTION", "Only those blocked, or only those reported")
+        case .caller: Option(rawValue, "NAME", "Only from this caller")
+        case .search: Option(rawValue, "TEXT", "Only with this in the host's or the caller's name")
+        case .limit: Option(rawValue, "COUNT", "Only the newest so many")
+        }
+    }
 }
 
 extension Command {
     static let violations = Command(
         "violations", summary: "List what was refused or reported, oldest first, or show one in full",
-        operands: ["[ID]"], options: [.since, .ofHost, .kind, .follow, .json],
+        operands: ["[ID]"],
+        options: ViolationFilter.Term.allCases.map(\.option) + [.follow, .totals, .csv, .json],
         example: "pingate violations --since 1h --host api.bank.example"
     ) { invocation in
+        for (one, other) in [
+            (Option.csv, Option.json), (.totals, .follow), (.totals, ViolationFilter.Term.limit.option),
+        ]
+        where invocation.has(one) && invocation.has(other) {
+            throw Problem(
+                "--\(one.name) and --\(other.name) do not go together", hint: "leave one of them out")
+        }
         let filter = try ViolationFilter(invocation)
-        let state = try Configuration.locations(invocation.configFile).state
-        var listing = ViolationListing(
-            style: invocation.has(.json) ? .json : filter.id == nil ? .table : .full)
-        var (journal, position) = (SQLiteJournal?.none, JournalPosition?.none)
-        repeat {
-            journal = try journal ?? SQLiteJournal.existing(in: state)
-            position = try journal?.readViolations(matching: filter, after: position) { listing.add($0) }
-            listing.flush()
-        } while invocation.has(.follow) && outputStaysOpen(forMilliseconds: 200)
-
+        let location = JournalLocation(state: try Configuration.locations(invocation.configFile).state)
+        let style: ViolationListing.Style =
+            invocation.has(.json) ? .json : invocation.has(.csv) ? .csv : filter.id == nil ? .table : .full
+        var listing = ViolationListing(style: style)
+        if invocation.has(.totals) {
+            listing.add(try location.existing()?.totals(matching: filter) ?? [])
+        } else {
+            listing.begin()
+            var (journal, position) = ((any JournalStore)?.none, JournalPosition?.none)
+            repeat {
+                journal = try journal ?? location.existing()
+                position = try journal?.readViolations(matching: filter, after: position) { listing.add($0) }
+                listing.flush()
+            } while invocation.has(.follow) && outputStaysOpen(forMilliseconds: 200)
+        }
         if let id = filter.id, listing.isEmpty {
             Terminal.error(
                 Problem(
                     "no violation has the id \(id)", hint: "it may be another gateway's, or past retention"))
             return .no
         }
-        if listing.isEmpty, !invocation.has(.json) { Terminal.note("no violations") }
+        if listing.isEmpty, style == .table { Terminal.note("no violations") }
         return .fine
     }
 }
@@ -58,20 +84,8 @@ extension ViolationFilter {
                     hint: "copy the id from the refusal or the list; to choose a host, write --host HOST")
             }
         }
-        if let text = invocation.value(of: .since) { since = try Timestamp(since: text) }
-        if let text = invocation.value(of: .ofHost) {
-            let (name, writtenPort) = try Endpoint.split(text)
-            (host, port) = (try HostName(parsing: name), writtenPort)
-        }
-        if let text = invocation.value(of: .kind) {
-            kind = ViolationKind(rawValue: text.lowercased())
-            guard kind != nil else {
-                let kinds = ViolationKind.allCases.map(\.rawValue)
-                throw Problem(
-                    "\(text.quoted) is not a kind of violation",
-                    hint: text.nearest(among: kinds).map { "did you mean \($0)?" }
-                        ?? "the kinds are \(kinds.joined(separator: ", "))")
-            }
+        for term in Term.allCases {
+            if let text = invocation.value(of: term.option) { try set(term, to: text) }
         }
     }
 }

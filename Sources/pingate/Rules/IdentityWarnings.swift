@@ -31,7 +31,7 @@ extension Configuration {
     }
 
     /// Fails rather than ask for a passphrase.
-    func unattendedKeychain() throws -> any KeychainService {
+    func unattendedKeychain() throws -> any KeychainService & SecretSource {
         let site = KeychainSite(config: file, state: state, settings: keychain)
         if let agent = try site.agent() { return agent }
         let wouldAsk =
@@ -44,7 +44,7 @@ extension Configuration {
         return site.session(on: try site.unlock().keychain)
     }
 
-    private static func fault(of leaf: Certificate?, at now: Timestamp) -> String? {
+    static func fault(of leaf: Certificate?, at now: Timestamp) -> String? {
         guard let leaf else { return "has no certificate yet" }
         if leaf.notBefore > now { return "is not valid until \(leaf.notBefore)" }
         guard leaf.notAfter <= now + expiryHorizon else { return nil }

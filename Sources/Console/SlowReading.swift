@@ -1,0 +1,43 @@
+import EventLoop
+import Support
+
+/// A value that must be fetched from a disk or another process. Requests share a fetch, and none waits
+/// long for it, so health checks and scrapes are answered even when its source hangs.
+final class SlowReading<Value: Sendable> {
+    private static var patience: Duration { .seconds(2) }
+
+    private let loop: EventLoop
+    private let fetch: @Sendable (_ earlier: Value?) -> Value
+    private let changed = Signal()
+    private var latest: Value?
+    private var (begun, finished) = (0, 0)
+
+    init(on loop: EventLoop, fetch: @escaping @Sendable (_ earlier: Value?) -> Value) {
+        (self.loop, self.fetch) = (loop, fetch)
+    }
+
+    /// It is fresh if its fetch began after this call.
+    func read() async -> (latest: Value?, isFresh: Bool) {
+        let wanted = begun + 1
+        var isLate = false
+        let timer = loop.after(Self.patience) { [changed] in
+            isLate = true
+            changed.notify()
+        }
+        defer { timer.cancel() }
+        while finished < wanted, !isLate {
+            if finished == begun { begin() }
+            await changed.wait()
+        }
+        return (latest, finished >= wanted)
+    }
+
+    private func begin() {
+        begun += 1
+        loop.spawn { [self] in
+            latest = await WorkerPool.waiting.run { [fetch, latest] in fetch(latest) }
+            finished += 1
+            changed.notify()
+        }
+    }
+}

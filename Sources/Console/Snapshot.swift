@@ -1,0 +1,127 @@
+import HTTP
+import Journal
+import PKI
+import Policy
+import Support
+import Upstream
+
+/// The gateway's state at one moment.
+struct Snapshot {
+    enum Readiness {
+        /// With whatever is amiss short of an outage.
+        case ready(notes: [String])
+        case notReady(String)
+    }
+
+    let facts: GatewayStatus.Facts
+    let journal: JournalCounts
+    let traffic: TrafficTotals
+    let sinks: [(sink: String, counts: Deliveries.Counts)]
+    let started: Timestamp
+    /// Nil when the agent does not answer.
+    let keychain: KeychainFacts?
+    private let agentProblem: Problem?
+
+    init(of status: GatewayStatus, keychain: KeychainFacts?, isAgentAnswering: Bool) {
+        (facts, journal, traffic) = (status.current, status.journal.counts, status.traffic.totals)
+        (sinks, started) = (status.deliveries.all, status.started)
+        self.keychain = isAgentAnswering && keychain?.isAgentUp == true ? keychain : nil
+        agentProblem =
+            isAgentAnswering ? keychain?.authority.problem : Problem("the key agent does not answer")
+    }
+
+    private var authority: Certificate? { try? keychain?.authority.get() }
+
+    /// It is public, so it names no identity and no file.
+    var readiness: Readiness {
+        if facts.isDraining { return .notReady("draining") }
+        if let agentProblem { return .notReady("keychain: \(agentProblem.message.printable)") }
+        if let authority, authority.notAfter < .now {
+            return .notReady("keychain: the CA expired on \(authority.notAfter.day)")
+        }
+        let unusable = keychain?.identities.count { !Self.isUsable($0.certificate) } ?? 0
+        return .ready(
+            notes: (facts.reloads.hasLastFailed ? ["on the last good configuration"] : [])
+                + (unusable > 0 ? ["with \(unusable) of its identities missing, locked or expired"] : []))
+    }
+
+    static func isUsable(_ identity: Result<Certificate, Problem>) -> Bool {
+        (try? identity.get()).map { $0.notBefore <= .now && .now <= $0.notAfter } ?? false
+    }
+
+    var keyExpiries: [Expiry] {
+        let identities = (keychain?.identities ?? []).compactMap { name, found in
+            (try? found.get()).map { Expiry(.identity(name), of: $0) }
+        }
+        return identities + (authority.map { [Expiry(.authority, of: $0)] } ?? [])
+    }
+
+    /// What someone on call should see first.
+    private var problems: [Problem] {
+        var problems: [Problem] = []
+        if case .notReady(let reason) = readiness {
+            problems.append(Problem("not ready: \(reason)", hint: agentProblem?.hint))
+        }
+        if facts.reloads.hasLastFailed {
+            problems.append(
+                Problem(
+                    "the last reload failed, so the files on disk are not in force",
+                    hint: "run `pingate check`"))
+        }
+        for (name, found) in keychain?.identities ?? [] where agentProblem == nil && !Self.isUsable(found) {
+            let cause =
+                found.problem
+                ?? Problem("it is outside its dates", hint: "replace it with `pingate identity import`")
+            problems.append(Problem("the identity \(name.quoted) cannot be used: \(cause)", hint: cause.hint))
+        }
+        if journal.waitingViolations > 0 {
+            problems.append(
+                Problem(
+                    "\(journal.waitingViolations) violations are waiting for the journal's disk",
+                    hint: "see `journal-failed` in the log"))
+        }
+        if journal.lostViolations > 0 {
+            problems.append(
+                Problem(
+                    "\(journal.lostViolations) violations could not be stored",
+                    hint: "see `journal-lost` in the log"))
+        }
+        for (sink, counts) in sinks {
+            if let cause = counts.problem {
+                problems.append(Problem("the \(sink) sink is failing: \(cause)", hint: cause.hint))
+            }
+        }
+        return problems
+    }
+
+    var json: JSON {
+        let sinks = sinks.map { sink, counts -> JSON in
+            [
+                "name": sink, "delivered": counts.delivered, "backlog": counts.backlog,
+                "dropped": counts.dropped, "error": counts.problem?.description,
+            ]
+        }
+        return [
+            "ready": readiness.isReady, "time": Timestamp.now, "started": started,
+            "generation": facts.reloads.generation,
+            "problems": problems.map { ["message": $0.message, "hint": $0.hint] as JSON }, "sinks": sinks,
+            "violations_waiting": journal.waitingViolations, "violations_lost": journal.lostViolations,
+            "kinds": ViolationKind.allCases,
+        ]
+    }
+}
+
+extension Snapshot.Readiness {
+    var isReady: Bool {
+        if case .ready = self { true } else { false }
+    }
+
+    var response: LocalResponse {
+        switch self {
+        case .ready(let notes):
+            LocalResponse(status: 200, reason: "OK", body: (["ready"] + notes).joined(separator: ", ") + "\n")
+        case .notReady(let reason):
+            LocalResponse(status: 503, reason: "Service Unavailable", body: reason + "\n")
+        }
+    }
+}

@@ -1,0 +1,38 @@
+import Addresses
+import Glibc
+import Support
+
+extension [UInt8] {
+    /// Connects a blocking socket to the `sockaddr` that these bytes hold. No call on it waits for long.
+    func withConnection(_ type: __socket_type, _ body: (Descriptor) throws(SystemError) -> Void)
+        throws(SystemError)
+    {
+        let family = withUnsafeBytes { $0.loadUnaligned(as: sa_family_t.self) }
+        let number = socket(Int32(family), Int32(type.rawValue | SOCK_CLOEXEC.rawValue), 0)
+        guard number >= 0 else { throw .last }
+        defer { close(number) }
+        var limit = timeval(tv_sec: 5, tv_usec: 0)
+        for option in [SO_SNDTIMEO, SO_RCVTIMEO] {
+            setsockopt(number, SOL_SOCKET, option, &limit, socklen_t(MemoryLayout<timeval>.size))
+        }
+        let status = withUnsafeBytes {
+            connect(number, $0.baseAddress?.assumingMemoryBound(to: sockaddr.self), socklen_t($0.count))
+        }
+        do throws(SystemError) {
+            guard status == 0 else { throw .last }
+            try body(Descriptor(number))
+        } catch {
+            throw [EAGAIN, EINPROGRESS].contains(error.code) ? SystemError(ETIMEDOUT) : error
+        }
+    }
+}
+
+extension SocketAddress {
+    /// As a `sockaddr_in` or `sockaddr_in6`.
+    var rawBytes: [UInt8] {
+        let family = withUnsafeBytes(of: sa_family_t(ip.isV4 ? AF_INET : AF_INET6)) { [UInt8]($0) }
+        let (number, zero) = ([UInt8(port >> 8), UInt8(port & 0xFF)], [UInt8](repeating: 0, count: 4))
+        return Array(
+            ([family, number] + (ip.isV4 ? [ip.bytes, zero, zero] : [zero, ip.bytes, zero])).joined())
+    }
+}

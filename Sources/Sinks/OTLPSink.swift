@@ -1,0 +1,56 @@
+import Journal
+import Policy
+import Support
+
+/// OpenTelemetry logs over HTTP, in the JSON encoding.
+final class OTLPSink: Sink {
+    let batchLimit = 100
+    private let receiver: MonitoringSettings.Receiver
+    private let poster: Poster
+
+    init(receiver: MonitoringSettings.Receiver, poster: Poster) {
+        (self.receiver, self.poster) = (receiver, poster)
+    }
+
+    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Int {
+        let resource: JSON = [
+            "attributes": Self.attributes(["service.name": "pingate", "host.name": machineName])
+        ]
+        let scope: JSON = ["scope": ["name": "pingate"] as JSON, "logRecords": records.map(Self.logRecord)]
+        let logs: JSON = ["resource": resource, "scopeLogs": [scope]]
+        try await poster.post(["resourceLogs": [logs]], to: receiver)
+        return records.count
+    }
+
+    private static func logRecord(_ record: ViolationRecord) -> JSON {
+        let isBlocked = record.violation.action == .blocked
+        let own = record.json.removing("time").members.map { ("pingate." + $0.name, $0.value) }
+        let common: JSON = [
+            "event.name": "pingate.violation", "log.record.uid": record.id,
+            "server.address": record.violation.host,
+            "server.port": record.violation.port.map(Int.init),
+        ]
+        return [
+            "timeUnixNano": "\(record.time.milliseconds)000000",
+            "observedTimeUnixNano": "\(Timestamp.now.milliseconds)000000",
+            "severityNumber": isBlocked ? 17 : 13,
+            "severityText": isBlocked ? "ERROR" : "WARN", "body": anyValue(record.headline.json),
+            "attributes": attributes(common.adding(.object(own))),
+        ]
+    }
+
+    private static func attributes(_ object: JSON) -> [JSON] {
+        object.members.compactMap { name, value in anyValue(value).map { ["key": name, "value": $0] } }
+    }
+
+    private static func anyValue(_ value: JSON) -> JSON? {
+        switch value {
+        case .null: nil
+        case .bool: ["boolValue": value]
+        case .integer(let number): ["intValue": String(number)]
+        case .string: ["stringValue": value]
+        case .array(let items): ["arrayValue": ["values": items.compactMap(anyValue)] as JSON]
+        case .object: ["kvlistValue": ["values": attributes(value)] as JSON]
+        }
+    }
+}

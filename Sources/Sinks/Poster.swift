@@ -1,0 +1,53 @@
+import EventLoop
+import HTTP
+import PKI
+import Policy
+import Support
+import Upstream
+
+/// Posts JSON under the gateway's own rules: the same trust, pins and address guard as a caller's request.
+struct Poster {
+    /// The statuses that blame the body. Any other may be mended on the receiver's side.
+    private static let finalStatuses = [400, 413, 422]
+
+    let upstream: Upstream
+    let secrets: any SecretSource
+
+    func post(_ body: JSON, to receiver: MonitoringSettings.Receiver) async throws(DeliveryFailure) {
+        let status: Int
+        do throws(Problem) {
+            var request = try OwnRequest(
+                url: receiver.url.text, body: ("application/json", Array(body.text.utf8)),
+                fields: try await fields(for: receiver))
+            request.carriesSecret = receiver.token != nil
+            status = try await upstream.send(
+                request, as: .gateway(identity: nil), sizeLimit: 1 << 20, timeout: .seconds(15)
+            ).head.status
+        } catch {
+            throw DeliveryFailure(
+                problem: Problem("cannot post to \(receiver.url.endpoint): \(error)", hint: error.hint))
+        }
+        guard !(200..<300).contains(status) else { return }
+        throw DeliveryFailure(
+            problem: Problem(
+                "\(receiver.url.endpoint) answered \(status)",
+                hint: "check the URL and the token; no redirect is followed"),
+            isFinal: Self.finalStatuses.contains(status))
+    }
+
+    private func fields(for receiver: MonitoringSettings.Receiver) async throws(Problem) -> [(
+        name: String, value: String
+    )] {
+        guard let name = receiver.token else { return [] }
+        let stored = try await WorkerPool.waiting.run { [secrets] () throws(Problem) in
+            try secrets.secret(named: name)
+        }
+        let token = String(savedText: stored).trimmed
+        guard !token.isEmpty, token.utf8.allSatisfy({ $0 >= 0x20 && $0 < 0x7F }) else {
+            throw Problem(
+                "the keychain item \(name.quoted) cannot go in a header",
+                hint: "store one line of printable ASCII")
+        }
+        return [(receiver.header, receiver.prefix + token)]
+    }
+}

@@ -1,0 +1,32 @@
+import Addresses
+import Policy
+import Support
+
+/// A sink as the configuration describes it.
+enum SinkTarget {
+    case file(FilePath)
+    case syslog(MonitoringSettings.Syslog)
+    case otlp(MonitoringSettings.Receiver)
+    case webhook(MonitoringSettings.Receiver)
+    /// One for each server that report URIs lead to, so that one that is down holds up no other.
+    case reports(Endpoint)
+
+    static func all(in settings: MonitoringSettings) -> [SinkTarget] {
+        let named: [SinkTarget?] = [
+            settings.file.map(file), settings.syslog.map(syslog), settings.otlp.map(otlp),
+            settings.webhook.map(webhook),
+        ]
+        return named.compactMap(\.self) + settings.reportAddresses.map(\.url.endpoint).distinct.map(reports)
+    }
+
+    /// Of its bookmark, and in logs and metrics. Mending a sink's address keeps its backlog.
+    var name: String {
+        switch self {
+        case .file: "file"
+        case .syslog: "syslog"
+        case .otlp: "otlp"
+        case .webhook: "webhook"
+        case .reports(let endpoint): "reports:\(endpoint)"
+        }
+    }
+}

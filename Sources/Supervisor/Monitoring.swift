@@ -1,0 +1,57 @@
+import Addresses
+import Console
+import EventLoop
+import Journal
+import PKI
+import Policy
+import Sinks
+import Support
+import Upstream
+
+/// The proxy process's ways of telling what happens: the journal, the sinks, the access log and the counts.
+final class Monitoring: Sendable {
+    let journal: JournalWriter
+    let traffic: Traffic
+    let status: GatewayStatus
+    private let location: JournalLocation
+    private let keys: any IdentitySource
+    private let forwarder: Forwarder
+    private let accessLog: AccessLog?
+
+    init(
+        _ configuration: Configuration, reloads: ReloadHistory, journalKey: JournalKey, outlets: Outlets,
+        keys: any IdentitySource, ownListeners: [SocketAddress]
+    ) throws(Problem) {
+        let (settings, deliveries) = (configuration.monitoring, Deliveries())
+        (self.keys, location) = (keys, JournalLocation(state: configuration.state))
+        let retention = Retention(age: settings.journal.maximumAge, bytes: settings.journal.maximumBytes)
+        journal = try JournalWriter(at: location, key: journalKey, retention: retention)
+        accessLog = try settings.accessLog.map { path throws(Problem) in
+            try AccessLog(to: path, outlets: outlets, deliveries: deliveries)
+        }
+        traffic = Traffic(accessLog: accessLog?.add)
+        status = GatewayStatus(
+            configuration, reloads: reloads, journal: journal, traffic: traffic, deliveries: deliveries)
+        forwarder = try Forwarder(
+            configuration, journal: location, keys: keys, ownListeners: ownListeners, outlets: outlets,
+            deliveries: deliveries)
+    }
+
+    func serveConsole(on listener: Socket, from loop: EventLoop) throws(SystemError) {
+        try AdminListener.start(listener, on: loop, status: status, keys: keys, journal: location)
+    }
+
+    /// Call it before the workers have the new rules, so that a new sink misses nothing that they refuse.
+    func apply(_ configuration: Configuration) {
+        forwarder.apply(configuration)
+        status.update { $0.configuration = configuration }
+    }
+
+    func identitiesChanged() { forwarder.identitiesChanged() }
+
+    func close() {
+        journal.close()
+        forwarder.finish()
+        accessLog?.finish()
+    }
+}

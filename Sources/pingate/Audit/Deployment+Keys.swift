@@ -1,0 +1,189 @@
+import Glibc
+import KeyAgent
+import Keychain
+import PKI
+import Policy
+import Support
+
+extension Deployment {
+    var storageChecks: [AuditCheck] {
+        [
+            AuditCheck(
+                .storage1, "keychain-secret-apart", .high,
+                "The keychain is encrypted under a secret kept apart from it"
+            ) {
+                let kind = try Keychain.unlockKind(of: SQLiteStore(in: configuration.state))
+                let file =
+                    kind == .keyFile ? site.keyFile : kind == .passphrase ? site.passphraseFile : site.pinFile
+                let beside = [file].compactMap(\.self).filter { $0.isWithin(configuration.state) }.map {
+                    Problem(
+                        "a copy of \(configuration.state) would also hold \($0), which unlocks it",
+                        hint: "move that file out of `state`")
+                }
+                return .flaws(
+                    beside,
+                    otherwise: "it is unlocked by \(kind)" + (file.map { ", from \($0)" } ?? ", as typed"))
+            },
+            AuditCheck(
+                .storage1, "file-permissions", .high, "Only their owner can read secrets or change settings"
+            ) {
+                .flaws(
+                    findings(of: .permissions, includingWarnings: false),
+                    otherwise: "no key, store or setting is open to other users")
+            },
+            AuditCheck(
+                .storage2, "no-written-secrets", .high,
+                "No secret is written in the configuration or a file that it names"
+            ) {
+                .flaws(
+                    findings(of: .secretsInConfig),
+                    otherwise: "\(configuration.sources.paths.count.counting("path")) examined")
+            },
+            AuditCheck(.storage2, "no-key-logging", .high, "TLS session keys are not logged") {
+                .flaws(findings(of: .keyLogging), otherwise: "SSLKEYLOGFILE is not set")
+            },
+        ]
+    }
+
+    var cryptoChecks: [AuditCheck] {
+        [
+            AuditCheck(.crypto1, "key-strength", .high, "The gateway's own keys are strong") {
+                let signers = try keys.get().signers
+                let weak = signers.filter { $0.key?.algorithm.isStrong != true }.map {
+                    Problem(
+                        "\($0.label) is \($0.algorithm)",
+                        hint: "replace it with RSA of 2048 bits or more, P-256 or Ed25519")
+                }
+                return .flaws(
+                    weak, otherwise: signers.map { "\($0.label) is \($0.algorithm)" }.joined(separator: "; "))
+            },
+            AuditCheck(.crypto1, "no-weak-certificates", .high, "Weak certificates are refused") {
+                .flaws(
+                    exceptions(
+                        to: .weakCertificates,
+                        fix: "ask the host's operator for a stronger certificate, and remove the setting"),
+                    otherwise: "no host has `transport.weak_certificates`")
+            },
+            AuditCheck(
+                .crypto2, "keys-current", .medium,
+                "The CA and each identity in use exist, and outlast the next 30 days"
+            ) {
+                let signers = try keys.get().signers
+                let end = signers.filter { $0.item.itemClass == .authority }.compactMap(\.chain.first).max {
+                    $0.notAfter < $1.notAfter
+                }
+                let authority = Configuration.fault(of: end, at: .now).map {
+                    Problem("the CA \($0)", hint: "see `pingate ca --help`")
+                }
+                return .flaws(
+                    configuration.identityWarnings(at: .now) + [authority].compactMap(\.self),
+                    otherwise:
+                        "none of the CA and \(configuration.identityNames.count) named identities is near its end"
+                )
+            },
+        ]
+    }
+
+    var authChecks: [AuditCheck] {
+        [
+            AuditCheck(
+                .auth1, "callers-known", .medium,
+                "Callers are known, and their passwords stay off the network"
+            ) {
+                let callers = configuration.callers.all
+                let exposed = configuration.listeners.filter { listener in
+                    let takesPasswords =
+                        switch listener.kind {
+                        case .proxy, .socks: true
+                        default: false
+                        }
+                    return takesPasswords && !listener.address.ip.isLoopback && listener.tls == nil
+                        && callers.contains { $0.password != nil }
+                }
+                let everyone = callers.filter {
+                    $0.password == nil && $0.certificate == nil
+                        && $0.networks.contains { $0.prefixLength == 0 }
+                }
+                return .flaws(
+                    exposed.map {
+                        Problem(
+                            "passwords reach \($0.address) in the clear", at: $0.place,
+                            hint: "give the listener `tls`, or know callers by certificate")
+                    }
+                        + everyone.map {
+                            Problem(
+                                "anyone at all counts as the caller \($0.name)", at: $0.place,
+                                hint: "narrow its `networks`")
+                        },
+                    otherwise: callers.isEmpty
+                        ? "every listener is on loopback"
+                        : "only \(callers.count.counting("named caller")) may connect")
+            },
+            AuditCheck(.auth1, "console-token", .medium, "The console's token cannot be guessed") {
+                guard let name = configuration.monitoring.console.token else {
+                    return .notApplicable(
+                        "there is no token, so beyond loopback only the health checks are served")
+                }
+                let length = String(savedText: try keys.get().service.secret(named: name)).trimmed.count
+                let short = Problem(
+                    "\(name.quoted) has under 20 characters",
+                    hint: "run `openssl rand -hex 32 | pingate keychain set \(name)`")
+                return .flaws(
+                    length < 20 ? [short] : [], otherwise: "\(name.quoted) has 20 characters or more")
+            },
+            AuditCheck(
+                .auth2, "keychain-locks", .low,
+                "Keys that are for an unlocked keychain are locked away when idle"
+            ) {
+                let guarded = try keys.get().signers.filter { !$0.item.protection.survivesLock }
+                guard !guarded.isEmpty else { return .notApplicable("every key is for unattended use") }
+                let open = guarded.filter { _ in configuration.keychain.idleLock == nil }.map {
+                    Problem(
+                        "\($0.label) is \($0.item.protection), but nothing locks the keychain",
+                        hint: "set `keychain.idle_lock`")
+                }
+                return .flaws(open, otherwise: "`keychain.idle_lock` is set")
+            },
+            AuditCheck(
+                .auth3, "keys-not-exportable", .medium,
+                "No private key can be read out without a second secret"
+            ) {
+                let loose = try keys.get().signers.filter { $0.item.isExportable && $0.item.presence == nil }
+                    .map {
+                        Problem(
+                            "\($0.label) can be exported by the keychain's owner",
+                            hint: "import it again without --exportable")
+                    }
+                return .flaws(loose, otherwise: "each is not exportable, or needs presence")
+            },
+        ]
+    }
+}
+
+extension IdentityReport {
+    fileprivate var label: String {
+        item.itemClass == .authority ? "the CA" : "the identity \(item.name.quoted)"
+    }
+}
+
+extension KeyAlgorithm {
+    fileprivate var isStrong: Bool {
+        switch self {
+        case .rsa(let bits): bits >= 2048
+        case .ec(let bits): bits >= 256
+        case .ed25519: true
+        case .other: false
+        }
+    }
+}
+
+extension FilePath {
+    fileprivate func isWithin(_ folder: FilePath) -> Bool {
+        func real(_ path: FilePath) -> String {
+            guard let resolved = realpath(path.text, nil) else { return path.absolute.text }
+            defer { free(resolved) }
+            return String(cString: resolved)
+        }
+        return real(self).hasPrefix(real(folder) + "/")
+    }
+}

@@ -1,0 +1,110 @@
+import Policy
+import Support
+import Trust
+
+extension Deployment {
+    var networkChecks: [AuditCheck] {
+        [
+            AuditCheck(.network1, "no-cleartext", .high, "Nothing leaves in cleartext") {
+                .flaws(
+                    exceptions(
+                        to: .cleartext, fix: "remove the exception, and use https:// or `upgrade: true`"),
+                    otherwise: "no host has `transport.cleartext`")
+            },
+            AuditCheck(.network1, "tls-version", .high, "Every connection uses TLS 1.2 or later") {
+                .flaws(
+                    exceptions(
+                        to: .minTLS, fix: "ask the host's operator for TLS 1.2, and remove the exception"),
+                    otherwise: "no host has a lower `transport.min_tls`")
+            },
+            AuditCheck(
+                .network1, "forward-secrecy", .medium,
+                "Every connection has forward secrecy, and none is renegotiated"
+            ) {
+                .flaws(
+                    exceptions(
+                        to: .forwardSecrecy, .renegotiation,
+                        fix: "ask the host's operator for TLS 1.3, and remove the exception"),
+                    otherwise: "no host is exempt")
+            },
+            AuditCheck(
+                .network1, "chains-judged", .medium,
+                "The gateway judges every chain, with its revocation status"
+            ) {
+                let unseen = relaxations.filter {
+                    $0.setting == .mode && configuration.rule(under: $0.pattern).pins == nil
+                }.map {
+                    Problem(
+                        "\($0.summary) and no pins, which leaves the chain to the caller", at: $0.place,
+                        hint: "pin the host, or intercept it")
+                }
+                return .flaws(
+                    unseen
+                        + exceptions(
+                            to: .revocation,
+                            fix: "use `revocation: stapled`, which makes no requests of its own"),
+                    otherwise: "no host has `revocation: off`, or is passed through without pins")
+            },
+            AuditCheck(
+                .network1, "private-addresses", .medium, "Only named hosts may lead to any private address"
+            ) {
+                let wide = relaxations.filter { $0.setting == .privateAddresses && $0.pattern == nil }.map {
+                    Problem(
+                        $0.summary, at: $0.place,
+                        hint: "set it only for the hosts that need it, as a list of ranges")
+                }
+                return .flaws(wide, otherwise: "`defaults` does not have `private: true`")
+            },
+            AuditCheck(
+                .network2, "partners-pinned", .high,
+                "Each host that gets an identity or a credential is pinned"
+            ) {
+                let trusted = ([nil] + configuration.patterns).map {
+                    (pattern: $0, rule: configuration.rule(under: $0))
+                }
+                .filter {
+                    $0.rule.action == .allow && (!$0.rule.identityNames.isEmpty || $0.rule.credential != nil)
+                }
+                guard !trusted.isEmpty else {
+                    return .notApplicable("no host gets an identity or a credential")
+                }
+                let unpinned = trusted.filter { $0.rule.pins == nil }.map { pattern, rule in
+                    Problem(
+                        "\(pattern.hosts) has no pins",
+                        at: rule.place ?? rule.place(of: .identity) ?? rule.place(of: .credential),
+                        hint: "`pingate pins learn HOST` proposes some")
+                }
+                return .flaws(unpinned, otherwise: "\(trusted.count.counting("such rule")), all with pins")
+            },
+            pinCheck("pins-enforced", .medium, "Pins are enforced, and have not expired") { pins in
+                if pins.hasExpired(at: .now) {
+                    return Problem("expired pins", hint: "confirm them, and set a later `expires`")
+                }
+                return pins.enforce
+                    ? nil : Problem("report-only pins", hint: "enforce them once `pingate pins test` passes")
+            },
+            pinCheck("backup-pins", .low, "Each list of pins has a backup") { pins in
+                pins.positions.first { pins[$0].count < 2 }.map {
+                    Problem(
+                        "only one `\($0.rawValue)` pin",
+                        hint: "ask the host's operator for its next key or second CA, and pin that too")
+                }
+            },
+        ]
+    }
+
+    private func pinCheck(
+        _ id: String, _ severity: AuditCheck.Severity, _ title: String, flaw: (PinSet) -> Problem?
+    ) -> AuditCheck {
+        AuditCheck(.network2, id, severity, title) {
+            let stated = configuration.statedPins
+            guard !stated.isEmpty else { return .notApplicable("no host is pinned") }
+            let flaws = stated.compactMap { set in
+                flaw(set.pins).map {
+                    Problem("\(set.pattern.hosts) has \($0.message)", at: set.place, hint: $0.hint)
+                }
+            }
+            return .flaws(flaws, otherwise: "\(stated.count.counting("pin set")) examined")
+        }
+    }
+}
