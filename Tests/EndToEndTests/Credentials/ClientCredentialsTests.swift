@@ -175,7 +175,8 @@ struct ClientCredentialsTests {
                     try gateway.call("POST /api", fields: ["X-Original-URL: /token"], body: form).status
                         == 403)
                 #expect(
-                    try gateway.curl("--http2", "-d", form, "https://a.test/token").output.contains("denied"))
+                    try gateway.curl("--http2", "-X", "POST", "https://a.test/token").output.contains(
+                        "denied"))
                 #expect(try gateway.call().status == 200)
             }
             let posts = try bank.nginx.requests().map(\.line).filter { $0.hasPrefix("POST") }
