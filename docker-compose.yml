@@ -20,7 +20,7 @@ services:
     build: {context: ., target: gateway}
     entrypoint: [pingate-provision, /var/lib/pingate, /run/secrets, /srv/pingate-ca/ca.pem]
     healthcheck: {disable: true}
-    secrets: [pingate-key, payments.p12, payments.password]
+    secrets: [pingate-key, payments.p12, payments.password, pingate.console.secret]
     volumes: ["state:/var/lib/pingate", "ca:/srv/pingate-ca"]
     network_mode: none
 
@@ -68,8 +68,10 @@ services:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus/data
       - --web.listen-address=0.0.0.0:9090
+    secrets: [pingate.console.secret]
     volumes:
       - ./deploy/compose/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/monitoring/alerts.yaml:/etc/prometheus/alerts.yaml:ro
       - metrics:/prometheus
     ports: ["127.0.0.1:9090:9090"]
     networks: [monitoring]
@@ -86,5 +88,6 @@ volumes: {state: {}, ca: {}, metrics: {}}
 
 secrets:
   pingate-key: {file: ./deploy/compose/keychain.key}
+  pingate.console.secret: {file: ./deploy/compose/console.key}
   payments.p12: {file: ./certs/dev/payments.p12}
   payments.password: {file: ./certs/dev/payments.password}

@@ -2,6 +2,8 @@
 listen:
   - proxy: 0.0.0.0:3128
 admin: 0.0.0.0:9128
+monitoring:
+  console: {token: pingate/console, hosts: [gateway]}
 state: /var/lib/pingate
 
 callers:

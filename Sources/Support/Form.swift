@@ -44,8 +44,12 @@ extension [FormField] {
 
 extension String {
     /// Safe in any part of a URL.
+    package var percentEncoded: String { utf8.percentEncoded }
+}
+
+extension Sequence<UInt8> {
     package var percentEncoded: String {
-        utf8.map { $0.isUnreservedInURL ? String(Unicode.Scalar($0)) : "%" + [$0].hex.uppercased() }.joined()
+        map { $0.isUnreservedInURL ? String(Unicode.Scalar($0)) : "%" + [$0].hex.uppercased() }.joined()
     }
 }
 

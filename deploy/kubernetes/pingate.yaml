@@ -1,6 +1,8 @@
 listen:
   - proxy: 0.0.0.0:3128
 admin: 0.0.0.0:9128
+monitoring:
+  console: {token: pingate/console}
 state: /var/lib/pingate
 pin_files: [../pins]
 workers: 2   # a pod sees all of its node's cores

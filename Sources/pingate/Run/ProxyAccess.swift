@@ -17,7 +17,7 @@ struct ProxyAccess {
         .flatMap { $0.split { $0 == "," || $0.isWhitespace }.map(String.init) }.distinct
 
     var url: String {
-        let userInfo = login.map { "\(Self.escaped($0.user.utf8)):\(Self.escaped($0.password))@" }
+        let userInfo = login.map { "\($0.user.percentEncoded):\($0.password.percentEncoded)@" }
         return "http://\(userInfo ?? "")\(gateway)"
     }
 
@@ -56,14 +56,5 @@ struct ProxyAccess {
         } catch {
             return error
         }
-    }
-
-    private static func escaped(_ bytes: some Sequence<UInt8>) -> String {
-        bytes.map { byte in
-            let character = Character(Unicode.Scalar(byte))
-            let isPlain =
-                character.isASCII && (character.isLetter || character.isNumber || "-._~".contains(character))
-            return isPlain ? String(character) : "%" + [byte].hex.uppercased()
-        }.joined()
     }
 }

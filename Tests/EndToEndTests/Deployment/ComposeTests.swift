@@ -89,6 +89,11 @@ struct ComposeTests {
                 usleep(200_000)
                 return answer?.body.contains(#""job":"pingate""#) == true
             }
+            // The name that Prometheus uses in a container.
+            let token = try lab.scratch.read("clone/deploy/compose/console.key").trimmed
+            let scrape =
+                "curl --disable -sf --oauth2-bearer \(token) -H 'Host: gateway:9128' 127.0.0.1:\(try stage.port(9128))/metrics"
+            #expect(try lab.scratch.shell(scrape).contains("pingate_"))
             #expect(file.services["client"]?.networks?.map { file.networks[$0]?.internal } == [true])
         }
     }

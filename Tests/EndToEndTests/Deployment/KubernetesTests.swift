@@ -48,6 +48,7 @@ struct KubernetesTests {
                 "key": ["pingate-key": String(repeating: "7", count: 64)],
                 "imports": [
                     "authority.pem": authority.chainPEM + authority.keyPEM, "psp.live.eu.secret": "sk",
+                    "pingate.console.secret": String(repeating: "8", count: 64),
                     "payments.pem": identity.chainPEM + identity.keyPEM,
                 ],
                 "config": ["pingate.yaml": config + "    connect_to: \(bank.address)\n" + stage.isolation],
