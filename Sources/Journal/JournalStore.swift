@@ -7,8 +7,10 @@ package protocol JournalIntake: AnyObject {
     /// fate is unknown can be repeated.
     func append(_ records: [ViolationRecord], chains: [SeenChain]) throws(Problem)
 
-    /// Removes the oldest of whatever is beyond the bounds.
-    func prune(to retention: Retention, at now: Timestamp) throws(Problem)
+    /// Removes the oldest of whatever is beyond the bounds. It stops after about `limit` records, so that
+    /// new ones need not wait, and returns whether it finished.
+    @discardableResult
+    func prune(to retention: Retention, at now: Timestamp, limit: Int) throws(Problem) -> Bool
 }
 
 /// Where the journal is kept. A store is used by one thread at a time, and its calls block.

@@ -2,12 +2,19 @@ import Database
 import Support
 
 extension SQLiteJournal {
-    package func prune(to retention: Retention, at now: Timestamp) throws(Problem) {
+    @discardableResult
+    package func prune(to retention: Retention, at now: Timestamp, limit: Int) throws(Problem) -> Bool {
         let horizon = now - retention.age
-        try pruneSightings(to: retention, before: horizon)
-        while try removeOldestViolations(before: horizon) > 0 {}
-        while try usedBytes() > retention.bytes, try removeOldestViolations(before: .distantFuture) > 0 {}
+        var removed = 0
+        while removed < limit, case let count = try removeOldestViolations(before: horizon), count > 0 { removed += count }
+        if removed < limit { try pruneSightings(to: retention, before: horizon) }
+        while removed < limit, try usedBytes() > retention.bytes,
+            case let count = try removeOldestViolations(before: .distantFuture), count > 0
+        {
+            removed += count
+        }
         try database.execute("PRAGMA incremental_vacuum(1000)")
+        return removed < limit
     }
 
     /// When room is short, chains that passed are kept before those refused.

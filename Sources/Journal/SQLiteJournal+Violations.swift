@@ -34,8 +34,8 @@ extension SQLiteJournal {
         matching filter: ViolationFilter, after position: JournalPosition?, _ visit: (ViolationRecord) -> Void
     ) throws(Problem) -> JournalPosition {
         // For a follower, NOT INDEXED leaves only the quick way: along the few new rows.
-        let way: SQL =
-            position != nil ? "NOT INDEXED" : filter.id == nil ? "INDEXED BY violations_by_time" : ""
+        let index: SQL = filter.host == nil ? "violations_by_time" : "violations_by_host"
+        let way: SQL = position != nil ? "NOT INDEXED" : filter.id == nil ? "INDEXED BY \(index)" : ""
         let newer: SQL = position.map { "sequence > \($0.sequence) AND" } ?? ""
         let search: SQL = """
             SELECT sequence FROM violations \(way) WHERE \(newer) \(filter.condition)

@@ -14,6 +14,8 @@ final class Scribe {
     private var failure: (problem: Problem, at: ContinuousClock.Instant)?
     private var lastPruning: ContinuousClock.Instant?
     private var bytesSincePruning = 0
+    private var recordsSincePruning = 0
+    private var isPruning = false
     private var announcedLosses = 0
 
     init(inbox: JournalInbox, store: any JournalIntake, retention: Retention, log: ServerLog) {
@@ -26,7 +28,7 @@ final class Scribe {
     func run() {
         while true {
             pruneIfDue()
-            let batch = inbox.next(waitingUpTo: failure == nil ? .minutes(1) : .seconds(1))
+            let batch = inbox.next(waitingUpTo: isPruning ? .zero : failure == nil ? .minutes(1) : .seconds(1))
             // The log comes first, so that it has the record even if the disk never does.
             for record in batch.records { log.write("violation", level: .warning, record.json) }
             records += batch.records
@@ -46,6 +48,7 @@ final class Scribe {
             failure = (error, .now)
             return
         }
+        recordsSincePruning += records.count
         bytesSincePruning += records.reduce(0) { $0 + $1.violation.footprint }
         bytesSincePruning += chains.reduce(0) { $0 + $1.sighting.footprint }
         if failure != nil { log.write("journal-recovered", level: .info, ["stored": records.count]) }
@@ -70,9 +73,13 @@ final class Scribe {
 
     private func pruneIfDue() {
         let isStale = lastPruning.map { $0 + .minutes(1) <= .now } ?? true
-        guard isStale || bytesSincePruning > retention.bytes / 16 else { return }
-        (lastPruning, bytesSincePruning) = (.now, 0)
-        do { try store.prune(to: retention, at: .now) } catch { report(error, as: "journal-prune-failed") }
+        guard isPruning || isStale || bytesSincePruning > retention.bytes / 16 else { return }
+        // More than came in, so that it gains on a storm.
+        let limit = 1000 + 2 * recordsSincePruning
+        (lastPruning, bytesSincePruning, recordsSincePruning, isPruning) = (.now, 0, 0, false)
+        do { isPruning = try !store.prune(to: retention, at: .now, limit: limit) } catch {
+            report(error, as: "journal-prune-failed")
+        }
     }
 
     private func report(_ problem: Problem, as event: String) {

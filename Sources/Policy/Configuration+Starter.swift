@@ -8,7 +8,7 @@ extension Configuration {
         listen:
           - proxy: 127.0.0.1:3128      # beyond loopback, `callers` is required
 
-        # admin: 127.0.0.1:9128        # health checks and metrics
+        # admin: 127.0.0.1:9128        # the console, metrics and health checks
         # workers: 2                   # default: one a core
         # state: state                 # the keychain and the journal
         # pin_files: [pins]            # files or folders, in any supported format

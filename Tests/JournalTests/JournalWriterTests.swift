@@ -21,7 +21,7 @@ struct JournalWriterTests {
         }
 
         func violations() throws -> [ViolationRecord] { stored.withLock { $0 } }
-        func prune(to retention: Retention, at now: Timestamp) {}
+        func prune(to retention: Retention, at now: Timestamp, limit: Int) -> Bool { true }
     }
 
     let scratch: Scratch
@@ -68,6 +68,17 @@ struct JournalWriterTests {
         #expect(Dictionary(uniqueKeysWithValues: records.map { ($0.id, $0.count) }) == given.withLock { $0 })
         #expect(records.count <= 2 * (holds + 2))
         #expect(writer.counts.violations == [.init(kind: .denied, action: .blocked): 10_000])
+    }
+
+    @Test func aLongPruningIsDoneInStepsAndFinished() throws {
+        let store = try SQLiteJournal(state: scratch.path)
+        let violation = try denial(of: "a.test")
+        try store.append((0..<1600).map { ViolationRecord(violation, at: $0) }, chains: [])
+        #expect(try !store.prune(to: Retention(), at: .now, limit: 1) && store.violations().count == 1350)
+        let writer = try JournalWriter(store: SQLiteJournal(state: scratch.path), log: log)
+        writer.record(violation)
+        try waitUntil("the old records to go", seconds: 50) { try store.totals(matching: .init()).map(\.blocked) == [1] }
+        writer.close()
     }
 
     @Test func recordsOutlastAFullDisk() throws {

@@ -33,6 +33,8 @@ extension SeenChain {
 }
 
 extension JournalStore {
+    func prune(to retention: Retention, at now: Timestamp) throws { try prune(to: retention, at: now, limit: .max) }
+
     func violations(_ filter: ViolationFilter = ViolationFilter()) throws -> [ViolationRecord] {
         var records: [ViolationRecord] = []
         try readViolations(matching: filter, after: nil) { records.append($0) }

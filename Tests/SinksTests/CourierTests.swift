@@ -77,7 +77,7 @@ struct CourierTests {
     @Test(arguments: [[], ["new"]]) func whatRetentionTookIsCountedAsDropped(kept: [String]) throws {
         try add(["old", "older"], at: Timestamp(seconds: 1))
         try add(kept)
-        try store.prune(to: Retention(), at: .now)
+        try store.prune(to: Retention(), at: .now, limit: .max)
         #expect(try deliver() == Deliveries.Counts(delivered: kept.count, dropped: 2))
     }
 
