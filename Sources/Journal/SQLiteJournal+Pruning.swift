@@ -6,7 +6,9 @@ extension SQLiteJournal {
     package func prune(to retention: Retention, at now: Timestamp, limit: Int) throws(Problem) -> Bool {
         let horizon = now - retention.age
         var removed = 0
-        while removed < limit, case let count = try removeOldestViolations(before: horizon), count > 0 { removed += count }
+        while removed < limit, case let count = try removeOldestViolations(before: horizon), count > 0 {
+            removed += count
+        }
         if removed < limit { try pruneSightings(to: retention, before: horizon) }
         while removed < limit, try usedBytes() > retention.bytes,
             case let count = try removeOldestViolations(before: .distantFuture), count > 0

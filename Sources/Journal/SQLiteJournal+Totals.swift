@@ -11,7 +11,8 @@ extension SQLiteJournal {
             SELECT count(*) FROM (
                 SELECT 1 FROM violations WHERE time >= \(filter.since?.milliseconds ?? .min) LIMIT \(Self.sortingLimit))
             """
-        let isFew = try filter.host == nil && database.value(recent, as: Int.self) ?? 0 < Self.sortingLimit
+        let count = try database.value(recent, as: Int.self) ?? 0
+        let isFew = filter.host == nil && count < Self.sortingLimit
         let search: SQL = """
             SELECT host, kind, action, caller, sum(count), min(time), max(time)
             FROM violations INDEXED BY \(isFew ? "violations_by_time" as SQL : "violations_by_host")

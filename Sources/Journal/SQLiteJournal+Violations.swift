@@ -109,11 +109,12 @@ extension SQLiteJournal {
 
 extension ViolationFilter {
     var condition: SQL {
+        let pattern = text.map { "%\($0.map { "%_!".contains($0) ? "!\($0)" : "\($0)" }.joined())%" }
         let conditions: [SQL?] = [
             "TRUE", id.map { "id = \($0)" }, since.map { "time >= \($0)" }, until.map { "time < \($0)" },
             host.map { "host = \($0)" }, port.map { "port = \($0)" }, kind.map { "kind = \($0)" },
             action.map { "action = \($0)" }, caller.map { "caller = \($0)" },
-            text.map { "(instr(host, \($0)) OR instr(lower(caller), \($0)))" },
+            pattern.map { "(host LIKE \($0) ESCAPE '!' OR caller LIKE \($0) ESCAPE '!')" },
         ]
         return conditions.compactMap { $0 }.joined(by: " AND ")
     }

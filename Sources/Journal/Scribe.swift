@@ -28,7 +28,8 @@ final class Scribe {
     func run() {
         while true {
             pruneIfDue()
-            let batch = inbox.next(waitingUpTo: isPruning ? .zero : failure == nil ? .minutes(1) : .seconds(1))
+            let batch = inbox.next(
+                waitingUpTo: isPruning ? .zero : failure == nil ? .minutes(1) : .seconds(1))
             // The log comes first, so that it has the record even if the disk never does.
             for record in batch.records { log.write("violation", level: .warning, record.json) }
             records += batch.records

@@ -77,7 +77,9 @@ struct JournalWriterTests {
         #expect(try !store.prune(to: Retention(), at: .now, limit: 1) && store.violations().count == 1350)
         let writer = try JournalWriter(store: SQLiteJournal(state: scratch.path), log: log)
         writer.record(violation)
-        try waitUntil("the old records to go", seconds: 50) { try store.totals(matching: .init()).map(\.blocked) == [1] }
+        try waitUntil("the old records to go", seconds: 50) {
+            try store.totals(matching: .init()).map(\.blocked) == [1]
+        }
         writer.close()
     }
 

@@ -33,7 +33,9 @@ extension SeenChain {
 }
 
 extension JournalStore {
-    func prune(to retention: Retention, at now: Timestamp) throws { try prune(to: retention, at: now, limit: .max) }
+    func prune(to retention: Retention, at now: Timestamp) throws {
+        try prune(to: retention, at: now, limit: .max)
+    }
 
     func violations(_ filter: ViolationFilter = ViolationFilter()) throws -> [ViolationRecord] {
         var records: [ViolationRecord] = []

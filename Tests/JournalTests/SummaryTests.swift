@@ -42,5 +42,7 @@ struct SummaryTests {
                 == (0..<3).map { span in sum(chosen.filter { $0.time.seconds / 100 == span }, .blocked) })
         filter.limit = 4
         #expect(try store.violations(filter) == chosen.suffix(4))
+        try filter.set(.search, to: "h_.%")
+        #expect(try store.violations(filter).isEmpty)
     }
 }

@@ -50,6 +50,7 @@ await page.press("Escape");
 await page.until("a.row", (kinds) => kinds.join() === "expired");
 await page.press("/", ..."zz", "Escape");
 await page.until(".empty h3", ([title]) => title === "Nothing matches");
+assert.match(await page.value("document.querySelector('input').value"), /^(oldzz|zzold)$/);
 await look("empty");
 
 await page.visit(`${origin}#/violations?kind=untrusted-root`);
