@@ -34,22 +34,31 @@ struct ViolationsCommandTests {
 
     @Test func aMismatchIsExplainedSummedUpAndSafeInASpreadsheet() async throws {
         try await Lab.run { lab in
-            let origin = try lab.origin(.init(serving: lab.root.intermediate("x;=cmd|\"calc\"\u{1B}[2J").server("a.test")))
+            let origin = try lab.origin(
+                .init(serving: lab.root.intermediate("x;=cmd|\"calc\"\u{1B}[2J").server("a.test")))
             let gateway = try lab.idleGateway()
             try lab.scratch.write("=1+1.yaml", "hosts: {a.test: {pins: {ca: [\"\(Lab.strayPin(1))\"]}}}")
-            try gateway.configure("hosts: {a.test: {connect_to: \(origin.address)}}\npin_files: [\"=1+1.yaml\"]")
+            try gateway.configure(
+                "hosts: {a.test: {connect_to: \(origin.address)}}\npin_files: [\"=1+1.yaml\"]")
             try gateway.start()
             for _ in 1...3 { _ = try gateway.connect() }
             let full = try gateway.succeed(["violations", gateway.violations(atLeast: 3)[0].id])
-            for part in ["\(Lab.strayPin(1))  not seen", "\(lab.root.certificate.pin)  not pinned", "=1+1.yaml:1", "ask the origin's"] {
+            for part in [
+                "\(Lab.strayPin(1))  not seen", "\(lab.root.certificate.pin)  not pinned", "=1+1.yaml:1",
+                "ask the origin's",
+            ] {
                 #expect(full.contains(part), "\(full)")
             }
-            #expect(try gateway.succeed(["violations", "--summary"]).contains(/a\.test +pin-mismatch +3 +0\s/))
+            #expect(
+                try gateway.succeed(["violations", "--summary"]).contains(/a\.test +pin-mismatch +3 +0\s/))
 
             let csv = try gateway.succeed(["violations", "--csv", "--limit", "1"])
             let reader = "import csv, json, sys; print(json.dumps(list(csv.DictReader(sys.stdin))))"
-            let rows = try Document(parsing: lab.scratch.run([Lab.python, "-c", reader], input: Array(csv.utf8)).output)
-            #expect(rows.items.map { $0["rule"].text } == ["'=1+1.yaml:1"] && rows[0]["detail"].text?.contains(";'=cmd") == true)
+            let rows = try Document(
+                parsing: lab.scratch.run([Lab.python, "-c", reader], input: Array(csv.utf8)).output)
+            #expect(
+                rows.items.map { $0["rule"].text } == ["'=1+1.yaml:1"]
+                    && rows[0]["detail"].text?.contains(";'=cmd") == true)
             #expect(!(csv + full).contains("\u{1B}"))
         }
     }
@@ -59,10 +68,12 @@ struct ViolationsCommandTests {
             let (origin, admin) = try (lab.origin(), lab.admin())
             let gateway = try lab.gateway(to: origin, admin.setting)
             func change(_ statement: String) throws {
-                let script = "import sqlite3, sys; sqlite3.connect('state/journal/journal.db').execute(sys.argv[1])"
+                let script =
+                    "import sqlite3, sys; sqlite3.connect('state/journal/journal.db').execute(sys.argv[1])"
                 try #require(lab.scratch.run([Lab.python, "-c", script, statement]).status == 0)
             }
-            try change("CREATE TRIGGER broken BEFORE INSERT ON violations BEGIN SELECT RAISE(ABORT, 'no room'); END")
+            try change(
+                "CREATE TRIGGER broken BEFORE INSERT ON violations BEGIN SELECT RAISE(ABORT, 'no room'); END")
             #expect(try gateway.wire().get("http://a.test/").status == 403 && origin.sawNothing())
             try admin.waitFor("violations_waiting", toBe: 1)
             #expect(try gateway.fetch().status == 200 && admin.api("status")["problems"].items.count == 1)
