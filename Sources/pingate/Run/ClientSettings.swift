@@ -6,9 +6,7 @@ import Trust
 
 /// The environment that sends a program through the gateway, and the files that it names.
 struct ClientSettings {
-    private static let proxyVariables = [
-        "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "grpc_proxy",
-    ]
+    private static let proxyVariables = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"]
     private static let bundleVariables = [
         "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO",
         "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "AWS_CA_BUNDLE", "PIP_CERT",
@@ -21,6 +19,7 @@ struct ClientSettings {
     {
         self.folder = folder
         for name in Self.proxyVariables { variables[name] = access.url }
+        variables["grpc_proxy"] = access.grpcURL
         if !access.exemptions.isEmpty {
             for name in ["NO_PROXY", "no_proxy"] {
                 variables[name] = access.exemptions.joined(separator: ",")

@@ -21,6 +21,10 @@ struct ProxyAccess {
         return "http://\(userInfo ?? "")\(gateway)"
     }
 
+    /// gRPC cannot read a login that has an `@`, even escaped, and would then connect directly. Without the
+    /// login it is refused instead.
+    var grpcURL: String { url.contains("%40") ? "http://\(gateway)" : url }
+
     /// Otherwise each program would report it in its own way, some only at their first payment.
     func requireListening() throws(Problem) {
         var reason = "it has no address"

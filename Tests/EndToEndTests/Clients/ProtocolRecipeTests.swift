@@ -25,6 +25,28 @@ struct ProtocolRecipeTests {
         }
     }
 
+    @Test func grpcLogsInOrIsRefusedAndNeverGoesAroundTheGateway() async throws {
+        try await Lab.run { lab in
+            let (port, served) = (try lab.reservePort(), try lab.root.server(Bank.host))
+            _ = try lab.peer(
+                "grpc_server.py", String(port), lab.file(served.chainPEM + served.keyPEM), "root.pem")
+            let bank = try Bank(
+                in: lab, at: "127.0.0.1:\(port)", recipe: "gRPC",
+                "callers: {billing: {password: callers/billing}}")
+            try lab.succeed("keychain set callers/billing", input: "a+b/c=")
+            #expect(try bank.run("pingate run --caller billing -- python3 balance.py") == Bank.greeting)
+            // By its address, so that going around would need no resolver.
+            try lab.scratch.write(
+                "direct.py",
+                lab.scratch.read("balance.py").replacing("\(Bank.host):443", with: "127.0.0.1:\(port)"))
+            try lab.scratch.write("awkward", "p@ss")
+            let outcome = try bank.start(
+                "pingate run --caller billing --password-file awkward -- python3 direct.py"
+            ).wait()
+            #expect(outcome.errors.contains("response code 407"), "\(outcome)")
+        }
+    }
+
     @Test func aWebSocketWorksWhereTheOriginAlsoOffersHTTP2() async throws {
         try await Lab.run { lab in
             let port = try lab.reservePort()
