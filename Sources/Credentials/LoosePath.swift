@@ -4,14 +4,18 @@ import Support
 /// kind of slash. Where servers disagree, every reading counts.
 struct LoosePath {
     private let segments: [String]
-    /// Whether some server would drop parts of it: `..` and what it undoes, or parameters after `;`.
+    /// Whether some server would drop parts of it: `..` and what it undoes, parameters after `;`, or what
+    /// follows two leading slashes, which a URL parser takes for a host.
     private let mayShrink: Bool
 
     init(_ path: String) {
         let decoded = Self.fullyDecoded(path)
-        let parts = decoded.split { $0 == UInt8(ascii: "/") || $0 == UInt8(ascii: "\\") }
+        func isSlash(_ byte: UInt8) -> Bool { byte == UInt8(ascii: "/") || byte == UInt8(ascii: "\\") }
+        let parts = decoded.split(whereSeparator: isSlash)
         segments = parts.map(Self.name).filter { !$0.isEmpty }
-        mayShrink = decoded.contains(UInt8(ascii: ";")) || parts.contains { $0.starts(with: "..".utf8) }
+        mayShrink =
+            decoded.contains(UInt8(ascii: ";")) || parts.contains { $0.starts(with: "..".utf8) }
+            || decoded.prefix(2).count(where: isSlash) == 2
     }
 
     /// Whether a server could route it to `target`, or to something below that.

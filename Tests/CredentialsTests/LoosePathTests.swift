@@ -13,7 +13,7 @@ struct LoosePathTests {
         "/api/../oauth/token", "/api/%2e%2e/oauth/token", "/oauth/a%2Fb/../token", "/../oauth/token",
         "/api/..;/oauth/token", "/oauth;a%2Fb/token;jsessionid=1", "/oauth/token.json", "/oauth/token.",
         "/oauth/token%20", "/oauth/token%00x", "/oauth/token#x", "/oauth/token%3Fx", "/oauth/token/more",
-        "/oauth/to%E2%84%AAen",
+        "/oauth/to%E2%84%AAen", "//host/oauth/token", "/\\host/oauth/token",
     ])
     func everySpellingLeadsThere(path: String) { #expect(LoosePath(path).mayLead(to: token)) }
 
