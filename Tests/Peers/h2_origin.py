@@ -5,6 +5,7 @@ The path chooses what it does:
     /echo        sends back the body and the trailers
     /gather/N    answers once N such requests are open on this connection
     /flood/N     sends N bytes as fast as flow control lets it
+    /hints/N     sends N interim responses before the final one
     /deaf        gives no room for more of the body
     /refuse      refuses the first such stream once its body has come, and echoes later ones
     /leave       the same, with GOAWAY
@@ -73,6 +74,10 @@ class Peer:
                 self.h2.close_connection(last_stream_id=max(number - 2, 0))
         elif action == "http1":
             self.h2.reset_stream(number, 13)
+        elif action == "hints":
+            for _ in range(int(count)):
+                self.h2.send_headers(number, [(":status", "103")])
+            self.respond(number, b"")
         elif action == "gather":
             self.gathered.append(number)
             if len(self.gathered) == int(count):

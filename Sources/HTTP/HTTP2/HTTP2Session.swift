@@ -123,8 +123,10 @@ package final class HTTP2Session {
         for stream in exchange(&streams, with: [:]).values { close(stream, code: .cancel) }
     }
 
-    /// A response that is whole is delivered, whatever follows it.
+    /// A response that is whole is delivered, whatever follows it. A request that is reset before its
+    /// response has left is cancelled, even if the reset names no error.
     private func close(_ stream: HTTP2Stream, code: HTTP2Code) {
+        if isServer, !stream.hasSentEnd { return stream.close(.cancel) }
         stream.close(stream.hasReceivedEnd && !isServer ? .noError : code)
     }
 

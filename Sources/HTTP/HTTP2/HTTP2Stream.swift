@@ -53,7 +53,7 @@ package final class HTTP2Stream {
     private var isWritable = true
     private var isDeferred = false
     private var wantsNoMore = false
-    private var hasSentEnd = false
+    private(set) var hasSentEnd = false
     private var pendingReset: HTTP2Code?
 
     init(in session: HTTP2Session) { self.session = session }

@@ -15,6 +15,8 @@ final class Exchange: ResponseReceiver {
     private static let replayLimit = 512 << 10
     /// An origin that retires its connections early can turn one request away many times.
     private static let attemptLimit = 32
+    /// HTTP/2's flow control does not cover heads, so a slow caller could not hold more of them back.
+    private static let interimLimit = 32
 
     private let head: RequestHead
     private let session: CallerSession
@@ -24,6 +26,7 @@ final class Exchange: ResponseReceiver {
     private var origin: (any OriginStream)?
     private var needs: RequestNeeds
     private var attempts = 0
+    private var interims = 0
     /// The body so far, while it may have to be sent again.
     private var sentBody: [UInt8]? = []
     private var credentialHeader: String?
@@ -134,7 +137,10 @@ final class Exchange: ResponseReceiver {
     // MARK: The response
 
     func receive(_ answer: ResponseHead) {
-        if !answer.isInterim {
+        if answer.isInterim {
+            interims += 1
+            guard interims <= Self.interimLimit else { return }
+        } else {
             (response, sentBody) = (.streaming, nil)
             note(status: answer.status)
         }

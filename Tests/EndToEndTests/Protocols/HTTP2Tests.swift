@@ -150,6 +150,30 @@ import Testing
         }
     }
 
+    @Test func aResetThatNamesNoErrorStillCancels() async throws {
+        try await Lab.run { lab in
+            let origin = try HTTP2Origin(in: lab)
+            let code = """
+                stream = caller.open("/hang")
+                caller.wait(lambda: stream.body)
+                caller.h2.reset_stream(stream.number, 0)
+                print(caller.get("/echo").status)
+                """
+            #expect(try lab.gateway(to: origin).http2(code) == "200")
+            #expect(try origin.wait(for: "reset").map(\.number) == [8])
+        }
+    }
+
+    /// Flow control does not cover heads, so each one that is passed on may have to be held.
+    @Test func aFloodOfInterimResponsesIsNotPassedOn() async throws {
+        try await Lab.run { lab in
+            let wire = try lab.gateway(to: HTTP2Origin(in: lab)).tunnel()
+            var statuses = [try wire.get("/hints/500").status]
+            while statuses.last == 103 { statuses.append(try wire.response().status) }
+            #expect(statuses.count == 33 && statuses.last == 200)
+        }
+    }
+
     @Test func aFloodOfResetsEndsTheConnection() async throws {
         try await Lab.run { lab in
             let gateway = try lab.gateway(to: HTTP2Origin(in: lab))
