@@ -69,8 +69,12 @@ package struct RequestHead: Sendable {
     package var authority: ArraySlice<UInt8> { fields.storage[authorityRange] }
     package var host: ArraySlice<UInt8>? { hostRange.map { fields.storage[$0] } }
 
-    package var path: String { String(fields.text(pathAndQuery).prefix { $0 != "?" }) }
-    package var query: String { String(fields.text(pathAndQuery).drop { $0 != "?" }.dropFirst()) }
+    package var path: String { fields.text(pathAndQuery.lowerBound..<pathEnd) }
+    package var query: String { fields.text(pathAndQuery[pathEnd...].dropFirst()) }
+
+    private var pathEnd: Int {
+        fields.storage[pathAndQuery].firstIndex(of: UInt8(ascii: "?")) ?? pathAndQuery.upperBound
+    }
 
     /// Whether sending it a second time can do no harm, and needs nothing that has been passed on.
     package var isReplayable: Bool { (method == .idempotent || method == .head) && framing == .empty }
@@ -85,6 +89,15 @@ package struct RequestHead: Sendable {
         let login = fields.entries.first { $0.role == .proxyAuthorization }?.value
         return fields.holds(authority, at: authorityRange) && fields.holds(host, at: hostRange)
             && fields.holds(authorization, at: login)
+    }
+
+    /// NTLM and Negotiate log in the connection, and not just the request.
+    package var logsConnectionIn: Bool {
+        fields.entries.contains { field in
+            field.name.count == 13 && fields.matches(field.name, "authorization")
+                && (fields.matches(field.value.prefix(5), "ntlm ")
+                    || fields.matches(field.value.prefix(10), "negotiate "))
+        }
     }
 
     package var opensWebSocket: Bool {

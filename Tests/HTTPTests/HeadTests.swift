@@ -4,6 +4,12 @@ import TestSupport
 import Testing
 
 struct HeadTests {
+    /// A query may hold a secret, and the path goes to the log.
+    @Test func aPathEndsAtTheQuestionMarkWhateverFollowsIt() throws {
+        let head = try request("GET /a?\u{CC}\u{81}key=1 HTTP/1.1\r\nHost: a\r\n\r\n")
+        #expect(head.path == "/a" && head.query == "\u{301}key=1")
+    }
+
     @Test func aRequestLeavesAsItCameButForHopByHopFields() throws {
         let head = try request(
             "POST https://a.test:8443?q=1 HTTP/1.1\r\nhOsT:  a.test:8443 \r\nX-Odd:\t\u{E9}\r\nConnection: X-Hop, Content-Length\r\n"

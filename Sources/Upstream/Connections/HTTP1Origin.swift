@@ -20,6 +20,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
     private var reading = Reading.nothing
     private var method = RequestHead.Method.other
     private var asksForWebSocket = false
+    private var logsIn = false
     /// Nil once the request is whole.
     private var requestFraming: Framing?
     private var keepsAlive = true
@@ -45,7 +46,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         self.receiver = receiver
         pool.busyCount += 1
         (method, requestFraming, reading) = (head.method, head.framing, .head(SectionScanner()))
-        asksForWebSocket = head.opensWebSocket
+        (asksForWebSocket, logsIn) = (head.opensWebSocket, head.logsConnectionIn)
         mayBeStale = idleSince.take() != nil
         channel.deadline = channel.loop.now + limits.responseTimeout
         head.write(to: &channel.output, edits: edits)
@@ -159,7 +160,8 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         } else {
             reading = .body(
                 BodyDecoder(head.framing, limits: messageLimits), endsAtClose: head.framing == .untilClose)
-            keepsAlive = head.keepsAlive
+            // Once logged in, it would serve the next caller as this one.
+            keepsAlive = head.keepsAlive && (!logsIn || head.status == 401)
             if let announced = head.keepAliveTimeout {
                 idleTimeout = min(limits.poolIdleTimeout, announced * 0.75)
             }
