@@ -17,6 +17,8 @@ package final class Channel: Settling, Ticking {
 
     private enum Sending {
         case open, ending, ended
+        /// A reset follows the last byte.
+        case cutting
     }
 
     /// With more than this unsent, whoever feeds the channel should stop.
@@ -286,6 +288,12 @@ package final class Channel: Settling, Ticking {
         finishSending(isComplete: isComplete)
     }
 
+    /// For a stream that broke. Without TLS only a reset can show that, so one follows what is left.
+    package func finishBroken(patience: Duration) {
+        finish(patience: patience, isComplete: false)
+        if session == nil, sending == .ending { sending = .cutting }
+    }
+
     /// Sends everything and then the end, and goes on reading. Only a complete stream gets close_notify.
     package func finishSending(isComplete: Bool) {
         guard sending == .open else { return }
@@ -377,6 +385,7 @@ package final class Channel: Settling, Ticking {
 
     private func continueClosing() {
         if case .closed = phase { return }
+        if sending == .cutting, !hasBytesForSocket { return reset() }
         if sending == .ending, !hasBytesForSocket, !isSigning {
             sending = .ended
             // Closing, which is next if the peer has finished too, says the same.
@@ -405,7 +414,7 @@ package final class Channel: Settling, Ticking {
             flushSoon()
         }
         guard deadline <= now else { return }
-        guard case .open = phase else { return close() }
+        guard case .open = phase else { return hasBytesForSocket ? reset() : close() }
         changed?.notify()
         delegate?.deadlinePassed()
     }

@@ -10,6 +10,7 @@ The script runs once for each request, as soon as the head has come. Text is Lat
     send(text)                    send exactly this
     flood(count)                  send that many bytes, noting `stalled` when the peer stops taking them
     close(), cut()                end the connection with close_notify, or without it
+    reset()                       end it with a TCP reset
     idle(seconds)                 close the connection if no request follows within that time
     wait(name), note(name, n=0)   wait for the test's `release(name)`; tell the test's `note(name)`
 """
@@ -19,6 +20,7 @@ import os
 import select
 import socket
 import ssl
+import struct
 import sys
 import threading
 import time
@@ -76,7 +78,7 @@ class Peer:
         method, target = [*line.split(" "), ""][:2]
         names = {"method": method, "target": target, "wait": wait, "note": note}
         names.update(number=len(self.seen["requests"]), connection=self.index)
-        for name in ("field", "body", "receive", "respond", "send", "flood", "close", "cut", "idle"):
+        for name in ("field", "body", "receive", "respond", "send", "flood", "close", "cut", "reset", "idle"):
             names[name] = getattr(self, name)
         self.seen["requests"].append(self.request)
         exec(SCRIPT, names)
@@ -143,6 +145,10 @@ class Peer:
             # Without waiting for the peer's close_notify.
             self.stream.setblocking(False)
             self.stream.unwrap()
+        raise EOFError
+
+    def reset(self):
+        self.stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         raise EOFError
 
     def cut(self):

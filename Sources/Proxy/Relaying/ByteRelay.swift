@@ -10,6 +10,7 @@ final class ByteRelay {
         var joint: (relay: ByteRelay, peer: Side)?
         var end: ChannelEnd?
         var hasOutputFailed = false
+        var isBroken = false
         var total = 0
 
         init(_ channel: Channel) { self.channel = channel }
@@ -25,7 +26,7 @@ final class ByteRelay {
             switch end {
             case .finished: joint?.peer.channel.finishSending(isComplete: true)
             case .truncated: joint?.peer.channel.finishSending(isComplete: false)
-            case .broken, .tls, .timedOut: hasOutputFailed = true
+            case .broken, .tls, .timedOut: (hasOutputFailed, isBroken) = (true, true)
             }
             joint?.relay.endIfDone()
         }
@@ -75,6 +76,7 @@ final class ByteRelay {
             side.end != nil && (side.hasOutputFailed || peer.end != nil)
         }
         guard isGone(first, second) || isGone(second, first) else { return }
+        if first.isBroken || second.isBroken { return end { $0.channel.finishBroken(patience: idleTimeout) } }
         end { $0.channel.finish(patience: idleTimeout, isComplete: false) }
     }
 

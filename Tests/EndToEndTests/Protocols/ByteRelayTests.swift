@@ -56,6 +56,18 @@ extension Wire {
         }
     }
 
+    @Test func aTunnelListenerPassesOnAResetAsAReset() async throws {
+        try await Lab.run { lab in
+            let (origin, port) = (try lab.origin(script: "send('part'); reset()"), try lab.reservePort())
+            _ = try lab.gateway(
+                listening: "{tunnel: \"127.0.0.1:\(port)\", to: \"a.test:6380\"}",
+                "hosts: {a.test: {connect_to: \(origin.address)}}")
+            let wire = try Wire(port: port)
+            try wire.send("GO now\r\n\r\n")
+            #expect(try wire.readToEnd() == "part" && !wire.endedCleanly)
+        }
+    }
+
     @Test func aSlowReaderHoldsBackTheOriginAndACutIsNotAnEnd() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(script: "flood(60 << 20); cut()")
