@@ -24,6 +24,27 @@ final class Responder {
     /// Such as `POST /issuer`.
     var requests: [String] { process.output.split(separator: "\n").dropFirst().map(String.init) }
 
+    /// Leaves a good response in `issuer.ocsp`, briefer than the `openssl` command can make. Returns its end.
+    func vouch(for leaf: OpenSSLAuthority, forSeconds seconds: Int) throws -> Timestamp {
+        try leaf.scratch.write(
+            "vouch.py",
+            """
+            from datetime import datetime, timedelta, timezone
+            from pathlib import Path
+            from cryptography.hazmat.primitives import hashes, serialization
+            from cryptography.x509 import load_pem_x509_certificate, ocsp
+            leaf, issuer = (load_pem_x509_certificate(Path(f"{n}.pem").read_bytes()) for n in ("\(leaf.name)", "issuer"))
+            key = serialization.load_pem_private_key(Path("issuer.key").read_bytes(), None)
+            now = datetime.now(timezone.utc)
+            response = ocsp.OCSPResponseBuilder().add_response(
+                leaf, issuer, hashes.SHA1(), ocsp.OCSPCertStatus.GOOD, now, now + timedelta(seconds=\(seconds)), None, None
+            ).responder_id(ocsp.OCSPResponderEncoding.HASH, issuer).sign(key, hashes.SHA256())
+            Path("issuer.ocsp").write_bytes(response.public_bytes(serialization.Encoding.DER))
+            """)
+        try leaf.scratch.shell("'\(Project.root.resolving(".tools/bin/python"))' vouch.py")
+        return .now + .seconds(seconds)
+    }
+
     func origin(in lab: Lab, serving leaf: OpenSSLAuthority, sendsIssuer: Bool = true) throws -> Origin {
         var tls = Origin.TLS(serving: lab.root, clientsFrom: lab.root)
         tls.identity =

@@ -77,6 +77,28 @@ struct ResumptionTests {
         }
     }
 
+    /// A resumed handshake has no staple, so only a full one can bring the news.
+    @Test func aTicketDoesNotOutliveItsStaple() async throws {
+        try await Lab.run { lab in
+            let responder = lab.keep(try Responder(in: lab))
+            let leaf = try responder.issuer.server("a.test")
+            _ = try responder.issuer.response(about: leaf)
+            let server = try OpenSSLServer(
+                in: lab, folder: leaf.scratch.path,
+                "-cert a.test.pem -key a.test.key -cert_chain issuer.pem -www -status_file issuer.ocsp")
+            let gateway = try responder.gateway(in: lab, to: server.address, "revocation: stapled")
+            // One connection, since each worker has tickets of its own.
+            let wire = try gateway.wire()
+            let end = try responder.vouch(for: leaf, forSeconds: 8)
+            #expect(try wire.get("https://a.test/").body.contains("New, TLS"))
+            #expect(try wire.get("https://a.test/").body.contains("Reused, TLS"))
+            try responder.issuer.revoke(leaf)
+            _ = try responder.issuer.response(about: leaf)
+            try waitUntil("the staple to go stale") { .now > end }
+            try gateway.expectRefusal(wire.get("https://a.test/"), 502, .revoked)
+        }
+    }
+
     /// Field case 32.
     @Test func aFailedResumptionIsFollowedByAFullHandshake() async throws {
         try await Lab.run { lab in
