@@ -8,7 +8,7 @@ PREFIX ?= /usr/local
 # `make install BINARY=FILE` and `make deb BINARY=FILE` take a binary that is built already.
 BUILT := $(or $(BINARY),.build/release/pingate)
 
-.PHONY: build install deb test lint demo clean
+.PHONY: build install deb test fuzz lint demo clean
 .NOTPARALLEL:
 
 build:
@@ -27,6 +27,11 @@ deb: $(if $(BINARY),,build)
 test:
 	@scripts/setup test
 	swift test $(if $(ONLY),--filter '$(ONLY)')
+
+# `make fuzz SECONDS=60 ONLY=heads` runs one harness, for less than the usual ten minutes.
+fuzz:
+	@scripts/setup build
+	scripts/fuzz '$(or $(SECONDS),600)' $(ONLY)
 
 lint:
 	@scripts/setup lint

@@ -73,3 +73,10 @@ let package = Package(
         ]
         .map(library)
 )
+
+// Only scripts/fuzz builds this, since it links only with libFuzzer.
+if Context.environment["PINGATE_FUZZ"] != nil {
+    package.targets.append(
+        .executableTarget(
+            name: "Fuzz", dependencies: ["Proxy", "KeyAgent"], path: "Tests/Fuzz", swiftSettings: strict))
+}
