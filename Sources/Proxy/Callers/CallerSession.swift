@@ -32,8 +32,8 @@ final class CallerSession {
     var lastTarget: Target?
     /// The answer to every request, for a tunnel that was refused too late to say so at its door.
     var standingRefusal: LocalResponse?
-    /// The TLS connection that everything else travels in, on a listener with TLS.
-    var wrapper: Channel?
+    /// Joins it to the TLS connection that everything else travels in, on a listener with TLS.
+    var wrapper: ByteRelay?
     var occupant: (any Occupant)? { didSet { if worker.isDraining { occupant?.closeIfIdle() } } }
 
     private let isWithinLimit: Bool

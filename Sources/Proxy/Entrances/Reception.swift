@@ -75,8 +75,9 @@ final class Reception {
             }
             let (near, far) = try Channel.pair(on: worker.loop)
             session.hold(far)
-            ByteRelay(channel, near, idleTimeout: max(worker.limits.streamTimeout, worker.limits.idleTimeout))
-            (session.wrapper, channel) = (channel, far)
+            session.wrapper = ByteRelay(
+                channel, near, idleTimeout: max(worker.limits.streamTimeout, worker.limits.idleTimeout))
+            channel = far
             return true
         } catch {
             throw .refused(

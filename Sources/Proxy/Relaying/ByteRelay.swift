@@ -51,7 +51,6 @@ final class ByteRelay {
     private let (first, second): (Side, Side)
     private let idleTimeout: Duration
 
-    @discardableResult
     init(_ one: Channel, _ other: Channel, idleTimeout: Duration) {
         (first, second, self.idleTimeout) = (Side(one), Side(other), idleTimeout)
         for (side, peer) in [(first, second), (second, first)] {

@@ -168,7 +168,7 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
     private func reset() {
         if case .exchanging(let exchange) = state { exchange.abandon() }
         state = .over
-        session.wrapper?.reset()
+        session.wrapper?.cut()
         channel.reset()
     }
 

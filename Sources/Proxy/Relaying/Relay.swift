@@ -58,7 +58,7 @@ final class Relay: Occupant {
         session.review(link, to: destination, as: login) { [self] refusal in
             guard let cut else { return }
             note(refusal)
-            session.wrapper?.reset()
+            session.wrapper?.cut()
             cut()
         }
     }

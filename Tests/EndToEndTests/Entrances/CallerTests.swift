@@ -1,3 +1,4 @@
+import Foundation
 import Support
 import TestSupport
 import Testing
@@ -113,6 +114,29 @@ import Testing
                 try gateway.connect().line == "HTTP/1.1 503 too-many-connections" && origin.requests().isEmpty
             )
             #expect(try first.get("/").body == "ok")
+        }
+    }
+
+    @Test(.enabled(if: getuid() == 0, "only root may list the proxy's descriptors"))
+    func aCutOnAListenerWithTLSLeavesNoSocketOpen() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin(script: #"send("HTTP/1.1 200 OK\r\n\r\npart"); cut()"#)
+            let port = try lab.reservePort()
+            let gateway = try lab.gateway(
+                listening: "{proxy: \"127.0.0.1:\(port)\", tls: true}",
+                "hosts: {a.test: {connect_to: \(origin.address)}}")
+            let proxy = try #require(gateway.log("serving").first?["proxy_pid"] as? Int32)
+            func sockets() throws -> Int {
+                try FilePath("/proc/\(proxy)/fd").children().count {
+                    (try? FileManager.default.destinationOfSymbolicLink(atPath: $0.text))?.hasPrefix(
+                        "socket:") == true
+                }
+            }
+            let before = try sockets()
+            let wire = try Wire(port: port)
+            try wire.startTLS(serverName: nil, anchors: lab.scratch["ca.pem"])
+            #expect(throws: Wire.Cut.self) { try wire.exchange("GET https://a.test/ HTTP/1.0\r\n\r\n") }
+            try waitUntil("the sockets to close") { try sockets() <= before }
         }
     }
 
