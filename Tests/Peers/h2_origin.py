@@ -7,6 +7,7 @@ The path chooses what it does:
     /flood/N     sends N bytes as fast as flow control lets it
     /hints/N     sends N interim responses before the final one
     /deaf        gives no room for more of the body
+    /early       the same, and answers at once
     /refuse      refuses the first such stream once its body has come, and echoes later ones
     /leave       the same, with GOAWAY
     /http1       demands HTTP/1.1, in which every path answers `old`
@@ -52,9 +53,11 @@ class Peer:
             report(
                 "request", path=fields[":path"], fields=[f"{name}: {value}" for name, value in event.headers]
             )
+            if fields[":path"] == "/early":
+                self.respond(number, b"")
         elif isinstance(event, events.DataReceived):
             self.requests[number]["body"] += event.data
-            if self.requests[number]["path"] != "/deaf":
+            if self.requests[number]["path"] not in ("/deaf", "/early"):
                 self.h2.acknowledge_received_data(event.flow_controlled_length, number)
         elif isinstance(event, events.TrailersReceived):
             self.requests[number]["trailers"] = event.headers

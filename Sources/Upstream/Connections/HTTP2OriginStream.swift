@@ -41,7 +41,7 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
     func sendEnd(trailers: Fields?) {
         stream?.end(trailers: trailers)
         isRequestWhole = true
-        if response == .whole { (receiver, stream) = (nil, nil) }
+        if response == .whole { leave() }
     }
 
     func setReading(_ isReading: Bool) { stream?.setReading(isReading) }
@@ -83,7 +83,7 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
         do {
             let (fields, receiver) = (try trailers.get(), receiver)
             response = .whole
-            if isRequestWhole { (self.receiver, stream) = (nil, nil) }
+            if isRequestWhole { leave() }
             receiver?.receiveEnd(trailers: fields)
         } catch {
             fail(link.badResponse(error.reason), fate: .unknown)
@@ -103,6 +103,12 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
         fail(
             .fault(.connectionTerminated, detail: "\(link.endpoint) reset the stream (\(code))"),
             fate: wasTurnedAway ? .unprocessed : .reset(code))
+    }
+
+    /// The stream is kept, so that a time-out can reset it if the origin never takes the rest of the request.
+    private func leave() {
+        receiver = nil
+        stream?.setReading(true)
     }
 
     private func fail(_ refusal: Refusal, fate: RequestFate) {

@@ -174,6 +174,17 @@ import Testing
         }
     }
 
+    @Test func aStreamWhoseOriginAnswersAndNeverTakesTheBodyIsReset() async throws {
+        try await Lab.run { lab in
+            let origin = try HTTP2Origin(in: lab)
+            let wire = try lab.gateway(to: origin, "limits: {stream_timeout: 1s}").tunnel()
+            let body = String(repeating: "x", count: 70_000)
+            let answer = try wire.exchange(
+                "POST /early HTTP/1.1\r\nHost: a.test\r\nContent-Length: \(body.count)\r\n\r\n\(body)")
+            #expect(try answer.status == 200 && origin.wait(for: "reset").map(\.number) == [8])
+        }
+    }
+
     @Test func aFloodOfResetsEndsTheConnection() async throws {
         try await Lab.run { lab in
             let gateway = try lab.gateway(to: HTTP2Origin(in: lab))
