@@ -50,7 +50,7 @@ let package = Package(
         module("DNS", uses: ["EventLoop", "CAres"]),
         module("PKI", uses: ["Addresses", "COpenSSL"]),
         module("EventLoop", uses: ["Addresses", "CUV"]),
-        module("Database", uses: ["Support", "CSQLite"]),
+        module("Database", uses: ["Support", "CSQLite", "CPostgres"]),
         module("Confinement", uses: ["Support", "CConfinement"]),
         module("Arguments", uses: ["Support"]),
         module("Addresses", uses: ["Support", "CIDN2"]),
@@ -68,7 +68,7 @@ let package = Package(
         .map(tests(of:))
         + [
             "CAres", "CConfinement", "CExpat", "CIDN2", "CLinux", "CNgHTTP2", "COpenSSL", "CPSL", "CSQLite",
-            "CSodium",
+            "CPostgres", "CSodium",
             "CUV", "CYAML",
         ]
         .map(library)

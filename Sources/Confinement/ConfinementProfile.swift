@@ -7,6 +7,8 @@ package struct ConfinementProfile: Sendable {
         case proxy
         /// Unix sockets only.
         case agent
+        /// As the proxy. It talks to a fleet's database.
+        case fleet
     }
 
     let role: Role
@@ -21,7 +23,8 @@ package struct ConfinementProfile: Sendable {
     {
         self.role = role
         self.readable =
-            readable + Self.systemFiles + (role == .proxy ? Self.resolverFiles : Self.accountFiles)
+            readable + Self.systemFiles + (role == .agent ? [] : Self.resolverFiles)
+            + (role == .proxy ? [] : Self.accountFiles)
         self.writable = writable + ["/dev/null"]
         self.hidden = hidden
     }

@@ -11,6 +11,11 @@ package struct Row {
         self.damage = damage
     }
 
+    init(_ values: [SQLValue?], damage: Problem) {
+        unread = values[...]
+        self.damage = damage
+    }
+
     /// The next column. One that does not hold the type asked for is damage.
     package mutating func next<Value: SQLStorable>(_ type: Value.Type = Value.self) throws(Problem) -> Value {
         guard let stored = unread.popFirst() ?? nil, let value = Value(sqlValue: stored) else { throw damage }

@@ -6,16 +6,11 @@ import Support
 extension SQLiteJournal {
     func merge(_ seen: SeenChain) throws(Problem) {
         let sighting = seen.sighting
-        let (chain, path) = (sighting.chain.stored, sighting.path.stored)
-        let verdict =
-            "\(sighting.endpoint) \(sighting.refusal?.rawValue ?? "") \(sighting.missedReportOnlyPins)"
-        let digest = (chain.sha256 + path.sha256 + verdict.utf8).sha256
+        let bytes = (sighting.chain + sighting.path).stored.count + 512
         try database.execute(
             """
-            INSERT INTO sightings (digest, bytes, \(Self.sightingColumns)) VALUES (
-                \(digest), \(chain.count + path.count + 512), \(sighting.endpoint.host),
-                \(sighting.endpoint.port), \(chain), \(path), \(sighting.refusal),
-                \(sighting.missedReportOnlyPins), \(seen.firstSeen), \(seen.lastSeen))
+            INSERT INTO sightings (digest, bytes, \(Self.sightingColumns))
+            VALUES (\(sighting.digest), \(bytes), \(seen.storedValues))
             ON CONFLICT (digest) DO UPDATE SET
                 first_seen = min(first_seen, excluded.first_seen), last_seen = max(last_seen, excluded.last_seen)
             """)
@@ -30,14 +25,10 @@ extension SQLiteJournal {
             """
         var decoder = ChainDecoder(for: database)
         return try database.query(search) { row throws(Problem) in
-            let sighting = try Sighting(
-                endpoint: Endpoint(host: row.next(), port: row.next()), chain: decoder.decode(row.next()),
-                path: decoder.decode(row.next()), refusal: row.next(ViolationKind?.self),
-                missedReportOnlyPins: row.next())
-            return try SeenChain(sighting: sighting, firstSeen: row.next(), lastSeen: row.next())
+            try SeenChain(&row, decoder: &decoder)
         }
     }
 
-    private static let sightingColumns: SQL =
+    static let sightingColumns: SQL =
         "host, port, chain, path, refusal, missed_report_only_pins, first_seen, last_seen"
 }

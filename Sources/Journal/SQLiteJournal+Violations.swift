@@ -11,15 +11,7 @@ extension SQLiteJournal {
         let certificates = violation.chain?.stored
         var chain: Int64?
         if let certificates { chain = try identifier(ofChain: certificates) }
-        let columns: [any SQLStorable] = [
-            record.id, record.time, record.count, violation.kind, violation.action, violation.detail,
-            violation.host, violation.port, violation.address, violation.caller, violation.client,
-            violation.identity, violation.rule?.file.text, violation.rule?.line,
-            violation.expectedPins.map(StoredPins.init), violation.seenPins.map(StoredPins.init),
-            violation.fix,
-            violation.failingCertificate,
-        ]
-        let values = columns.map(\.sqlValue)
+        let values = record.storedValues
         ledger.head = ledger.head.next(holding: values, chainDigest: certificates?.sha256, under: key)
         try database.execute(
             """
@@ -74,24 +66,7 @@ extension SQLiteJournal {
             FROM violations WHERE \(choice)
             """
         return try database.query(page) { row throws(Problem) in
-            let (id, time, count): (ViolationID, Timestamp, Int) = try (row.next(), row.next(), row.next())
-            var violation = try Violation(kind: row.next(), action: row.next(), detail: row.next())
-            violation.host = try row.next(HostName?.self)
-            violation.port = try row.next(UInt16?.self)
-            violation.address = try row.next(SocketAddress?.self)
-            violation.caller = try row.next(String?.self)
-            violation.client = try row.next(SocketAddress?.self)
-            violation.identity = try row.next(String?.self)
-            let (file, line) = try (row.next(String?.self), row.next(Int?.self))
-            violation.rule = file.map { SourceLine(file: FilePath($0), line: line) }
-            violation.expectedPins = try row.next(StoredPins?.self)?.pins
-            violation.seenPins = try row.next(StoredPins?.self)?.pins
-            violation.fix = try row.next(String?.self)
-            violation.failingCertificate = try row.next(Int?.self)
-            if let stored = try row.next([UInt8]?.self) { violation.chain = try decoder.decode(stored) }
-            return JournalEntry(
-                record: ViolationRecord(id: id, time: time, violation: violation, count: count),
-                position: JournalPosition(sequence: try row.next()))
+            try JournalEntry(&row, decoder: &decoder)
         }
     }
 

@@ -68,10 +68,11 @@ extension [Certificate] {
 
 /// Reads stored chains. Parsing is slow and the same certificates recur, so it remembers some.
 struct ChainDecoder {
-    private let database: Database
+    private let damage: (String) -> Problem
     private var parsed: [[UInt8]: Certificate] = [:]
 
-    init(for database: Database) { self.database = database }
+    init(for database: Database) { damage = database.damage }
+    init(damage: @escaping (String) -> Problem) { self.damage = damage }
 
     mutating func decode(_ stored: [UInt8]) throws(Problem) -> [Certificate] {
         if parsed.count > 1000 { parsed.removeAll() }
@@ -80,7 +81,7 @@ struct ChainDecoder {
             let length = rest.prefix(4).reduce(0) { $0 << 8 | Int($1) }
             let der = Array(rest.dropFirst(4).prefix(length))
             guard der.count == length, let certificate = parsed[der] ?? Certificate(der: der) else {
-                throw database.damage("a stored certificate cannot be read")
+                throw damage("a stored certificate cannot be read")
             }
             parsed[der] = certificate
             chain.append(certificate)

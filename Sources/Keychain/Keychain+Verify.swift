@@ -21,6 +21,8 @@ extension Keychain {
     /// Reads everything afresh from the store and opens all that can be opened.
     package func verify(discardingDamaged: Bool) throws(KeychainError) -> Verification {
         state.withLock { $0.snapshot = nil }
+        // A row that the fleet has is mended from there, not discarded.
+        _ = try followFleet()
         let view = try view(for: .owner)
         var (report, damaged) = (Verification(), view.snapshot.damaged)
         for id in damaged.sorted() {

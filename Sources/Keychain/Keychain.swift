@@ -25,13 +25,18 @@ package final class Keychain: Sendable {
     }
 
     let store: any KeychainStore
+    /// The store that a fleet shares, of which `store` holds a copy.
+    let fleet: (any KeychainStore)?
     let state: Mutex<State>
     private let deviceSecret: Secret?
 
-    package init(opening store: any KeychainStore, with secret: UnlockSecret, deviceSecret: Secret?)
+    package init(
+        opening store: any KeychainStore, with secret: UnlockSecret, deviceSecret: Secret?,
+        fleet: (any KeychainStore)? = nil
+    )
         throws(KeychainError)
     {
-        self.store = store
+        (self.store, self.fleet) = (store, fleet)
         self.deviceSecret = deviceSecret
         state = Mutex(State(keys: try Keyring(opening: try store.contents().head.keyring, with: secret)))
     }
@@ -45,7 +50,7 @@ package final class Keychain: Sendable {
         guard try store.commit(head, rows: [:]) else {
             throw KeychainError(.duplicateItem, "there is a keychain here already")
         }
-        self.store = store
+        (self.store, fleet) = (store, nil)
         self.deviceSecret = deviceSecret
         state = Mutex(State(keys: keys))
     }
@@ -83,15 +88,14 @@ package final class Keychain: Sendable {
     {
         let deadline = ContinuousClock.now + .seconds(30)
         repeat {
+            let shared = try fleet.map(catchUp)
             var transaction = try view(for: access, proof: proof)
+            let before = transaction.snapshot
             let result = try failing(as: .parameter) { try body(&transaction) }
             try transaction.checkLimits()
-            var next = transaction.snapshot
-            next.head = try next.catalog.head(
-                revision: next.head.revision + 1, keyring: next.head.keyring, keys: transaction.keys)
-            if try commit(
-                next, rows: transaction.changedRows, newKeys: transaction.hasNewKeys ? transaction.keys : nil)
-            {
+            if let fleet, let shared {
+                if try commit(transaction, to: before, and: shared, in: fleet) { return result }
+            } else if try commit(transaction) {
                 return result
             }
             usleep(.random(in: 0..<20_000))
@@ -99,10 +103,12 @@ package final class Keychain: Sendable {
         throw KeychainError(.notAvailable, "other writers have kept the keychain busy for 30 seconds")
     }
 
-    private func commit(_ next: Snapshot, rows: [RowID: [UInt8]?], newKeys: Keyring?) throws(KeychainError)
-        -> Bool
-    {
-        guard let newKeys else { return try store.commit(next.head, rows: rows) }
+    private func commit(_ transaction: Transaction) throws(KeychainError) -> Bool {
+        var next = transaction.snapshot
+        let (rows, newKeys) = (transaction.changedRows, transaction.keys)
+        next.head = try next.catalog.head(
+            revision: next.head.revision + 1, keyring: next.head.keyring, keys: newKeys)
+        guard transaction.hasNewKeys else { return try store.commit(next.head, rows: rows) }
         // Readers wait for this one, or they would meet the new rows with the old keys.
         return try state.withLock { state throws(KeychainError) in
             guard try store.commit(next.head, rows: rows) else { return false }

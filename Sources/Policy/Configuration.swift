@@ -54,7 +54,7 @@ package struct Configuration: Sendable {
             with: selection)
     }
 
-    /// Reads only `state` and `keychain`, for commands that must work while the rules are broken.
+    /// Reads only `state`, `keychain` and `database`, for commands that must work while the rules are broken.
     package static func locations(_ file: FilePath) throws(Problem) -> Locations {
         try ConfigurationReader(file: file, reader: SourceReader(operands: [file])).locations()
     }

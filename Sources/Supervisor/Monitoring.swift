@@ -13,7 +13,8 @@ final class Monitoring: Sendable {
     let journal: JournalWriter
     let traffic: Traffic
     let status: GatewayStatus
-    private let location: JournalLocation
+    /// In a fleet, the copy of the fleet's journal.
+    private let shown: JournalLocation
     private let keys: any IdentitySource
     private let forwarder: Forwarder
     private let accessLog: AccessLog?
@@ -23,7 +24,9 @@ final class Monitoring: Sendable {
         keys: any IdentitySource, ownListeners: [SocketAddress]
     ) throws(Problem) {
         let (settings, deliveries) = (configuration.monitoring, Deliveries())
-        (self.keys, location) = (keys, JournalLocation(state: configuration.state))
+        let location = JournalLocation(state: configuration.state)
+        let copy = JournalLocation(state: FleetJournal.copy(in: configuration.state))
+        (self.keys, shown) = (keys, configuration.keychain.database == nil ? location : copy)
         let retention = Retention(age: settings.journal.maximumAge, bytes: settings.journal.maximumBytes)
         journal = try JournalWriter(at: location, key: journalKey, retention: retention)
         accessLog = try settings.accessLog.map { path throws(Problem) in
@@ -38,7 +41,7 @@ final class Monitoring: Sendable {
     }
 
     func serveConsole(on listener: Socket, from loop: EventLoop) throws(SystemError) {
-        try AdminListener.start(listener, on: loop, status: status, keys: keys, journal: location)
+        try AdminListener.start(listener, on: loop, status: status, keys: keys, journal: shown)
     }
 
     /// Call it before the workers have the new rules, so that a new sink misses nothing that they refuse.

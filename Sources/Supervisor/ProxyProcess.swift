@@ -73,7 +73,9 @@ package final class ProxyProcess {
     {
         let journal = JournalWriter.folder(in: configuration.state)
         try journal.createFolder(permissions: 0o700)
-        let profile = ConfinementProfile(.proxy, writable: [journal], hidden: keychain.secretFiles)
+        let profile = ConfinementProfile(
+            .proxy, writable: [journal],
+            hidden: keychain.secretFiles + [configuration.keychain.database?.passwordFile].compactMap(\.self))
         let sandbox = Confinement.confine(profile, reportingIn: configuration.state)
         if !sandbox.gaps.isEmpty { ServerLog.write("sandbox-gap", level: .warning, sandbox.json) }
     }

@@ -24,6 +24,7 @@ struct Reload {
             ("listen", new.listeners.elementsEqual(old.listeners) { $0.isSame(as: $1) }),
             ("admin", new.admin == old.admin),
             ("workers", new.workers == old.workers), ("state", new.state == old.state),
+            ("database", new.keychain.database == old.keychain.database),
             ("keychain", new.keychain == old.keychain),
             ("monitoring.journal", new.monitoring.journal == old.monitoring.journal),
             ("monitoring.access_log", new.monitoring.accessLog == old.monitoring.accessLog),

@@ -18,6 +18,7 @@ package final class Supervisor {
     private let signals: Int32
     private var sockets: [Socket] = []
     private let proxy = KeptChild(.proxy)
+    private let fleet = KeptChild(.fleet)
     private let agent: AgentKeeper
     private let outlets: OutletKeeper
 
@@ -43,6 +44,7 @@ package final class Supervisor {
     package func run() throws(Problem) {
         defer { ServerLog.flush() }
         logWarnings()
+        if configuration.keychain.database != nil { try fleet.start(briefing: briefFleet) }
         try agent.start(configuration)
         try proxy.start(briefing: brief)
         let bound = sockets.compactMap(\.localAddress)
@@ -94,7 +96,12 @@ package final class Supervisor {
             order, attaching: sockets.map(\.descriptor) + links + [agent.connectProxy()].compactMap(\.self))
     }
 
+    private func briefFleet(_ child: Child) -> Bool {
+        child.link.order(FleetOrder.start(file: configuration.file.text, configuration.sources))
+    }
+
     private func reviveChildren() {
+        if configuration.keychain.database != nil { fleet.revive(briefing: briefFleet) }
         agent.revive(configuration)
         proxy.revive(briefing: brief)
         if proxy.isRunning, !agent.isProxyConnected, let connection = agent.connectProxy() {
@@ -114,6 +121,8 @@ package final class Supervisor {
         }
         proxy.end()
         agent.stop()
+        fleet.order(FleetOrder.finish)
+        fleet.end()
         ServerLog.write("stopped")
     }
 

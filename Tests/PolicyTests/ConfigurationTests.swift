@@ -90,8 +90,17 @@ import Testing
         expectError(outcome(yaml), first, second)
     }
 
-    @Test(arguments: ["database: {url: \"postgres://db/pingate\"}"])
-    func neverIgnoresWhatItCannotHonour(yaml: String) { expectError(outcome(yaml), "does not support") }
+    @Test(arguments: [
+        ("database: {password_file: p}", "has no `url`"),
+        ("database: {url: \"mysql://db/pingate\"}", "not a PostgreSQL URL"),
+        ("database: {url: \"postgres://me:hunter2@db/pingate\"}", "holds a password"),
+        ("database: {url: \"postgres://db/pingate?password=hunter2\"}", "holds a password"),
+        ("database: {url: \"postgres://db/x\"}\nkeychain: {agent_socket: a}", "runs by itself"),
+    ])
+    func explainsAMistakeInTheDatabase(yaml: String, words: String) {
+        expectError(outcome(yaml), words)
+        #expect(!"\(outcome(yaml).errors)".contains("hunter2"))
+    }
 
     @Test func collectsEveryError() {
         let errors = outcome("wrkers: 1\nhosts:\n  a.test: {action: x}\n  b.test: {mode: y}").errors

@@ -28,23 +28,6 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {app.kubernetes.io/name: pingate}
-      initContainers:
-        # Each pod fills a keychain of its own. Only this container sees the keys in the clear.
-        - name: provision
-          image: pingate
-          command: [pingate-provision, /var/lib/pingate, /run/imports]
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          resources:
-            requests: {cpu: 100m, memory: 64Mi}
-            limits: {memory: 512Mi}
-          volumeMounts:
-            - {name: key, mountPath: /run/secrets, readOnly: true}
-            - {name: imports, mountPath: /run/imports, readOnly: true}
-            - {name: state, mountPath: /var/lib/pingate}
-            - {name: tmp, mountPath: /tmp}
       containers:
         - name: gateway
           image: pingate
@@ -76,17 +59,17 @@ spec:
             limits: {memory: 1Gi}
           volumeMounts:
             - {name: key, mountPath: /run/secrets, readOnly: true}
+            - {name: database, mountPath: /run/database, readOnly: true}
             - {name: config, mountPath: /etc/pingate/config, readOnly: true}
             - {name: pins, mountPath: /etc/pingate/pins, readOnly: true}
             - {name: state, mountPath: /var/lib/pingate}
       volumes:
         - name: key
           secret: {secretName: pingate-key, defaultMode: 288}   # 0440
-        - name: imports
-          secret: {secretName: pingate-imports, defaultMode: 288}
+        - name: database
+          secret: {secretName: pingate-database, defaultMode: 288}
         - name: config
           configMap: {name: pingate-config}
         - name: pins
           configMap: {name: pingate-pins}
         - {name: state, emptyDir: {}}
-        - {name: tmp, emptyDir: {medium: Memory}}

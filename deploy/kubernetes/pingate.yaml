@@ -4,6 +4,9 @@ admin: 0.0.0.0:9128
 monitoring:
   console: {token: pingate/console}
 state: /var/lib/pingate
+database:
+  url: "postgres://pingate@db.example/pingate?sslmode=verify-full&sslrootcert=/run/database/db-ca.pem"
+  password_file: /run/database/db-password
 pin_files: [../pins]
 workers: 2   # a pod sees all of its node's cores
 

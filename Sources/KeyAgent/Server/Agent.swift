@@ -37,6 +37,7 @@ package final class Agent: Sendable {
     private let beforeUnlock: @Sendable () throws(Problem) -> Void
     private let state: Mutex<State>
     private let lanes = Lanes<SignerName>(width: 4, depth: 512, breadth: 256)
+    private let loginLanes = Lanes<String>(width: 1, depth: 64, breadth: 256)
 
     /// Commands reach it at `socket`. `beforeUnlock` can refuse a later `unlock`.
     package init(
@@ -196,6 +197,11 @@ package final class Agent: Sendable {
             guard case .proxy = session.role else { return answer() }
             guard !lanes.submit(to: name, answer) else { return }
             let busy = KeychainError(.notAvailable, "\(name) has too many signatures waiting")
+            channel.send(.failure, number: number, body: busy.packed)
+        case .replaceLogin(let name, _, _) where keychain.isShared:
+            // A database that hangs must hold up no signature.
+            guard !loginLanes.submit(to: name, answer) else { return }
+            let busy = KeychainError(.notAvailable, "the login has too many changes waiting for the database")
             channel.send(.failure, number: number, body: busy.packed)
         default: answer()
         }

@@ -61,10 +61,17 @@ package final class SQLiteStore: KeychainStore {
     }
 
     package func commit(_ head: StoreHead, rows: [RowID: [UInt8]?]) throws(KeychainError) -> Bool {
+        try commit(head, rows: rows, replacing: head.revision - 1)
+    }
+
+    /// A new replica starts at whatever revision its fleet has reached.
+    package func commit(_ head: StoreHead, rows: [RowID: [UInt8]?], replacing revision: Int)
+        throws(KeychainError) -> Bool
+    {
         do {
             return try writer.withLock { database throws(Problem) in
                 let isCommitted = try database.transaction { () throws(Problem) in
-                    guard try Self.revision(of: database) == head.revision - 1 else { return false }
+                    guard try Self.revision(of: database) == revision else { return false }
                     try Self.write(head, rows: rows, to: database)
                     return true
                 }

@@ -25,8 +25,10 @@ struct ConfigurationReader {
     func locations() throws(Problem) -> Locations {
         var sections = Sections()
         for field in try topLevelFields() {
-            // A misspelling of either key would send the command to the wrong place.
-            if Key(rawValue: field.key) == nil, field.key.nearest(among: ["state", "keychain"]) == nil {
+            // A misspelling of these keys would send the command to the wrong place.
+            if Key(rawValue: field.key) == nil,
+                field.key.nearest(among: ["state", "keychain", "database"]) == nil
+            {
                 continue
             }
             sections[try field.name(among: Key.self, in: file.name)] = field.value
@@ -59,18 +61,19 @@ struct ConfigurationReader {
         var sections = Sections()
         for field in try topLevelFields() {
             builder.attempt { () throws(Problem) in
-                let key = try field.name(among: Key.self, in: file.name)
-                guard key != .database else { throw field.unsupported }
-                sections[key] = field.value
+                sections[try field.name(among: Key.self, in: file.name)] = field.value
             }
         }
         return sections
     }
 
     private func locations(in sections: Sections) throws(Problem) -> Locations {
-        Locations(
-            state: try sections[.state]?.path() ?? file.folder.resolving("state"),
-            keychain: try sections[.keychain].map(KeychainSettings.init) ?? KeychainSettings())
+        var keychain = try sections[.keychain].map(KeychainSettings.init) ?? KeychainSettings()
+        if let section = sections[.database] {
+            keychain.database = try DatabaseSettings(section, beside: keychain)
+        }
+        return Locations(
+            state: try sections[.state]?.path() ?? file.folder.resolving("state"), keychain: keychain)
     }
 
     private func configuration(from sections: Sections, with selection: PinFileSelection) throws(Problem)

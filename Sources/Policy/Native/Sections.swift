@@ -110,6 +110,8 @@ package struct KeychainSettings: Hashable, Sendable {
     package var refuseUnsafeHost = false
     /// The Unix users in each group.
     package var accessGroups: [String: [String]] = [:]
+    /// Where a fleet shares the keychain, and the journal with it. It is a top-level key.
+    package var database: DatabaseSettings?
 
     package init() {}
 

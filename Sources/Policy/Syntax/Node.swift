@@ -92,10 +92,4 @@ extension Node.Field {
             hint: key.nearest(among: known).map { "did you mean \"\($0)\"?" }
                 ?? "check its indentation; the keys here are \(known.joined(separator: ", "))")
     }
-
-    var unsupported: Problem {
-        Problem(
-            "this version of pingate does not support \(key.quoted)", at: place,
-            hint: "remove it; a setting that cannot be honoured is never ignored")
-    }
 }

@@ -1,5 +1,6 @@
 import Arguments
 
 extension CommandGroup {
-    static let gateway = CommandGroup("Running the gateway", [.demo, .serve, .runProgram, .probe])
+    static let gateway = CommandGroup(
+        "Running the gateway", [.demo, .serve, .runProgram, .probe, .fleetMove])
 }

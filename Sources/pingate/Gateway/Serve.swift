@@ -21,6 +21,7 @@ extension Child.Role {
     func run() throws {
         switch self {
         case .proxy: try ProxyProcess.run(keychain: KeychainSite.self)
+        case .fleet: try FleetProcess.run(keychain: KeychainSite.self)
         case .agent: try AgentProcess.run(keychain: KeychainSite.self)
         }
     }

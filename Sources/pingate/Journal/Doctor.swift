@@ -44,7 +44,10 @@ extension HostIntegrity {
         config: FilePath, state: FilePath, settings keychain: KeychainSettings, pinFiles: [FilePath]
     ) {
         let site = KeychainSite(config: config, state: state, settings: keychain)
-        let unlocking = [site.keyFile, site.deviceSecretFile, site.passphraseFile, keychain.pinFile]
+        let unlocking = [
+            site.keyFile, site.deviceSecretFile, site.passphraseFile, keychain.pinFile,
+            keychain.database?.passwordFile,
+        ]
         let stored = [
             SQLiteStore.folder(in: state), SQLiteStore.file(in: state), JournalWriter.folder(in: state),
             state.resolving(MonitoringSettings.Journal.usualKeyName),

@@ -41,7 +41,10 @@ extension Command {
                 "--\(one.name) and --\(other.name) do not go together", hint: "leave one of them out")
         }
         let filter = try ViolationFilter(invocation)
-        let location = JournalLocation(state: try Configuration.locations(invocation.configFile).state)
+        let places = try Configuration.locations(invocation.configFile)
+        let source = try JournalSource(
+            state: places.state, database: places.keychain.database, withChains: false)
+        let location = source.location
         let style: ViolationListing.Style =
             invocation.has(.json) ? .json : invocation.has(.csv) ? .csv : filter.id == nil ? .table : .full
         var listing = ViolationListing(style: style)
@@ -51,6 +54,7 @@ extension Command {
             listing.begin()
             var (journal, position) = ((any JournalStore)?.none, JournalPosition?.none)
             repeat {
+                if position != nil { try source.refresh() }
                 journal = try journal ?? location.existing()
                 position = try journal?.readViolations(matching: filter, after: position) { listing.add($0) }
                 listing.flush()

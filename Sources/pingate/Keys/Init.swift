@@ -32,6 +32,11 @@ extension Command {
                 : KeychainSite(
                     config: config, state: config.folder.resolving("state"), settings: KeychainSettings()))
         try setup.requireRoom()
+        guard try setup.site.sharedStore()?.revision() ?? 0 == 0 else {
+            throw Problem(
+                "the database has a keychain already, and `init` never overwrites",
+                hint: "a replica needs no `init`: give it the fleet's key, and run `pingate serve`")
+        }
         try setup.run(with: try invocation.newAuthority())
         let created = setup.created.map(\.path)
         guard !invocation.has(.json) else { return Terminal.print(json: ["created": created]) }
@@ -94,6 +99,7 @@ private struct Setup {
         let keychain = try Keychain(
             creatingIn: try SQLiteStore(in: site.state, creating: true), under: secret, deviceSecret: nil)
         try keychain.store(authority.key, chain: authority.chain.map(\.der), as: .authority, for: .owner)
+        if let fleet = try site.sharedStore() { try keychain.share(through: fleet) }
     }
 
     private mutating func create(_ path: FilePath, _ purpose: String, _ make: (FilePath) throws -> Void)

@@ -4,6 +4,7 @@ import Journal
 import KeyAgent
 import Keychain
 import Policy
+import Supervisor
 import Support
 
 extension KeychainSite {
@@ -14,7 +15,7 @@ extension KeychainSite {
     /// Asks for the passphrase or PIN if no file gives it. Nil if there is nothing to ask.
     func askForSecret() throws(Problem) -> UnlockSecret? {
         try asProblem {
-            let kind = try Keychain.unlockKind(of: try SQLiteStore(in: state))
+            let kind = try Keychain.unlockKind(of: try ownStore())
             let isInFile = kind == .keyFile || (kind == .passphrase ? passphraseFile : pinFile) != nil
             return isInFile ? nil : try unlockSecret(kind)
         }
@@ -29,7 +30,7 @@ extension KeychainSite {
             settings.refuseUnsafeHost
             ? HostIntegrity(config: config, state: state, settings: settings, pinFiles: []) : nil
         try host?.requireSafe()
-        let keychain = try asProblem { try unlock(with: secret).keychain }
+        let keychain = try asProblem { try unlock(with: secret, asAgent: true).keychain }
         if locked { keychain.lock() }
         let agent = Agent(keychain, in: state, socket: socket, rules: rules) { () throws(Problem) in
             try host?.requireSafe()
@@ -43,6 +44,7 @@ extension KeychainSite {
             let sandbox = confine(profile, reportingIn: state)
             if !sandbox.gaps.isEmpty { ServerLog.write("sandbox-gap", level: .warning, sandbox.json) }
         }
+        try keychain.startFollowingFleet { ServerLog.write(changeIn: "fleet-keychain", to: $0) }
         if !Secret.lockKeyMemory() {
             ServerLog.write(
                 "memory-not-locked", level: .warning,

@@ -55,7 +55,11 @@ struct KeychainSite: Sendable {
     /// The running agent, or else the keychain itself.
     func service() throws(KeychainError) -> any KeychainService & IdentitySource & SecretSource {
         if let agent = try agent() { return agent }
-        return session(on: try unlock().keychain)
+        let keychain = try unlock().keychain
+        do { _ = try keychain.followFleet() } catch {
+            Terminal.warning(error.problem.leaving("this replica's keychain may be out of date"))
+        }
+        return session(on: keychain)
     }
 
     func session(on keychain: Keychain) -> Session {
@@ -63,15 +67,17 @@ struct KeychainSite: Sendable {
     }
 
     /// Opens the keychain in this process, with `given` or else with the secret that the settings name.
-    func unlock(with given: UnlockSecret? = nil) throws(KeychainError) -> (
+    func unlock(with given: UnlockSecret? = nil, asAgent: Bool = false) throws(KeychainError) -> (
         keychain: Keychain, secret: UnlockSecret
     ) {
         Self.guardMemory()
-        let store = try SQLiteStore(in: state)
+        let (store, fleet) = (try ownStore(), asAgent ? linkedStore : try sharedStore())
         let device = try deviceSecret()
-        if let given { return (try Keychain(opening: store, with: given, deviceSecret: device), given) }
+        if let given {
+            return (try Keychain(opening: store, with: given, deviceSecret: device, fleet: fleet), given)
+        }
         return try tryingSecrets(try Keychain.unlockKind(of: store)) { secret throws(KeychainError) in
-            (try Keychain(opening: store, with: secret, deviceSecret: device), secret)
+            (try Keychain(opening: store, with: secret, deviceSecret: device, fleet: fleet), secret)
         }
     }
 

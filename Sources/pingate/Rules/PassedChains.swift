@@ -11,9 +11,12 @@ extension Option {
 
 extension Invocation {
     /// From the journal, newest first for each endpoint.
-    func passedChains(in state: FilePath) throws(Problem) -> [PassedChain] {
+    func passedChains(in state: FilePath, database: DatabaseSettings? = nil) throws(Problem) -> [PassedChain]
+    {
         let since = try Timestamp(since: value(of: .seenSince) ?? "30d")
-        let seen = try SQLiteJournal.existing(in: state)?.seenChains(of: nil, since: since) ?? []
+        let journal = try JournalSource(state: state, database: database, withChains: true).location
+            .existing()
+        let seen = try journal?.seenChains(of: nil, since: since) ?? []
         return seen.filter { $0.sighting.refusal == nil }.map { seen in
             PassedChain(
                 endpoint: seen.sighting.endpoint, chain: seen.sighting.chain, path: seen.sighting.path,

@@ -23,7 +23,9 @@ extension Command {
                 "--probe needs hosts", hint: "name them: pingate pins learn --probe api.bank.example")
         }
         let hosts = Set(wanted.map(\.host))
-        var chains = try invocation.passedChains(in: configuration.state).filter {
+        var chains = try invocation.passedChains(
+            in: configuration.state, database: configuration.keychain.database
+        ).filter {
             wanted.isEmpty || hosts.contains($0.endpoint.host)
         }
         let seen = Set(chains.map(\.endpoint.host))

@@ -27,7 +27,7 @@ extension Command {
         let rehearsal = Rehearsal(
             of: trial, replacing: try? Configuration.load(invocation.configFile),
             enforcingAll: invocation.has(.enforce), at: .now)
-        let chains = try invocation.passedChains(in: trial.state)
+        let chains = try invocation.passedChains(in: trial.state, database: trial.keychain.database)
         let (results, untested) = (chains.map(rehearsal.replay), rehearsal.untested(by: chains))
         let broken = results.filter { $0.outcome == .blocked }.map(\.chain.endpoint).distinct
         for pattern in untested {

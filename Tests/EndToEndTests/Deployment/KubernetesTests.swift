@@ -18,7 +18,10 @@ struct KubernetesTests {
             let startupProbe, readinessProbe, livenessProbe: Probe?
         }
 
-        struct Pod: Decodable { let initContainers, containers: [Container] }
+        struct Pod: Decodable {
+            let initContainers: [Container]?
+            let containers: [Container]
+        }
         struct Template: Decodable { let spec: Pod }
         struct Spec: Decodable { let template: Template }
 
@@ -38,26 +41,35 @@ struct KubernetesTests {
         try await Lab.run { lab in
             let (stage, image) = (try Stage(in: lab), try Image())
             let pod = (try lab.decoded("deploy/kubernetes/deployment.yaml") as Deployment).spec.template.spec
+            let job = (try lab.decoded("deploy/kubernetes/first-keychain.yaml") as Deployment).spec.template
+                .spec
+            let (steps, database) = ((job.initContainers ?? []) + job.containers, try lab.postgres())
             let bank = try lab.nginx(serving: lab.root.server("api.bank.example"), clientsFrom: lab.root)
             let (authority, identity) = (
                 try Issued.root("Egress"), try lab.root.issue("payments", as: .client)
             )
-            let config = stage.localised(
-                try Project.text(of: "deploy/kubernetes/pingate.yaml"), in: "gateway")
+            let config = try Project.text(of: "deploy/kubernetes/pingate.yaml")
             let volumes = [
                 "key": ["pingate-key": String(repeating: "7", count: 64)],
+                "database": ["db-password": PostgresCluster.password],
                 "imports": [
                     "authority.pem": authority.chainPEM + authority.keyPEM, "psp.live.eu.secret": "sk",
                     "pingate.console.secret": String(repeating: "8", count: 64),
                     "payments.pem": identity.chainPEM + identity.keyPEM,
                 ],
-                "config": ["pingate.yaml": config + "    connect_to: \(bank.address)\n" + stage.isolation],
                 "pins": ["bank.yaml": try Project.text(of: "deploy/kubernetes/pins/bank.yaml")],
             ]
             for (name, files) in volumes { try Self.project(files, as: name, in: lab) }
-            for container in pod.initContainers + pod.containers {
+            for container in steps + pod.containers {
+                // Its paths lead into this container's root.
+                let own = stage.localised(config, in: container.name).replacing(
+                    /postgres:[^"]+/, with: database.url)
+                try Self.project(
+                    ["pingate.yaml": own + "    connect_to: \(bank.address)\n" + stage.isolation],
+                    as: "config-\(container.name)", in: lab)
                 for mount in container.volumeMounts {
-                    try stage.link("volumes/" + mount.name, to: mount.mountPath, in: container.name)
+                    let volume = mount.name == "config" ? "config-\(container.name)" : mount.name
+                    try stage.link("volumes/" + volume, to: mount.mountPath, in: container.name)
                 }
             }
             func start(_ container: Deployment.Container, _ command: [String]? = nil) throws -> Subprocess {
@@ -68,7 +80,7 @@ struct KubernetesTests {
                     command ?? container.command ?? image.command, in: container.name,
                     environment: environment)
             }
-            for container in pod.initContainers { try start(container).succeed() }
+            for container in steps { try start(container).succeed() }
             let container = try #require(pod.containers.first)
             #expect(try start(container, ["pingate", "keychain", "get", "psp/live.eu"]).succeed() == "sk")
             let gateway = try start(container)

@@ -41,8 +41,7 @@ struct SchemaTests {
             }
             let complaint = try check(section(Self.nonsense, 1))
             let listed = try #require(complaint.firstMatch(of: /the keys here are (.*)/), "\(complaint)").1
-            // The reader knows `database` only to refuse it.
-            let known = Set(listed.components(separatedBy: ", ")).subtracting(["database"])
+            let known = Set(listed.components(separatedBy: ", "))
             #expect(known.symmetricDifference(properties.keys) == [], "mend the schema: \(complaint)")
             sectionCount += 1
             for (key, property) in properties {

@@ -44,6 +44,7 @@ extension Command {
         example: "pingate keychain rekey --new-passphrase-file next"
     ) { invocation in
         let (site, wanted) = (try invocation.site(), try invocation.newKind())
+        guard site.settings.database == nil else { throw Keychain.noRekeyInFleet }
         // Held to the end of the process: two rekeys at once could each discard the other's new key file.
         let folder = open(SQLiteStore.folder(in: site.state).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
         guard folder < 0 || flock(folder, LOCK_EX | LOCK_NB) == 0 else {

@@ -1,0 +1,109 @@
+import Addresses
+import Database
+import PKI
+import Support
+
+/// The journal that a fleet shares. Replicas relay their own to it, and it to their copies.
+package final class PostgresJournal: JournalIntake, RelayEnd {
+    private let database: Postgres
+    private var decoder = ChainDecoder(damage: Postgres.damage)
+
+    package init(on server: PostgresServer) throws(Problem) { database = try Postgres(server) }
+
+    /// Writers take turns, so that no reader passes a number that is yet to be committed.
+    package func append(_ records: [ViolationRecord], chains: [SeenChain]) throws(Problem) {
+        try database.transaction(taking: .journal) { () throws(Problem) in
+            for start in stride(from: 0, to: records.count, by: 200) {
+                let rows = records[start...].prefix(200).map { record -> SQL in
+                    "(\(record.storedValues.map { "\($0)" as SQL }.joined(by: ",")), \(record.violation.chain?.stored))"
+                }
+                try database.execute(
+                    """
+                    INSERT INTO pingate.violations (\(SQLiteJournal.recordColumns), chain)
+                    VALUES \(rows.joined(by: ",")) ON CONFLICT (id) DO NOTHING
+                    """)
+            }
+            for seen in chains {
+                try database.execute(
+                    """
+                    INSERT INTO pingate.sightings AS known (digest, \(SQLiteJournal.sightingColumns))
+                    VALUES (\(seen.sighting.digest), \(seen.storedValues))
+                    ON CONFLICT (digest) DO UPDATE SET change = DEFAULT,
+                        first_seen = least(known.first_seen, excluded.first_seen),
+                        last_seen = greatest(known.last_seen, excluded.last_seen)
+                    WHERE excluded.first_seen < known.first_seen OR excluded.last_seen > known.last_seen
+                    """)
+            }
+        }
+    }
+
+    @discardableResult
+    package func prune(to retention: Retention, at now: Timestamp, limit: Int) throws(Problem) -> Bool {
+        let horizon = now - retention.age
+        return try database.transaction(taking: .journal) { () throws(Problem) in
+            try database.execute(
+                """
+                DELETE FROM pingate.sightings WHERE change IN (
+                    SELECT change FROM (
+                        SELECT change, last_seen,
+                            row_number() OVER (
+                                PARTITION BY host, port, refusal IS NULL ORDER BY last_seen DESC) AS place,
+                            sum(length(chain) + length(path) + 512) OVER (
+                                ORDER BY refusal IS NOT NULL, last_seen DESC, change) AS total
+                        FROM pingate.sightings) AS ranked
+                    WHERE last_seen < \(horizon) OR place > \(retention.chainsPerEndpoint)
+                        OR total > \(retention.bytes / 4))
+                """)
+            try database.execute("DELETE FROM pingate.bookmarks WHERE moved < \(horizon)")
+            let removal: SQL = """
+                WITH ranked AS (
+                    SELECT sequence, time,
+                        sum(coalesce(length(chain), 0) + 512) OVER (ORDER BY sequence DESC) AS total
+                    FROM pingate.violations),
+                removed AS (
+                    DELETE FROM pingate.violations WHERE sequence IN (
+                        SELECT sequence FROM ranked WHERE time < \(horizon) OR total > \(retention.bytes)
+                        ORDER BY sequence LIMIT \(limit))
+                    RETURNING 1)
+                SELECT count(*) FROM removed
+                """
+            return (try database.value(removal, as: Int.self) ?? 0) < limit
+        }
+    }
+
+    func entries(after position: JournalPosition, limit: Int) throws(Problem) -> [JournalEntry] {
+        let page: SQL = """
+            SELECT \(SQLiteJournal.recordColumns), chain, sequence FROM pingate.violations
+            WHERE sequence > \(position.sequence) ORDER BY sequence LIMIT \(limit)
+            """
+        return try database.query(page) { row throws(Problem) in try JournalEntry(&row, decoder: &decoder) }
+    }
+
+    func chains(changedSince mark: inout Int64?) throws(Problem) -> [SeenChain] {
+        let changed: SQL = """
+            SELECT change, \(SQLiteJournal.sightingColumns) FROM pingate.sightings
+            WHERE change > \(mark ?? 0) ORDER BY change
+            """
+        return try database.query(changed) { row throws(Problem) in
+            mark = try row.next(Int64.self)
+            return try SeenChain(&row, decoder: &decoder)
+        }
+    }
+
+    func progress(of relay: String) throws(Problem) -> RelayProgress? {
+        try database.query(
+            "SELECT sequence, record FROM pingate.bookmarks WHERE name = \(relay)",
+            RelayProgress.init(reading:)
+        )
+        .first
+    }
+
+    func note(_ progress: RelayProgress, of relay: String) throws(Problem) {
+        try database.execute(
+            """
+            INSERT INTO pingate.bookmarks VALUES (\(relay), \(progress.sequence), \(progress.record), \(Timestamp.now))
+            ON CONFLICT (name) DO UPDATE
+            SET sequence = excluded.sequence, record = excluded.record, moved = excluded.moved
+            """)
+    }
+}

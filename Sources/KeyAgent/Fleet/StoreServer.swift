@@ -1,0 +1,61 @@
+import CLinux
+import Glibc
+import Keychain
+import Support
+
+/// The other end of a `LinkedStore`.
+package struct StoreServer: Sendable {
+    private let store: any KeychainStore
+    private let listener: Descriptor
+
+    /// Listens, and opens no file after that.
+    package init(for store: any KeychainStore, in state: FilePath) throws(Problem) {
+        let socket = LinkedStore.socket(in: state)
+        try socket.folder.createFolder(permissions: 0o700)
+        for old in try socket.folder.children() {
+            guard let supervisor = pid_t(digits: old.name.dropLast(".sock".count)) else { continue }
+            if kill(supervisor, 0) != 0, errno == ESRCH { unlink(old.text) }
+        }
+        do { listener = try .listening(at: socket, permissions: 0o600) } catch {
+            throw Problem("cannot listen at \(socket): \(error)", hint: "its folder must be this user's")
+        }
+        self.store = store
+    }
+
+    /// Answers one call on each connection, in turn, for ever.
+    package func run() {
+        while true {
+            var ready = pollfd(fd: listener.number, events: Int16(POLLIN), revents: 0)
+            poll(&ready, 1, -1)
+            let socket = linux_accept(listener.number, nil, nil)
+            guard socket >= 0 else {
+                usleep(50_000)
+                continue
+            }
+            let channel = Channel(owning: Descriptor(socket), patience: .seconds(10))
+            do throws(KeychainError) {
+                guard let frame = try channel.receive(limit: FrameHeader.ownerLimit) else { continue }
+                // A caller that gave up waiting has reported a failure, so its change must not be made.
+                var caller = pollfd(fd: socket, events: 0, revents: 0)
+                guard poll(&caller, 1, 0) == 0 else { continue }
+                channel.send(.answer, number: frame.header.number, body: try answer(frame))
+            } catch {
+                channel.send(.failure, number: 0, body: error.packed)
+            }
+        }
+    }
+
+    private func answer(_ frame: Channel.Frame) throws(KeychainError) -> Secret {
+        switch LinkedStore.Call(rawValue: frame.header.number) {
+        case .revision: return try store.revision().packed
+        case .contents:
+            let (head, rows) = try store.contents()
+            return SealedRows(head: head, rows: rows).packed
+        case .commit, nil:
+            guard let change = try? SealedRows(unpacking: frame.body) else {
+                throw KeychainError(.badRequest, "the request for the database is malformed")
+            }
+            return try store.commit(change.head, rows: change.rows).packed
+        }
+    }
+}

@@ -1,0 +1,124 @@
+import Support
+
+/// In a fleet, a replica's own store is a whole keychain: a copy of the shared one, and its this-device-only
+/// items. Reading uses that alone. A change is made in the shared store first.
+extension Keychain {
+    package var isShared: Bool { fleet != nil }
+
+    /// Brings the copy up to date, unless the shared keychain is still at `known`. Returns its revision.
+    package func followFleet(from known: Int? = nil) throws(KeychainError) -> Int? {
+        guard let fleet else { return nil }
+        if let known, try fleet.revision() == known { return known }
+        return try catchUp(with: fleet).head.revision
+    }
+
+    /// Makes this the fleet's keychain, unless it is that already. Returns the items that stay here.
+    @discardableResult
+    package func share(through fleet: any KeychainStore) throws(KeychainError) -> [Attributes] {
+        let own = try view(for: .owner)
+        guard own.snapshot.damaged.isEmpty else { throw .damaged("a row") }
+        let shared = own.snapshot.entries.filter { $0.value.isShared }
+        var catalog = own.snapshot.catalog
+        catalog.rowDigests = shared.mapValues(\.digest)
+        let head = try catalog.head(revision: 1, keyring: own.snapshot.head.keyring, keys: own.keys)
+        if try !fleet.commit(head, rows: shared.mapValues(\.body)) {
+            _ = try sharedSnapshot(in: fleet, for: own)
+        }
+        return own.snapshot.entries.values.filter { !$0.isShared }.map(\.attributes)
+    }
+
+    /// Returns the shared keychain. The copy is then at least as new as that.
+    func catchUp(with fleet: any KeychainStore) throws(KeychainError) -> Snapshot {
+        while true {
+            // In this order, so that nothing newer is ever replaced with something older.
+            let own = try view(for: .owner)
+            let shared = try sharedSnapshot(in: fleet, for: own)
+            var rows: [RowID: [UInt8]?] = [:]
+            var catalog = own.snapshot.catalog
+            for id in Set(own.snapshot.entries.keys).union(shared.entries.keys) {
+                let (held, wanted) = (own.snapshot.entries[id], shared.entries[id])
+                guard held?.isShared != false, held?.digest != wanted?.digest else { continue }
+                rows.updateValue(wanted?.body, forKey: id)
+                catalog.rowDigests[id] = wanted?.digest
+            }
+            if rows.isEmpty, catalog.presence.packed == shared.catalog.presence.packed { return shared }
+            catalog.presence = shared.catalog.presence
+            if try commit(catalog, rows: rows, after: own.snapshot.head, keys: own.keys, to: store) {
+                return shared
+            }
+        }
+    }
+
+    /// Returns false, having changed nothing, if another writer got in since `shared` was read.
+    func commit(_ change: Transaction, to before: Snapshot, and shared: Snapshot, in fleet: any KeychainStore)
+        throws(KeychainError) -> Bool
+    {
+        guard !change.hasNewKeys else { throw Self.noRekeyInFleet }
+        var catalog = shared.catalog
+        catalog.presence = change.snapshot.catalog.presence
+        var (sharedRows, ownRows) = ([RowID: [UInt8]?](), [RowID: [UInt8]?]())
+        for (id, body) in change.changedRows {
+            let (old, new) = (before.entries[id], change.snapshot.entries[id])
+            if new?.isShared != true || old?.isShared == false { ownRows.updateValue(body, forKey: id) }
+            let wanted = new?.isShared == true ? new : nil
+            guard wanted != nil || old?.isShared == true else { continue }
+            sharedRows.updateValue(wanted?.body, forKey: id)
+            catalog.rowDigests[id] = wanted?.digest
+        }
+        let isShared = !sharedRows.isEmpty || catalog.presence.packed != shared.catalog.presence.packed
+        if isShared, try !commit(catalog, rows: sharedRows, after: shared.head, keys: change.keys, to: fleet)
+        {
+            return false
+        }
+        if try commit(
+            change.snapshot.catalog, rows: change.changedRows, after: before.head, keys: change.keys,
+            to: store)
+        {
+            return true
+        }
+        guard isShared else { return false }
+        // The fleet has the change, so it must not be made again. Only what following cannot bring is left.
+        while !ownRows.isEmpty {
+            var own = try view(for: .owner).snapshot
+            for id in ownRows.keys { own.catalog.rowDigests[id] = change.snapshot.catalog.rowDigests[id] }
+            if try commit(own.catalog, rows: ownRows, after: own.head, keys: change.keys, to: store) { break }
+        }
+        _ = try? catchUp(with: fleet)
+        return true
+    }
+
+    package static let noRekeyInFleet = KeychainError(
+        .unimplemented,
+        "a fleet's keychain cannot be rekeyed in place: the other replicas would lose their keys",
+        hint: "rekey a copy without `database`, and move that to a new database; see fleet.md in the manual")
+
+    private func commit(
+        _ catalog: Catalog, rows: [RowID: [UInt8]?], after head: StoreHead, keys: Keyring,
+        to store: any KeychainStore
+    ) throws(KeychainError) -> Bool {
+        try store.commit(
+            try catalog.head(revision: head.revision + 1, keyring: head.keyring, keys: keys), rows: rows)
+    }
+
+    /// Nothing is taken from the database unless all of it is authentic.
+    private func sharedSnapshot(in fleet: any KeychainStore, for own: Transaction) throws(KeychainError)
+        -> Snapshot
+    {
+        do {
+            let shared = try Snapshot(of: fleet, keys: own.keys, earlier: own.snapshot)
+            if shared.damaged.isEmpty, shared.head.keyring == own.snapshot.head.keyring { return shared }
+        } catch {
+            guard error.status == .damaged else { throw error }
+        }
+        throw KeychainError(
+            .damaged, "the database holds another keychain than this replica's, or it was tampered with",
+            hint:
+                "to join that fleet, start with an empty `state`; to mend the database, see fleet.md in the manual"
+        )
+    }
+}
+
+extension Snapshot.Entry {
+    fileprivate var isShared: Bool { !attributes.protection.isThisDeviceOnly }
+    fileprivate var body: [UInt8] { sealed.packed.exposed }
+}

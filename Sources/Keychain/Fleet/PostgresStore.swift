@@ -1,0 +1,65 @@
+import Database
+import Support
+import Synchronization
+
+/// The keychain that a fleet shares.
+package final class PostgresStore: KeychainStore {
+    private let database: Mutex<Postgres>
+
+    package init(on server: PostgresServer) throws(Problem) { database = Mutex(try Postgres(server)) }
+
+    package func revision() throws(KeychainError) -> Int { try use(Self.revision) }
+
+    package func contents() throws(KeychainError) -> (head: StoreHead, rows: [RowID: [UInt8]]) {
+        let (head, rows) = try use { database throws(Problem) in
+            try database.readTransaction { () throws(Problem) in
+                let heads = try database.query("SELECT revision, keyring, catalog FROM pingate.keychain_head")
+                {
+                    row throws(Problem) in
+                    StoreHead(revision: try row.next(), keyring: try row.next(), catalog: try row.next())
+                }
+                let rows = try database.query("SELECT id, body FROM pingate.keychain_items") {
+                    row throws(Problem) in (RowID(try row.next()), try row.next([UInt8].self))
+                }
+                return (heads.first, rows)
+            }
+        }
+        guard let head else {
+            throw KeychainError(
+                .noSuchKeychain, "the database has no keychain",
+                hint: "run `pingate fleet move` where there is one, or else `pingate init`")
+        }
+        return (head, Dictionary(rows) { _, _ in [] })
+    }
+
+    package func commit(_ head: StoreHead, rows: [RowID: [UInt8]?]) throws(KeychainError) -> Bool {
+        try use { database throws(Problem) in
+            try database.transaction(taking: .keychain) { () throws(Problem) in
+                guard try Self.revision(of: database) == head.revision - 1 else { return false }
+                if head.revision == 1 { try database.execute("DELETE FROM pingate.keychain_items") }
+                try database.execute("DELETE FROM pingate.keychain_head")
+                try database.execute(
+                    "INSERT INTO pingate.keychain_head VALUES (true, \(head.revision), \(head.keyring), \(head.catalog))"
+                )
+                for (id, body) in rows {
+                    try database.execute("DELETE FROM pingate.keychain_items WHERE id = \(id.bytes)")
+                    guard let body else { continue }
+                    try database.execute("INSERT INTO pingate.keychain_items VALUES (\(id.bytes), \(body))")
+                }
+                return true
+            }
+        }
+    }
+
+    private static func revision(of database: Postgres) throws(Problem) -> Int {
+        try database.value("SELECT revision FROM pingate.keychain_head", as: Int.self) ?? 0
+    }
+
+    private func use<Value: Sendable>(_ work: @Sendable (Postgres) throws(Problem) -> Value)
+        throws(KeychainError) -> Value
+    {
+        do { return try database.withLock { database throws(Problem) in try work(database) } } catch {
+            throw KeychainError(.notAvailable, error)
+        }
+    }
+}

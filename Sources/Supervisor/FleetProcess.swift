@@ -1,0 +1,118 @@
+import Confinement
+import Database
+import Glibc
+import Journal
+import KeyAgent
+import Keychain
+import Policy
+import Support
+import Synchronization
+
+/// What the supervisor tells the fleet process.
+enum FleetOrder: Codable {
+    case start(file: String, SourceSnapshot)
+    /// Once the proxy has ended.
+    case finish
+}
+
+/// The child that talks to a fleet's database, and alone has its password. It holds no key, and cannot open
+/// the keychain's files.
+package final class FleetProcess: Sendable {
+    private let state: FilePath
+    private let server: PostgresServer
+    private let retention: Retention
+    /// When the last exchange with the database that has ended began.
+    private let lastExchange = Mutex(ContinuousClock.now)
+
+    package static func run(keychain access: (some KeychainAccess).Type) throws {
+        let link = Child.begin(as: .fleet)
+        guard case (.start(let file, let sources), _)? = link.nextOrder(FleetOrder.self) else {
+            throw Child.unsupervised
+        }
+        let configuration = try Configuration.load(FilePath(file), from: sources)
+        guard let database = configuration.keychain.database else { throw Child.unsupervised }
+        let process = FleetProcess(configuration, server: try PostgresServer(database))
+        let keychain = access.init(
+            config: configuration.file, state: configuration.state, settings: configuration.keychain)
+        try process.start(hiding: keychain.secretFiles)
+        link.answer(done: true)
+        _ = link.nextOrder(FleetOrder.self)
+        process.awaitExchange(upTo: .seconds(5))
+        ServerLog.flush()
+        link.answer(done: true)
+        // Without exit handlers, which would tear OpenSSL down under a thread that is using it.
+        _exit(0)
+    }
+
+    private init(_ configuration: Configuration, server: PostgresServer) {
+        let bounds = configuration.monitoring.journal
+        (state, self.server) = (configuration.state, server)
+        retention = Retention(age: bounds.maximumAge, bytes: bounds.maximumBytes)
+    }
+
+    private func start(hiding secrets: [FilePath]) throws(Problem) {
+        // Makes the journals' folders, which a sandbox can only name once they exist.
+        _ = try FleetJournal(state: state, server: server)
+        let keychainServer = try StoreServer(for: try PostgresStore(on: server), in: state)
+        let profile = ConfinementProfile(
+            .fleet, readable: server.files, writable: [JournalWriter.folder(in: state)], hidden: secrets)
+        let sandbox = confine(profile, reportingIn: state)
+        if !sandbox.gaps.isEmpty { ServerLog.write("sandbox-gap", level: .warning, sandbox.json) }
+
+        try startBackgroundThread(named: "fleet-keychain") { keychainServer.run() }
+        try repeatedly("fleet-copy", pruningEvery: .minutes(1)) { journal, isPruning throws(Problem) in
+            if isPruning { try journal.pruneCopy(to: self.retention) }
+            try journal.copyOwn()
+        }
+        try repeatedly("fleet-journal", pruningEvery: .minutes(10)) { journal, isPruning throws(Problem) in
+            let began = ContinuousClock.now
+            defer { self.lastExchange.withLock { $0 = began } }
+            try journal.exchange()
+            if isPruning { try journal.pruneShared(to: self.retention) }
+        }
+    }
+
+    private func awaitExchange(upTo patience: Duration) {
+        let asked = ContinuousClock.now
+        while lastExchange.withLock({ $0 <= asked }), ContinuousClock.now < asked + patience {
+            usleep(10_000)
+        }
+    }
+
+    /// Runs `work` on a thread of its own, and logs each change between failing and working.
+    private func repeatedly(
+        _ name: String, pruningEvery interval: Duration,
+        _ work: @escaping @Sendable (FleetJournal, _ isPruning: Bool) throws(Problem) -> Void
+    ) throws(Problem) {
+        try startBackgroundThread(named: name) {
+            var (journal, failure, nextPruning) = (FleetJournal?.none, Problem?.none, ContinuousClock.now)
+            while true {
+                let (earlier, isPruning) = (failure, nextPruning <= .now)
+                if isPruning { nextPruning = .now + interval }
+                do throws(Problem) {
+                    if journal == nil { journal = try FleetJournal(state: self.state, server: self.server) }
+                    if let journal { try work(journal, isPruning) }
+                    failure = nil
+                } catch {
+                    failure = error
+                }
+                if failure != earlier { ServerLog.write(changeIn: name, to: failure) }
+                usleep(500_000)
+            }
+        }
+    }
+}
+
+extension PostgresServer {
+    package init(_ settings: DatabaseSettings) throws(Problem) {
+        try self.init(url: settings.url, passwordFile: settings.passwordFile)
+    }
+}
+
+extension ServerLog {
+    /// Logs `WORK-failed`, or for nil `WORK-recovered`.
+    package static func write(changeIn work: String, to failure: Problem?) {
+        guard let failure else { return write("\(work)-recovered") }
+        write("\(work)-failed", level: .error, ["error": failure.description, "hint": failure.hint])
+    }
+}
