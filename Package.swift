@@ -78,5 +78,7 @@ let package = Package(
 if Context.environment["PINGATE_FUZZ"] != nil {
     package.targets.append(
         .executableTarget(
-            name: "Fuzz", dependencies: ["Proxy", "KeyAgent"], path: "Tests/Fuzz", swiftSettings: strict))
+            name: "Fuzz", dependencies: ["Proxy", "KeyAgent"], path: "Tests/Fuzz", swiftSettings: strict,
+            // The default linker prints a page of warnings about ASan's symbols.
+            linkerSettings: [.unsafeFlags(["-use-ld=lld"])]))
 }
