@@ -24,11 +24,11 @@ package final class AdminListener {
     package static func start(
         _ listener: Socket, on loop: EventLoop, status: GatewayStatus, keys: any IdentitySource,
         journal: JournalLocation
-    ) throws(SystemError) {
+    ) throws(SystemError) -> Acceptor {
         let admin = AdminListener(
             at: listener.localAddress, on: loop, status: status, keys: keys,
             journal: SharedJournal(at: journal))
-        try Channel.accept(from: listener, on: loop) { await admin.serve($0) }
+        return try Channel.accept(from: listener, on: loop) { await admin.serve($0) }
     }
 
     private init(

@@ -11,6 +11,9 @@ package final class Child {
     /// The first argument of such a run. It is no command for people to type.
     private static let marker = "--supervised"
 
+    /// A handshake frees far more small blocks at once than glibc keeps at hand by default.
+    private static let allocatorSettings = "GLIBC_TUNABLES=glibc.malloc.tcache_count=128:glibc.malloc.mxfast=0"
+
     static let unsupervised = Problem("only `pingate serve` can start this process")
 
     let id: pid_t
@@ -24,7 +27,8 @@ package final class Child {
         do {
             id = try spawnSelf(
                 [Self.marker, role.rawValue],
-                descriptors: [nothing, STDOUT_FILENO, STDERR_FILENO, theirs.number])
+                descriptors: [nothing, STDOUT_FILENO, STDERR_FILENO, theirs.number],
+ adding: role == .proxy ? [Self.allocatorSettings] : [])
         } catch {
             close(ours.number)
             throw Problem("cannot start the \(role.rawValue) process: \(error)")
@@ -63,7 +67,7 @@ package final class Child {
         linux_prctl(PR_SET_DUMPABLE, 0)
         linux_prctl(PR_SET_PDEATHSIG, UInt(SIGKILL))
         linux_name_process("pingate-\(role.rawValue)")
-        for number in [SIGHUP, SIGINT, SIGTERM, SIGPIPE] { signal(number, SIG_IGN) }
+        for number in [SIGHUP, SIGINT, SIGTERM, SIGUSR2, SIGPIPE] { signal(number, SIG_IGN) }
         return .inherited
     }
 }

@@ -40,7 +40,7 @@ final class Monitoring: Sendable {
             deliveries: deliveries)
     }
 
-    func serveConsole(on listener: Socket, from loop: EventLoop) throws(SystemError) {
+    func serveConsole(on listener: Socket, from loop: EventLoop) throws(SystemError) -> Acceptor {
         try AdminListener.start(listener, on: loop, status: status, keys: keys, journal: shown)
     }
 

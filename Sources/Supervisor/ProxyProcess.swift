@@ -21,6 +21,8 @@ enum ProxyOrder: Codable {
     /// Without sources when the reload failed, and only the history has changed.
     case reload(SourceSnapshot?, ReloadHistory)
     case drain
+    /// A drain after which health checks are another process's to answer.
+    case handOver
 }
 
 /// The child that faces the network.
@@ -28,7 +30,7 @@ package final class ProxyProcess {
     private var configuration: Configuration
     private let monitoring: Monitoring
     private let server: ProxyServer
-    private let monitor: LoopBound<PinMonitor>
+    private let admin: LoopBound<(monitor: PinMonitor, acceptor: Acceptor?)>
 
     package static func run(keychain access: (some KeychainAccess).Type) throws {
         let link = Child.begin(as: .proxy)
@@ -61,7 +63,10 @@ package final class ProxyProcess {
             switch order {
             case .reload(let sources, let reloads): try process.reload(sources, reloads)
             case .useAgent: useAgent(attached)
-            case .start, .drain:
+            case .start, .drain, .handOver:
+                if case .handOver = order { process.admin.post { $0.acceptor?.stop() } } else {
+                    process.monitoring.status.update { $0.isDraining = true }
+                }
                 link.answer(done: true)
                 return process.drain()
             }
@@ -92,11 +97,11 @@ package final class ProxyProcess {
         let server = try ProxyServer(
             listeners: Array(sockets.prefix(configuration.listeners.count)), configuration: configuration,
             services: services, logins: identities)
-        let admin = configuration.admin == nil ? nil : sockets.last
+        let console = configuration.admin == nil ? nil : sockets.last
         (self.server, self.monitoring) = (server, monitoring)
-        monitor = try EventLoop.start(named: "admin") { loop throws(SystemError) in
-            if let admin { try monitoring.serveConsole(on: admin, from: loop) }
-            return PinMonitor(Upstream(on: loop, configuration: configuration, services: services))
+        admin = try EventLoop.start(named: "admin") { loop throws(SystemError) in
+            let acceptor = try console.map { socket throws(SystemError) in try monitoring.serveConsole(on: socket, from: loop) }
+            return (PinMonitor(Upstream(on: loop, configuration: configuration, services: services)), acceptor)
         }
         try startBackgroundThread(named: "keychain-watch") {
             ProxyProcess.follow(identities, telling: server, monitoring)
@@ -110,13 +115,12 @@ package final class ProxyProcess {
             configuration = new
             monitoring.apply(new)
             server.apply(new)
-            monitor.post { $0.apply(new) }
+            admin.post { $0.monitor.apply(new) }
         }
         monitoring.status.update { $0.reloads = reloads }
     }
 
     private func drain() {
-        monitoring.status.update { $0.isDraining = true }
         if !server.drain(within: configuration.limits.drainTimeout) {
             ServerLog.write(
                 "drain-timeout", level: .warning, ["detail": "Exchanges still under way were cut."])

@@ -21,6 +21,8 @@ package final class Supervisor {
     private let fleet = KeptChild(.fleet)
     private let agent: AgentKeeper
     private let outlets: OutletKeeper
+    private var predecessor = Predecessor()
+    private var successor: Successor?
 
     /// Call before any thread exists, so that none of them takes a signal.
     package init(_ configuration: Configuration, keychain: any KeychainAccess) throws(Problem) {
@@ -29,7 +31,7 @@ package final class Supervisor {
         watch = SourceWatch(configuration.sources)
         outlets = OutletKeeper(configuration.monitoring)
         var wanted = sigset_t()
-        for number in [SIGHUP, SIGINT, SIGTERM, SIGCHLD] { sigaddset(&wanted, number) }
+        for number in [SIGHUP, SIGINT, SIGTERM, SIGUSR2, SIGCHLD] { sigaddset(&wanted, number) }
         sigprocmask(SIG_BLOCK, &wanted, nil)
         signal(SIGPIPE, SIG_IGN)
         signals = signalfd(-1, &wanted, Int32(SFD_CLOEXEC))
@@ -55,7 +57,7 @@ package final class Supervisor {
                 "admin": configuration.admin == nil ? nil : bound.last, "config": configuration.file,
                 "generation": reloads.generation, "proxy_pid": proxy.processID, "agent_pid": agent.processID,
             ])
-        ServiceManager.notify(.ready)
+        if let predecessor = predecessor.take() { predecessor.relieve() } else { ServiceManager.notify(.ready) }
         if !agent.isProxyConnected {
             ServerLog.write(
                 "agent-absent", level: .warning,
@@ -63,10 +65,15 @@ package final class Supervisor {
         }
         while true {
             switch nextSignal() {
-            case SIGINT, SIGTERM: return stop()
+            case SIGINT, SIGTERM:
+                successor?.end()
+                ServiceManager.notify(.stopping)
+                return stop(with: .drain)
+            case SIGUSR2: startSuccessor()
             case SIGHUP: reload(by: .signal)
             default: if watch.hasSettledChange() { reload(by: .fileChange) }
             }
+            if isRelieved() { return stop(with: .handOver) }
             reviveChildren()
         }
     }
@@ -109,11 +116,10 @@ package final class Supervisor {
         }
     }
 
-    private func stop() {
-        ServiceManager.notify(.stopping)
+    private func stop(with order: ProxyOrder) {
         ServerLog.write("draining", ["timeout": configuration.limits.drainTimeout.withUnit])
         for socket in sockets { socket.close() }
-        proxy.order(ProxyOrder.drain)
+        proxy.order(order)
         // A second signal ends the wait.
         let deadline = ContinuousClock.now + configuration.limits.drainTimeout + .seconds(10)
         while proxy.isRunning, ContinuousClock.now < deadline {
@@ -124,6 +130,32 @@ package final class Supervisor {
         fleet.order(FleetOrder.finish)
         fleet.end()
         ServerLog.write("stopped")
+    }
+
+    // MARK: Hand-over
+
+    private func startSuccessor() {
+        guard successor == nil else { return }
+        do { successor = try Successor(giving: sockets) } catch {
+            ServerLog.write("handover-failed", level: .error, .object(error.logFields))
+        }
+    }
+
+    private func isRelieved() -> Bool {
+        guard let successor else { return false }
+        switch successor.progress() {
+        case .starting:
+            return false
+        case .failed:
+            self.successor = nil
+            let detail = "The new process did not start, so this one goes on serving."
+            ServerLog.write("handover-failed", level: .error, ["error": detail])
+            return false
+        case .serving:
+            ServiceManager.notify(.mainProcess(successor.id))
+            ServerLog.write("handed-over", ["pid": Int(successor.id)])
+            return true
+        }
     }
 
     // MARK: Reload
@@ -164,6 +196,7 @@ package final class Supervisor {
     // MARK: Set-up
 
     private func bind(_ address: SocketAddress, namedAt place: SourceLine?) throws(Problem) {
+        if let inherited = predecessor?.takeSocket(at: address) { return sockets.append(inherited) }
         do { sockets.append(try Socket(listeningOn: address)) } catch {
             let hint =
                 error.code == EADDRINUSE

@@ -6,11 +6,13 @@ package enum ServiceManager {
         case ready, stopping
         /// What `systemctl status` shows.
         case status(String)
+        case mainProcess(pid_t)
 
         fileprivate var text: String {
             switch self {
             case .ready: "READY=1"
             case .stopping: "STOPPING=1"
+            case .mainProcess(let id): "MAINPID=\(id)"
             case .status(let text): "STATUS=" + String(text.printable.unicodeScalars.prefix(900))
             }
         }

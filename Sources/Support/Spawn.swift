@@ -1,7 +1,14 @@
 import Glibc
 
-/// Runs this executable again, with `descriptors` as its 0, 1, 2 and so on, and no signal blocked.
-package func spawnSelf(_ arguments: [String], descriptors: [Int32]) throws(SystemError) -> pid_t {
+/// Runs this executable again. Not by its path, where an upgrade may have put another version.
+package func spawnSelf(_ arguments: [String], descriptors: [Int32], adding variables: [String] = []) throws(SystemError) -> pid_t {
+    try spawn("/proc/self/exe", as: ["pingate"] + arguments, descriptors: descriptors, adding: variables)
+}
+
+/// Runs a program with `descriptors` as its 0, 1, 2 and so on, and no signal blocked.
+package func spawn(_ program: String, as command: [String], descriptors: [Int32], adding variables: [String] = [])
+    throws(SystemError) -> pid_t
+{
     var (actions, attributes, noSignals) = (posix_spawn_file_actions_t(), posix_spawnattr_t(), sigset_t())
     posix_spawn_file_actions_init(&actions)
     posix_spawnattr_init(&attributes)
@@ -11,11 +18,11 @@ package func spawnSelf(_ arguments: [String], descriptors: [Int32]) throws(Syste
     }
     posix_spawnattr_setsigmask(&attributes, &noSignals)
     posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK))
-    let words = (["pingate"] + arguments).map { (word: String) in strdup(word) }
-    defer { for word in words { free(word) } }
+    let (words, added) = (command.map { (word: String) in strdup(word) }, variables.map { (text: String) in strdup(text) })
+    defer { for word in words + added { free(word) } }
+    let inherited = sequence(first: environ) { $0 + 1 }.lazy.map(\.pointee).prefix { $0 != nil }
     var id: pid_t = 0
-    // Not by its path, where an upgrade may have put another version.
-    let failure = posix_spawn(&id, "/proc/self/exe", &actions, &attributes, words + [nil], environ)
+    let failure = posix_spawnp(&id, program, &actions, &attributes, words + [nil], added + Array(inherited) + [nil])
     guard failure == 0 else { throw SystemError(failure) }
     return id
 }

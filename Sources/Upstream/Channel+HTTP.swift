@@ -18,10 +18,11 @@ extension Channel {
     }
 
     /// Runs `serve` as a task for each connection to a listener, for small servers written as linear code.
+    @discardableResult
     package static func accept(
         from listener: Socket, on loop: EventLoop, serve: @escaping (Channel) async -> Void
-    ) throws(SystemError) {
-        _ = try Acceptor(listener, on: loop) { socket, _ in
+    ) throws(SystemError) -> Acceptor {
+        try Acceptor(listener, on: loop) { socket, _ in
             guard let channel = try? Channel(socket, on: loop) else { return }
             loop.spawn { await serve(channel) }
         }
