@@ -12,7 +12,8 @@ package final class Child {
     private static let marker = "--supervised"
 
     /// A handshake frees far more small blocks at once than glibc keeps at hand by default.
-    private static let allocatorSettings = "GLIBC_TUNABLES=glibc.malloc.tcache_count=128:glibc.malloc.mxfast=0"
+    private static let allocatorSettings =
+        "GLIBC_TUNABLES=glibc.malloc.tcache_count=128:glibc.malloc.mxfast=0"
 
     static let unsupervised = Problem("only `pingate serve` can start this process")
 
@@ -28,7 +29,7 @@ package final class Child {
             id = try spawnSelf(
                 [Self.marker, role.rawValue],
                 descriptors: [nothing, STDOUT_FILENO, STDERR_FILENO, theirs.number],
- adding: role == .proxy ? [Self.allocatorSettings] : [])
+                adding: role == .proxy ? [Self.allocatorSettings] : [])
         } catch {
             close(ours.number)
             throw Problem("cannot start the \(role.rawValue) process: \(error)")

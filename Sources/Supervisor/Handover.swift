@@ -59,7 +59,9 @@ struct Predecessor {
     private var sockets: [Socket]
 
     init?() {
-        guard let count = environmentVariable(Handover.variable).flatMap({ UInt16(digits: $0) }) else { return nil }
+        guard let count = environmentVariable(Handover.variable).flatMap({ UInt16(digits: $0) }) else {
+            return nil
+        }
         unsetenv(Handover.variable)
         let descriptors = Handover.signal...Handover.signal + Int32(count)
         for descriptor in descriptors { _ = fcntl(descriptor, F_SETFD, FD_CLOEXEC) }

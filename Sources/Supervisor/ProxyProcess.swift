@@ -27,10 +27,15 @@ enum ProxyOrder: Codable {
 
 /// The child that faces the network.
 package final class ProxyProcess {
+    private struct AdminLoop {
+        let monitor: PinMonitor
+        let acceptor: Acceptor?
+    }
+
     private var configuration: Configuration
     private let monitoring: Monitoring
     private let server: ProxyServer
-    private let admin: LoopBound<(monitor: PinMonitor, acceptor: Acceptor?)>
+    private let admin: LoopBound<AdminLoop>
 
     package static func run(keychain access: (some KeychainAccess).Type) throws {
         let link = Child.begin(as: .proxy)
@@ -64,7 +69,9 @@ package final class ProxyProcess {
             case .reload(let sources, let reloads): try process.reload(sources, reloads)
             case .useAgent: useAgent(attached)
             case .start, .drain, .handOver:
-                if case .handOver = order { process.admin.post { $0.acceptor?.stop() } } else {
+                if case .handOver = order {
+                    process.admin.post { $0.acceptor?.stop() }
+                } else {
                     process.monitoring.status.update { $0.isDraining = true }
                 }
                 link.answer(done: true)
@@ -100,8 +107,12 @@ package final class ProxyProcess {
         let console = configuration.admin == nil ? nil : sockets.last
         (self.server, self.monitoring) = (server, monitoring)
         admin = try EventLoop.start(named: "admin") { loop throws(SystemError) in
-            let acceptor = try console.map { socket throws(SystemError) in try monitoring.serveConsole(on: socket, from: loop) }
-            return (PinMonitor(Upstream(on: loop, configuration: configuration, services: services)), acceptor)
+            let acceptor = try console.map { socket throws(SystemError) in
+                try monitoring.serveConsole(on: socket, from: loop)
+            }
+            return AdminLoop(
+                monitor: PinMonitor(Upstream(on: loop, configuration: configuration, services: services)),
+                acceptor: acceptor)
         }
         try startBackgroundThread(named: "keychain-watch") {
             ProxyProcess.follow(identities, telling: server, monitoring)

@@ -57,7 +57,11 @@ package final class Supervisor {
                 "admin": configuration.admin == nil ? nil : bound.last, "config": configuration.file,
                 "generation": reloads.generation, "proxy_pid": proxy.processID, "agent_pid": agent.processID,
             ])
-        if let predecessor = predecessor.take() { predecessor.relieve() } else { ServiceManager.notify(.ready) }
+        if let predecessor = predecessor.take() {
+            predecessor.relieve()
+        } else {
+            ServiceManager.notify(.ready)
+        }
         if !agent.isProxyConnected {
             ServerLog.write(
                 "agent-absent", level: .warning,

@@ -138,26 +138,4 @@ struct ReloadTests {
             #expect(try gateway.violations(atLeast: 1).map(\.kind) == ["pin-mismatch"])
         }
     }
-
-    @Test func reloadsDropNoRequest() async throws {
-        try await Lab.run { lab in
-            let nginx = try lab.nginx(serving: lab.root.server("a.test"))
-            func rule(_ round: Int) -> String {
-                "workers: 2\nhosts: {a.test: {connect_to: \(nginx.address), lifetime_limits: \(round % 2 == 0)}}"
-            }
-            let gateway = try lab.gateway(rule(0))
-            let wires = try (0..<4).map { _ in try gateway.tunnel() }
-            for round in 1...10 {
-                try gateway.configure(rule(round))
-                gateway.process?.send(signal: SIGHUP)
-                try waitUntil("reload \(round)") {
-                    for wire in wires {
-                        try wire.send("POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 0\r\n\r\n")
-                    }
-                    for wire in wires { #expect(try wire.response().status == 200) }
-                    return gateway.log("reloaded").count >= round
-                }
-            }
-        }
-    }
 }

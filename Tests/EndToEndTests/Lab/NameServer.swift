@@ -8,6 +8,7 @@ final class NameServer: Sendable {
     private let socket: LabSocket
     private let zone = Mutex<[String: [IPAddress]]>([:])
     private let asked = Mutex<[String]>([])
+    private let isSilent = Atomic(false)
     private let isStopped = Atomic(false)
 
     init() throws {
@@ -22,6 +23,8 @@ final class NameServer: Sendable {
         zone.withLock { $0[name] = parsed }
     }
 
+    func setSilent(_ isSilent: Bool) { self.isSilent.store(isSilent, ordering: .relaxed) }
+
     /// The name in each question so far.
     var questions: [String] { asked.withLock { $0 } }
 
@@ -34,7 +37,8 @@ final class NameServer: Sendable {
         var (query, peer) = ([UInt8](repeating: 0, count: 1500), sockaddr())
         var length = socklen_t(MemoryLayout<sockaddr>.size)
         let count = recvfrom(socket.descriptor, &query, query.count, 0, &peer, &length)
-        guard count > 12, let reply = reply(to: Array(query[..<count])) else { return }
+        guard count > 12, !isSilent.load(ordering: .relaxed), let reply = reply(to: Array(query[..<count]))
+        else { return }
         sendto(socket.descriptor, reply, reply.count, 0, &peer, length)
     }
 

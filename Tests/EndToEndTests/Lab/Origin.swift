@@ -90,6 +90,11 @@ final class Origin {
         return try connections().allSatisfy { !$0.sawCertificate && $0.bytesReceived == 0 }
     }
 
+    func kill() throws {
+        process.send(signal: SIGKILL)
+        try process.wait()
+    }
+
     /// Lets the script past `wait(name)`.
     func release(_ name: String) throws { try folder.write("released-\(name)", "") }
 
