@@ -31,6 +31,7 @@ package protocol HTTP2StreamHandler: AnyObject {
 /// which is how flow control is carried from one connection to another.
 package final class HTTP2Stream {
     private static let highWater = 64 << 10
+    private static let dropLimit = 1 << 20
 
     package var handler: (any HTTP2StreamHandler)?
 
@@ -52,8 +53,9 @@ package final class HTTP2Stream {
     private var hasEnded = false
     private var isWritable = true
     private var isDeferred = false
-    private var wantsNoMore = false
     private(set) var hasSentEnd = false
+    /// Nil until the rest is refused.
+    private var dropped: Int?
     private var pendingReset: HTTP2Code?
 
     init(in session: HTTP2Session) { self.session = session }
@@ -82,11 +84,11 @@ package final class HTTP2Stream {
         session.wake(self)
     }
 
-    /// Once all has been sent, asks the peer to stop sending. Until then what it sends is dropped.
+    /// Drops what the peer still sends, and asks it to stop only if that is much: some clients, told to
+    /// stop, discard the response that they have.
     package func refuseTheRest() {
-        (wantsNoMore, handler) = (true, nil)
+        (dropped, handler) = (0, nil)
         setReading(true)
-        if hasSentEnd { noteEndSent() }
     }
 
     package func reset(_ code: HTTP2Code) {
@@ -152,15 +154,14 @@ package final class HTTP2Stream {
         return part.count
     }
 
-    func noteEndSent() {
-        hasSentEnd = true
-        if wantsNoMore, !hasReceivedEnd { reset(.noError) }
-    }
+    func noteEndSent() { hasSentEnd = true }
 
     func receive(_ data: Bytes) {
         guard !isPaused, incoming.isEmpty else { return incoming.append(data) }
         nghttp2_session_consume_stream(session.pointer, id, data.count)
         if !data.isEmpty { handler?.received(data: data) }
+        dropped? += data.count
+        if hasSentEnd, dropped ?? 0 > Self.dropLimit { reset(.noError) }
     }
 
     func receiveEnd(trailers: HeaderBlock?) {

@@ -220,6 +220,22 @@ import Testing
         }
     }
 
+    @Test func aRefusedRequestMayFinishAShortBodyButNotALongOne() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let code = """
+                for frames in (2, 200):
+                    stream = caller.finish(caller.open("/", host="b.test", method="POST"))
+                    for _ in range(frames):
+                        caller.wait(lambda: stream.reset is not None or caller.h2.local_flow_control_window(stream.number) > 16384)
+                        if stream.reset is None: caller.h2.send_data(stream.number, b"x" * 16384)
+                    caller.get("/", host="b.test")
+                    print(stream.status, stream.reset)
+                """
+            #expect(try lab.gateway(to: origin).http2(code) == "421 None\n421 0" && origin.requests().isEmpty)
+        }
+    }
+
     @Test func aReloadEndsAStreamThatItRefuses() async throws {
         try await Lab.run { lab in
             let origin = try HTTP2Origin(in: lab)
