@@ -8,7 +8,7 @@ PREFIX ?= /usr/local
 # `make install BINARY=FILE` and `make deb BINARY=FILE` take a binary that is built already.
 BUILT := $(or $(BINARY),.build/release/pingate)
 
-.PHONY: build install deb test fuzz lint demo clean
+.PHONY: build install deb test fuzz lint demo bench clean
 .NOTPARALLEL:
 
 build:
@@ -42,6 +42,11 @@ demo:
 	@scripts/setup build
 	swift build --product pingate
 	.build/debug/pingate demo
+
+# `make bench OPTIONS='--scenarios soak --rounds 1'`; `OPTIONS=--help` lists them.
+bench: $(if $(BINARY),,build)
+	@scripts/setup bench
+	PATH='$(abspath $(dir $(BUILT)))':"$$PATH":/usr/sbin python3 -B benchmarks/proxy/bench.py $(OPTIONS)
 
 clean:
 	rm -rf .build .tools dist

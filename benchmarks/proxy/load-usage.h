@@ -1,0 +1,16 @@
+static const char USAGE[] =
+    "usage: load --mode MODE --port PORT --path PATH --length BYTES [options]\n"
+    "  --mode connect    CONNECT, then TLS, then requests\n"
+    "         absolute   plain HTTP with absolute-form targets\n"
+    "         tls        direct TLS\n"
+    "         plain      direct plain HTTP\n"
+    "  --origin PORT     port named in CONNECT, the URL and Host (default: --port)\n"
+    "  --scheme SCHEME   scheme of absolute-form targets (default: http)\n"
+    "  --ca FILE         trust anchor, required for TLS\n"
+    "  --connections N   1 to 10000 (default: 1)\n"
+    "  --seconds S       timed window, at most 60 (default: 2)\n"
+    "  --fresh           open a new connection for each request\n"
+    "  --resume          resume TLS sessions\n"
+    "  --hold            one request on each connection, then idle for the window\n"
+    "  --read-rate N     read at most N bytes a second on each connection\n"
+    "  --sync            after \"start\" and \"stop\", wait for a line on standard input\n";
