@@ -8,7 +8,10 @@ let strict: [SwiftSetting] = [
 ]
 
 func module(_ name: String, uses dependencies: [Target.Dependency] = []) -> Target {
-    .target(name: name, dependencies: dependencies, swiftSettings: strict)
+    // Every request crosses these modules many times, so they are optimised as if they were one.
+    let isHot = ["Support", "Addresses", "EventLoop", "TLS", "HTTP", "Upstream"].contains(name)
+    let inlining = SwiftSetting.unsafeFlags(["-enable-cmo-everything"], .when(configuration: .release))
+    return .target(name: name, dependencies: dependencies, swiftSettings: strict + (isHot ? [inlining] : []))
 }
 
 func tests(of name: String) -> Target {

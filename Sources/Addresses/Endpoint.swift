@@ -22,9 +22,11 @@ package struct Endpoint: Hashable, Sendable, JSONString {
 
     /// Takes a final `:PORT` off. A bare IPv6 address has none.
     package static func split(_ written: String) throws(Problem) -> (host: Substring, port: UInt16?) {
-        guard let colon = written.lastIndex(of: ":") else { return (written[...], nil) }
+        guard let colon = written.utf8.lastIndex(of: UInt8(ascii: ":")) else { return (written[...], nil) }
         let host = written[..<colon]
-        guard host.hasSuffix("]") || !host.contains(":") else { return (written[...], nil) }
+        guard host.utf8.last == UInt8(ascii: "]") || !host.utf8.contains(UInt8(ascii: ":")) else {
+            return (written[...], nil)
+        }
         guard let port = UInt16(digits: written[colon...].dropFirst()), port != 0 else {
             throw Problem(
                 "\(written.quoted) does not end in a port",

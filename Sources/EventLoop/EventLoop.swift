@@ -17,6 +17,7 @@ package final class EventLoop {
     let handle = UnsafeMutablePointer<uv_loop_t>.allocate(capacity: 1)
     var sparePipes: [Pipe] = []
     private var unsettled: [any Settling] = []
+    private var postponed: [any Settling] = []
     private var ticking: [ObjectIdentifier: any Ticking] = [:]
 
     /// Call on the thread that will `run` it.
@@ -26,6 +27,10 @@ package final class EventLoop {
         try check(uv_async_init(handle, wake) { owner(EventLoop.self, of: $0?.pointee.data)?.settle() })
         mailbox = Mailbox(wake: wake)
         wake.pointee.data = Unmanaged.passRetained(self).toOpaque()
+        let beforeWaiting = UnsafeMutablePointer<uv_prepare_t>.allocate(capacity: 1)
+        uv_prepare_init(handle, beforeWaiting)
+        beforeWaiting.pointee.data = wake.pointee.data
+        uv_prepare_start(beforeWaiting) { owner(EventLoop.self, of: $0?.pointee.data)?.endTurn() }
         scheduleTick()
     }
 
@@ -55,6 +60,16 @@ package final class EventLoop {
     }
 
     package func afterEvent(_ work: any Settling) { unsettled.append(work) }
+
+    /// For work that gains from gathering every event that is ready now.
+    package func afterTurn(_ work: any Settling) { postponed.append(work) }
+
+    private func endTurn() {
+        while !postponed.isEmpty {
+            swap(&postponed, &unsettled)
+            settle()
+        }
+    }
 
     /// Every libuv callback ends here.
     func settle() {

@@ -4,7 +4,7 @@ import Support
 
 /// A pipe, borrowed by a splice only while bytes are in it.
 final class Pipe {
-    static let capacity = 512 << 10
+    static let capacity = 1 << 20
 
     let (outlet, inlet): (Int32, Int32)
 

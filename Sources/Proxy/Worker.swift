@@ -1,4 +1,5 @@
 import Addresses
+import CLinux
 import Credentials
 import EventLoop
 import Journal
@@ -20,6 +21,8 @@ final class Worker {
 
     private var acceptors: [Acceptor] = []
     private var sessions: [ObjectIdentifier: CallerSession] = [:]
+    /// The most sessions since memory was last given back.
+    private var peak = 0
     private var onDrained: (@Sendable () -> Void)?
 
     init(_ upstream: Upstream, entrances: [Entrance], mint: Mint, quotas: Quotas, vault: CredentialVault)
@@ -55,12 +58,16 @@ final class Worker {
         sessions[ObjectIdentifier(session)] = nil
         upstream.meter.count(.openCallers, by: -1)
         if sessions.isEmpty { onDrained.take()?() }
+        guard peak > 256, sessions.count < peak / 4 else { return }
+        peak = sessions.count
+        loop.after(.seconds(2)) { WorkerPool.computing.submit { linux_return_memory() } }
     }
 
     private func accept(_ socket: Socket, from client: SocketAddress, at entrance: Entrance) {
         guard let channel = try? Channel(socket, on: loop) else { return }
         let session = CallerSession(from: client, worker: self)
         sessions[ObjectIdentifier(session)] = session
+        peak = max(peak, sessions.count)
         upstream.meter.count(.openCallers)
         session.hold(channel)
         if entrance.isPlainProxy {

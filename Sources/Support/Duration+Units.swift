@@ -25,7 +25,10 @@ extension Duration {
     }
 
     package var wholeMilliseconds: Int64 {
-        let (seconds, attoseconds) = components
-        return seconds * 1000 + attoseconds / 1_000_000_000_000_000
+        // A millisecond is 2¹⁵ × 5¹⁵ attoseconds. For up to three days this avoids dividing 128 bits.
+        let scaled = attoseconds >> 15
+        if let narrow = Int64(exactly: scaled), narrow >= 0 { return narrow / 30_517_578_125 }
+        let (seconds, fraction) = components
+        return seconds * 1000 + fraction / 1_000_000_000_000_000
     }
 }

@@ -51,8 +51,9 @@ extension UInt8 {
 
 extension FixedWidthInteger {
     /// ASCII digits only, where `init?(_:)` would also take a sign.
-    package init?(digits: some StringProtocol) {
-        guard digits.utf8.allSatisfy(\.isASCIIDigit) else { return nil }
-        self.init(digits)
+    @inlinable package init?(digits: some StringProtocol) {
+        let text = String(digits)
+        guard text.utf8.allSatisfy(\.isASCIIDigit) else { return nil }
+        self.init(text)
     }
 }

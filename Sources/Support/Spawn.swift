@@ -1,12 +1,16 @@
 import Glibc
 
 /// Runs this executable again. Not by its path, where an upgrade may have put another version.
-package func spawnSelf(_ arguments: [String], descriptors: [Int32], adding variables: [String] = []) throws(SystemError) -> pid_t {
+package func spawnSelf(_ arguments: [String], descriptors: [Int32], adding variables: [String] = [])
+    throws(SystemError) -> pid_t
+{
     try spawn("/proc/self/exe", as: ["pingate"] + arguments, descriptors: descriptors, adding: variables)
 }
 
 /// Runs a program with `descriptors` as its 0, 1, 2 and so on, and no signal blocked.
-package func spawn(_ program: String, as command: [String], descriptors: [Int32], adding variables: [String] = [])
+package func spawn(
+    _ program: String, as command: [String], descriptors: [Int32], adding variables: [String] = []
+)
     throws(SystemError) -> pid_t
 {
     var (actions, attributes, noSignals) = (posix_spawn_file_actions_t(), posix_spawnattr_t(), sigset_t())
@@ -18,11 +22,14 @@ package func spawn(_ program: String, as command: [String], descriptors: [Int32]
     }
     posix_spawnattr_setsigmask(&attributes, &noSignals)
     posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK))
-    let (words, added) = (command.map { (word: String) in strdup(word) }, variables.map { (text: String) in strdup(text) })
+    let (words, added) = (
+        command.map { (word: String) in strdup(word) }, variables.map { (text: String) in strdup(text) }
+    )
     defer { for word in words + added { free(word) } }
     let inherited = sequence(first: environ) { $0 + 1 }.lazy.map(\.pointee).prefix { $0 != nil }
     var id: pid_t = 0
-    let failure = posix_spawnp(&id, program, &actions, &attributes, words + [nil], added + Array(inherited) + [nil])
+    let failure = posix_spawnp(
+        &id, program, &actions, &attributes, words + [nil], added + Array(inherited) + [nil])
     guard failure == 0 else { throw SystemError(failure) }
     return id
 }

@@ -23,6 +23,9 @@ package final class HTTP2Session {
     private(set) var pointer: OpaquePointer?
     private let limits: MessageLimits
     private var streams: [Int32: HTTP2Stream] = [:]
+    /// The one whose header block is being read. No other frame may come in between.
+    private var reading: HTTP2Stream?
+    private var hasWork = false
     private var awake: [HTTP2Stream] = []
 
     /// With `acceptingStreams`, the server's side.
@@ -93,6 +96,7 @@ package final class HTTP2Session {
 
     /// Passes frames to `write` until about `budget` bytes have gone. Returns whether it stopped for that reason.
     package func send(budget: Int, _ write: (Bytes) -> Void) -> Bool {
+        hasWork = false
         let woken = exchange(&awake, with: [])
         for stream in woken { stream.catchUp() }
         defer { for stream in woken { stream.finishTurn() } }
@@ -120,6 +124,7 @@ package final class HTTP2Session {
 
     /// The connection has gone, and every stream with it.
     package func closeAllStreams() {
+        reading = nil
         for stream in exchange(&streams, with: [:]).values { close(stream, code: .cancel) }
     }
 
@@ -133,9 +138,12 @@ package final class HTTP2Session {
     private var isServer: Bool { nghttp2_session_check_server_session(pointer) != 0 }
 
     func wake(_ stream: HTTP2Stream? = nil) {
-        guard let delegate else { return }
+        if !hasWork {
+            guard let delegate else { return }
+            hasWork = true
+            delegate.sessionHasWork()
+        }
         if let stream, awake.last !== stream { awake.append(stream) }
-        delegate.sessionHasWork()
     }
 
     // MARK: nghttp2's callbacks
@@ -146,10 +154,12 @@ package final class HTTP2Session {
             (stream.id, streams[id]) = (id, stream)
             delegate?.opened(stream)
         }
-        streams[id]?.block = HeaderBlock(limits: limits)
+        reading = streams[id]
+        reading?.block = HeaderBlock(limits: limits)
     }
 
     private func received(_ frame: nghttp2_frame_hd) {
+        reading = nil
         guard let stream = streams[frame.stream_id] else { return }
         var block = frame.type == NGHTTP2_HEADERS.rawValue ? stream.block.take() : nil
         let endsStream = frame.endsStream
@@ -181,9 +191,8 @@ package final class HTTP2Session {
             return 0
         }
         nghttp2_session_callbacks_set_on_header_callback(callbacks) {
-            _, frame, name, nameCount, value, valueCount, _, context in
-            guard let session = HTTP2Session.of(context), let frame,
-                let stream = session.streams[frame.pointee.hd.stream_id]
+            _, _, name, nameCount, value, valueCount, _, context in
+            guard let session = HTTP2Session.of(context), let stream = session.reading
             else { return 0 }
             stream.block?.add(
                 name: Bytes(start: name, count: nameCount), value: Bytes(start: value, count: valueCount))

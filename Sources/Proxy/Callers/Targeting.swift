@@ -118,7 +118,12 @@ extension Endpoint {
     /// A missing port fits any, since clients often leave it out. Only ASCII fits, because an origin might
     /// map other spellings to some other name than the gateway does.
     fileprivate func isNamed(by authority: ArraySlice<UInt8>) -> Bool {
-        authority.allSatisfy { $0 < 0x80 } && (try? Endpoint(authority: authority, defaultPort: port)) == self
+        if host.address == nil, authority.starts(with: host.text.utf8) {
+            let rest = authority.dropFirst(host.text.utf8.count)
+            if rest.isEmpty || rest.elementsEqual(":\(port)".utf8) { return true }
+        }
+        return authority.allSatisfy { $0 < 0x80 }
+            && (try? Endpoint(authority: authority, defaultPort: port)) == self
     }
 }
 

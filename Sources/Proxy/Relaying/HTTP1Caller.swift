@@ -185,7 +185,8 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
 
     func inputEnded(_ end: ChannelEnd) {
         switch state {
-        case .awaitingHead: finish()
+        // A caller that left without a close_notify is not waiting for one.
+        case .awaitingHead: if case .finished = end { finish() } else { finish(isComplete: false) }
         // An exchange pauses the channel once its request is whole, so this one never will be.
         case .exchanging: reject(MessageError("the request's body was cut short"))
         case .over: break

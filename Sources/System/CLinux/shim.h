@@ -1,4 +1,5 @@
 // Linux calls that Swift's Glibc module leaves out.
+#include <malloc.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -71,3 +72,6 @@ static inline int linux_pipe(int *ends, int capacity) {
     syscall(SYS_fcntl, ends[1], set_pipe_size, capacity);
     return 0;
 }
+
+// Gives the kernel every free page of the heap, which free() does only for those at its end.
+static inline void linux_return_memory(void) { malloc_trim(0); }

@@ -3,7 +3,7 @@ import HTTP
 import Support
 import TLS
 
-/// Moves a session's frames into its channel after each event, as fast as the peer reads them.
+/// Moves a session's frames into its channel once in each turn of the loop, as fast as the peer reads them.
 package final class HTTP2Pump: Settling {
     private static let batch = 128 << 10
 
@@ -21,7 +21,7 @@ package final class HTTP2Pump: Settling {
 
     package func schedule() {
         guard !exchange(&isScheduled, with: true) else { return }
-        channel.loop.afterEvent(self)
+        channel.loop.afterTurn(self)
     }
 
     package func settle() {

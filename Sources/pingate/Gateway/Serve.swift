@@ -7,7 +7,8 @@ import Support
 
 extension Command {
     static let serve = Command(
-        "serve", summary: "Run the gateway in the foreground; SIGHUP reloads, SIGUSR2 upgrades and SIGTERM drains",
+        "serve",
+        summary: "Run the gateway in the foreground; SIGHUP reloads, SIGUSR2 upgrades and SIGTERM drains",
         example: "pingate serve --config /etc/pingate/pingate.yaml"
     ) { invocation in
         KeychainSite.guardMemory()
