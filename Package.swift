@@ -8,10 +8,7 @@ let strict: [SwiftSetting] = [
 ]
 
 func module(_ name: String, uses dependencies: [Target.Dependency] = []) -> Target {
-    // Every request crosses these modules many times, so they are optimised as if they were one.
-    let isHot = ["Support", "Addresses", "EventLoop", "TLS", "HTTP", "Upstream"].contains(name)
-    let inlining = SwiftSetting.unsafeFlags(["-enable-cmo-everything"], .when(configuration: .release))
-    return .target(name: name, dependencies: dependencies, swiftSettings: strict + (isHot ? [inlining] : []))
+    .target(name: name, dependencies: dependencies, swiftSettings: strict)
 }
 
 func tests(of name: String) -> Target {
