@@ -122,10 +122,12 @@ package final class HTTP2Session {
         wake()
     }
 
-    /// The connection has gone, and every stream with it.
+    /// The connection has gone, and every stream with it. A request that never left counts as refused.
     package func closeAllStreams() {
         reading = nil
-        for stream in exchange(&streams, with: [:]).values { close(stream, code: .cancel) }
+        for stream in exchange(&streams, with: [:]).values {
+            close(stream, code: isServer || stream.hasBegunSending ? .cancel : .refusedStream)
+        }
     }
 
     /// A response that is whole is delivered, whatever follows it. A request that is reset before its
@@ -215,9 +217,8 @@ package final class HTTP2Session {
             return 0
         }
         nghttp2_session_callbacks_set_on_frame_send_callback(callbacks) { _, frame, context in
-            if let header = frame?.pointee.hd, header.endsStream {
-                HTTP2Session.of(context)?.streams[header.stream_id]?.noteEndSent()
-            }
+            guard let header = frame?.pointee.hd else { return 0 }
+            HTTP2Session.of(context)?.streams[header.stream_id]?.noteSent(isEnd: header.endsStream)
             return 0
         }
         nghttp2_session_callbacks_set_on_stream_close_callback(callbacks) { _, id, number, context in

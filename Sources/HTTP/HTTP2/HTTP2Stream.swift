@@ -53,6 +53,7 @@ package final class HTTP2Stream {
     private var hasEnded = false
     private var isWritable = true
     private var isDeferred = false
+    private(set) var hasBegunSending = false
     private(set) var hasSentEnd = false
     /// Nil until the rest is refused.
     private var dropped: Int?
@@ -154,7 +155,7 @@ package final class HTTP2Stream {
         return part.count
     }
 
-    func noteEndSent() { hasSentEnd = true }
+    func noteSent(isEnd: Bool) { (hasBegunSending, hasSentEnd) = (true, hasSentEnd || isEnd) }
 
     func receive(_ data: Bytes) {
         guard !isPaused, incoming.isEmpty else { return incoming.append(data) }

@@ -48,7 +48,8 @@ extension Descriptor {
         setsockopt(number, SOL_SOCKET, SO_SNDTIMEO, &limit, socklen_t(MemoryLayout<timeval>.size))
     }
 
-    private static let streamType = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
+    /// O_CLOEXEC is SOCK_CLOEXEC by another name, which a release build of this module does not find.
+    private static let streamType = Int32(SOCK_STREAM.rawValue) | O_CLOEXEC
 
     private static func unixSocket(
         at path: FilePath, prepare: (Int32, UnsafePointer<sockaddr>, socklen_t) -> Int32

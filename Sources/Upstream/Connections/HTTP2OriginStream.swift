@@ -94,7 +94,7 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
 
     func streamClosed(_ code: HTTP2Code) {
         guard receiver != nil else { return }
-        if let loss = connection.loss {
+        if let loss = connection.loss, code != .refusedStream {
             return fail(
                 loss.refusal, fate: mayBeStale && loss.couldBeIdleness ? .metStaleConnection : .unknown)
         }
