@@ -9,7 +9,7 @@ FROM debian:bookworm-slim AS runtime
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         ca-certificates libc-ares2 libexpat1 libidn2-0 libnghttp2-14 libp11-kit0 libpq5 libpsl5 libsodium23 \
-        libsqlite3-0 libssl3 libstdc++6 libuv1 libyaml-0-2 \
+        libsqlite3-0 libssl3 libstdc++6 libyaml-0-2 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin pingate \
     && install -d -o pingate -g pingate -m 700 /var/lib/pingate \

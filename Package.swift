@@ -49,7 +49,7 @@ let package = Package(
         module("HTTP", uses: ["Addresses", "CNgHTTP2"]),
         module("DNS", uses: ["EventLoop", "CAres"]),
         module("PKI", uses: ["Addresses", "COpenSSL"]),
-        module("EventLoop", uses: ["Addresses", "CUV"]),
+        module("EventLoop", uses: ["Addresses"]),
         module("Database", uses: ["Support", "CSQLite", "CPostgres"]),
         module("Confinement", uses: ["Support", "CConfinement"]),
         module("Arguments", uses: ["Support"]),
@@ -63,13 +63,12 @@ let package = Package(
     ]
         + [
             "Support", "Addresses", "Arguments", "PKI", "HTTP", "Trust", "Policy", "Keychain", "KeyAgent",
-            "Journal", "Confinement", "Credentials", "Sinks", "Console", "Proxy",
+            "Journal", "Confinement", "Credentials", "Sinks", "Console", "Proxy", "EventLoop",
         ]
         .map(tests(of:))
         + [
             "CAres", "CConfinement", "CExpat", "CIDN2", "CLinux", "CNgHTTP2", "COpenSSL", "CPSL", "CSQLite",
-            "CPostgres", "CSodium",
-            "CUV", "CYAML",
+            "CPostgres", "CSodium", "CYAML",
         ]
         .map(library)
 )

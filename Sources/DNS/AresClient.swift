@@ -29,7 +29,9 @@ final class AresClient {
         func watch(_ socket: Int32, for interest: Readiness) {
             guard !interest.isEmpty else { return watchers.removeValue(forKey: socket)?.close() ?? () }
             // A socket that cannot be watched leaves its query to time out.
-            guard let watcher = watchers[socket] ?? (try? Watcher(socket, on: loop)) else { return }
+            guard let watcher = watchers[socket] ?? (try? Watcher(socket, for: interest, on: loop)) else {
+                return
+            }
             watchers[socket] = watcher
             watcher.onReady = { [self] in client?.process(socket, $0) }
             watcher.watch(interest)
@@ -82,8 +84,8 @@ final class AresClient {
 
     private func process(_ socket: Int32, _ ready: Readiness) {
         withExtendedLifetime(self) {
-            let (read, write) = (ready.contains(.readable), ready.contains(.writable))
-            ares_process_fd(channel, read ? socket : ARES_SOCKET_BAD, write ? socket : ARES_SOCKET_BAD)
+            ares_process_fd(
+                channel, ready.reads ? socket : ARES_SOCKET_BAD, ready.writes ? socket : ARES_SOCKET_BAD)
             scheduleRetry()
         }
     }
@@ -93,7 +95,7 @@ final class AresClient {
         var wait = timeval()
         guard ares_timeout(channel, nil, &wait) != nil else { return }
         let delay = Duration.seconds(wait.tv_sec) + .microseconds(wait.tv_usec) + .milliseconds(1)
-        timer = sockets.loop.after(delay) { [self] in process(ARES_SOCKET_BAD, []) }
+        timer = sockets.loop.after(delay) { [self] in process(ARES_SOCKET_BAD, .nothing) }
     }
 
     private static func answer(_ status: Int32, _ first: UnsafeMutablePointer<ares_addrinfo_node>?) -> Answer

@@ -12,7 +12,7 @@ package final class Acceptor {
         _ listener: Socket, on loop: EventLoop, onExhausted: @escaping (SystemError) -> Void = { _ in },
         onAccept: @escaping (Socket, SocketAddress) -> Void
     ) throws(SystemError) {
-        watcher = try Watcher(listener.descriptor, on: loop)
+        watcher = try Watcher(listener.descriptor, for: .readable, on: loop)
         self.listener = listener
         self.onAccept = onAccept
         watcher.onReady = { [self] _ in
@@ -21,11 +21,10 @@ package final class Acceptor {
                 try accept(atMost: 4)
             } catch {
                 onExhausted(error)
-                watcher.watch([])
+                watcher.watch(.nothing)
                 loop.after(.milliseconds(500)) { [self] in watcher.watch(.readable) }
             }
         }
-        watcher.watch(.readable)
     }
 
     /// Those already waiting are still taken, since closing the listener would reset them.

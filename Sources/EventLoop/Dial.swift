@@ -69,7 +69,7 @@ private final class Race {
     private func start(_ address: SocketAddress) throws(SystemError) {
         let socket = try Socket(connectingTo: address)
         let watcher: Watcher
-        do { watcher = try Watcher(socket.descriptor, on: loop) } catch {
+        do { watcher = try Watcher(socket.descriptor, for: .writable, on: loop) } catch {
             socket.close()
             throw error
         }
@@ -82,7 +82,6 @@ private final class Race {
             lastFailure = DialFailure(address: address, cause: cause)
             startNext()
         }
-        watcher.watch(.writable)
     }
 
     private static func alternatingFamilies(_ addresses: [SocketAddress]) -> [SocketAddress] {

@@ -1,4 +1,4 @@
-import CUV
+import Glibc
 import Support
 
 /// Work that waits until the current event has been handled, so that callbacks never nest.
@@ -14,7 +14,11 @@ package final class EventLoop {
     package let readSpace = UnsafeMutableRawBufferPointer.allocate(byteCount: 128 << 10, alignment: 64)
     package var decrypted = ByteBuffer()
 
-    let handle = UnsafeMutablePointer<uv_loop_t>.allocate(capacity: 1)
+    /// Monotonic time, as of the start of this turn of the loop.
+    package private(set) var now = Moment.current
+
+    let poller: Poller
+    var timers = TimerQueue()
     var sparePipes: [Pipe] = []
     private var unsettled: [any Settling] = []
     private var postponed: [any Settling] = []
@@ -22,34 +26,39 @@ package final class EventLoop {
 
     /// Call on the thread that will `run` it.
     package init() throws(SystemError) {
-        let wake = UnsafeMutablePointer<uv_async_t>.allocate(capacity: 1)
-        try check(uv_loop_init(handle))
-        try check(uv_async_init(handle, wake) { owner(EventLoop.self, of: $0?.pointee.data)?.settle() })
-        mailbox = Mailbox(wake: wake)
-        wake.pointee.data = Unmanaged.passRetained(self).toOpaque()
-        let beforeWaiting = UnsafeMutablePointer<uv_prepare_t>.allocate(capacity: 1)
-        uv_prepare_init(handle, beforeWaiting)
-        beforeWaiting.pointee.data = wake.pointee.data
-        uv_prepare_start(beforeWaiting) { owner(EventLoop.self, of: $0?.pointee.data)?.endTurn() }
+        poller = try Poller()
+        mailbox = Mailbox(bell: poller.bell)
         scheduleTick()
     }
 
-    /// Monotonic time, as of the start of this turn of the loop.
-    package var now: Moment { Moment(milliseconds: Int64(truncatingIfNeeded: uv_now(handle))) }
-
-    package func run() {
-        uv_update_time(handle)
-        uv_async_send(mailbox.wake)
-        uv_run(handle, UV_RUN_DEFAULT)
-    }
+    package func run() { run(while: { true }) }
 
     /// Runs the loop until `body` returns.
     package func run(until body: @escaping () async -> Void) {
+        var isRunning = true
         spawn {
             await body()
-            uv_stop(self.handle)
+            isRunning = false
         }
-        run()
+        run(while: { isRunning })
+    }
+
+    private func run(while isRunning: () -> Bool) {
+        now = .current
+        endTurn()
+        while isRunning() {
+            let count = poller.wait(milliseconds: timers.millisecondsToWait(from: now))
+            now = .current
+            for index in 0..<count {
+                poller.deliver(event: index)
+                settle()
+            }
+            for timer in timers.removeDue(at: now) {
+                timer.fire()
+                settle()
+            }
+            endTurn()
+        }
     }
 
     /// Starts linear code that runs, and resumes, on this loop.
@@ -65,14 +74,14 @@ package final class EventLoop {
     package func afterTurn(_ work: any Settling) { postponed.append(work) }
 
     private func endTurn() {
+        settle()
         while !postponed.isEmpty {
             swap(&postponed, &unsettled)
             settle()
         }
     }
 
-    /// Every libuv callback ends here.
-    func settle() {
+    private func settle() {
         repeat {
             var next = 0
             while next < unsettled.count {
@@ -108,6 +117,12 @@ package struct Moment: Comparable, Sendable {
 
     package static var never: Moment { Moment(milliseconds: .max) }
 
+    fileprivate static var current: Moment {
+        var time = timespec()
+        clock_gettime(CLOCK_MONOTONIC, &time)
+        return Moment(milliseconds: Int64(time.tv_sec) * 1000 + Int64(time.tv_nsec) / 1_000_000)
+    }
+
     package func adding(milliseconds span: Int64) -> Moment { Moment(milliseconds: milliseconds + span) }
 
     package static func + (start: Self, span: Duration) -> Self {
@@ -116,19 +131,7 @@ package struct Moment: Comparable, Sendable {
     package static func < (left: Self, right: Self) -> Bool { left.milliseconds < right.milliseconds }
 }
 
-func check(_ status: Int32) throws(SystemError) {
-    guard status == 0 else { throw SystemError(-status) }
-}
-
 /// The object behind a C callback's context pointer.
-package func owner<Owner: AnyObject>(_: Owner.Type, of context: UnsafeRawPointer?) -> Owner? {
+@inlinable package func owner<Owner: AnyObject>(_: Owner.Type, of context: UnsafeRawPointer?) -> Owner? {
     context.map { Unmanaged<Owner>.fromOpaque($0).takeUnretainedValue() }
-}
-
-/// libuv frees a handle on a later turn; its owner, retained in `data`, stays alive until then.
-func closeHandle<Handle>(_ handle: UnsafeMutablePointer<Handle>) {
-    uv_close(UnsafeMutableRawPointer(handle).assumingMemoryBound(to: uv_handle_t.self)) { closed in
-        if let data = closed?.pointee.data { Unmanaged<AnyObject>.fromOpaque(data).release() }
-        closed?.deallocate()
-    }
 }

@@ -1,4 +1,5 @@
-import CUV
+import CLinux
+import Glibc
 import Synchronization
 
 /// The way into a loop from any thread, and the executor of the loop's tasks.
@@ -8,13 +9,12 @@ package final class Mailbox: TaskExecutor {
         case message(@Sendable () -> Void)
     }
 
-    /// libuv allows `uv_async_send` from any thread.
-    nonisolated(unsafe) let wake: UnsafeMutablePointer<uv_async_t>
+    private let bell: Int32
     private let items = Mutex<[Item]>([])
     private let hasItems = Atomic(false)
     private let thread = pthread_self()
 
-    init(wake: UnsafeMutablePointer<uv_async_t>) { self.wake = wake }
+    init(bell: Int32) { self.bell = bell }
 
     package func enqueue(_ job: consuming ExecutorJob) { add(.job(UnownedJob(job))) }
 
@@ -22,9 +22,9 @@ package final class Mailbox: TaskExecutor {
 
     private func add(_ item: Item) {
         items.withLock { $0.append(item) }
-        hasItems.store(true, ordering: .releasing)
+        guard !hasItems.exchange(true, ordering: .releasing) else { return }
         // On its own thread the loop looks here before it sleeps.
-        if pthread_equal(thread, pthread_self()) == 0 { uv_async_send(wake) }
+        if pthread_equal(thread, pthread_self()) == 0 { linux_ring(bell) }
     }
 
     /// Runs what has arrived, and says whether anything had.

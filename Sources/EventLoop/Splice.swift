@@ -58,11 +58,13 @@ package final class Splice: Ticking {
     package func start() {
         loop.startTicking(self)
         for (reading, writing) in [(up, down), (down, up)] {
-            guard let watcher = try? Watcher(reading.source.descriptor, on: loop) else { return cut() }
+            guard let watcher = try? Watcher(reading.source.descriptor, for: .readable, on: loop) else {
+                return cut()
+            }
             watchers.append(watcher)
             watcher.onReady = { [self] ready in
-                if ready.contains(.writable) { empty(writing) }
-                if ready.contains(.readable), reading.wantsInput { fill(reading) }
+                if ready.writes { empty(writing) }
+                if ready.reads, reading.wantsInput { fill(reading) }
                 rewatch()
             }
         }
@@ -117,9 +119,8 @@ package final class Splice: Ticking {
 
     private func rewatch() {
         guard !up.isOver || !down.isOver else { return end() }
-        for (watcher, (reading, writing)) in zip(watchers, [(up, down), (down, up)]) {
-            watcher.watch(Readiness(reads: reading.wantsInput, writes: writing.isHolding))
-        }
+        watchers.first?.watch(Readiness(reads: up.wantsInput, writes: down.isHolding))
+        watchers.last?.watch(Readiness(reads: down.wantsInput, writes: up.isHolding))
     }
 
     private func end() {

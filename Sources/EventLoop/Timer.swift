@@ -1,37 +1,61 @@
-import CUV
 import Support
 
 /// A callback that runs once, unless cancelled first.
 package final class Timer {
-    private let handle = UnsafeMutablePointer<uv_timer_t>.allocate(capacity: 1)
-    private let loop: EventLoop
+    fileprivate let due: Moment
     private var action: (() -> Void)?
 
-    fileprivate init(on loop: EventLoop, delay: Duration, action: @escaping () -> Void) {
-        self.loop = loop
-        self.action = action
-        uv_timer_init(loop.handle, handle)
-        handle.pointee.data = Unmanaged.passRetained(self).toOpaque()
-        let fire: uv_timer_cb = { owner(Timer.self, of: $0?.pointee.data)?.fire() }
-        uv_timer_start(handle, fire, UInt64(clamping: delay.wholeMilliseconds), 0)
+    fileprivate init(due: Moment, action: @escaping () -> Void) { (self.due, self.action) = (due, action) }
+
+    package func cancel() { action = nil }
+
+    func fire() { action.take()?() }
+}
+
+/// A binary heap, with the soonest at its root. A cancelled timer stays in it, empty, until it is due.
+struct TimerQueue {
+    private var heap: [Timer] = []
+
+    /// -1, which to epoll is for ever, when there is no timer.
+    func millisecondsToWait(from now: Moment) -> Int32 {
+        heap.first.map { Int32(clamping: max($0.due.milliseconds - now.milliseconds, 0)) } ?? -1
     }
 
-    package func cancel() {
-        if action.take() != nil { closeHandle(handle) }
+    mutating func removeDue(at now: Moment) -> [Timer] {
+        var due: [Timer] = []
+        while let soonest = heap.first, soonest.due <= now { due.append(removeSoonest()) }
+        return due
     }
 
-    private func fire() {
-        let due = action
-        cancel()
-        due?()
-        loop.settle()
+    fileprivate mutating func add(_ timer: Timer) {
+        var place = heap.count
+        heap.append(timer)
+        while place > 0, timer.due < heap[(place - 1) / 2].due {
+            heap.swapAt(place, (place - 1) / 2)
+            place = (place - 1) / 2
+        }
+    }
+
+    private mutating func removeSoonest() -> Timer {
+        heap.swapAt(0, heap.count - 1)
+        let soonest = heap.removeLast()
+        var (place, child) = (0, 1)
+        while child < heap.count {
+            if child + 1 < heap.count, heap[child + 1].due < heap[child].due { child += 1 }
+            guard heap[child].due < heap[place].due else { break }
+            heap.swapAt(place, child)
+            (place, child) = (child, 2 * child + 1)
+        }
+        return soonest
     }
 }
 
 extension EventLoop {
     @discardableResult
     package func after(_ delay: Duration, _ action: @escaping () -> Void) -> Timer {
-        Timer(on: self, delay: delay, action: action)
+        let timer = Timer(due: now + delay, action: action)
+        timers.add(timer)
+        return timer
     }
 
     package func sleep(_ delay: Duration) async {

@@ -1,57 +1,48 @@
-import CUV
 import Support
 
-package struct Readiness: OptionSet, Sendable {
-    package let rawValue: Int32
+package struct Readiness: Sendable {
+    package let reads: Bool
+    package let writes: Bool
 
-    package init(rawValue: Int32) { self.rawValue = rawValue }
+    package init(reads: Bool, writes: Bool) { (self.reads, self.writes) = (reads, writes) }
 
-    package init(reads: Bool, writes: Bool) {
-        rawValue = (reads ? Self.readable.rawValue : 0) | (writes ? Self.writable.rawValue : 0)
-    }
+    package static var readable: Readiness { Readiness(reads: true, writes: false) }
+    package static var writable: Readiness { Readiness(reads: false, writes: true) }
+    package static var nothing: Readiness { Readiness(reads: false, writes: false) }
 
-    package static var readable: Readiness { Readiness(rawValue: Int32(UV_READABLE.rawValue)) }
-    package static var writable: Readiness { Readiness(rawValue: Int32(UV_WRITABLE.rawValue)) }
+    package var isEmpty: Bool { !reads && !writes }
 }
 
 /// Reports when a descriptor is ready. It lives until `close`, which must come before the descriptor's.
 package final class Watcher {
     package var onReady: ((Readiness) -> Void)?
 
-    private let loop: EventLoop
-    private let handle = UnsafeMutablePointer<uv_poll_t>.allocate(capacity: 1)
+    let descriptor: Int32
+    let serial: UInt32
+    private(set) var interest: Readiness
+    private let poller: Poller
     private var isClosed = false
-    private var armed: Readiness = []
 
-    package init(_ descriptor: Int32, on loop: EventLoop) throws(SystemError) {
-        self.loop = loop
-        let status = uv_poll_init(loop.handle, handle, descriptor)
-        guard status == 0 else {
-            handle.deallocate()
-            throw SystemError(-status)
-        }
-        handle.pointee.data = Unmanaged.passRetained(self).toOpaque()
+    package init(_ descriptor: Int32, for interest: Readiness, on loop: EventLoop) throws(SystemError) {
+        (self.descriptor, self.interest) = (descriptor, interest)
+        (poller, serial) = (loop.poller, loop.poller.makeSerial())
+        try poller.add(self)
     }
 
-    package func watch(_ interest: Readiness) {
-        // Every start costs two system calls, even when nothing changes.
-        guard interest != armed, !isClosed else { return }
-        armed = interest
-        uv_poll_start(handle, interest.rawValue) { handle, status, events in
-            owner(Watcher.self, of: handle?.pointee.data)?.fire(failed: status < 0, events)
-        }
+    package func watch(_ new: Readiness) {
+        guard new.reads != interest.reads || new.writes != interest.writes, !isClosed else { return }
+        interest = new
+        poller.update(self)
     }
 
     package func close() {
         guard !isClosed else { return }
         (isClosed, onReady) = (true, nil)
-        closeHandle(handle)
+        poller.remove(self)
     }
 
-    private func fire(failed: Bool, _ events: Int32) {
-        // After an error libuv stops watching. The next read or write finds out what the error was.
-        if failed { armed = [] }
-        onReady?(failed ? [.readable, .writable] : Readiness(rawValue: events))
-        loop.settle()
+    func fire(_ ready: Readiness) {
+        let wanted = Readiness(reads: ready.reads && interest.reads, writes: ready.writes && interest.writes)
+        if !wanted.isEmpty { onReady?(wanted) }
     }
 }

@@ -1,3 +1,4 @@
+import Glibc
 import Support
 
 /// A message that breaks HTTP's grammar, or a limit.
@@ -83,7 +84,9 @@ package struct Fields: Sendable {
     func holds(_ bytes: [UInt8]?, at range: Range<Int>?) -> Bool {
         guard let bytes, let range else { return bytes == nil && range == nil }
         return bytes.count == range.count
-            && storage.withUnsafeBytes { Bytes(rebasing: $0[range]).elementsEqual(bytes) }
+            && storage.withUnsafeBytes { text in
+                text.baseAddress.map { memcmp($0 + range.lowerBound, bytes, bytes.count) } == 0
+            }
     }
 
     func matches(_ range: Range<Int>, _ lowercase: StaticString) -> Bool {
@@ -103,9 +106,15 @@ package struct Fields: Sendable {
     /// Copies the lines whose role passes, each exactly as it came.
     func write(to output: inout ByteBuffer, where passes: (Role) -> Bool) {
         storage.withUnsafeBytes { bytes in
+            var run = 0..<0
             for field in entries where passes(field.role) {
-                output.append(Bytes(rebasing: bytes[field.name.lowerBound..<field.lineEnd]))
+                if field.name.lowerBound != run.upperBound {
+                    output.append(Bytes(rebasing: bytes[run]))
+                    run = field.name
+                }
+                run = run.lowerBound..<field.lineEnd
             }
+            output.append(Bytes(rebasing: bytes[run]))
         }
     }
 
@@ -116,7 +125,7 @@ package struct Fields: Sendable {
                 bytes[start].isBlank ? "a header line is folded" : "a header field's name is malformed")
         }
         let valueStart = bytes.end(from: colon + 1, while: \.isBlank)
-        let lineBreak = bytes.end(from: valueStart, while: \.isFieldCharacter)
+        let lineBreak = bytes.endOfFieldValue(from: valueStart)
         guard bytes.hasLineBreak(at: lineBreak) else {
             throw MessageError("a header field's value has a control character")
         }

@@ -23,15 +23,30 @@ extension Bytes {
         return position
     }
 
+    /// As `end(from:while:)` for field characters, eight bytes at a time while none is a control character.
+    func endOfFieldValue(from start: Int) -> Int {
+        let ones: UInt64 = 0x0101_0101_0101_0101
+        var position = start
+        while position + 8 <= count {
+            let word = loadUnaligned(fromByteOffset: position, as: UInt64.self)
+            let (belowSpace, notDelete) = ((word &- ones &* 0x20) & ~word, word ^ (ones &* 0x7F))
+            guard (belowSpace | (notDelete &- ones) & ~notDelete) & (ones &* 0x80) == 0 else { break }
+            position += 8
+        }
+        return end(from: position, while: \.isFieldCharacter)
+    }
+
     func hasLineBreak(at position: Int) -> Bool {
         position + 1 < count && self[position] == 0x0D && self[position + 1] == 0x0A
     }
 
+    @inline(__always)
     func equalsIgnoringCase(_ lowercase: StaticString) -> Bool {
         count == lowercase.utf8CodeUnitCount
             && indices.allSatisfy { self[$0].asciiLowercased == lowercase.utf8Start[$0] }
     }
 
+    @inline(__always)
     func has(_ literal: StaticString, at position: Int) -> Bool {
         position + literal.utf8CodeUnitCount <= count
             && (0..<literal.utf8CodeUnitCount).allSatisfy { self[position + $0] == literal.utf8Start[$0] }

@@ -76,6 +76,8 @@ package struct RequestHead: Sendable {
         fields.storage[pathAndQuery].firstIndex(of: UInt8(ascii: "?")) ?? pathAndQuery.upperBound
     }
 
+    package var hasBody: Bool { framing != .empty }
+
     /// Whether sending it a second time can do no harm, and needs nothing that has been passed on.
     package var isReplayable: Bool { (method == .idempotent || method == .head) && framing == .empty }
 

@@ -30,7 +30,10 @@ package struct ResponseHead: Sendable {
         keepsAlive = delimitation.keepsAlive && framing != .untilClose
     }
 
+    var statusDigits: ArraySlice<UInt8> { fields.storage[HTTPVersion.length + 1..<HTTPVersion.length + 4] }
+
     package var isInterim: Bool { status < 200 }
+    package var endsAtClose: Bool { framing == .untilClose }
 
     package var opensWebSocket: Bool { status == 101 && fields.namesWebSocket }
 

@@ -18,6 +18,7 @@ final class Worker {
     let logsAccess: Bool
     private(set) var limits: Limits
     private(set) var isDraining = false
+    var targets = SharedTargets()
 
     private var acceptors: [Acceptor] = []
     private var sessions: [ObjectIdentifier: CallerSession] = [:]
@@ -41,7 +42,7 @@ final class Worker {
 
     func apply(_ configuration: Configuration) {
         upstream.apply(configuration)
-        limits = configuration.limits
+        (limits, targets) = (configuration.limits, SharedTargets())
         for session in sessions.values { session.occupant?.rulesChanged() }
     }
 

@@ -4,7 +4,8 @@ import PKI
 import Support
 
 /// A connection, plain or under TLS. With a delegate it runs on callbacks; without one it gathers
-/// input for linear code that uses `wait`. Writes leave when the current event has been handled.
+/// input for linear code that uses `wait`. Small writes leave together at the end of the loop's turn,
+/// which wakes their readers less often.
 package final class Channel: Settling, Ticking {
     private enum Phase {
         case open
@@ -57,7 +58,7 @@ package final class Channel: Settling, Ticking {
     private var isSigning = false
 
     package init(_ socket: Socket, on loop: EventLoop) throws(SystemError) {
-        do { watcher = try Watcher(socket.descriptor, on: loop) } catch {
+        do { watcher = try Watcher(socket.descriptor, for: .readable, on: loop) } catch {
             socket.close()
             throw error
         }
@@ -65,7 +66,6 @@ package final class Channel: Settling, Ticking {
         self.loop = loop
         lastProgress = loop.now
         watcher.onReady = { [self] in handle($0) }
-        watcher.watch(.readable)
         loop.startTicking(self)
     }
 
@@ -121,7 +121,7 @@ package final class Channel: Settling, Ticking {
 
     private func handle(_ ready: Readiness) {
         flushSoon()
-        guard ready.contains(.readable), end == nil, !isSigning else { return }
+        guard ready.reads, end == nil, !isSigning else { return }
         guard case .open = phase else { return readAndDrop() }
         guard !isPaused, !wantsCertificate, input.count < Self.gatherLimit || delegate != nil else {
             isMuted = true
@@ -226,20 +226,22 @@ package final class Channel: Settling, Ticking {
     // MARK: Writing
 
     package func write(_ bytes: Bytes) {
+        let isLarge = bytes.count >= TLSSession.recordSize
         // Whole records skip the queue, which saves copying them.
-        if bytes.count >= 16384, let session = tls, session.isEstablished, !hasOutputFailed {
+        if isLarge, let session = tls, session.isEstablished, !hasOutputFailed {
             encryptOutput(in: session)
             if !session.encrypt(bytes) { end = end ?? .tls(.other("cannot encrypt")) }
         } else {
             output.append(bytes)
         }
-        flushSoon()
+        // While the bytes are still in the processor's cache.
+        if isLarge { loop.afterEvent(self) } else { flushSoon() }
     }
 
     package func flushSoon() {
         guard !isUnsettled else { return }
         isUnsettled = true
-        loop.afterEvent(self)
+        loop.afterTurn(self)
     }
 
     private func encryptOutput(in session: TLSSession) {
@@ -254,6 +256,7 @@ package final class Channel: Settling, Ticking {
             return output.count
         }
         if !output.isEmpty, session.isEstablished { encryptOutput(in: session) }
+        guard !session.holdsTicket else { return 0 }
         send(&session.wire.pointee.outgoing)
         return output.count + session.wire.pointee.outgoing.count
     }
@@ -273,7 +276,7 @@ package final class Channel: Settling, Ticking {
     }
 
     private var hasBytesForSocket: Bool {
-        !isSigning && !(session?.wire.pointee.outgoing.isEmpty ?? output.isEmpty)
+        !isSigning && (session?.hasBytesToSend ?? !output.isEmpty)
     }
 
     // MARK: Closing

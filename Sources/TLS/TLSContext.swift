@@ -5,6 +5,9 @@ import Support
 
 /// Settings that sessions share. In either role a handshake pauses where it needs a certificate of ours.
 package final class TLSContext: Sendable {
+    /// Callers' sessions that are kept for resuming. Each takes about 1 KiB.
+    private static let sessionLimit = 4096
+
     /// An `SSL_CTX`, which OpenSSL lets threads share once it is set up.
     nonisolated(unsafe) let pointer: OpaquePointer
 
@@ -29,7 +32,7 @@ package final class TLSContext: Sendable {
 
     deinit { SSL_CTX_free(pointer) }
 
-    /// For the connections of callers. Session tickets are good for as long as this context is in use.
+    /// For the connections of callers. Their sessions can be resumed only while this context is in use.
     /// With `ifAny`, a caller may also come without a certificate.
     package static func server(requiringClientsFrom authorities: [Certificate] = [], ifAny: Bool = false)
         throws(OpenSSLError)
@@ -50,10 +53,14 @@ package final class TLSContext: Sendable {
         for authority in authorities {
             try require(X509_STORE_add_cert(SSL_CTX_get_cert_store(context.pointer), authority.pointer))
         }
-        shim_set_session_cache_mode(context.pointer, Int(SSL_SESS_CACHE_OFF))
-        // A ticket would let a caller in after its certificate had expired.
-        try require(SSL_CTX_set_num_tickets(context.pointer, authorities.isEmpty ? 1 : 0))
-        if !authorities.isEmpty { SSL_CTX_set_options(context.pointer, shim_op_no_ticket) }
+        // A ticket then names a session that is kept here, which costs far less than sealing it into one.
+        SSL_CTX_set_options(context.pointer, shim_op_no_ticket)
+        shim_set_session_cache_size(context.pointer, sessionLimit)
+        // Resuming would let a caller in after its certificate had expired.
+        let resumes = authorities.isEmpty
+        shim_set_session_cache_mode(
+            context.pointer, Int(resumes ? SSL_SESS_CACHE_SERVER : SSL_SESS_CACHE_OFF))
+        try require(SSL_CTX_set_num_tickets(context.pointer, resumes ? 1 : 0))
         SSL_CTX_set_alpn_select_cb(context.pointer, selectProtocol, nil)
         return context
     }

@@ -35,8 +35,8 @@ package enum TLSFailure: Error, Sendable, CustomStringConvertible {
     case unofferedParameters
     case renegotiationRefused
     case certificateChanged
-    case signingFailed(Problem)
-    case other(String)
+    indirect case signingFailed(Problem)
+    indirect case other(String)
 
     init(_ error: OpenSSLError) {
         let reasons = error.codes.map(shim_error_reason)

@@ -18,7 +18,7 @@ package final class TLSSession {
         case unasked, asked, made
     }
 
-    private static let recordSize = 16384
+    static let recordSize = 16384
     /// An origin may ask for the identity again after the handshake, but not without end.
     private static let requestLimit = 16
 
@@ -31,6 +31,8 @@ package final class TLSSession {
     let ssl: OpaquePointer
     let protocols: ApplicationProtocols
     let wire: UnsafeMutablePointer<Wire>
+    /// The caller's first words came with the end of its handshake, so its ticket can go with the answer.
+    private(set) var holdsTicket = false
     private var unread = ByteBuffer()
     private var choice = Choice.unasked
     private var key: DelegatedKey?
@@ -44,7 +46,7 @@ package final class TLSSession {
         wire.initialize(to: Wire())
         let bio: OpaquePointer = try require(Wire.makeBIO(over: wire))
         SSL_set_bio(ssl, bio, bio)
-        SSL_set_ex_data(ssl, 0, Unmanaged.passUnretained(self).toOpaque())
+        wire.pointee.session = .passUnretained(self)
     }
 
     /// A ticket that this session issues resumes only sessions with the same `scope`, of up to 32 bytes.
@@ -76,17 +78,21 @@ package final class TLSSession {
     }
 
     deinit {
-        SSL_set_ex_data(ssl, 0, nil)
+        // Otherwise OpenSSL would forget the session of a caller that left without a word.
+        if failure == nil { SSL_set_shutdown(ssl, SSL_SENT_SHUTDOWN) }
+        wire.pointee.session = nil
         SSL_free(ssl)
         wire.deinitialize(count: 1).deallocate()
     }
 
     static func of(_ ssl: OpaquePointer?) -> TLSSession? {
-        owner(TLSSession.self, of: SSL_get_ex_data(ssl, 0))
+        SSL_get_rbio(ssl).flatMap { Wire.of($0).pointee.session?.takeUnretainedValue() }
     }
 
     /// False during the handshake, and again during any later one.
     package var isEstablished: Bool { SSL_is_init_finished(ssl) == 1 }
+
+    var hasBytesToSend: Bool { !holdsTicket && !wire.pointee.outgoing.isEmpty }
 
     /// Whether the next step may call the signer, and so belongs on another thread.
     var mayBlock: Bool { key.map { !$0.hasSigned && !isEstablished } ?? false }
@@ -99,7 +105,11 @@ package final class TLSSession {
         let isContinuing = !unread.isEmpty
         if isContinuing { unread.append(input) }
         wire.pointee.incoming = isContinuing ? unread.bytes : input
+        let (wasEstablished, hadDecrypted) = (isEstablished, plain.count)
         let status = readRecords(into: &plain)
+        holdsTicket =
+            !wasEstablished && plain.count > hadDecrypted && failure == nil && SSL_is_server(ssl) == 1
+            && SSL_version(ssl) == TLS1_3_VERSION
         let rest = exchange(&wire.pointee.incoming, with: .empty)
         if isContinuing {
             unread.removeFirst(unread.count - rest.count)
@@ -112,15 +122,18 @@ package final class TLSSession {
 
     /// Only while `isEstablished`.
     func encrypt(_ plain: Bytes) -> Bool {
+        guard !plain.isEmpty else { return true }
+        holdsTicket = false
+        // Room for all its records at once, so that none is moved when the next comes.
+        if plain.count > Self.recordSize { _ = wire.pointee.outgoing.space(for: plain.count + 1024) }
         var written = 0
-        guard !plain.isEmpty, SSL_write_ex(ssl, plain.baseAddress, plain.count, &written) != 1 else {
-            return true
-        }
+        if SSL_write_ex(ssl, plain.baseAddress, plain.count, &written) == 1 { return true }
         ERR_clear_error()
         return false
     }
 
     func sendCloseNotify() {
+        holdsTicket = false
         if isEstablished, failure == nil, SSL_shutdown(ssl) < 0 { ERR_clear_error() }
     }
 
@@ -150,7 +163,7 @@ package final class TLSSession {
         let chain: OpaquePointer = try require(OPENSSL_sk_new_null())
         defer { OPENSSL_sk_free(chain) }
         for issuer in issuers { try require(OPENSSL_sk_push(chain, UnsafeRawPointer(issuer.pointer))) }
-        try require(SSL_use_cert_and_key(ssl, leaf.pointer, key, chain, 1))
+        try require(SSL_use_cert_and_key(ssl, leaf.pointer, key, issuers.isEmpty ? nil : chain, 1))
     }
 
     private func readRecords(into plain: inout ByteBuffer) -> Status {

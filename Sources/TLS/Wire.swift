@@ -6,6 +6,8 @@ import Support
 struct Wire: ~Copyable {
     var incoming = Bytes.empty
     var outgoing = ByteBuffer()
+    /// How OpenSSL's callbacks find it.
+    var session: Unmanaged<TLSSession>?
 
     static func makeBIO(over wire: UnsafeMutablePointer<Wire>) -> OpaquePointer? {
         guard let method, let bio = BIO_new(method) else { return nil }
@@ -14,7 +16,7 @@ struct Wire: ~Copyable {
         return bio
     }
 
-    private static func of(_ bio: OpaquePointer?) -> UnsafeMutablePointer<Wire> {
+    static func of(_ bio: OpaquePointer?) -> UnsafeMutablePointer<Wire> {
         BIO_get_data(bio).assumingMemoryBound(to: Wire.self)
     }
 

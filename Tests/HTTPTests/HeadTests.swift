@@ -54,6 +54,15 @@ struct HeadTests {
                 == "!#$%&'*+-.0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ^_`abcdefghijklmnopqrstuvwxyz|~")
     }
 
+    /// Values are scanned a word at a time, so a byte's place in the word must not matter.
+    @Test(arguments: 1...17) func onlyControlCharactersAreRefusedInAValue(place: Int) {
+        let refused = (0...255).filter { (byte: UInt8) in
+            let value = String(repeating: "x", count: place) + "\(Unicode.Scalar(byte))" + "\u{FF}  yyyyyyyy"
+            return (try? request("GET / HTTP/1.0\r\nX: \(value)\r\n\r\n")) == nil
+        }
+        #expect(refused == Array(0...8) + Array(10...31) + [127])
+    }
+
     @Test func limitsAreAnswered431() {
         let (many, long) = (
             String(repeating: "X: 1\r\n", count: 11), "X: " + String(repeating: "x", count: 1024)

@@ -18,7 +18,8 @@ package final class HTTP2Session {
     /// Frames that the peer has provoked and is not reading.
     private static let queueLimit = 10_000
 
-    package weak var delegate: (any HTTP2SessionDelegate)?
+    /// Kept until `closeAllStreams`.
+    package var delegate: (any HTTP2SessionDelegate)?
 
     private(set) var pointer: OpaquePointer?
     private let limits: MessageLimits
@@ -124,7 +125,7 @@ package final class HTTP2Session {
 
     /// The connection has gone, and every stream with it. A request that never left counts as refused.
     package func closeAllStreams() {
-        reading = nil
+        (reading, delegate, awake) = (nil, nil, [])
         for stream in exchange(&streams, with: [:]).values {
             close(stream, code: isServer || stream.hasBegunSending ? .cancel : .refusedStream)
         }
@@ -140,11 +141,8 @@ package final class HTTP2Session {
     private var isServer: Bool { nghttp2_session_check_server_session(pointer) != 0 }
 
     func wake(_ stream: HTTP2Stream? = nil) {
-        if !hasWork {
-            guard let delegate else { return }
-            hasWork = true
-            delegate.sessionHasWork()
-        }
+        guard let delegate else { return }
+        if !exchange(&hasWork, with: true) { delegate.sessionHasWork() }
         if let stream, awake.last !== stream { awake.append(stream) }
     }
 

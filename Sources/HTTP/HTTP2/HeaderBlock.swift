@@ -5,10 +5,12 @@ import Support
 package struct HeaderBlock {
     private let limits: MessageLimits
     private var lines: [UInt8] = []
-    private var method: [UInt8] = []
-    private var path: [UInt8] = []
-    private var status: [UInt8] = []
-    private var authority: [UInt8]?
+    /// The values of the pseudo-fields, which the next four lie in.
+    private var pseudo: [UInt8] = []
+    private var method = 0..<0
+    private var path = 0..<0
+    private var status = 0..<0
+    private var authority: Range<Int>?
     private var cookies: [UInt8] = []
     private var hasLength = false
     private var fault: MessageError?
@@ -17,6 +19,7 @@ package struct HeaderBlock {
     init(limits: MessageLimits) {
         self.limits = limits
         lines.reserveCapacity(512)
+        pseudo.reserveCapacity(128)
     }
 
     /// As opposed to trailers.
@@ -30,75 +33,99 @@ package struct HeaderBlock {
         }
         let isPseudo = name.first == UInt8(ascii: ":")
         guard name.dropFirst(isPseudo ? 1 : 0).allSatisfy(\.isTokenCharacter),
-            isPseudo ? value.allSatisfy(\.isTargetCharacter) : value.allSatisfy(\.isFieldCharacter)
+            isPseudo ? value.allSatisfy(\.isTargetCharacter) : value.endOfFieldValue(from: 0) == value.count
         else {
             fault = MessageError("a header field has a character that it may not")
             return
         }
         if name.equalsIgnoringCase(":method") {
-            method = Array(value)
+            method = keep(value)
         } else if name.equalsIgnoringCase(":path") {
-            path = Array(value)
+            path = keep(value)
         } else if name.equalsIgnoringCase(":status") {
-            status = Array(value)
+            status = keep(value)
         } else if name.equalsIgnoringCase(":authority") || (name.equalsIgnoringCase("host") && status.isEmpty)
         {
-            if authority?.elementsEqual(value) == false { fault = MessageError("Host and :authority differ") }
-            authority = Array(value)
+            if let authority, !pseudo[authority].elementsEqual(value) {
+                fault = MessageError("Host and :authority differ")
+            }
+            authority = keep(value)
         } else if name.equalsIgnoringCase("cookie") {
             if !cookies.isEmpty { cookies += "; ".utf8 }
             cookies += value
         } else if !isPseudo {
             hasLength = hasLength || name.equalsIgnoringCase("content-length")
-            Self.addLine(name, value, to: &lines)
+            lines += name
+            lines.add(": ")
+            lines += value
+            lines.add("\r\n")
         }
     }
 
     package func request(endsStream: Bool) throws(MessageError) -> RequestHead {
-        var first = method + [0x20]
-        first += path.isEmpty ? authority ?? [] : path
-        first += " HTTP/1.1\r\n".utf8
-        if let authority { Self.addLine("Host".utf8, authority, to: &first) }
-        let expectsBody = method.first == UInt8(ascii: "P")
-        let framing =
-            hasLength
-            ? "" : !endsStream ? "Transfer-Encoding: chunked\r\n" : expectsBody ? "Content-Length: 0\r\n" : ""
-        return try section(first + framing.utf8) { bytes throws(MessageError) in
-            try RequestHead(bytes, limits: limits)
+        var text = emptySection
+        text += pseudo[method]
+        text.add(" ")
+        text += pseudo[path.isEmpty ? authority ?? path : path]
+        text.add(" HTTP/1.1\r\n")
+        if let authority {
+            text.add("Host: ")
+            text += pseudo[authority]
+            text.add("\r\n")
         }
+        if !hasLength, !endsStream { text.add("Transfer-Encoding: chunked\r\n") }
+        if !hasLength, endsStream, pseudo[method].first == UInt8(ascii: "P") {
+            text.add("Content-Length: 0\r\n")
+        }
+        return try finish(&text) { bytes throws(MessageError) in try RequestHead(bytes, limits: limits) }
     }
 
     package func response(answering method: RequestHead.Method) throws(MessageError) -> ResponseHead {
-        let reason = status.elementsEqual("200".utf8) ? " OK\r\n" : " \r\n"
-        var first = Array("HTTP/1.1 ".utf8)
-        first += status
-        first += reason.utf8
-        return try section(first) { bytes throws(MessageError) in
+        var text = emptySection
+        text.add("HTTP/1.1 ")
+        text += pseudo[status]
+        text.add(pseudo[status].elementsEqual("200".utf8) ? " OK\r\n" : " \r\n")
+        return try finish(&text) { bytes throws(MessageError) in
             try ResponseHead(bytes, answering: method, limits: limits)
         }
     }
 
     func trailers() throws(MessageError) -> Fields {
-        try section([]) { bytes throws(MessageError) in try Fields(bytes, from: 0, limit: limits.fieldCount) }
+        var text = emptySection
+        return try finish(&text) { bytes throws(MessageError) in
+            try Fields(bytes, from: 0, limit: limits.fieldCount)
+        }
     }
 
-    private func section<Value>(_ start: [UInt8], _ parse: (Bytes) throws(MessageError) -> Value)
+    private mutating func keep(_ value: Bytes) -> Range<Int> {
+        pseudo += value
+        return pseudo.count - value.count..<pseudo.count
+    }
+
+    private var emptySection: [UInt8] {
+        var text: [UInt8] = []
+        text.reserveCapacity(pseudo.count + lines.count + cookies.count + 64)
+        return text
+    }
+
+    private func finish<Value>(_ text: inout [UInt8], _ parse: (Bytes) throws(MessageError) -> Value)
         throws(MessageError) -> Value
     {
         if let fault { throw fault }
-        var text = start + lines
-        if !cookies.isEmpty { Self.addLine("cookie".utf8, cookies, to: &text) }
-        text += "\r\n".utf8
+        text += lines
+        if !cookies.isEmpty {
+            text.add("cookie: ")
+            text += cookies
+            text.add("\r\n")
+        }
+        text.add("\r\n")
         return try text.withUnsafeBytes { bytes in Result { () throws(MessageError) in try parse(bytes) } }
             .get()
     }
+}
 
-    private static func addLine(
-        _ name: some Sequence<UInt8>, _ value: some Sequence<UInt8>, to text: inout [UInt8]
-    ) {
-        text += name
-        text += ": ".utf8
-        text += value
-        text += "\r\n".utf8
+extension [UInt8] {
+    mutating func add(_ literal: StaticString) {
+        self += UnsafeBufferPointer(start: literal.utf8Start, count: literal.utf8CodeUnitCount)
     }
 }

@@ -8,7 +8,8 @@ package struct HeaderList {
 
     private init(_ fields: Fields?) {
         // The fields' own text comes first, so that their ranges hold here too.
-        storage = fields?.storage ?? []
+        storage.reserveCapacity((fields?.storage.count ?? 0) + 128)
+        storage += fields?.storage ?? []
         entries.reserveCapacity(16)
     }
 
@@ -26,7 +27,7 @@ package struct HeaderList {
 
     package init(_ head: ResponseHead) {
         self.init(head.fields)
-        add(":status".utf8, String(head.status).utf8)
+        add(":status".utf8, head.statusDigits)
         // HTTP/1.1 overlooks a length on these, and HTTP/2 does not.
         addEndToEnd(of: head.fields, withLength: !head.isInterim && head.status != 204)
     }

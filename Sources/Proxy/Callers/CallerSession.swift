@@ -31,7 +31,7 @@ final class CallerSession {
     var course = Course.open { didSet { lastTarget = nil } }
     var lastTarget: Target?
     /// The answer to every request, for a tunnel that was refused too late to say so at its door.
-    var standingRefusal: LocalResponse?
+    var standingRefusal: Rejection?
     /// Joins it to the TLS connection that everything else travels in, on a listener with TLS.
     var wrapper: ByteRelay?
     var occupant: (any Occupant)? { didSet { if worker.isDraining { occupant?.closeIfIdle() } } }

@@ -6,7 +6,7 @@ import Support
 import Upstream
 
 /// Why a request goes no further.
-enum Rejection: Error {
+indirect enum Rejection: Error {
     case malformed(MessageError)
     case refused(Refusal)
     /// A refusal that is in the journal already.
@@ -21,7 +21,7 @@ final class Target {
     /// Whether the request's own Host field names the destination, and can be passed on.
     let hasFittingHost: Bool
     var plan: Plan?
-    private let generation: Int
+    fileprivate let generation: Int
     private let form: RequestHead.Form
     private let authority: [UInt8]
     private let host: [UInt8]?
@@ -44,13 +44,32 @@ final class Target {
     }
 }
 
+/// Lets the connections that ask for the same thing in the same words hold one `Target` between them.
+struct SharedTargets {
+    private static let limit = 1000
+
+    private var targets: [Destination: Target] = [:]
+
+    fileprivate mutating func sharing(_ target: Target, of head: RequestHead) -> Target {
+        guard target.login == nil, head.proxyAuthorization == nil, target.hasFittingHost else {
+            return target
+        }
+        if let twin = targets[target.destination], twin.fits(head, generation: target.generation) {
+            return twin
+        }
+        if targets.count == Self.limit { targets.removeAll() }
+        targets[target.destination] = target
+        return target
+    }
+}
+
 extension CallerSession {
     func knownTarget(of head: RequestHead) -> Target? {
         lastTarget?.fits(head, generation: worker.upstream.generation) == true ? lastTarget : nil
     }
 
     func target(of head: RequestHead) async throws(Rejection) -> Target {
-        if let standingRefusal { throw .recorded(standingRefusal) }
+        if let standingRefusal { throw standingRefusal }
         let (endpoint, scheme) = try requested(by: head)
         let login = if case .open = course { head.proxyAuthorization.flatMap(Login.init) } else { login }
         let (generation, caller): (Int, Caller?)
@@ -71,8 +90,9 @@ extension CallerSession {
                 throw .refused(.fronting("Host", String(decoding: host, as: UTF8.self), in: destination))
             }
         }
-        lastTarget = target
-        return target
+        let kept = worker.targets.sharing(target, of: head)
+        lastTarget = kept
+        return kept
     }
 
     func requested(by head: RequestHead) throws(Rejection) -> (Endpoint, Scheme) {
@@ -106,7 +126,10 @@ extension Endpoint {
     fileprivate init(authority: ArraySlice<UInt8>, defaultPort: UInt16?) throws(Rejection) {
         do throws(Problem) {
             let text = String(decoding: authority, as: UTF8.self)
-            guard text.hasPrefix("[") || text.count(where: { $0 == ":" }) < 2 else {
+            guard
+                authority.first == UInt8(ascii: "[")
+                    || authority.count(where: { $0 == UInt8(ascii: ":") }) < 2
+            else {
                 throw Problem("an IPv6 address needs brackets")
             }
             try self.init(parsing: text, defaultPort: defaultPort)
@@ -120,7 +143,8 @@ extension Endpoint {
     fileprivate func isNamed(by authority: ArraySlice<UInt8>) -> Bool {
         if host.address == nil, authority.starts(with: host.text.utf8) {
             let rest = authority.dropFirst(host.text.utf8.count)
-            if rest.isEmpty || rest.elementsEqual(":\(port)".utf8) { return true }
+            let hasPort = rest.first == UInt8(ascii: ":") && rest.dropFirst().elementsEqual(String(port).utf8)
+            if rest.isEmpty || hasPort { return true }
         }
         return authority.allSatisfy { $0 < 0x80 }
             && (try? Endpoint(authority: authority, defaultPort: port)) == self

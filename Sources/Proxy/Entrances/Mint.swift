@@ -6,7 +6,7 @@ import Synchronization
 import TLS
 
 /// The certificates that callers are shown, for all loops. They share one key, which exists only in this
-/// process and is replaced daily, along with the keys of the session tickets.
+/// process and is replaced daily, along with the callers' sessions.
 package final class Mint: Sendable {
     struct Leaf: Sendable {
         let certificate: Certificate

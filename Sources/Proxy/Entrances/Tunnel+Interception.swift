@@ -20,8 +20,8 @@ extension Tunnel {
         do { try await shakeHands(in: tls, showing: leaf, going: destination) } catch { failure = error }
         if let name = tls.serverName(otherThan: destination.endpoint.host) {
             // It is recorded whether or not a request follows, and answered if one does.
-            session.standingRefusal = session.record(
-                .fronting("SNI", name, in: destination), going: destination.endpoint)
+            session.standingRefusal = .recorded(
+                session.record(.fronting("SNI", name, in: destination), going: destination.endpoint))
         } else if case .tls(let cause)? = failure {
             session.record(Self.refusal(for: cause, going: destination), going: destination.endpoint)
         }

@@ -37,7 +37,8 @@ final class Tunnel {
     private func handOver() async throws(Refusal) -> Bool {
         let caller = try await session.admit(session.login, going: endpoint)
         let (upstream, asker) = (worker.upstream, Destination.Asker.caller(caller?.name))
-        let rule = upstream.configuration.rules.rule(for: endpoint)
+        let known = upstream.knownPlan(for: Destination(endpoint, asker: asker))
+        let rule = known?.admission.rule ?? upstream.configuration.rules.rule(for: endpoint)
         if mayCarryPlainHTTP(under: rule) {
             _ = try await upstream.plan(for: Destination(endpoint, scheme: .http, asker: asker))
             guard await agree() else { return false }
@@ -76,7 +77,7 @@ final class Tunnel {
     private func serveRequests(to destination: Destination) async throws(Refusal) -> Bool {
         do { try await worker.upstream.ensureReady(destination, for: session.client) } catch {
             guard door == .open else { throw error }
-            session.standingRefusal = session.record(error, going: endpoint)
+            session.standingRefusal = .recorded(session.record(error, going: endpoint))
         }
         guard try await intercept(destination, speaking: .http2AndHTTP1) else { return false }
         session.course = .tunnel(endpoint, .https)

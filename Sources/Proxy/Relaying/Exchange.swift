@@ -42,9 +42,7 @@ final class Exchange: ResponseReceiver {
 
     init(_ head: RequestHead, from caller: any CallerStream, in session: CallerSession) {
         (self.head, self.caller, self.session) = (head, caller, session)
-        (started, needs, isRequestWhole) = (
-            session.worker.loop.now, RequestNeeds(of: head), head.framing == .empty
-        )
+        (started, needs, isRequestWhole) = (session.worker.loop.now, RequestNeeds(of: head), !head.hasBody)
     }
 
     /// Whether there is anywhere for the body to go.

@@ -88,7 +88,7 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
         channel.deadline = .never
         guard head.method != .connect else { return openTunnel(head) }
         (version, keepsAlive) = (head.version, head.keepsAlive)
-        body = head.framing == .empty ? nil : BodyDecoder(head.framing, limits: MessageLimits(worker.limits))
+        body = head.hasBody ? BodyDecoder(head.framing, limits: MessageLimits(worker.limits)) : nil
         let exchange = Exchange(head, from: self, in: session)
         state = .exchanging(exchange)
         exchange.start()
@@ -116,9 +116,8 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
         } else {
             framing = head.framing(for: version)
             // An origin that is closing will not read the rest of the request, so nor will the gateway.
-            if framing == .untilClose || worker.isDraining || (body != nil && !head.keepsAlive) {
-                keepsAlive = false
-            }
+            if worker.isDraining || (body != nil && !head.keepsAlive) { keepsAlive = false }
+            if case .untilClose = framing { keepsAlive = false }
             head.write(to: &channel.output, for: version, keepingAlive: keepsAlive)
         }
         channel.flushSoon()

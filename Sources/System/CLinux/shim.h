@@ -1,6 +1,8 @@
 // Linux calls that Swift's Glibc module leaves out.
 #include <malloc.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -75,3 +77,14 @@ static inline int linux_pipe(int *ends, int capacity) {
 
 // Gives the kernel every free page of the heap, which free() does only for those at its end.
 static inline void linux_return_memory(void) { malloc_trim(0); }
+
+static const uint32_t linux_readable = EPOLLIN, linux_writable = EPOLLOUT, linux_ended = EPOLLERR | EPOLLHUP;
+static const uint32_t linux_on_edge = EPOLLET, linux_once = EPOLLONESHOT;
+
+static inline int linux_make_poller(void) { return epoll_create1(EPOLL_CLOEXEC); }
+static inline int linux_make_bell(void) { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }
+static inline void linux_ring(int bell) { eventfd_write(bell, 1); }
+
+static inline int linux_watch(int poller, int operation, int descriptor, uint32_t events, uint64_t tag) {
+    return epoll_ctl(poller, operation, descriptor, &(struct epoll_event){events, {.u64 = tag}});
+}

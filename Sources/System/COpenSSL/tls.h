@@ -10,6 +10,9 @@ static inline long shim_set_mode(SSL_CTX *context, long mode) { return SSL_CTX_s
 static inline long shim_set_session_cache_mode(SSL_CTX *context, long mode) {
     return SSL_CTX_set_session_cache_mode(context, mode);
 }
+static inline void shim_set_session_cache_size(SSL_CTX *context, long size) {
+    SSL_CTX_sess_set_cache_size(context, size);
+}
 static inline int shim_set_versions(SSL_CTX *context, int lowest, int highest) {
     return SSL_CTX_set_min_proto_version(context, lowest) && SSL_CTX_set_max_proto_version(context, highest);
 }

@@ -158,8 +158,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         if head.isInterim {
             reading = .head(SectionScanner())
         } else {
-            reading = .body(
-                BodyDecoder(head.framing, limits: messageLimits), endsAtClose: head.framing == .untilClose)
+            reading = .body(BodyDecoder(head.framing, limits: messageLimits), endsAtClose: head.endsAtClose)
             // Once logged in, it would serve the next caller as this one.
             keepsAlive = head.keepsAlive && (!logsIn || head.status == 401)
             if let announced = head.keepAliveTimeout {

@@ -27,7 +27,7 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
     func send(_ head: RequestHead, edits: RequestEdits, to receiver: any ResponseReceiver) {
         (self.receiver, method) = (receiver, head.method)
         stream = connection.session.open(
-            HeaderList(head, edits: edits), hasBody: head.framing != .empty, handler: self)
+            HeaderList(head, edits: edits), hasBody: head.hasBody, handler: self)
         guard stream == nil else { return }
         connection.retire()
         loop.spawn { [self] in streamClosed(.refusedStream) }

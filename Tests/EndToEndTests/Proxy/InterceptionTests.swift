@@ -23,6 +23,28 @@ struct InterceptionTests {
         }
     }
 
+    @Test(arguments: ["TLSv1_2", "TLSv1_3"])
+    func aCallerResumesItsSessionOnlyWithTheSameHost(version: String) async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin(.init(serving: lab.root.server("a.test", "b.test")))
+            let gateway = try lab.gateway("defaults: {anchors: [root.pem], connect_to: \(origin.address)}")
+            let outcome = try gateway.python(
+                """
+                import socket
+                context.maximum_version, session = ssl.TLSVersion.\(version), None
+                for host in ("a.test", "a.test", "a.test", "b.test"):
+                    plain = socket.create_connection(("127.0.0.1", \(gateway.port)), 60)
+                    plain.sendall(f"CONNECT {host}:443 HTTP/1.1\\r\\n\\r\\n".encode())
+                    plain.recv(100)
+                    with context.wrap_socket(plain, server_hostname=host, session=session) as tls:
+                        tls.sendall(f"GET / HTTP/1.1\\r\\nHost: {host}\\r\\n\\r\\n".encode())
+                        print(tls.recv(12)[9:].decode(), tls.session_reused)
+                        session = tls.session
+                """)
+            #expect(outcome.output == "200 False\n200 True\n200 True\n200 False\n", "\(outcome.errors)")
+        }
+    }
+
     /// Field case 38.
     @Test func underACompanyRootTheSigningCertificateIsSentToo() async throws {
         try await Lab.run { lab in
