@@ -8,7 +8,7 @@ PREFIX ?= /usr/local
 # `make install BINARY=FILE` and `make deb BINARY=FILE` take a binary that is built already.
 BUILT := $(or $(BINARY),.build/release/pingate)
 
-.PHONY: build install deb test fuzz lint demo bench clean
+.PHONY: build install deb test sanitize fuzz lint demo bench clean
 .NOTPARALLEL:
 
 build:
@@ -27,6 +27,13 @@ deb: $(if $(BINARY),,build)
 test:
 	@scripts/setup test
 	swift test $(if $(ONLY),--filter '$(ONLY)')
+
+# `make sanitize WITH=thread`. The leak check is off, since it traces its own process, which the sandbox forbids.
+WITH ?= address
+sanitize:
+	@scripts/setup test
+	ASAN_OPTIONS=detect_leaks=0 swift test --sanitize=$(WITH) --scratch-path .build/$(WITH) --disable-xctest \
+		--disable-index-store $(if $(ONLY),--filter '$(ONLY)')
 
 # `make fuzz SECONDS=60 ONLY=heads` runs one harness, for less than the usual ten minutes.
 fuzz:

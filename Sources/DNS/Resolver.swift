@@ -15,17 +15,18 @@ package final class Resolver {
         let answered = Signal()
     }
 
-    private static let cacheLimit = 10_000
     private static let lifetimes: ClosedRange<Duration> = .seconds(1) ... .minutes(5)
 
     private let loop: EventLoop
     private let servers: [SocketAddress]
     private let hosts: HostsFile?
+    private let cacheLimit: Int
     private var client: AresClient?
     private var entries: [HostName: Entry] = [:]
 
     /// No `servers` means the system's. `hosts` stands in for the system's hosts file.
-    package init(on loop: EventLoop, servers: [SocketAddress], hosts: HostsFile?) {
+    package init(on loop: EventLoop, servers: [SocketAddress], hosts: HostsFile?, cacheLimit: Int) {
+        self.cacheLimit = cacheLimit
         self.loop = loop
         self.servers = servers
         self.hosts = hosts
@@ -43,7 +44,7 @@ package final class Resolver {
 
     private func query(_ host: HostName) throws(ResolutionFailure) -> Entry {
         if client == nil { client = try AresClient(on: loop, servers: servers, readsHostsFile: hosts == nil) }
-        if entries.count >= Self.cacheLimit { entries.removeAll() }
+        if entries.count >= cacheLimit { entries.removeAll() }
         let entry = Entry()
         entries[host] = entry
         client?.look(up: host) { [loop] result in

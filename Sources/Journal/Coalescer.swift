@@ -11,7 +11,8 @@ struct Coalescer<Key: Hashable, Entry> {
     /// Leaves time within the second to reach the disk.
     static var hold: Duration { .milliseconds(750) }
 
-    private let capacity: Int
+    /// In bytes.
+    var capacity: Int
     private var open: [Key: Open] = [:]
     private var opened = 0
     private var bytes = 0
@@ -19,7 +20,6 @@ struct Coalescer<Key: Hashable, Entry> {
     private var lastTaken: [Int: ContinuousClock.Instant] = [:]
     private(set) var nextDue: ContinuousClock.Instant?
 
-    /// `capacity` is in bytes.
     init(capacity: Int) { self.capacity = capacity }
 
     /// Joins the key's open entry, or opens `first` as one. Returns that entry, or nil if there is no room.

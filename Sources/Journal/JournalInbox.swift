@@ -30,8 +30,8 @@ final class JournalInbox: Sendable {
     }
 
     private struct State {
-        var records = Coalescer<Violation, ViolationRecord>(capacity: JournalInbox.capacity)
-        var chains = Coalescer<Sighting, SeenChain>(capacity: JournalInbox.capacity)
+        var records = Coalescer<Violation, ViolationRecord>(capacity: JournalInbox.usualCapacity)
+        var chains = Coalescer<Sighting, SeenChain>(capacity: JournalInbox.usualCapacity)
         var counts = JournalCounts()
         var isClosed = false
         /// When the writer will wake unprompted; nil while it is awake.
@@ -42,13 +42,18 @@ final class JournalInbox: Sendable {
         }
     }
 
-    /// In bytes, for records and again for chains.
-    static let capacity = 16 << 20
+    private static let usualCapacity = 16 << 20
 
     private let state = Mutex(State())
     private let bell = DispatchSemaphore(value: 0)
 
     var counts: JournalCounts { state.withLock { $0.counts } }
+
+    /// In bytes, for records and again for chains.
+    var capacity: Int {
+        get { state.withLock { $0.records.capacity } }
+        set { state.withLock { ($0.records.capacity, $0.chains.capacity) = (newValue, newValue) } }
+    }
 
     func count(_ change: (inout JournalCounts) -> Void) { state.withLock { change(&$0.counts) } }
 

@@ -39,6 +39,8 @@ package final class JournalWriter: Sendable {
 
     package var counts: JournalCounts { inbox.counts }
 
+    package func limitQueue(toBytes limit: Int) { inbox.capacity = limit }
+
     /// Returns the id of the record that counts this occurrence.
     @discardableResult
     package func record(_ violation: Violation) -> ViolationID { inbox.add(violation) }

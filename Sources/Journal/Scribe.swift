@@ -35,7 +35,7 @@ final class Scribe {
             records += batch.records
             chains += batch.chains
             if batch.isLast || failure.map({ $0.at + .seconds(1) <= .now }) ?? true { storeBacklog() }
-            shedBacklog(toBytes: batch.isLast ? 0 : JournalInbox.capacity)
+            shedBacklog(toBytes: batch.isLast ? 0 : inbox.capacity)
             if batch.isLast { return }
             // Bounds the rate of commits when every violation differs.
             usleep(20_000)

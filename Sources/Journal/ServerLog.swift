@@ -13,6 +13,7 @@ package final class ServerLog: Sendable {
     }
 
     private struct State {
+        var capacity: Int
         var lines: [[UInt8]] = []
         /// Of the lines queued and those being written.
         var bytes = 0
@@ -28,14 +29,15 @@ package final class ServerLog: Sendable {
     package static let standardError = ServerLog(to: .standardError)
 
     private let output: Descriptor
-    private let capacity: Int
-    private let state = Mutex(State())
+    private let state: Mutex<State>
     private let bell = DispatchSemaphore(value: 0)
 
     init(to output: Descriptor, capacity: Int = 16 << 20) {
         self.output = output
-        self.capacity = capacity
+        state = Mutex(State(capacity: capacity))
     }
+
+    package func limitQueue(toBytes limit: Int) { state.withLock { $0.capacity = limit } }
 
     package static func write(_ event: String, level: Level = .info, _ fields: JSON = [:]) {
         standardError.write(event, level: level, fields)
@@ -48,7 +50,7 @@ package final class ServerLog: Sendable {
     func write(_ event: String, level: Level, _ fields: JSON) {
         let line = Self.line(event, level: level, fields)
         let (wasIdle, needsThread) = state.withLock { state in
-            guard state.bytes + line.count <= capacity else {
+            guard state.bytes + line.count <= state.capacity else {
                 state.dropped += 1
                 return (false, false)
             }

@@ -12,7 +12,7 @@ import Upstream
 final class Worker {
     let loop: EventLoop
     let upstream: Upstream
-    let mint: Mint
+    private let mint: Mint
     let quotas: Quotas
     let vault: CredentialVault
     let logsAccess: Bool
@@ -44,6 +44,10 @@ final class Worker {
         upstream.apply(configuration)
         (limits, targets) = (configuration.limits, SharedTargets())
         for session in sessions.values { session.occupant?.rulesChanged() }
+    }
+
+    func leaf(for host: HostName) async throws(Problem) -> Mint.Leaf {
+        try await mint.leaf(for: host, keepingUpTo: limits.cacheEntries)
     }
 
     func stopAccepting() { for acceptor in acceptors { acceptor.stop() } }

@@ -13,15 +13,16 @@ import Upstream
 package final class AccessLog: Sendable {
     private struct State {
         var records: [AccessRecord] = []
+        var bytes = 0
         var dropped = 0
     }
 
     private static let name = "access_log"
-    private static let capacity = 50_000
     private static let pathLimit = 1024
 
     private let path: FilePath
     private let state = Mutex(State())
+    private let capacity = Atomic(Limits().queueBytes)
     /// Held while lines are on their way, so that `flush` returns only when earlier ones are out.
     private let outlet: Mutex<Outlet>
     private let deliveries: Deliveries
@@ -44,10 +45,18 @@ package final class AccessLog: Sendable {
         if let path = record.path, path.utf8.count > Self.pathLimit {
             record.path = String(decoding: path.utf8.prefix(Self.pathLimit), as: UTF8.self) + "…"
         }
+        let size = MemoryLayout<AccessRecord>.stride + (record.path?.utf8.count ?? 0)
         state.withLock {
-            if $0.records.count < Self.capacity { $0.records.append(record) } else { $0.dropped += 1 }
+            guard $0.bytes + size <= capacity.load(ordering: .relaxed) else {
+                $0.dropped += 1
+                return
+            }
+            $0.records.append(record)
+            $0.bytes += size
         }
     }
+
+    package func limitQueue(toBytes limit: Int) { capacity.store(limit, ordering: .relaxed) }
 
     /// Writes what is left, unless the disk hangs.
     package func finish() {

@@ -38,6 +38,7 @@ final class Monitoring: Sendable {
         forwarder = try Forwarder(
             configuration, journal: location, keys: keys, ownListeners: ownListeners, outlets: outlets,
             deliveries: deliveries)
+        limitQueues(toBytes: configuration.limits.queueBytes)
     }
 
     func serveConsole(on listener: Socket, from loop: EventLoop) throws(SystemError) -> Acceptor {
@@ -46,6 +47,7 @@ final class Monitoring: Sendable {
 
     /// Call it before the workers have the new rules, so that a new sink misses nothing that they refuse.
     func apply(_ configuration: Configuration) {
+        limitQueues(toBytes: configuration.limits.queueBytes)
         forwarder.apply(configuration)
         status.update { $0.configuration = configuration }
     }
@@ -56,5 +58,11 @@ final class Monitoring: Sendable {
         journal.close()
         forwarder.finish()
         accessLog?.finish()
+    }
+
+    private func limitQueues(toBytes limit: Int) {
+        journal.limitQueue(toBytes: limit)
+        accessLog?.limitQueue(toBytes: limit)
+        ServerLog.standardError.limitQueue(toBytes: limit)
     }
 }

@@ -33,6 +33,8 @@ package enum TLSFailure: Error, Sendable, CustomStringConvertible {
     case legacyServer
     /// The peer used a curve or a signature outside the offer.
     case unofferedParameters
+    /// Nearly always its certificates.
+    case oversizedMessage
     case renegotiationRefused
     case certificateChanged
     indirect case signingFailed(Problem)
@@ -46,6 +48,8 @@ package enum TLSFailure: Error, Sendable, CustomStringConvertible {
             self = .legacyServer
         } else if reasons.contains(SSL_R_WRONG_CURVE) || reasons.contains(SSL_R_WRONG_SIGNATURE_TYPE) {
             self = .unofferedParameters
+        } else if reasons.contains(SSL_R_EXCESSIVE_MESSAGE_SIZE) {
+            self = .oversizedMessage
         } else {
             self = .other(error.description)
         }
@@ -65,6 +69,8 @@ package enum TLSFailure: Error, Sendable, CustomStringConvertible {
         case .alertReceived(let alert): "the peer sent the TLS alert \(alert)"
         case .unsupportedVersion: "the peer chose a TLS version that was not offered"
         case .legacyServer: "the peer lacks secure renegotiation"
+        case .oversizedMessage:
+            "the peer's certificates exceed `limits.chain_bytes`, or another message is too long"
         case .renegotiationRefused: "the peer asked to renegotiate TLS"
         case .certificateChanged: "the peer changed its certificate while renegotiating"
         case .signingFailed(let problem): problem.message

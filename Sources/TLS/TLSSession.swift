@@ -85,6 +85,9 @@ package final class TLSSession {
         wire.deinitialize(count: 1).deallocate()
     }
 
+    /// The handshake fails as soon as the peer announces more certificates than this.
+    package func limitChain(toBytes limit: Int) { shim_set_chain_limit(ssl, limit) }
+
     static func of(_ ssl: OpaquePointer?) -> TLSSession? {
         SSL_get_rbio(ssl).flatMap { Wire.of($0).pointee.session?.takeUnretainedValue() }
     }

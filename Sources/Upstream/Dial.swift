@@ -178,9 +178,10 @@ package final class Dial {
     {
         do {
             let context = try upstream.context(offering: offer)
-            channel.start(
-                try TLSSession(
-                    to: admission.endpoint.host, using: context, speaking: protocols, resuming: ticket))
+            let session = try TLSSession(
+                to: admission.endpoint.host, using: context, speaking: protocols, resuming: ticket)
+            session.limitChain(toBytes: limits.chainBytes)
+            channel.start(session)
         } catch {
             throw .tls(.other(error.description))
         }

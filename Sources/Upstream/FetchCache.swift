@@ -19,14 +19,15 @@ final class FetchCache: Sendable {
         var waiting: [Fetch: [UnsafeContinuation<Answer?, Never>]] = [:]
     }
 
-    private static let sizeLimit = 128 << 20
     /// Long enough to spare a failing responder a storm, short enough to notice its return.
     private static let failureLifetime = Duration.seconds(5)
 
     private let state = Mutex(State())
 
     /// `fetch` returns the answer, and until when it is fresh if it is worth keeping.
-    func answer(to request: Fetch, orElse fetch: () async -> (Answer, Timestamp?)) async -> Answer {
+    func answer(to request: Fetch, keepingUpTo sizeLimit: Int, orElse fetch: () async -> (Answer, Timestamp?))
+        async -> Answer
+    {
         let shared: Answer? = await withUnsafeContinuation { continuation in
             state.withLock { state in
                 if let entry = state.entries[request], Timestamp.now < entry.expires {
@@ -42,7 +43,7 @@ final class FetchCache: Sendable {
         let entry = Entry(answer: answer, expires: freshUntil ?? .now + Self.failureLifetime)
         let waiting = state.withLock { state in
             state.size -= state.entries.removeValue(forKey: request)?.size ?? 0
-            if state.size + entry.size > Self.sizeLimit { (state.entries, state.size) = ([:], 0) }
+            if state.size + entry.size > sizeLimit { (state.entries, state.size) = ([:], 0) }
             state.entries[request] = entry
             state.size += entry.size
             return state.waiting.removeValue(forKey: request) ?? []

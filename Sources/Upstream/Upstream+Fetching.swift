@@ -12,7 +12,9 @@ extension Upstream {
     func fetchAll(_ fetches: [Fetch]) async -> [Fetch: FetchCache.Answer] {
         var answers: [Fetch: FetchCache.Answer] = [:]
         await loop.forEach(fetches, atOnce: fetches.count) { [self] fetch in
-            let answer = await services.fetches.answer(to: fetch) { await download(fetch) }
+            let answer = await services.fetches.answer(
+                to: fetch, keepingUpTo: configuration.limits.fetchCacheBytes
+            ) { await download(fetch) }
             answers[fetch] = answer
         }
         return answers

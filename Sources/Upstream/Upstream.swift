@@ -33,8 +33,6 @@ package final class Upstream {
         package func forgetFetches() { fetches.removeAll() }
     }
 
-    private static let planLimit = 10_000
-
     package let loop: EventLoop
     package let services: Services
     package private(set) var configuration: Configuration
@@ -72,7 +70,7 @@ package final class Upstream {
                 try await loadIdentity(named: name, for: admission)
                 continue
             }
-            if plans.count >= Self.planLimit { dropPlans() }
+            if plans.count >= configuration.limits.cacheEntries { dropPlans() }
             let identity = admission.identityName.flatMap { identities[$0] }
             let route = Route(admission, identity: identity)
             let pool = pools[route] ?? RoutePool(route)
@@ -116,7 +114,9 @@ package final class Upstream {
 
     /// The new rules govern the next request. Pooled connections whose route is unchanged stay in use.
     package func apply(_ new: Configuration) {
-        if new.dns != configuration.dns || new.hostsFileContents != configuration.hostsFileContents {
+        if new.dns != configuration.dns || new.hostsFileContents != configuration.hostsFileContents
+            || new.limits != configuration.limits
+        {
             resolver = Self.resolver(for: new, on: loop)
         }
         configuration = new
@@ -140,6 +140,7 @@ package final class Upstream {
     private static func resolver(for configuration: Configuration, on loop: EventLoop) -> Resolver {
         Resolver(
             on: loop, servers: configuration.dns.servers,
-            hosts: configuration.hostsFileContents.map(HostsFile.init))
+            hosts: configuration.hostsFileContents.map(HostsFile.init),
+            cacheLimit: configuration.limits.cacheEntries)
     }
 }

@@ -114,7 +114,8 @@ struct JournalWriterTests {
         disk.stall.enter()
         let writer = try JournalWriter(store: disk, log: ServerLog(to: Descriptor(-1)))
         var violation = try denial(of: "a.test")
-        violation.expectedPins = Array(repeating: try Issued.root("Root").certificate.pin, count: 10_000)
+        writer.limitQueue(toBytes: 64 << 10)
+        violation.expectedPins = Array(repeating: try Issued.root("Root").certificate.pin, count: 100)
         for port in 1...UInt16(60) {
             violation.port = port
             writer.record(violation)

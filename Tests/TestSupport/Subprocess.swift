@@ -1,5 +1,6 @@
 import Foundation
 import Support
+import Testing
 
 package struct Outcome: Sendable, CustomStringConvertible {
     /// The exit status, or 128 plus the signal that ended the process.
@@ -50,6 +51,7 @@ package final class Subprocess {
     }
 
     deinit {
+        if errors.contains("Sanitizer") { Issue.record("a sanitizer has a finding: \(errors)") }
         guard isRunning else { return }
         kill(-id, SIGKILL)
         waitpid(id, nil, 0)

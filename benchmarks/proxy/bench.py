@@ -24,6 +24,9 @@ from servers import (
     prepare,
 )
 from subjects import SUBJECTS, Subject
+from uring import URING
+
+EVERY_SCENARIO = SCENARIOS | ENDURANCE | URING
 
 
 def measure(lab: Path, kind: type[Subject], scenario: Scenario, seconds: float) -> Result:
@@ -54,7 +57,7 @@ def print_table(title: str, columns: list[str], results: dict[str, list[Result]]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--subjects", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
-    parser.add_argument("--scenarios", nargs="*", choices=SCENARIOS | ENDURANCE, default=list(BENCHMARKS))
+    parser.add_argument("--scenarios", nargs="*", choices=EVERY_SCENARIO, default=list(BENCHMARKS))
     parser.add_argument("--seconds", type=float, default=2, help="length of each timed window")
     parser.add_argument("--rounds", type=int, default=3, help="interleaved repetitions")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every round's figures")
@@ -74,7 +77,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="pingate-bench-") as folder:
         prepare(lab := Path(folder))
         for title in options.scenarios:
-            scenario = (SCENARIOS | ENDURANCE)[title]
+            scenario = EVERY_SCENARIO[title]
             report[title] = {name: [] for name in names if scenario.suits(SUBJECTS[name])}
             for _ in range(options.rounds):
                 for name, rounds in report[title].items():

@@ -19,10 +19,13 @@ final class SourceReader {
         readsDisk = snapshot == nil
     }
 
+    func limitFiles(toBytes limit: Int) { snapshot.fileSizeLimit = limit }
+
     func item(at path: FilePath) -> SourceSnapshot.Item {
         if let known = snapshot.items[path.text] { return known }
         guard readsDisk else { return .missing }
-        let item = SourceSnapshot.Item(reading: path, mayBeStream: operands.contains(path))
+        let item = SourceSnapshot.Item(
+            reading: path, limit: snapshot.readLimit, mayBeStream: operands.contains(path))
         snapshot.items[path.text] = item
         return item
     }
@@ -30,6 +33,10 @@ final class SourceReader {
     /// A failure is blamed on `place`, where the file is named.
     func bytes(of file: FilePath, namedAt place: SourceLine?) throws(Problem) -> [UInt8] {
         switch item(at: file) {
+        case .file(let data, _) where data.count > snapshot.fileSizeLimit:
+            throw Problem(
+                "\(file) is larger than the limit of \(snapshot.fileSizeLimit) bytes", at: place,
+                hint: "check that this is the file you meant, or raise `limits.file_bytes`")
         case .file(let data, _): return [UInt8](data)
         case .folder: throw Problem("\(file) is a folder", at: place, hint: "name a file")
         case .unreadable(let message, let hint): throw Problem(message, at: place, hint: hint)

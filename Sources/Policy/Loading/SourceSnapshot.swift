@@ -6,7 +6,7 @@ import Support
 /// Everything that loading a configuration read from the disk, and so all that is needed to load it again.
 /// It holds no private key: where a file has one, its public half stands in for it.
 package struct SourceSnapshot: Codable, Equatable, Sendable {
-    static let fileSizeLimit = 64 << 20
+    static let usualFileSizeLimit = 64 << 20
 
     enum Item: Codable, Equatable, Sendable {
         case file(Data, heldPrivateKey: Bool)
@@ -19,6 +19,10 @@ package struct SourceSnapshot: Codable, Equatable, Sendable {
     var items: [String: Item] = [:]
     /// Where this machine keeps its root certificates, if they were needed and found.
     var systemRoots: String?
+    var fileSizeLimit = usualFileSizeLimit
+
+    /// Never less than the configuration itself was read with, before its `limits` were known.
+    var readLimit: Int { max(fileSizeLimit, Self.usualFileSizeLimit) }
 
     /// Every file and folder that was read or looked for.
     package var paths: [FilePath] { items.keys.sorted().map { FilePath($0) } }
@@ -26,13 +30,13 @@ package struct SourceSnapshot: Codable, Equatable, Sendable {
     /// The same paths as they are now. While that equals this snapshot, a reload would change nothing.
     package func reread() -> SourceSnapshot {
         var fresh = self
-        for path in items.keys { fresh.items[path] = Item(reading: FilePath(path)) }
+        for path in items.keys { fresh.items[path] = Item(reading: FilePath(path), limit: readLimit) }
         return fresh
     }
 }
 
 extension SourceSnapshot.Item {
-    init(reading path: FilePath, mayBeStream: Bool = false) {
+    init(reading path: FilePath, limit: Int, mayBeStream: Bool = false) {
         do {
             if path.isFolder {
                 self = .folder(try path.children().filter(Self.couldMatter).map(\.name))
@@ -41,7 +45,7 @@ extension SourceSnapshot.Item {
             } else if !mayBeStream, path != "/dev/null", Self.isStream(path) {
                 self = .unreadable(message: "\(path) is a pipe or a device", hint: "name an ordinary file")
             } else {
-                let bytes = try path.read(limit: SourceSnapshot.fileSizeLimit)
+                let bytes = try path.read(limit: limit)
                 let redacted = Self.withoutPrivateKeys(bytes, from: path)
                 self = .file(Data(redacted ?? bytes), heldPrivateKey: redacted != nil)
             }

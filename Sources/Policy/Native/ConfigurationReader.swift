@@ -91,6 +91,7 @@ struct ConfigurationReader {
         let admin = value(.admin) { node throws(Problem) in try adminAddress(node, beside: listeners) }
         let workers = value(.workers) { node throws(Problem) in try node.integer(in: 1...1024) }
         let limits = value(.limits, Limits.init) ?? Limits()
+        builder.reader.limitFiles(toBytes: limits.fileBytes)
         let dns = value(.dns) { node throws(Problem) in try DNSSettings(node, reader: builder.reader) }
         let probeInterval = value(.probeInterval) { node throws(Problem) -> Duration? in
             node.booleanIfAny == false ? nil : try node.duration()

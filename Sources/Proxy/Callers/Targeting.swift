@@ -46,18 +46,18 @@ final class Target {
 
 /// Lets the connections that ask for the same thing in the same words hold one `Target` between them.
 struct SharedTargets {
-    private static let limit = 1000
-
     private var targets: [Destination: Target] = [:]
 
-    fileprivate mutating func sharing(_ target: Target, of head: RequestHead) -> Target {
+    fileprivate mutating func sharing(_ target: Target, of head: RequestHead, keepingUpTo limit: Int)
+        -> Target
+    {
         guard target.login == nil, head.proxyAuthorization == nil, target.hasFittingHost else {
             return target
         }
         if let twin = targets[target.destination], twin.fits(head, generation: target.generation) {
             return twin
         }
-        if targets.count == Self.limit { targets.removeAll() }
+        if targets.count >= limit { targets.removeAll() }
         targets[target.destination] = target
         return target
     }
@@ -90,7 +90,7 @@ extension CallerSession {
                 throw .refused(.fronting("Host", String(decoding: host, as: UTF8.self), in: destination))
             }
         }
-        let kept = worker.targets.sharing(target, of: head)
+        let kept = worker.targets.sharing(target, of: head, keepingUpTo: worker.limits.cacheEntries)
         lastTarget = kept
         return kept
     }

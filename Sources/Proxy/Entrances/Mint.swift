@@ -25,7 +25,6 @@ package final class Mint: Sendable {
         var leaves: [HostName: Leaf] = [:]
     }
 
-    private static let leafLimit = 10_000
     private static let batchLifetime = Duration.days(1)
     /// Far longer than a leaf is used for, and dated back, for callers whose clocks are off.
     private static let leafLifetime = Duration.days(7)
@@ -44,15 +43,18 @@ package final class Mint: Sendable {
         }
     }
 
-    func leaf(for host: HostName) async throws(Problem) -> Leaf {
+    func leaf(for host: HostName, keepingUpTo limit: Int) async throws(Problem) -> Leaf {
         let now = Timestamp.now
         if let known = batch.withLock({ $0.flatMap { now < $0.expires ? $0.leaves[host] : nil } }) {
             return known
         }
-        return try await WorkerPool.waiting.run { () throws(Problem) in try self.issue(for: host, at: now) }
+        return try await WorkerPool.waiting.run { () throws(Problem) in
+            try self.issue(for: host, at: now, keepingUpTo: limit)
+        }
     }
 
-    private func issue(for host: HostName, at now: Timestamp) throws(Problem) -> Leaf {
+    private func issue(for host: HostName, at now: Timestamp, keepingUpTo limit: Int) throws(Problem) -> Leaf
+    {
         let current = try currentBatch(at: now)
         let authority = current.authority
         guard now < authority.certificate.notAfter else {
@@ -71,7 +73,7 @@ package final class Mint: Sendable {
         return batch.withLock { batch in
             guard batch?.key === leaf.key else { return leaf }
             if let rival = batch?.leaves[host] { return rival }
-            if batch?.leaves.count == Self.leafLimit, let victim = batch?.leaves.keys.first {
+            while batch?.leaves.count ?? 0 >= limit, let victim = batch?.leaves.keys.first {
                 batch?.leaves[victim] = nil
             }
             batch?.leaves[host] = leaf

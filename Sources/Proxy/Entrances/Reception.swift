@@ -66,7 +66,7 @@ final class Reception {
             channel.start(tls)
             try await channel.wait { channel.wantsCertificate || tls.isEstablished }
             if channel.wantsCertificate {
-                let leaf = try await worker.mint.leaf(for: ownName(askedAs: tls.serverName))
+                let leaf = try await worker.leaf(for: ownName(askedAs: tls.serverName))
                 channel.present(leaf.certificate, issuers: leaf.issuers, key: leaf.key)
             }
             try await channel.wait { tls.isEstablished }

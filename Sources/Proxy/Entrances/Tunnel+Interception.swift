@@ -50,7 +50,7 @@ extension Tunnel {
     }
 
     private func leaf(for host: HostName, going destination: Destination) async throws(Refusal) -> Mint.Leaf {
-        do { return try await worker.mint.leaf(for: host) } catch {
+        do { return try await worker.leaf(for: host) } catch {
             let detail = "The gateway's CA cannot sign: \(error.message)."
             throw .violation(
                 Violation(.identityUnavailable, .blocked, detail, going: destination),

@@ -28,6 +28,7 @@ static inline long shim_set_own_signature_algorithms(SSL_CTX *context, const cha
 static inline long shim_set_server_name(SSL *ssl, const char *name) {
     return SSL_set_tlsext_host_name(ssl, name);
 }
+static inline void shim_set_chain_limit(SSL *ssl, long bytes) { SSL_set_max_cert_list(ssl, bytes); }
 static inline long shim_request_staple(SSL *ssl) {
     return SSL_set_tlsext_status_type(ssl, TLSEXT_STATUSTYPE_ocsp);
 }

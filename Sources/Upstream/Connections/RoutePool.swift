@@ -15,7 +15,6 @@ final class RoutePool {
         let holdsUntil: Timestamp
     }
 
-    private static let idleLimit = 512
     /// So that an origin has to show its certificates again now and then.
     private static let resumptionLifetime = Duration.hours(1)
 
@@ -86,7 +85,7 @@ final class RoutePool {
     // MARK: HTTP/1.1
 
     func add(_ connection: HTTP1Origin) {
-        if idle.count >= Self.idleLimit { idle.removeFirst().close() }
+        while idle.count >= connection.link.limits.poolSize { idle.removeFirst().close() }
         idle.append(connection)
     }
 

@@ -91,6 +91,57 @@ import Testing
         }
     }
 
+    @Test(arguments: ["reset()", "cut()"], ["Content-Length: 9", "Transfer-Encoding: chunked", "X: 1"])
+    func bodiesThatTheOriginCutsNeverLookWhole(ending: String, framing: String) async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin(
+                script: """
+                    import os
+                    if os.path.exists('released-cut') and not os.path.exists('released-mend'):
+                        body(); send('HTTP/1.1 202 Cut\\r\\n\(framing)\\r\\n\\r\\n1\\r\\nx\\r\\n'); \(ending)
+                    else: \(Self.answer)
+                    """)
+            let gateway = try lab.gateway(to: origin)
+            let load = try Load(on: gateway, reconnecting: false)
+            try origin.release("cut")
+            try gateway.waitForLog("fault", count: 20)
+            try origin.release("mend")
+            try load.wait(for: "200 OK")
+            let outcomes = try load.stop().keys
+            #expect(
+                outcomes.contains { $0.hasPrefix("IncompleteRead") } && !outcomes.contains("202 Cut"),
+                "\(outcomes)")
+        }
+    }
+
+    @Test(.enabled(if: Lab.canMount, "a private mount namespace is not allowed here"))
+    func aFullDiskStopsNeitherTrafficNorRefusalsAndLosesNoRecord() async throws {
+        try await Lab.run { lab in
+            let (origin, gateway, admin) = try (
+                lab.origin(script: Self.answer), lab.idleGateway(), lab.admin()
+            )
+            try gateway.configure(
+                "\(admin.setting)\nhosts: {a.test: {connect_to: \(origin.address)}, b.test: {action: deny}}")
+            let script =
+                "mkdir -p state/journal; mount -t tmpfs -o size=4m,mode=700 tmpfs state/journal; exec $0 serve"
+            let serve = try Subprocess(
+                ["unshare", "-rm", "sh", "-ec", script, Project.binary.text], in: lab.scratch.path)
+            try serve.waitWhileRunning(for: "it to serve") { serve.errors.contains("serving") }
+            let filler = "/proc/\(serve.id)/cwd/state/journal/filler"
+            let load = try Load(on: gateway, reconnecting: true)
+
+            try lab.scratch.shell("cat /dev/zero > \(filler) || true")
+            for port in 1...5 { #expect(try gateway.connect("b.test:\(port)").status == 403) }
+            try admin.waitFor("pingate_violations_waiting", toBe: 5)
+            try load.wait(for: "200 OK")
+            try lab.scratch.shell("rm \(filler)")
+            try admin.waitFor("pingate_violations_waiting", toBe: 0)
+            #expect(try admin.api("violations")["violations"].items.count == 5)
+            #expect(try admin.metric("pingate_violations_lost_total") == 0)
+            #expect(Set(try load.stop().keys) == ["connected", "200 OK"])
+        }
+    }
+
     @Test func aKilledAgentIsReplaced() async throws {
         try await Lab.run { lab in
             let nginx = try lab.nginx(

@@ -4,8 +4,6 @@ import TestSupport
 import Testing
 
 @Suite struct KeychainDurabilityTests {
-    private static let canMount = (try? Scratch().shell("unshare -rm mount -t tmpfs tmpfs .")) != nil
-
     /// `PINGATE_TEST_KILLS=1000` makes it the long run.
     @Test func aKillLeavesTheOldStateOrTheNew() async throws {
         try await Lab.run { lab in
@@ -72,7 +70,7 @@ import Testing
         }
     }
 
-    @Test(.enabled(if: canMount, "a private mount namespace is not allowed here"))
+    @Test(.enabled(if: Lab.canMount, "a private mount namespace is not allowed here"))
     func aFullDiskLeavesTheOldState() async throws {
         try await Lab.run { lab in
             let script = """
