@@ -30,10 +30,12 @@ test:
 
 # `make sanitize WITH=thread`. The leak check is off, since it traces its own process, which the sandbox forbids.
 WITH ?= address
+# These look at the binary's own memory and libraries, which a sanitizer changes.
+UNSANITIZABLE := IsInTheProxysMemory|KeyMemoryTests|theImageInstallsEveryLibrary
 sanitize:
 	@scripts/setup test
 	ASAN_OPTIONS=detect_leaks=0 swift test --sanitize=$(WITH) --scratch-path .build/$(WITH) --disable-xctest \
-		--disable-index-store $(if $(ONLY),--filter '$(ONLY)')
+		--skip '$(UNSANITIZABLE)' $(if $(ONLY),--filter '$(ONLY)')
 
 # `make fuzz SECONDS=60 ONLY=heads` runs one harness, for less than the usual ten minutes.
 fuzz:

@@ -132,12 +132,12 @@ import Testing
 
             try lab.scratch.shell("cat /dev/zero > \(filler) || true")
             for port in 1...5 { #expect(try gateway.connect("b.test:\(port)").status == 403) }
-            try admin.waitFor("pingate_violations_waiting", toBe: 5)
+            try admin.waitFor("violations_waiting", toBe: 5)
             try load.wait(for: "200 OK")
             try lab.scratch.shell("rm \(filler)")
-            try admin.waitFor("pingate_violations_waiting", toBe: 0)
+            try admin.waitFor("violations_waiting", toBe: 0)
             #expect(try admin.api("violations")["violations"].items.count == 5)
-            #expect(try admin.metric("pingate_violations_lost_total") == 0)
+            #expect(try admin.metric("violations_lost_total") == 0)
             #expect(Set(try load.stop().keys) == ["connected", "200 OK"])
         }
     }
