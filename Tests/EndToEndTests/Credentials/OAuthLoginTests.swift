@@ -151,7 +151,7 @@ struct OAuthLoginTests {
             let waiting = try gateway.begin()
             try bank.waitForEvents("/token", count: 2)
             // A stopped supervisor starts no new agent.
-            supervisor.send(signal: SIGSTOP)
+            try suspend(supervisor.id)
             Glibc.kill(try #require(gateway.log("serving").first?["agent_pid"] as? pid_t), SIGKILL)
             try bank.set(["held": ""])
             #expect(try waiting.response().body.contains("not stored yet") && bank.events("/api").count == 2)

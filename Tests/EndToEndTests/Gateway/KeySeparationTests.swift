@@ -47,7 +47,7 @@ struct KeySeparationTests {
             #expect(try gateway.reload())
             let (stalled, free) = (try gateway.tunnel(), try gateway.tunnel("b.test:443"))
             let agent = try child("agent", of: gateway)
-            kill(agent, SIGSTOP)
+            try suspend(agent)
             defer { kill(agent, SIGCONT) }
             // The pooled connection is taken by a request that never ends, so the next one needs a signature.
             try gateway.tunnel().send("POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 9\r\n\r\n")

@@ -95,7 +95,7 @@ import Testing
             try lab.succeed("init")
             try lab.succeed("keychain add a/b", input: "kept")
             let agent = try lab.startAgent()
-            agent.send(signal: SIGSTOP)
+            try suspend(agent.id)
             let abandoned = try Subprocess([Project.binary.text, "keychain", "rekey"], in: lab.scratch.path)
             try waitUntil("the new key") { try lab.keyFiles()[1]?.isEmpty == false }
             abandoned.send(signal: SIGKILL)

@@ -94,8 +94,9 @@ struct MetricsTests {
             #expect(try admin.get("/readyz").body == "ready, on the last good configuration\n")
 
             let agent = try #require(gateway.log("serving").first?["agent_pid"] as? Int32)
-            kill(agent, SIGSTOP)
-            #expect(try admin.get("/readyz").status == 503 && admin.get("/healthz").status == 200)
+            try suspend(agent)
+            #expect(try admin.get("/readyz").status == 503)
+            #expect(try admin.get("/healthz").status == 200)
             kill(agent, SIGKILL)
             try gateway.waitForLog("process-restarted")
             try admin.waitFor("agent_up", toBe: 1)
