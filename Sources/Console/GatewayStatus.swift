@@ -1,7 +1,6 @@
 import Journal
 import Policy
 import Support
-import Synchronization
 import Upstream
 
 package struct ReloadHistory: Codable, Sendable {
@@ -33,14 +32,14 @@ package final class GatewayStatus: Sendable {
     let traffic: Traffic
     let deliveries: Deliveries
     let started = Timestamp.now
-    private let facts: Mutex<Facts>
+    private let facts: Guarded<Facts>
 
     package init(
         _ configuration: Configuration, reloads: ReloadHistory, journal: JournalWriter, traffic: Traffic,
         deliveries: Deliveries
     ) {
         (self.journal, self.traffic, self.deliveries) = (journal, traffic, deliveries)
-        facts = Mutex(Facts(configuration: configuration, reloads: reloads))
+        facts = Guarded(Facts(configuration: configuration, reloads: reloads))
     }
 
     package func update(_ change: (inout Facts) -> Void) { facts.withLock { change(&$0) } }

@@ -42,7 +42,7 @@ package final class CredentialVault: Sendable {
 
     let keychain: KeychainCache
     private let discoveries = Renewables<OAuthURL, ServerMetadata>()
-    private let tokens = Mutex<[Holder: TokenCache]>([:])
+    private let tokens = Guarded<[Holder: TokenCache]>([:])
     private let loginRenewals = Atomic(0)
 
     package init(keychain: any IdentitySource, logins: any LoginStore) {

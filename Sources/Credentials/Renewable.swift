@@ -1,6 +1,5 @@
 import EventLoop
 import Support
-import Synchronization
 
 /// A failure to get something, and when to try again.
 struct Setback: Error, Sendable {
@@ -46,7 +45,7 @@ final class Renewable<Value: Sendable>: Sendable {
     }
 
     private let longestPause: Duration
-    private let state = Mutex(State())
+    private let state = Guarded(State())
 
     init(longestPause: Duration = .minutes(1)) { self.longestPause = longestPause }
 
@@ -123,7 +122,7 @@ extension Duration {
 /// A `Renewable` for each key, made when first asked for.
 final class Renewables<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     private let longestPause: Duration
-    private let entries = Mutex<[Key: Renewable<Value>]>([:])
+    private let entries = Guarded<[Key: Renewable<Value>]>([:])
 
     init(longestPause: Duration = .minutes(1)) { self.longestPause = longestPause }
 

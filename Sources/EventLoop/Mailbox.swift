@@ -1,5 +1,6 @@
 import CLinux
 import Glibc
+import Support
 import Synchronization
 
 /// The way into a loop from any thread, and the executor of the loop's tasks.
@@ -10,7 +11,7 @@ package final class Mailbox: TaskExecutor {
     }
 
     private let bell: Int32
-    private let items = Mutex<[Item]>([])
+    private let items = Guarded<[Item]>([])
     private let hasItems = Atomic(false)
     private let thread = pthread_self()
 

@@ -2,7 +2,6 @@ import CLinux
 import Dispatch
 import Glibc
 import Support
-import Synchronization
 
 package var usableCores: Int { Int(linux_usable_cores()) }
 
@@ -20,7 +19,7 @@ package final class WorkerPool: Sendable {
     }
 
     private let limit: Int
-    private let state = Mutex(State())
+    private let state = Guarded(State())
     private let available = DispatchSemaphore(value: 0)
 
     private init(limit: Int) { self.limit = limit }
@@ -63,7 +62,7 @@ extension EventLoop {
     package static func start<Value>(
         named name: String, _ setUp: @escaping @Sendable (EventLoop) throws(SystemError) -> Value
     ) throws(Problem) -> LoopBound<Value> {
-        let outcome = Mutex<Result<LoopBound<Value>, SystemError>>(.failure(SystemError(EAGAIN)))
+        let outcome = Guarded<Result<LoopBound<Value>, SystemError>>(.failure(SystemError(EAGAIN)))
         let isSetUp = DispatchSemaphore(value: 0)
         try startBackgroundThread(named: name) {
             do throws(SystemError) {

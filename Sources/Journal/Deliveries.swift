@@ -1,5 +1,4 @@
 import Support
-import Synchronization
 
 /// How the sinks have done since the process started, for any thread to update and read.
 package final class Deliveries: Sendable {
@@ -14,7 +13,7 @@ package final class Deliveries: Sendable {
         package var problem: Problem?
     }
 
-    private let counts = Mutex<[String: Counts]>([:])
+    private let counts = Guarded<[String: Counts]>([:])
 
     package init() {}
 

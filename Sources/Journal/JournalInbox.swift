@@ -2,7 +2,6 @@ import Addresses
 import Dispatch
 import PKI
 import Support
-import Synchronization
 
 /// What the journal has been told since the process started, for metrics.
 package struct JournalCounts: Hashable, Sendable {
@@ -44,7 +43,7 @@ final class JournalInbox: Sendable {
 
     private static let usualCapacity = 16 << 20
 
-    private let state = Mutex(State())
+    private let state = Guarded(State())
     private let bell = DispatchSemaphore(value: 0)
 
     var counts: JournalCounts { state.withLock { $0.counts } }

@@ -1,7 +1,6 @@
 import Dispatch
 import Glibc
 import Support
-import Synchronization
 
 /// The server's log: one JSON object a line. Lines are queued for a thread that the first of them starts,
 /// so a reader that stalls holds up no caller. Past a bound they are dropped, and the log says how many.
@@ -29,12 +28,12 @@ package final class ServerLog: Sendable {
     package static let standardError = ServerLog(to: .standardError)
 
     private let output: Descriptor
-    private let state: Mutex<State>
+    private let state: Guarded<State>
     private let bell = DispatchSemaphore(value: 0)
 
     init(to output: Descriptor, capacity: Int = 16 << 20) {
         self.output = output
-        state = Mutex(State(capacity: capacity))
+        state = Guarded(State(capacity: capacity))
     }
 
     package func limitQueue(toBytes limit: Int) { state.withLock { $0.capacity = limit } }

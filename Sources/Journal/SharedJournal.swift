@@ -1,11 +1,10 @@
 import EventLoop
 import Support
-import Synchronization
 
 /// A connection to the journal that threads take turns at. It is opened at its first use.
 package final class SharedJournal: Sendable {
     private let location: JournalLocation
-    private let connection = Mutex<(any JournalStore)?>(nil)
+    private let connection = Guarded<(any JournalStore)?>(nil)
 
     package init(at location: JournalLocation) { self.location = location }
 

@@ -1,7 +1,6 @@
 import Glibc
 import PKI
 import Support
-import Synchronization
 
 /// An unlocked keychain. Any number of threads and processes may use one store at once.
 package final class Keychain: Sendable {
@@ -27,7 +26,7 @@ package final class Keychain: Sendable {
     let store: any KeychainStore
     /// The store that a fleet shares, of which `store` holds a copy.
     let fleet: (any KeychainStore)?
-    let state: Mutex<State>
+    let state: Guarded<State>
     private let deviceSecret: Secret?
 
     package init(
@@ -38,7 +37,7 @@ package final class Keychain: Sendable {
     {
         (self.store, self.fleet) = (store, fleet)
         self.deviceSecret = deviceSecret
-        state = Mutex(State(keys: try Keyring(opening: try store.contents().head.keyring, with: secret)))
+        state = Guarded(State(keys: try Keyring(opening: try store.contents().head.keyring, with: secret)))
     }
 
     package init(creatingIn store: any KeychainStore, under secret: UnlockSecret, deviceSecret: Secret?)
@@ -52,7 +51,7 @@ package final class Keychain: Sendable {
         }
         (self.store, fleet) = (store, nil)
         self.deviceSecret = deviceSecret
-        state = Mutex(State(keys: keys))
+        state = Guarded(State(keys: keys))
     }
 
     /// What the keychain in a store must be unlocked with.

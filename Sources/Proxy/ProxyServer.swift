@@ -6,7 +6,6 @@ import Journal
 import PKI
 import Policy
 import Support
-import Synchronization
 import Upstream
 
 /// The running proxy: a worker for each core. Its methods block, so call them from no loop.

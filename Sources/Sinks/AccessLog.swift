@@ -21,15 +21,15 @@ package final class AccessLog: Sendable {
     private static let pathLimit = 1024
 
     private let path: FilePath
-    private let state = Mutex(State())
+    private let state = Guarded(State())
     private let capacity = Atomic(Limits().queueBytes)
     /// Held while lines are on their way, so that `flush` returns only when earlier ones are out.
-    private let outlet: Mutex<Outlet>
+    private let outlet: Guarded<Outlet>
     private let deliveries: Deliveries
 
     package init(to path: FilePath, outlets: Outlets, deliveries: Deliveries) throws(Problem) {
         self.path = path
-        outlet = Mutex(outlets.accessLog)
+        outlet = Guarded(outlets.accessLog)
         self.deliveries = deliveries
         deliveries.update(Self.name) { _ in }
         try startBackgroundThread(named: "access-log") { [self] in

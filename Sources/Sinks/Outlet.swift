@@ -1,7 +1,6 @@
 import EventLoop
 import Glibc
 import Support
-import Synchronization
 
 /// The confined proxy's way to a file or a local socket. It hands bytes to the supervisor, which alone
 /// knows the path, so the proxy can add to a log but never read or shorten it. A message is its length
@@ -11,9 +10,9 @@ package final class Outlet: Sendable {
 
     static let messageLimit = 16 << 20
 
-    private let link: Mutex<Descriptor>
+    private let link: Guarded<Descriptor>
 
-    init(_ link: Descriptor) { self.link = Mutex(link) }
+    init(_ link: Descriptor) { self.link = Guarded(link) }
 
     /// Blocks until each message has been written. `path` is only for the error.
     func send(_ messages: [[UInt8]], to path: FilePath) throws(Problem) {

@@ -1,13 +1,12 @@
 import Glibc
 import Policy
 import Support
-import Synchronization
 
 /// The supervisor's end of the outlets. It looks at nothing in a message but its length.
 package final class OutletKeeper: Sendable {
-    private let settings: Mutex<MonitoringSettings>
+    private let settings: Guarded<MonitoringSettings>
 
-    package init(_ settings: MonitoringSettings) { self.settings = Mutex(settings) }
+    package init(_ settings: MonitoringSettings) { self.settings = Guarded(settings) }
 
     package func apply(_ new: MonitoringSettings) { settings.withLock { $0 = new } }
 

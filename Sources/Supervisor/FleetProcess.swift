@@ -6,7 +6,6 @@ import KeyAgent
 import Keychain
 import Policy
 import Support
-import Synchronization
 
 /// What the supervisor tells the fleet process.
 enum FleetOrder: Codable {
@@ -22,7 +21,7 @@ package final class FleetProcess: Sendable {
     private let server: PostgresServer
     private let retention: Retention
     /// When the last exchange with the database that has ended began.
-    private let lastExchange = Mutex(ContinuousClock.now)
+    private let lastExchange = Guarded(ContinuousClock.now)
 
     package static func run(keychain access: (some KeychainAccess).Type) throws {
         let link = Child.begin(as: .fleet)

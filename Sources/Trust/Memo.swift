@@ -1,4 +1,4 @@
-import Synchronization
+import Support
 
 /// Remembers the results of a pure and costly function, forgetting the least recently used.
 final class Memo<Key: Hashable & Sendable, Value: Sendable>: Sendable {
@@ -15,7 +15,7 @@ final class Memo<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     }
 
     private let capacity: Int
-    private let state = Mutex(State())
+    private let state = Guarded(State())
 
     /// `capacity` bounds the sum of the entries' costs.
     init(capacity: Int) { self.capacity = capacity }

@@ -1,5 +1,4 @@
 import Support
-import Synchronization
 import Trust
 
 /// OCSP responses, CRLs and issuers, for all loops. Whoever asks first fetches; the others wait for that.
@@ -22,7 +21,7 @@ final class FetchCache: Sendable {
     /// Long enough to spare a failing responder a storm, short enough to notice its return.
     private static let failureLifetime = Duration.seconds(5)
 
-    private let state = Mutex(State())
+    private let state = Guarded(State())
 
     /// `fetch` returns the answer, and until when it is fresh if it is worth keeping.
     func answer(to request: Fetch, keepingUpTo sizeLimit: Int, orElse fetch: () async -> (Answer, Timestamp?))

@@ -1,7 +1,6 @@
 import Addresses
 import Policy
 import Support
-import Synchronization
 
 /// Counts of what has gone through the gateway since it started.
 package struct TrafficTotals: Sendable {
@@ -54,7 +53,7 @@ package struct AccessRecord: Sendable {
 /// Gathers the loops' counts. Each loop has a meter of its own, so that none waits for another.
 package final class Traffic: Sendable {
     package final class Meter: Sendable {
-        fileprivate let totals = Mutex(TrafficTotals())
+        fileprivate let totals = Guarded(TrafficTotals())
 
         package func count(_ count: TrafficTotals.Count, by step: Int = 1) {
             totals.withLock { $0.counts[count.rawValue] += step }
@@ -73,7 +72,7 @@ package final class Traffic: Sendable {
 
     /// Called on a loop as each request or relay ends, so it must not block.
     package let accessLog: (@Sendable (AccessRecord) -> Void)?
-    private let meters = Mutex<[Meter]>([])
+    private let meters = Guarded<[Meter]>([])
 
     package init(accessLog: (@Sendable (AccessRecord) -> Void)? = nil) { self.accessLog = accessLog }
 

@@ -12,7 +12,7 @@ struct JournalWriterTests {
     final class Disk: JournalIntake, Sendable {
         let isFull = Atomic(false)
         let stall = DispatchGroup()
-        let stored = Mutex<[ViolationRecord]>([])
+        let stored = Guarded<[ViolationRecord]>([])
 
         func append(_ records: [ViolationRecord], chains: [SeenChain]) throws(Problem) {
             stall.wait()
@@ -53,7 +53,7 @@ struct JournalWriterTests {
 
     @Test func aStormIsCountedExactlyUnderTheIdsThatCallersWereGiven() throws {
         let writer = try JournalWriter(store: SQLiteJournal(state: scratch.path), log: log)
-        let given = Mutex<[ViolationID: Int]>([:])
+        let given = Guarded<[ViolationID: Int]>([:])
         let violations = try ["a.test", "b.test"].map { try denial(of: $0) }
         let start = ContinuousClock.now
         DispatchQueue.concurrentPerform(iterations: 10_000) { turn in

@@ -1,5 +1,4 @@
 import Support
-import Synchronization
 import TestSupport
 import Testing
 
@@ -7,7 +6,7 @@ import Testing
 
 /// A store whose bytes a test can change at will.
 final class MemoryStore: KeychainStore {
-    let data = Mutex<(head: StoreHead, rows: [RowID: [UInt8]])>(
+    let data = Guarded<(head: StoreHead, rows: [RowID: [UInt8]])>(
         (StoreHead(revision: 0, keyring: [], catalog: []), [:]))
 
     var rows: [RowID: [UInt8]] {

@@ -101,13 +101,18 @@ def idle(trial: Trial) -> Result:
     return result
 
 
-def relay(client: socket.socket, port: int) -> None:
-    with client, socket.create_connection(("127.0.0.1", port), 10) as proxy, suppress(OSError):
-        target = f"localhost:{MTLS_PORT}"
-        proxy.sendall(f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n\r\n".encode())
-        head = b""
-        while not head.endswith(b"\r\n\r\n") and (byte := proxy.recv(1)):
-            head += byte
+def open_tunnel(proxy: socket.socket) -> None:
+    target = f"localhost:{MTLS_PORT}"
+    proxy.sendall(f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n\r\n".encode())
+    head = b""
+    while not head.endswith(b"\r\n\r\n") and (byte := proxy.recv(1)):
+        head += byte
+
+
+def relay(client: socket.socket, route: Route) -> None:
+    with client, socket.create_connection(("127.0.0.1", route.port), 10) as proxy, suppress(OSError):
+        if route.mode == "connect":
+            open_tunnel(proxy)
         for end in (client, proxy):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while ready := select.select([client, proxy], [], [], 10)[0]:
@@ -118,16 +123,16 @@ def relay(client: socket.socket, port: int) -> None:
 
 
 @contextmanager
-def tls_port(route: Route) -> Iterator[int]:
+def tls_port(route: Route, always_relays: bool) -> Iterator[int]:
     """Yields a port that takes TLS directly, adding the CONNECT that h2load cannot send."""
-    if route.mode == "tls":
+    if route.mode == "tls" and not always_relays:
         yield route.port
         return
 
     def accept(listener: socket.socket) -> None:
         with suppress(OSError):
             while client := listener.accept()[0]:
-                threading.Thread(target=relay, args=(client, route.port), daemon=True).start()
+                threading.Thread(target=relay, args=(client, route), daemon=True).start()
 
     with socket.create_server(("127.0.0.1", RELAY_PORT)) as listener:
         threading.Thread(target=accept, args=(listener,), daemon=True).start()
@@ -137,11 +142,11 @@ def tls_port(route: Route) -> Iterator[int]:
             listener.shutdown(socket.SHUT_RDWR)
 
 
-def h2(trial: Trial) -> Result:
+def h2(trial: Trial, always_relays: bool = False) -> Result:
     """Eight connections of eight streams. Their handshakes fall inside the window."""
     log = trial.subject.home / "h2load.log"
     result: Result = {}
-    with tls_port(trial.route) as port:
+    with tls_port(trial.route, always_relays) as port:
         command = (
             *("h2load", "-c8", "-m8", "--npn-list=h2,http/1.1", "--groups=X25519"),
             *("--tls13-ciphers=TLS_AES_128_GCM_SHA256", f"--connect-to=127.0.0.1:{port}"),
@@ -232,6 +237,7 @@ BENCHMARKS = {
     "h2": Scenario("h2", h2, RATE),
 }
 SCENARIOS = BENCHMARKS | {
+    "h2-relayed": Scenario("h2", lambda t: h2(t, always_relays=True), RATE),
     "reload": Scenario("intercept", lambda t: reload(t, "--connections 64"), LOSS, reloads=True),
     "reload-connect": Scenario(
         "intercept", lambda t: reload(t, "--connections 16 --fresh"), LOSS, reloads=True

@@ -1,5 +1,4 @@
 import Support
-import Synchronization
 
 /// The access token of one credential and identity.
 final class TokenCache: Sendable {
@@ -9,7 +8,7 @@ final class TokenCache: Sendable {
     let standing: AuthorizationServer.Standing
     let loginID: String?
     let token = Renewable<AccessToken>()
-    private let replacements = Mutex((count: 0, notBefore: Timestamp(seconds: 0)))
+    private let replacements = Guarded((count: 0, notBefore: Timestamp(seconds: 0)))
 
     init(standing: AuthorizationServer.Standing, loginID: String?) {
         self.standing = standing

@@ -3,12 +3,11 @@ import Glibc
 import Keychain
 import PKI
 import Support
-import Synchronization
 
 /// The agent as the proxy and the commands see it. Any number of threads may ask at once.
 package final class AgentClient: KeychainService, IdentitySource, SecretSource {
     private let patience: Duration
-    private let state = Mutex<(link: Link?, attachments: Int)>((nil, 0))
+    private let state = Guarded<(link: Link?, attachments: Int)>((nil, 0))
 
     /// Starts no thread, and fails every request until `attach`.
     package init(patience: Duration = .seconds(10)) { self.patience = patience }
@@ -96,7 +95,7 @@ private final class Link: Sendable {
         .notAvailable, "the key agent is not running", hint: "see the gateway's log for why")
 
     let channel: Channel
-    private let state = Mutex(State())
+    private let state = Guarded(State())
 
     init(_ channel: Channel) { self.channel = channel }
 

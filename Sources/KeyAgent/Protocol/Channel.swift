@@ -1,7 +1,6 @@
 import Glibc
 import Keychain
 import Support
-import Synchronization
 
 /// A stream socket that carries frames. One thread receives; any may send. It owns the descriptor, which
 /// is closed only when nobody can be using it any more.
@@ -9,7 +8,7 @@ final class Channel: Sendable {
     typealias Frame = (header: FrameHeader, body: Secret)
 
     private let socket: Descriptor
-    private let sending = Mutex(())
+    private let sending = Guarded(())
 
     /// A peer that takes nothing for `patience` is cut off.
     init(owning socket: Descriptor, patience: Duration) {

@@ -2,7 +2,6 @@ import CLinux
 import Glibc
 import Keychain
 import Support
-import Synchronization
 
 /// Holds the unlocked keychain, and answers the proxy and the commands.
 package final class Agent: Sendable {
@@ -35,7 +34,7 @@ package final class Agent: Sendable {
     private let socket: FilePath
     private let log: KeyUseLog
     private let beforeUnlock: @Sendable () throws(Problem) -> Void
-    private let state: Mutex<State>
+    private let state: Guarded<State>
     private let lanes = Lanes<SignerName>(width: 4, depth: 512, breadth: 256)
     private let loginLanes = Lanes<String>(width: 1, depth: 64, breadth: 256)
 
@@ -47,7 +46,7 @@ package final class Agent: Sendable {
         self.keychain = keychain
         self.socket = socket
         self.beforeUnlock = beforeUnlock
-        self.state = Mutex(State(rules: rules))
+        self.state = Guarded(State(rules: rules))
         keychainFolder = SQLiteStore.folder(in: state)
         log = KeyUseLog(in: state)
     }

@@ -1,14 +1,13 @@
 import Glibc
 import Keychain
 import Support
-import Synchronization
 
 /// A JSON line for each use of a private key or of a secret that the gateway reads, in the keychain's folder. One earlier file is kept.
 /// A full disk loses lines; it does not stop the signing.
 package final class KeyUseLog: Sendable {
     private let file: FilePath
     private let sizeLimit: Int
-    private let writing = Mutex(())
+    private let writing = Guarded(())
 
     package init(in state: FilePath, sizeLimit: Int = 16 << 20) {
         file = SQLiteStore.folder(in: state).resolving("key-use.log")

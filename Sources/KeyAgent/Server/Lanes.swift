@@ -1,5 +1,4 @@
 import Support
-import Synchronization
 
 /// A queue and a few threads for each key, so that a slow key holds up only its own work.
 final class Lanes<Key: Hashable & Sendable>: Sendable {
@@ -13,7 +12,7 @@ final class Lanes<Key: Hashable & Sendable>: Sendable {
     private let width: Int
     private let depth: Int
     private let breadth: Int
-    private let lanes = Mutex<[Key: Lane]>([:])
+    private let lanes = Guarded<[Key: Lane]>([:])
 
     /// At most `breadth` lanes are busy, each with `width` threads and `depth` more jobs waiting.
     init(width: Int, depth: Int, breadth: Int) {

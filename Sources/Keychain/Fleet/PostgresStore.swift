@@ -1,12 +1,11 @@
 import Database
 import Support
-import Synchronization
 
 /// The keychain that a fleet shares.
 package final class PostgresStore: KeychainStore {
-    private let database: Mutex<Postgres>
+    private let database: Guarded<Postgres>
 
-    package init(on server: PostgresServer) throws(Problem) { database = Mutex(try Postgres(server)) }
+    package init(on server: PostgresServer) throws(Problem) { database = Guarded(try Postgres(server)) }
 
     package func revision() throws(KeychainError) -> Int { try use(Self.revision) }
 

@@ -1,7 +1,6 @@
 import CSodium
 import PKI
 import Support
-import Synchronization
 
 /// What someone shows in order to open a lock.
 package struct UnlockSecret: Sendable, Packable {
@@ -79,7 +78,7 @@ struct Lock: Sendable, Equatable, Packable {
     }
 
     /// One at a time, or many callers at once could use up the memory.
-    private static let stretching = Mutex(())
+    private static let stretching = Guarded(())
 
     private func stretch(_ passphrase: Secret) throws(KeychainError) -> Secret {
         defer { withExtendedLifetime(passphrase) {} }

@@ -1,6 +1,5 @@
 import Database
 import Support
-import Synchronization
 
 /// A keychain in a folder of its own on this machine.
 package final class SQLiteStore: KeychainStore {
@@ -16,8 +15,8 @@ package final class SQLiteStore: KeychainStore {
         ])
 
     // Two connections, so that a write waiting for the disk holds up no signature.
-    private let reader: Mutex<Database>
-    private let writer: Mutex<Database>
+    private let reader: Guarded<Database>
+    private let writer: Guarded<Database>
 
     package static func folder(in state: FilePath) -> FilePath { state.resolving("keychain") }
     package static func file(in state: FilePath) -> FilePath { folder(in: state).resolving("keychain.db") }
@@ -35,8 +34,8 @@ package final class SQLiteStore: KeychainStore {
                 // Before SQLite makes its other files, which take this one's owner.
                 if (try? file.create([], permissions: 0o600)) != nil { file.giveToOwnerOfFolder() }
             }
-            writer = Mutex(try Database(file: file, schema: Self.schema, creating: creating))
-            reader = Mutex(try Database(file: file, schema: Self.schema, creating: false))
+            writer = Guarded(try Database(file: file, schema: Self.schema, creating: creating))
+            reader = Guarded(try Database(file: file, schema: Self.schema, creating: false))
         } catch {
             throw Self.classify(error)
         }

@@ -1,6 +1,5 @@
 import CP11Kit
 import Support
-import Synchronization
 
 /// Attributes that a token's object has, or is to have.
 struct TokenTemplate {
@@ -37,7 +36,7 @@ struct TokenTemplate {
 /// A logged-in session. PKCS#11 has one login for each token in a process, so a token's users take turns.
 struct TokenSession {
     private final class Turn: Sendable {
-        let login = Mutex(Login())
+        let login = Guarded(Login())
     }
 
     private struct Login {
@@ -46,7 +45,7 @@ struct TokenSession {
         var refusedPIN: Secret?
     }
 
-    private static let turns = Mutex<[TokenSlot: Turn]>([:])
+    private static let turns = Guarded<[TokenSlot: Turn]>([:])
 
     let slot: TokenSlot
     let handle: CK_SESSION_HANDLE

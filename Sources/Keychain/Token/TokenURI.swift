@@ -1,7 +1,6 @@
 import CP11Kit
 import Glibc
 import Support
-import Synchronization
 
 /// An RFC 7512 URI, which names a token and perhaps a key in it.
 final class TokenURI {
@@ -73,7 +72,7 @@ struct TokenModule: Hashable, Sendable {
 
     var functions: CK_FUNCTION_LIST { list.pointee }
 
-    private static let loaded = Mutex<[String: TokenModule]>([:])
+    private static let loaded = Guarded<[String: TokenModule]>([:])
 
     /// Those that the system's p11-kit configuration lists.
     fileprivate static let registered: [(name: String, module: TokenModule)] = {

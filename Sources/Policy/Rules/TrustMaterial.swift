@@ -1,13 +1,12 @@
 import PKI
 import Support
-import Synchronization
 import Trust
 
 /// What all the rules of one configuration share.
 final class TrustMaterial: Sendable {
     let logs: TransparencyLogs?
     private let bundle: Loaded<[UInt8]>?
-    private let parsed = Mutex<Result<CertificatePool, Problem>?>(nil)
+    private let parsed = Guarded<Result<CertificatePool, Problem>?>(nil)
 
     init(logs: TransparencyLogs?, systemBundle: Loaded<[UInt8]>?) {
         self.logs = logs

@@ -1,5 +1,6 @@
 import EventLoop
 import Policy
+import Support
 import Synchronization
 
 /// Allows events at a rate a second, with some bursts.
@@ -20,8 +21,8 @@ struct TokenBucket {
 
 /// What each caller is using, over all loops.
 final class Quotas: Sendable {
-    private let connections = Mutex<[CallerName: Int]>([:])
-    private let requests = Mutex<[CallerName: TokenBucket]>([:])
+    private let connections = Guarded<[CallerName: Int]>([:])
+    private let requests = Guarded<[CallerName: TokenBucket]>([:])
     private let allConnections = Atomic(0)
 
     /// Counts one more connection, and says whether it is within the limit.

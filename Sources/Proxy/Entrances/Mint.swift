@@ -2,7 +2,6 @@ import Addresses
 import EventLoop
 import PKI
 import Support
-import Synchronization
 import TLS
 
 /// The certificates that callers are shown, for all loops. They share one key, which exists only in this
@@ -30,7 +29,7 @@ package final class Mint: Sendable {
     private static let leafLifetime = Duration.days(7)
 
     private let identities: any IdentitySource
-    private let batch = Mutex<Batch?>(nil)
+    private let batch = Guarded<Batch?>(nil)
 
     package init(identities: any IdentitySource) { self.identities = identities }
 

@@ -3,7 +3,6 @@ import EventLoop
 import PKI
 import Policy
 import Support
-import Synchronization
 import Upstream
 
 extension Configuration {
@@ -39,7 +38,7 @@ extension Configuration {
 /// Asks for no passphrase until an identity is needed.
 private final class KeychainOnDemand: IdentitySource {
     private let config: FilePath
-    private let opened = Mutex<(any IdentitySource)?>(nil)
+    private let opened = Guarded<(any IdentitySource)?>(nil)
 
     init(config: FilePath) { self.config = config }
 

@@ -1,13 +1,14 @@
 import Addresses
 import Foundation
+import Support
 import Synchronization
 
 /// The only DNS server that a lab's gateway knows. A name that the test has not set does not exist.
 final class NameServer: Sendable {
     let port: UInt16
     private let socket: LabSocket
-    private let zone = Mutex<[String: [IPAddress]]>([:])
-    private let asked = Mutex<[String]>([])
+    private let zone = Guarded<[String: [IPAddress]]>([:])
+    private let asked = Guarded<[String]>([])
     private let isSilent = Atomic(false)
     private let isStopped = Atomic(false)
 
