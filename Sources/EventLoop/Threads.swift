@@ -2,6 +2,7 @@ import CLinux
 import Dispatch
 import Glibc
 import Support
+import Synchronization
 
 package var usableCores: Int { Int(linux_usable_cores()) }
 
@@ -42,9 +43,16 @@ package final class WorkerPool: Sendable {
     package func run<Value: Sendable, Failure: Error>(
         _ work: @escaping @Sendable () throws(Failure) -> Value
     ) async throws(Failure) -> Value {
+        // For ThreadSanitizer, which sees no order when the work ends before this task has suspended.
+        let handOver = Atomic(false)
         let result: Result<Value, Failure> = await withUnsafeContinuation { continuation in
-            submit { continuation.resume(returning: Result(catching: work)) }
+            submit {
+                let result = Result(catching: work)
+                handOver.store(true, ordering: .releasing)
+                continuation.resume(returning: result)
+            }
         }
+        _ = handOver.load(ordering: .acquiring)
         return try result.get()
     }
 
