@@ -32,6 +32,8 @@ SETTINGS = {
     "lifetime": 3600,
     "idTokenIssuer": ISSUER,
     "consent": "grant",  # or "deny", or "pending"
+    "slowDowns": 0,  # How many of the next polls that wait for consent are told to slow down.
+    "metadata": "openid-configuration",  # The one well-known document that is there.
     "tokenHost": "auth.test",
     "aliasHost": "",
     "held": "",  # Requests to this path wait, and are then handled as the settings say by that time.
@@ -154,7 +156,8 @@ class DeviceCode(rfc8628.DeviceCodeGrant):
         return None if SETTINGS["consent"] == "pending" else ("ann", SETTINGS["consent"] == "grant")
 
     def should_slow_down(self, credential):
-        return False
+        SETTINGS["slowDowns"] -= 1
+        return SETTINGS["slowDowns"] >= 0
 
 
 class DeviceAuthorization(rfc8628.DeviceAuthorizationEndpoint):
@@ -266,11 +269,15 @@ def begin():
 @app.after_request
 def end(response):
     g.event["status"] = response.status_code
+    g.event["error"] = response.json.get("error") if request.path == "/token" and response.is_json else None
     return response
 
 
-@app.get("/.well-known/openid-configuration")
-def discovery():
+@app.get("/.well-known/<document>")
+def discovery(document):
+    if document != SETTINGS["metadata"]:
+        return "", 404
+
     def endpoints(host):
         paths = {"token": "token", "revocation": "revoke", "device_authorization": "device"}
         return {f"{name}_endpoint": f"https://{host}/{path}" for name, path in paths.items()}

@@ -19,6 +19,7 @@ final class Authlib {
         let issued: [String]
         /// Nil until it is answered.
         let status: Int?
+        let error: String?
     }
 
     static let secret = "s3cr:t/+ %41"

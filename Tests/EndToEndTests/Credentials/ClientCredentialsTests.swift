@@ -86,14 +86,14 @@ struct ClientCredentialsTests {
             let bank = try Authlib(in: lab)
             let keys = try [
                 ("p256", .ec(bits: 256)), ("p521", .ec(bits: 521)), ("rsa", .rsa(bits: 2048)),
-                ("ed", KeyAlgorithm.ed25519),
+                ("p384", .ec(bits: 384)), ("ed", KeyAlgorithm.ed25519),
             ]
             .map { ($0, try lab.root.issue($0, as: .client, key: $1)) }
             let identities = Dictionary(uniqueKeysWithValues: keys)
             let gateway = try lab.gateway(secrets: [:], identities: identities, "workers: 2")
             let cases = [
                 ("p256", "key_id: k1", "ES256 k1"), ("p521", "", "ES512"), ("ed", "", "EdDSA"),
-                ("rsa", "", "RS256"),
+                ("p384", "", "ES384"), ("rsa", "", "RS256"),
                 ("rsa", "rsa_algorithm: PS256, assertion_audience: \"https://auth.test\"", "PS256"),
             ]
             for (name, more, algorithm) in cases {

@@ -116,6 +116,36 @@ struct OAuthLoginTests {
         }
     }
 
+    @Test func theBrowserComesBackToTheConfiguredAddress() async throws {
+        try await Lab.run { lab in
+            let bank = try Authlib(in: lab)
+            let address = "http://127.0.0.1:\(try lab.reservePort())/back"
+            try lab.idleGateway().configure(bank.yaml("\(Self.client), redirect_url: \"\(address)\""))
+            #expect(try logIn(to: bank, in: lab).status == 0)
+            #expect(try bank.events("/token").map { $0.form["redirect_uri"] } == [address])
+        }
+    }
+
+    @Test func optionsChooseTheDeviceFlowAndAnIdentityAtAPlainOAuthServerThatIsBusy() async throws {
+        try await Lab.run { lab in
+            let bank = try Authlib(
+                in: lab, ["consent": "pending", "slowDowns": 1, "metadata": "oauth-authorization-server"])
+            let gateway = try lab.idleGateway()
+            for (name, issued) in try lab.clients("a", "b") { try gateway.importIdentity(name, issued) }
+            try gateway.configure(
+                bank.yaml(Self.client.replacing("openid, ", with: ""), api: "identity: {one: a, two: b}")
+                    + "\ncallers: {one: {networks: 127.0.0.1}, two: {networks: 127.0.0.2}}")
+            let login = try Subprocess(
+                [Project.binary.text, "login", "bank", "--device", "--identity", "b"], in: lab.scratch.path)
+            try login.waitWhileRunning(for: "a poll") {
+                try bank.events("/token").first?.error == "slow_down"
+            }
+            try bank.set(["consent": "grant"])
+            #expect(try login.wait().status == 0)
+            #expect(try Set((bank.events("/device") + bank.events("/token")).map(\.client)) == ["CN=b"])
+        }
+    }
+
     @Test func twoIdentitiesTakeTurnsWithARefreshTokenFromElsewhere() async throws {
         try await Lab.run { lab in
             let (bank, gateway) = try loggedIn(in: lab)
