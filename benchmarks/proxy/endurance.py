@@ -40,7 +40,9 @@ def fetch(host: str, context: ssl.SSLContext) -> http.client.HTTPSConnection:
 
 
 def trusting(trial: Trial) -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=trial.subject.lab / "proxy-ca.crt")
+    context = ssl.create_default_context(cafile=trial.subject.lab / "proxy-ca.crt")
+    context.set_ecdh_curve("X25519")  # as the load generator does, whatever the system prefers
+    return context
 
 
 def first_visit(trial: Trial) -> Result:

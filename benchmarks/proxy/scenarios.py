@@ -145,6 +145,7 @@ def tls_port(route: Route, always_relays: bool) -> Iterator[int]:
 def h2(trial: Trial, always_relays: bool = False) -> Result:
     """Eight connections of eight streams. Their handshakes fall inside the window."""
     log = trial.subject.home / "h2load.log"
+    log.unlink(missing_ok=True)  # h2load appends
     result: Result = {}
     with tls_port(trial.route, always_relays) as port:
         command = (
