@@ -6,7 +6,7 @@ import signal
 import ssl
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -25,9 +25,14 @@ from servers import (
 from subjects import Pingate
 
 
-def call(host: str, context: ssl.SSLContext, body: str = "small") -> http.client.HTTPSConnection:
+def tunnel(host: str, context: ssl.SSLContext) -> http.client.HTTPSConnection:
     connection = http.client.HTTPSConnection("127.0.0.1", PROXY_PORT, context=context, timeout=60)
     connection.set_tunnel(host, MTLS_PORT)
+    return connection
+
+
+def call(host: str, context: ssl.SSLContext, body: str = "small") -> http.client.HTTPSConnection:
+    connection = tunnel(host, context)
     connection.request("GET", f"/{body}")
     return connection
 
@@ -83,6 +88,22 @@ def huge_body(trial: Trial) -> Result:
         total += count
         peak = max(peak, trial.subject.memory()["heap_mib"] - before)
     return {"growth_mib": peak, "gib": total / GIB, "errors": int(total != BODIES["huge"])}
+
+
+def slow_sender(trial: Trial) -> Result:
+    """A body of 10 MB, in 1,000 pieces over ten seconds, which the origin reads whole before it answers."""
+    before, growth = settled_heap(trial), []
+
+    def pieces() -> Iterator[bytes]:
+        for _ in range(10):
+            for _ in range(100):
+                yield bytes(10_000)
+                time.sleep(0.01)
+            growth.append(trial.subject.memory()["heap_mib"] - before)
+
+    connection = tunnel("localhost", trusting(trial))
+    connection.request("GET", "/sink", pieces())
+    return {"growth_mib": max(growth), "errors": int(connection.getresponse().status != 200)}
 
 
 def refusals(trial: Trial) -> Result:
@@ -143,6 +164,7 @@ ENDURANCE = {
         ("two-workers", two_workers, RATE),
         ("crowd", crowd, "mib_at_5k mib_at_10k mib_at_15k mib_after"),
         ("huge-body", huge_body, "growth_mib gib errors"),
+        ("slow-sender", slow_sender, "growth_mib errors"),
         ("soak", soak, "late_mib early_mib late_descriptors early_descriptors requests errors"),
     )
 }

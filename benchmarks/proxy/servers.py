@@ -199,12 +199,13 @@ class Origin(Server):
 
     def arguments(self) -> list[str]:
         http = f"""
-            root {self.lab}/www; output_buffers 1 256k; sendfile_max_chunk 128k;
+            root {self.lab}/www; output_buffers 1 256k; sendfile_max_chunk 128k; client_max_body_size 0;
             ssl_certificate {self.lab / self.identity};
             ssl_certificate_key {self.lab / self.identity};
             server {{
                 listen 127.0.0.1:{MTLS_PORT} ssl backlog=4096;
                 ssl_verify_client on; ssl_client_certificate {self.lab}/client-ca.crt;
+                location /sink {{ proxy_pass http://127.0.0.1:{STATUS_PORT}; }}
             }}
             server {{ listen 127.0.0.1:{OPEN_PORT} ssl; }}
             server {{ listen 127.0.0.1:{STATUS_PORT}; location / {{ stub_status; }} }}"""
