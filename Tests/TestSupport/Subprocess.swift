@@ -92,10 +92,9 @@ package func waitUntil(_ what: @autoclosure () -> String, seconds: Int = 60, _ h
 /// Waits for every thread to stop, since those that SIGSTOP has not reached yet can still answer.
 package func suspend(_ process: pid_t) throws {
     kill(process, SIGSTOP)
-    let threads = "/proc/\(process)/task"
     try waitUntil("process \(process) to stop") {
-        try FileManager.default.contentsOfDirectory(atPath: threads).allSatisfy {
-            let status = try? FilePath("\(threads)/\($0)/status").read(limit: 1 << 16)
+        try FilePath("/proc/\(process)/task").children().allSatisfy {
+            let status = try? $0.resolving("status").read(limit: 1 << 16)
             return status.map { String(decoding: $0, as: UTF8.self).contains("T (stopped)") } ?? false
         }
     }

@@ -1,6 +1,5 @@
 import CSodium
 import Glibc
-import Support
 import Synchronization
 
 /// Room for one secret: locked and between guard pages, unless too many are so already.
