@@ -8,7 +8,7 @@ PREFIX ?= /usr/local
 # `make install BINARY=FILE` and `make deb BINARY=FILE` take a binary that is built already.
 BUILT := $(or $(BINARY),.build/release/pingate)
 
-.PHONY: build install deb test sanitize fuzz lint demo bench clean
+.PHONY: build install deb test sanitize fuzz faults lint demo bench clean
 .NOTPARALLEL:
 
 build:
@@ -41,6 +41,11 @@ sanitize:
 fuzz:
 	@scripts/setup build
 	scripts/fuzz '$(or $(SECONDS),600)' $(ONLY)
+
+# `make faults REQUESTS=5000 SEED=7`. Without a seed it picks one. It needs the system's Python, which has h2.
+faults: $(if $(BINARY),,build)
+	@scripts/setup test
+	/usr/bin/python3 -B Tests/Faults '$(BUILT)' --requests '$(or $(REQUESTS),100000)' $(if $(SEED),--seed '$(SEED)')
 
 lint:
 	@scripts/setup lint
