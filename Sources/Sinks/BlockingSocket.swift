@@ -27,6 +27,37 @@ extension [UInt8] {
     }
 }
 
+extension Descriptor {
+    /// Ends the output of a TCP socket, and returns once the peer has acknowledged all of it.
+    func finishSending() throws(SystemError) {
+        shutdown(number, Int32(SHUT_WR))
+        // A server that closes without reading sends a reset. One that has read it all may stay connected.
+        try watchForError(during: .seconds(1))
+        let deadline = ContinuousClock.now + .seconds(4)
+        while try unacknowledgedBytes() > 0 {
+            guard ContinuousClock.now < deadline else { throw SystemError(ETIMEDOUT) }
+            usleep(10_000)
+            try watchForError(during: .zero)
+        }
+    }
+
+    /// Throws the socket's error, if it has one in that time. Returns early once both ends have closed.
+    func watchForError(during span: Duration) throws(SystemError) {
+        var news = pollfd(fd: number, events: 0, revents: 0)
+        poll(&news, 1, Int32(clamping: span.wholeMilliseconds))
+        var code: Int32 = 0
+        var size = socklen_t(MemoryLayout<Int32>.size)
+        guard getsockopt(number, SOL_SOCKET, SO_ERROR, &code, &size) == 0 else { throw .last }
+        guard code == 0 else { throw SystemError(code) }
+    }
+
+    private func unacknowledgedBytes() throws(SystemError) -> Int32 {
+        var count: Int32 = 0
+        guard ioctl(number, UInt(TIOCOUTQ), &count) == 0 else { throw .last }
+        return count
+    }
+}
+
 extension SocketAddress {
     /// As a `sockaddr_in` or `sockaddr_in6`.
     var rawBytes: [UInt8] {

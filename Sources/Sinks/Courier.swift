@@ -7,6 +7,7 @@ import Support
 final class Courier {
     private static let pageSize = 200
     private static let pauses = Duration.milliseconds(500)...Duration.seconds(30)
+    private static let bookmarkInterval = Duration.milliseconds(100)
 
     var sink: any Sink
     private let name: String
@@ -17,6 +18,9 @@ final class Courier {
     private var position: JournalPosition?
     private var storedPosition: JournalPosition?
     private var knownEnd: JournalPosition?
+    private var nextBookmark = ContinuousClock.now
+    /// The end of the wait that the receiver asked for with `Retry-After`.
+    private var earliestAttempt = ContinuousClock.now
     private var isStopped = false
     private(set) var isFailing = false
 
@@ -39,8 +43,14 @@ final class Courier {
         if !isFailing, !isUpToDate { bell.notify() }
     }
 
-    /// Cuts short a pause between attempts.
+    /// Cuts short a pause between attempts, unless the receiver asked for it.
     func tryNow() { bell.notify() }
+
+    /// Cuts short any pause, since the new settings may name another receiver.
+    func settingsChanged() {
+        earliestAttempt = .now
+        bell.notify()
+    }
 
     func stop() {
         isStopped = true
@@ -57,15 +67,23 @@ final class Courier {
             deliveries.note(name, failure: failure)
             isFailing = failure != nil
             if isFailing {
-                let timer = loop.after(pause, bell.notify)
-                await bell.wait()
-                timer.cancel()
+                // The jitter keeps a fleet's replicas from all trying at the same moment.
+                await wait(atMost: pause * Double.random(in: 0.75...1))
+                while !isStopped, ContinuousClock.now < earliestAttempt {
+                    await wait(atMost: earliestAttempt - .now + .milliseconds(1))
+                }
             } else if backlog(after: position) == 0 {
                 await bell.wait()
             }
             pause = isFailing ? min(pause * 2, Self.pauses.upperBound) : Self.pauses.lowerBound
         }
         deliveries.forget(name)
+    }
+
+    private func wait(atMost span: Duration) async {
+        let timer = loop.after(span, bell.notify)
+        await bell.wait()
+        timer.cancel()
     }
 
     private func deliverPage() async throws(Problem) {
@@ -79,10 +97,14 @@ final class Courier {
         var (rest, limit) = (entries[...], sink.batchLimit)
         while !isStopped, case let batch = rest.prefix(limit), let last = batch.last {
             do throws(DeliveryFailure) {
-                let sent = try await sink.deliver(batch.map(\.record))
-                deliveries.update(name) { $0.delivered += sent }
+                let receipt = try await sink.deliver(batch.map(\.record))
+                deliveries.update(name) { $0.delivered += receipt.delivered }
+                for rejection in receipt.rejections {
+                    deliveries.drop(rejection.count, from: name, because: rejection.reason)
+                }
             } catch {
-                guard error.isFinal else { throw error.problem }
+                if case .after(let wait) = error.retry { earliestAttempt = .now + wait }
+                guard error.retry == .never else { throw error.problem }
                 // One record that the receiver cannot take must not take its neighbours with it.
                 guard batch.count == 1 else {
                     limit = 1
@@ -92,6 +114,8 @@ final class Courier {
             }
             advance(to: last.position, past: batch.count)
             rest = rest.dropFirst(batch.count)
+            // A page can take a slow receiver minutes, and a restart repeats all that follows the bookmark.
+            if ContinuousClock.now >= nextBookmark { await storeBookmark() }
         }
     }
 
@@ -110,6 +134,7 @@ final class Courier {
             try store.moveBookmark(named: name, to: position)
         }
         storedPosition = position
+        nextBookmark = .now + Self.bookmarkInterval
     }
 
     private func backlog(after place: JournalPosition?) -> Int {

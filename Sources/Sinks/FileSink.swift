@@ -9,11 +9,11 @@ final class FileSink: Sink {
 
     init(to path: FilePath, through outlet: Outlet) { (self.path, self.outlet) = (path, outlet) }
 
-    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Int {
+    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt {
         try await blockingDelivery { [path, outlet] () throws(Problem) in
             try outlet.send([records.map(\.json).lines], to: path)
         }
-        return records.count
+        return Receipt(delivered: records.count)
     }
 }
 

@@ -87,7 +87,7 @@ private final class Couriers {
             let kept = former.removeValue(forKey: target.name)
             // Reports keep their memory of what they have sent, and read the new rules for themselves.
             if !(kept?.sink is PinReports) { kept?.sink = sink(for: target) }
-            kept?.tryNow()
+            kept?.settingsChanged()
             couriers[target.name] =
                 kept
                 ?? Courier(

@@ -7,19 +7,37 @@ final class OTLPSink: Sink {
     let batchLimit = 100
     private let receiver: MonitoringSettings.Receiver
     private let poster: Poster
+    private var lastWarning: String?
 
     init(receiver: MonitoringSettings.Receiver, poster: Poster) {
         (self.receiver, self.poster) = (receiver, poster)
     }
 
-    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Int {
+    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt {
         let resource: JSON = [
             "attributes": Self.attributes(["service.name": "pingate", "host.name": machineName])
         ]
         let scope: JSON = ["scope": ["name": "pingate"] as JSON, "logRecords": records.map(Self.logRecord)]
         let logs: JSON = ["resource": resource, "scopeLogs": [scope]]
-        try await poster.post(["resourceLogs": [logs]], to: receiver)
-        return records.count
+        let answer = try await poster.post(["resourceLogs": [logs]], to: receiver)
+        guard let partial = OTLPPartialSuccess(in: answer) else { return Receipt(delivered: records.count) }
+        let rejected = min(partial.rejectedCount, records.count)
+        guard rejected > 0 else {
+            logWarning(partial.message)
+            return Receipt(delivered: records.count)
+        }
+        // The collector does not say which records it rejected, and OTLP forbids sending the request again.
+        let explanation = partial.message.isEmpty ? "" : ": \(partial.message.quoted)"
+        let reason = "\(receiver.url.endpoint) rejected \(rejected) of \(records.count) records\(explanation)"
+        return Receipt(
+            delivered: records.count - rejected,
+            rejections: [Receipt.Rejection(count: rejected, reason: reason)])
+    }
+
+    private func logWarning(_ message: String) {
+        guard !message.isEmpty, message != lastWarning else { return }
+        lastWarning = message
+        ServerLog.write("sink-warning", level: .warning, ["sink": "otlp", "warning": message.quoted])
     }
 
     private static func logRecord(_ record: ViolationRecord) -> JSON {

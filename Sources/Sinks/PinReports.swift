@@ -29,8 +29,8 @@ final class PinReports: Sink {
 
     init(to server: Endpoint, poster: Poster) { (self.server, self.poster) = (server, poster) }
 
-    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Int {
-        var count = 0
+    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt {
+        var receipt = Receipt(delivered: 0)
         for record in records {
             let (violation, configuration) = (record.violation, poster.upstream.configuration)
             guard let host = violation.host, let port = violation.port, let chain = violation.chain else {
@@ -45,13 +45,21 @@ final class PinReports: Sink {
                     let report = Self.report(
                         on: record, to: address, under: configuration.rules.rule(for: endpoint))
                 else { continue }
-                try await poster.post(report, to: .init(url: address.url))
+                do throws(DeliveryFailure) {
+                    try await poster.post(report, to: .init(url: address.url))
+                } catch {
+                    guard error.retry == .never else { throw error }
+                    // The record's other report addresses must still hear of it.
+                    receipt.rejections.append(
+                        Receipt.Rejection(count: 1, reason: "\(error.problem), for the record \(record.id)"))
+                    continue
+                }
                 if sent.count >= Self.memoryLimit { sent.removeAll() }
                 sent[key] = record.time
-                count += 1
+                receipt.delivered += 1
             }
         }
-        return count
+        return receipt
     }
 
     /// Nil for a violation that the format does not cover.

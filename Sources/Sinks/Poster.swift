@@ -13,26 +13,36 @@ struct Poster {
     let upstream: Upstream
     let secrets: any SecretSource
 
-    func post(_ body: JSON, to receiver: MonitoringSettings.Receiver) async throws(DeliveryFailure) {
-        let status: Int
+    /// Returns the body of the receiver's answer.
+    @discardableResult
+    func post(_ body: JSON, to receiver: MonitoringSettings.Receiver) async throws(DeliveryFailure) -> [UInt8]
+    {
+        let answer: (head: ResponseHead, body: [UInt8])
         do throws(Problem) {
             var request = try OwnRequest(
                 url: receiver.url.text, body: ("application/json", Array(body.text.utf8)),
                 fields: try await fields(for: receiver))
             request.carriesSecret = receiver.token != nil
-            status = try await upstream.send(
+            answer = try await upstream.send(
                 request, as: .gateway(identity: nil), sizeLimit: 1 << 20, timeout: .seconds(15)
-            ).head.status
+            )
         } catch {
             throw DeliveryFailure(
                 problem: Problem("cannot post to \(receiver.url.endpoint): \(error)", hint: error.hint))
         }
-        guard !(200..<300).contains(status) else { return }
+        let status = answer.head.status
+        if (200..<300).contains(status) { return answer.body }
         throw DeliveryFailure(
             problem: Problem(
                 "\(receiver.url.endpoint) answered \(status)",
                 hint: "check the URL and the token; no redirect is followed"),
-            isFinal: Self.finalStatuses.contains(status))
+            retry: Self.retry(after: answer.head))
+    }
+
+    private static func retry(after head: ResponseHead) -> DeliveryFailure.Retry {
+        if finalStatuses.contains(head.status) { return .never }
+        let wait = head.fields.value(named: "Retry-After").flatMap { Duration(retryAfter: $0, at: .now) }
+        return wait.map { .after($0) } ?? .soon
     }
 
     private func fields(for receiver: MonitoringSettings.Receiver) async throws(Problem) -> [(

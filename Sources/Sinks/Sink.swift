@@ -6,12 +6,31 @@ protocol Sink: AnyObject {
     /// The most records that one delivery takes.
     var batchLimit: Int { get }
 
-    /// Returns, once the receiver has them, how many it sent. The rest were none of its business.
-    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Int
+    /// Returns once the receiver has answered for the records. None of them is then sent again.
+    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt
+}
+
+/// What became of a delivery. A record that is counted nowhere was none of the sink's business.
+struct Receipt: Equatable {
+    struct Rejection: Equatable {
+        let count: Int
+        let reason: String
+    }
+
+    var delivered: Int
+    var rejections: [Rejection] = []
 }
 
 struct DeliveryFailure: Error {
+    enum Retry: Equatable {
+        /// After the courier's usual pause.
+        case soon
+        /// The receiver has asked to be left alone for this long.
+        case after(Duration)
+        /// The receiver objects to the records themselves.
+        case never
+    }
+
     let problem: Problem
-    /// The receiver objects to the records themselves, so that trying again is no use.
-    var isFinal = false
+    var retry = Retry.soon
 }

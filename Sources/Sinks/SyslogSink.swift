@@ -9,7 +9,6 @@ final class SyslogSink: Sink {
     /// Under what rsyslog takes by default, with room for the header.
     private static let textLimit = 7600
 
-    let batchLimit = 50
     private let address: MonitoringSettings.Syslog
     private let local: Outlet
 
@@ -17,7 +16,12 @@ final class SyslogSink: Sink {
         (self.address, self.local) = (address, local)
     }
 
-    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Int {
+    /// The local socket takes or refuses each message by itself, so a batch that failed would repeat some.
+    var batchLimit: Int {
+        if case .socket = address { 1 } else { 50 }
+    }
+
+    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt {
         try await blockingDelivery { [address, local] () throws(Problem) in
             switch address {
             case .socket(let path): try local.send(records.map(Self.localMessage), to: path)
@@ -25,7 +29,7 @@ final class SyslogSink: Sink {
             case .tcp(let server): try Self.send(records.map(Self.message), to: server, over: SOCK_STREAM)
             }
         }
-        return records.count
+        return Receipt(delivered: records.count)
     }
 
     /// RFC 5424.
@@ -54,8 +58,8 @@ final class SyslogSink: Sink {
         return json.text
     }
 
-    /// Syslog has no receipts. The nearest things are a TCP server's hanging up after the last byte, and
-    /// the absence of an ICMP error.
+    /// Syslog has no receipts. The nearest things are TCP's acknowledgement of the last byte, and the
+    /// absence of an ICMP error.
     private static func send(_ messages: [[UInt8]], to server: SocketAddress, over type: __socket_type)
         throws(Problem)
     {
@@ -63,13 +67,11 @@ final class SyslogSink: Sink {
             try server.rawBytes.withConnection(type) { socket throws(SystemError) in
                 if type == SOCK_STREAM {
                     try socket.write(messages.flatMap { Array("\($0.count) ".utf8) + $0 })
-                    shutdown(socket.number, Int32(SHUT_WR))
+                    try socket.finishSending()
                 } else {
                     for message in messages { try socket.write(message) }
-                    var news = pollfd(fd: socket.number, events: 0, revents: 0)
-                    guard poll(&news, 1, 50) > 0 else { return }
+                    try socket.watchForError(during: .milliseconds(50))
                 }
-                _ = try socket.read(upTo: 1)
             }
         } catch {
             throw Problem("cannot send to syslog at \(server): \(error)", hint: "check that it listens there")

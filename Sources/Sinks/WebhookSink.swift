@@ -12,9 +12,9 @@ final class WebhookSink: Sink {
         (self.receiver, self.poster) = (receiver, poster)
     }
 
-    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Int {
+    func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt {
         for record in records { try await poster.post(Self.body(record), to: receiver) }
-        return records.count
+        return Receipt(delivered: records.count)
     }
 
     /// In a code span, and without the characters that end one or begin a link, so that a certificate's

@@ -12,16 +12,18 @@ struct CourierTests {
         let batchLimit = 10
         var outages = 0
         var received: [String] = []
+        var beforeDelivery: () -> Void = {}
 
-        func deliver(_ records: [ViolationRecord]) throws(DeliveryFailure) -> Int {
+        func deliver(_ records: [ViolationRecord]) throws(DeliveryFailure) -> Receipt {
             let details = records.map(\.violation.detail)
+            beforeDelivery()
             outages -= 1
             guard outages < 0 else { throw DeliveryFailure(problem: Problem("it is down")) }
             guard !details.contains("poison") else {
-                throw DeliveryFailure(problem: Problem("no"), isFinal: true)
+                throw DeliveryFailure(problem: Problem("no"), retry: .never)
             }
             received += details
-            return details.count
+            return Receipt(delivered: details.count)
         }
     }
 
@@ -66,6 +68,16 @@ struct CourierTests {
         try add(["later"])
         try deliver()
         #expect(receiver.received == details + ["later"])
+    }
+
+    @Test func theBookmarkMovesBeforeAPageIsFinished() throws {
+        try add((0..<20).map(String.init))
+        var unsent: [Int] = []
+        receiver.beforeDelivery = { [store] in
+            unsent.append((try? store.end().distance(from: store.bookmark(named: "test"))) ?? -1)
+        }
+        try deliver()
+        #expect(unsent == [20, 10])
     }
 
     @Test func aRecordThatIsRefusedGoesAlone() throws {

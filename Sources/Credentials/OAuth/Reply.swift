@@ -1,10 +1,10 @@
+import HTTP
 import Policy
 import Support
 
 /// What an authorization server answered.
 struct Reply {
     static let sizeLimit = 256 << 10
-    private static let longestRetryAfter = Duration.hours(1)
 
     let url: OAuthURL
     let status: Int
@@ -23,9 +23,7 @@ struct Reply {
         (self.url, self.status, self.body, self.asked, self.secrets) = (url, status, body, asked, secrets)
         members =
             Members(json: body) ?? Members(form: [FormField](formEncoded: String(savedText: body).trimmed))
-        self.retryAfter = retryAfter.flatMap { Self.delay($0, from: asked) }.map {
-            min($0, Self.longestRetryAfter)
-        }
+        self.retryAfter = retryAfter.flatMap { Duration(retryAfter: $0, at: asked) }
     }
 
     /// Some servers send an error with status 200.
@@ -60,17 +58,6 @@ struct Reply {
         let masked = String(decoding: Redactor(hiding: secrets).masking(said).prefix(2048), as: UTF8.self)
         let line = masked.split(whereSeparator: \.isWhitespace).joined(separator: " ")
         return line.isEmpty ? "" : ": " + String(line.unicodeScalars.prefix(300)).printable
-    }
-
-    /// Seconds, or a date like `Sun, 06 Nov 1994 08:49:37 GMT`.
-    private static func delay(_ text: String, from now: Timestamp) -> Duration? {
-        if let seconds = UInt32(digits: text) { return .seconds(seconds) }
-        let months = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
-        let words = text.split(separator: " ").map(String.init)
-        guard words.count == 6, let month = months.firstIndex(of: words[2]), let year = Int(digits: words[3]),
-            let day = Int(digits: words[1]).flatMap({ CalendarDay(year: year, month: month + 1, day: $0) })
-        else { return nil }
-        return Timestamp(rfc3339: "\(day)T\(words[4])Z").map { max(.zero, $0 - now) }
     }
 }
 

@@ -84,6 +84,39 @@ struct LocalSinkTests {
         }
     }
 
+    @Test func aSyslogServerThatDoesNotHangUpHasTakenTheRecord() async throws {
+        try await Lab.run { lab in
+            let port = try lab.reservePort()
+            let admin = try lab.admin()
+            try lab.deafServer(port: port, isFull: false)
+            let gateway = try lab.gateway(
+                Self.denyAll + "monitoring: {syslog: \"tcp://127.0.0.1:\(port)\"}\n" + admin.setting)
+            _ = try gateway.connect("a.test:443")
+            try admin.waitFor("sink_delivered_total{sink=\"syslog\"}", toBe: 1)
+            #expect(try admin.metric("sink_failures_total{sink=\"syslog\"}") == 0)
+        }
+    }
+
+    @Test func aSyslogServerThatHangsUpWithoutReadingHasNot() async throws {
+        try await Lab.run { lab in
+            let port = try lab.reservePort()
+            let server = """
+                import socket
+                server = socket.create_server(("127.0.0.1", \(port)))
+                print("listening", flush=True)
+                server.accept()[0].close()
+                """
+            let process = lab.keep(try Subprocess(["python3", "-c", server], in: lab.scratch.path))
+            try process.waitWhileRunning(for: "the server") { process.output.contains("listening") }
+            let admin = try lab.admin()
+            let gateway = try lab.gateway(
+                Self.denyAll + "monitoring: {syslog: \"tcp://127.0.0.1:\(port)\"}\n" + admin.setting)
+            _ = try gateway.connect("a.test:443")
+            try gateway.waitForLog("sink-failed")
+            #expect(try admin.metric("sink_delivered_total{sink=\"syslog\"}") == 0)
+        }
+    }
+
     @Test func theAccessLogAndTheCountersHaveEachRequestAndNoQuery() async throws {
         try await Lab.run { lab in
             let admin = try lab.admin()

@@ -10,6 +10,30 @@ struct ReportTests {
         return "Host: a.test\n\(name): max-age=600; includeSubDomains; \(pins); report-uri=\"\(uri)\"\n"
     }
 
+    @Test func aReportThatOneAddressRefusesStillGoesToTheNext() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let receiver = try lab.origin(
+                .init(serving: lab.root.server("r.test")), script: "body(); respond('', 400)")
+            let gateway = try lab.idleGateway()
+            let pins = [1, 2].map { "<string>\(Lab.strayPin($0).digest.base64)</string>" }.joined()
+            try lab.scratch.write(
+                "pins/a.plist",
+                """
+                <plist><dict><key>TSKConfiguration</key><dict><key>TSKPinnedDomains</key><dict><key>a.test</key><dict>
+                <key>TSKPublicKeyHashes</key><array>\(pins)</array>
+                <key>TSKReportUris</key><array><string>https://r.test/1</string><string>https://r.test/2</string></array>
+                </dict></dict></dict></dict></plist>
+                """)
+            try gateway.configure(
+                "hosts: {a.test: {connect_to: \(origin.address)}, r.test: {connect_to: \(receiver.address)}}")
+            try gateway.start()
+            try gateway.expectRefusal(gateway.connect("a.test:443"), 502, .pinMismatch)
+            try gateway.waitForLog("sink-dropped", count: 2)
+            #expect(try receiver.requests().map(\.line).sorted() == ["POST /1 HTTP/1.1", "POST /2 HTTP/1.1"])
+        }
+    }
+
     @Test func aMismatchIsReportedOnceAsRFC7469Says() async throws {
         try await Lab.run { lab in
             let served = try lab.root.server("www.a.test")

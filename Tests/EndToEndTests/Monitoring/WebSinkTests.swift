@@ -79,6 +79,51 @@ struct WebSinkTests {
         }
     }
 
+    private static func sending(_ sink: String, to receiver: Origin) -> String {
+        """
+        hosts: {a.test: {connect_to: \(receiver.address)}, b.test: {action: deny}}
+        monitoring: {\(sink): "https://a.test/"}
+
+        """
+    }
+
+    @Test(arguments: [("\"1\"", 1), ("1", 1), ("\"99\"", 1), ("\"0\"", 0), ("-1", 0)])
+    func recordsThatACollectorRejectsAreDroppedAndNotSentAgain(stated: String, rejected: Int) async throws {
+        try await Lab.run { lab in
+            let answer = #"{"partialSuccess": {"rejectedLogRecords": \#(stated), "errorMessage": "too old"}}"#
+            let collector = try lab.origin(script: "body(); respond('\(answer)')")
+            let admin = try lab.admin()
+            let gateway = try lab.gateway(Self.sending("otlp", to: collector) + admin.setting)
+            _ = try gateway.connect("b.test:443")
+            try gateway.waitForLog(rejected > 0 ? "sink-dropped" : "sink-warning")
+            try admin.waitFor("sink_delivered_total{sink=\"otlp\"}", toBe: 1 - rejected)
+            #expect(try admin.metric("sink_dropped_total{sink=\"otlp\"}") == rejected)
+            #expect(gateway.logText.contains("too old"))
+            try gateway.stop()
+            #expect(try collector.requests().count == 1)
+        }
+    }
+
+    @Test(arguments: ["otlp", "webhook"]) func retryAfterIsObeyedUntilAReload(sink: String) async throws {
+        try await Lab.run { lab in
+            let receiver = try lab.origin(
+                script: #"""
+                    body()
+                    if connection + number == 0: send('HTTP/1.1 429 Busy\r\nRetry-After: 600\r\nContent-Length: 0\r\n\r\n')
+                    else: respond('{}')
+                    """#)
+            let gateway = try lab.gateway(Self.sending(sink, to: receiver))
+            _ = try gateway.connect("b.test:443")
+            try gateway.waitForLog("sink-failed")
+            // Either of these would end an ordinary pause.
+            try gateway.store("a write", as: "any/item")
+            usleep(1_000_000)
+            #expect(try receiver.requests().count == 1)
+            #expect(try gateway.reload(Self.sending(sink, to: receiver) + "limits: {pool_size: 9}"))
+            try gateway.waitForLog("sink-recovered")
+        }
+    }
+
     @Test func aReceiverThatMissesItsPinsGetsNoTokenAndCausesNoViolation() async throws {
         try await Lab.run { lab in
             let receiver = try lab.origin()
