@@ -16,7 +16,7 @@ package final class AdminListener {
 
     private let status: GatewayStatus
     private let address: SocketAddress?
-    private let keychain: SlowReading<KeychainFacts>
+    private let keychain: KeychainMonitor
     private let expiringPins: SlowReading<[Expiry]>
     private let api: API
     private var connections = 0
@@ -36,7 +36,7 @@ package final class AdminListener {
         journal: SharedJournal
     ) {
         (self.address, self.status) = (address, status)
-        keychain = SlowReading(on: loop) { KeychainFacts(reading: keys, for: status.current, reusing: $0) }
+        keychain = KeychainMonitor(on: loop, status: status, keys: keys)
         expiringPins = SlowReading(on: loop) { _ in
             let configuration = status.current.configuration
             let hosts = try? journal.use { store throws(Problem) in
@@ -77,9 +77,9 @@ package final class AdminListener {
             return refusal
         }
         if path == "/healthz" { return LocalResponse(status: 200, reason: "OK", body: "ok\n") }
-        if path == "/readyz" { return await snapshot().readiness.response }
+        if path == "/readyz" { return await keychain.snapshot(checking: .someIdentities).readiness.response }
         let gate = Gate(listening: address, settings: status.current.configuration.monitoring.console)
-        if let refusal = await gate.refusal(of: request, token: { await keychain.read().latest?.token }) {
+        if let refusal = await gate.refusal(of: request, token: { await keychain.consoleToken() }) {
             return refusal
         }
 
@@ -104,10 +104,7 @@ package final class AdminListener {
         }
     }
 
-    private func snapshot() async -> Snapshot {
-        let reading = await keychain.read()
-        return Snapshot(of: status, keychain: reading.latest, isAgentAnswering: reading.isFresh)
-    }
+    private func snapshot() async -> Snapshot { await keychain.snapshot(checking: .allIdentities) }
 
     private func pinExpiries() async -> [Expiry] { await expiringPins.read().latest ?? [] }
 }

@@ -74,7 +74,7 @@ struct Metrics {
         add("agent_up", "1 while the key agent answers.", snapshot.keychain == nil ? 0 : 1)
         add(
             "identity_usable", "1 while an identity that the rules name is at hand and within its dates.",
-            (snapshot.keychain?.identities ?? []).map {
+            snapshot.identities.map {
                 (["identity": $0.name], Snapshot.isUsable($0.certificate) ? 1 : 0)
             })
         add("start_time_seconds", "When the proxy process started.", snapshot.started.seconds)

@@ -4,23 +4,27 @@ import Support
 /// A value that must be fetched from a disk or another process. Requests share a fetch, and none waits
 /// long for it, so health checks and scrapes are answered even when its source hangs.
 final class SlowReading<Value: Sendable> {
-    private static var patience: Duration { .seconds(2) }
-
     private let loop: EventLoop
+    private let patience: Duration
     private let fetch: @Sendable (_ earlier: Value?) -> Value
     private let changed = Signal()
     private var latest: Value?
     private var (begun, finished) = (0, 0)
 
-    init(on loop: EventLoop, fetch: @escaping @Sendable (_ earlier: Value?) -> Value) {
-        (self.loop, self.fetch) = (loop, fetch)
+    init(
+        on loop: EventLoop, patience: Duration = .seconds(2),
+        fetch: @escaping @Sendable (_ earlier: Value?) -> Value
+    ) {
+        self.loop = loop
+        self.patience = patience
+        self.fetch = fetch
     }
 
     /// It is fresh if its fetch began after this call.
     func read() async -> (latest: Value?, isFresh: Bool) {
         let wanted = begun + 1
         var isLate = false
-        let timer = loop.after(Self.patience) { [changed] in
+        let timer = loop.after(patience) { [changed] in
             isLate = true
             changed.notify()
         }

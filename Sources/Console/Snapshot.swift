@@ -20,12 +20,18 @@ struct Snapshot {
     let started: Timestamp
     /// Nil when the agent does not answer.
     let keychain: KeychainFacts?
+    /// Empty when the agent does not answer.
+    let identities: [IdentitySurvey.Finding]
     private let agentProblem: Problem?
 
-    init(of status: GatewayStatus, keychain: KeychainFacts?, isAgentAnswering: Bool) {
+    init(
+        of status: GatewayStatus, keychain: KeychainFacts?, identities: [IdentitySurvey.Finding],
+        isAgentAnswering: Bool
+    ) {
         (facts, journal, traffic) = (status.current, status.journal.counts, status.traffic.totals)
         (sinks, started) = (status.deliveries.all, status.started)
         self.keychain = isAgentAnswering && keychain?.isAgentUp == true ? keychain : nil
+        self.identities = self.keychain == nil ? [] : identities
         agentProblem =
             isAgentAnswering ? keychain?.authority.problem : Problem("the key agent does not answer")
     }
@@ -39,7 +45,7 @@ struct Snapshot {
         if let authority, authority.notAfter < .now {
             return .notReady("keychain: the CA expired on \(authority.notAfter.day)")
         }
-        let unusable = keychain?.identities.count { !Self.isUsable($0.certificate) } ?? 0
+        let unusable = identities.count { !Self.isUsable($0.certificate) }
         return .ready(
             notes: (facts.reloads.hasLastFailed ? ["on the last good configuration"] : [])
                 + (unusable > 0 ? ["with \(unusable) of its identities missing, locked or expired"] : []))
@@ -50,8 +56,8 @@ struct Snapshot {
     }
 
     var keyExpiries: [Expiry] {
-        let identities = (keychain?.identities ?? []).compactMap { name, found in
-            (try? found.get()).map { Expiry(.identity(name), of: $0) }
+        let identities = identities.compactMap { found in
+            (try? found.certificate.get()).map { Expiry(.identity(found.name), of: $0) }
         }
         return identities + (authority.map { [Expiry(.authority, of: $0)] } ?? [])
     }
@@ -68,11 +74,12 @@ struct Snapshot {
                     "the last reload failed, so the files on disk are not in force",
                     hint: "run `pingate check`"))
         }
-        for (name, found) in keychain?.identities ?? [] where agentProblem == nil && !Self.isUsable(found) {
+        for found in identities where agentProblem == nil && !Self.isUsable(found.certificate) {
             let cause =
-                found.problem
+                found.certificate.problem
                 ?? Problem("it is outside its dates", hint: "replace it with `pingate identity import`")
-            problems.append(Problem("the identity \(name.quoted) cannot be used: \(cause)", hint: cause.hint))
+            problems.append(
+                Problem("the identity \(found.name.quoted) cannot be used: \(cause)", hint: cause.hint))
         }
         if journal.waitingViolations > 0 {
             problems.append(

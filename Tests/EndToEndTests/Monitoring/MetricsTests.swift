@@ -29,6 +29,20 @@ struct MetricsTests {
         }
     }
 
+    @Test func readinessAsksAboutAFewIdentitiesAndAScrapeAboutAll() async throws {
+        try await Lab.run { lab in
+            let admin = try lab.admin()
+            let hosts = (0..<100).map { "h\($0).test: {identity: i\($0)}" }.joined(separator: ", ")
+            let gateway = try lab.gateway("hosts: {\(hosts)}\n" + admin.setting)
+            try gateway.store("a write", as: "any/item")
+            let first = try admin.get("/readyz")
+            #expect(first.status == 200)
+            #expect(first.body.split(separator: " ").compactMap { Int($0) }.allSatisfy { $0 <= 32 })
+            try admin.waitFor("identity_usable{identity=\"i99\"}", toBe: 0)
+            #expect(try admin.get("/readyz").body.contains("with 100 of its identities"))
+        }
+    }
+
     @Test func promtoolAcceptsAScrapeThatHasAllThatTheAlertsAndTheDashboardUse() async throws {
         try await Lab.run { lab in
             let (origin, admin) = try (lab.origin(), lab.admin())

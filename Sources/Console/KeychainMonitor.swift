@@ -1,0 +1,53 @@
+import EventLoop
+import PKI
+import Support
+
+/// Asks the key agent how it is doing. Whether it answers is judged apart from its identities, so that
+/// neither their number nor a slow one can make the gateway unready.
+final class KeychainMonitor {
+    enum Scope {
+        /// The same small amount of work however many identities there are.
+        case someIdentities
+        case allIdentities
+    }
+
+    private let status: GatewayStatus
+    private let survey: IdentitySurvey
+    private let agent: SlowReading<KeychainFacts>
+    private let sample: SlowReading<Void>
+    private let everything: SlowReading<Void>
+
+    init(on loop: EventLoop, status: GatewayStatus, keys: any IdentitySource) {
+        let survey = IdentitySurvey(of: keys)
+        self.status = status
+        self.survey = survey
+        agent = SlowReading(on: loop) { KeychainFacts(reading: keys, for: status.current, reusing: $0) }
+        // Half of the second that an orchestrator's probe usually allows.
+        sample = SlowReading(on: loop, patience: .milliseconds(500)) { _ in
+            if let version = try? KeychainFacts.Version(of: keys, for: status.current) {
+                survey.refreshSample(to: version)
+            }
+        }
+        everything = SlowReading(on: loop) { _ in
+            if let version = try? KeychainFacts.Version(of: keys, for: status.current) {
+                survey.refreshAll(to: version)
+            }
+        }
+    }
+
+    func consoleToken() async -> ConsoleToken? { await agent.read().latest?.token }
+
+    func snapshot(checking scope: Scope) async -> Snapshot {
+        let reading = await agent.read()
+        survey.expect(status.current.configuration.identityNames)
+        if reading.isFresh {
+            switch scope {
+            case .someIdentities: _ = await sample.read()
+            case .allIdentities: _ = await everything.read()
+            }
+        }
+        return Snapshot(
+            of: status, keychain: reading.latest, identities: survey.findings,
+            isAgentAnswering: reading.isFresh)
+    }
+}
