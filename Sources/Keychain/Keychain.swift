@@ -7,6 +7,8 @@ package final class Keychain: Sendable {
     struct State {
         var keys: Keyring
         var snapshot: Snapshot?
+        /// The fleet's keychain as it was last read. Nil when all of it must be read and checked again.
+        var sharedSnapshot: Snapshot?
         /// By their row's digest.
         var signers: [[UInt8]: OpenSigner] = [:]
         var lastProtectedUse = ContinuousClock.now
@@ -37,7 +39,7 @@ package final class Keychain: Sendable {
     {
         (self.store, self.fleet) = (store, fleet)
         self.deviceSecret = deviceSecret
-        state = Guarded(State(keys: try Keyring(opening: try store.contents().head.keyring, with: secret)))
+        state = Guarded(State(keys: try Keyring(opening: try store.head().keyring, with: secret)))
     }
 
     package init(creatingIn store: any KeychainStore, under secret: UnlockSecret, deviceSecret: Secret?)
@@ -56,7 +58,7 @@ package final class Keychain: Sendable {
 
     /// What the keychain in a store must be unlocked with.
     package static func unlockKind(of store: any KeychainStore) throws(KeychainError) -> UnlockSecret.Kind {
-        try Keyring.lock(in: try store.contents().head.keyring).kind
+        try Keyring.lock(in: try store.head().keyring).kind
     }
 
     /// Changes with every write by any process, and with every lock and unlock.
@@ -70,7 +72,10 @@ package final class Keychain: Sendable {
             if let known = state.snapshot, try store.revision() == known.head.revision {
                 return (state.keys, known)
             }
-            let snapshot = try Snapshot(of: store, keys: state.keys, earlier: state.snapshot)
+            let snapshot =
+                if let earlier = state.snapshot { try earlier.updated(from: store, keys: state.keys) } else {
+                    try Snapshot(of: store, keys: state.keys, earlier: nil)
+                }
             state.adopt(snapshot)
             return (state.keys, snapshot)
         }

@@ -26,6 +26,10 @@ import Testing
             .read(query, proof: secret), .add(item, otherwise: amendment, proof: nil),
             .update(query, amendment, proof: secret),
             .delete(query, proof: nil),
+            .addAll([
+                .item(item),
+                .identity("a", try KeyMaterial(PrivateKey(generating: .ed25519)), chain: [], .pending),
+            ]),
             .store(try KeyMaterial(PrivateKey(generating: .ed25519)), chain: [[5]], .authority, .pending),
             .attach([[6], []], toIdentity: "a"), .removeIdentity("a"),
             .requestCertificate(identity: "a", CertificateRequest(subject: "CN=a", alternativeNames: ["b"])),

@@ -8,6 +8,7 @@ import Testing
 final class MemoryStore: KeychainStore {
     let data = Guarded<(head: StoreHead, rows: [RowID: [UInt8]])>(
         (StoreHead(revision: 0, keyring: [], catalog: []), [:]))
+    let rowsRead = Guarded(0)
 
     var rows: [RowID: [UInt8]] {
         get { data.withLock { $0.rows } }
@@ -15,7 +16,18 @@ final class MemoryStore: KeychainStore {
     }
 
     func revision() -> Int { data.withLock { $0.head.revision } }
-    func contents() -> (head: StoreHead, rows: [RowID: [UInt8]]) { data.withLock { $0 } }
+    func head() -> StoreHead { data.withLock { $0.head } }
+
+    func row(_ id: RowID) -> [UInt8]? {
+        rowsRead.withLock { $0 += 1 }
+        return rows[id]
+    }
+
+    func contents() -> (head: StoreHead, rows: [RowID: [UInt8]]) {
+        let contents = data.withLock { $0 }
+        rowsRead.withLock { $0 += contents.rows.count }
+        return contents
+    }
 
     func commit(_ head: StoreHead, rows: [RowID: [UInt8]?]) -> Bool {
         data.withLock { data in

@@ -26,6 +26,9 @@ struct StoreContractTests {
         #expect(try other.commit(head(2), rows: [a: nil, b: [2]]))
         let (last, rows) = try one.contents()
         #expect(last.revision == 2 && last.keyring == [0, 2] && last.catalog.isEmpty && rows == [b: [2]])
+        #expect(try one.head() == last)
+        #expect(try one.row(a) == nil)
+        #expect(try one.row(b) == [2])
 
         guard let cluster else { return }
         try cluster.sql("UPDATE pingate.format SET version = 99")

@@ -7,7 +7,7 @@ import Support
 package struct LinkedStore: KeychainStore {
     enum Call: UInt32 {
         case revision = 1
-        case contents, commit
+        case contents, commit, head, row
     }
 
     private let socket: FilePath
@@ -18,6 +18,13 @@ package struct LinkedStore: KeychainStore {
     static func socket(in state: FilePath) -> FilePath { state.resolving("fleet/\(getppid()).sock") }
 
     package func revision() throws(KeychainError) -> Int { try ask(.revision) }
+
+    package func head() throws(KeychainError) -> StoreHead {
+        let contents: SealedRows = try ask(.head)
+        return contents.head
+    }
+
+    package func row(_ id: RowID) throws(KeychainError) -> [UInt8]? { try ask(.row, id.packed) }
 
     package func contents() throws(KeychainError) -> (head: StoreHead, rows: [RowID: [UInt8]]) {
         let contents: SealedRows = try ask(.contents)

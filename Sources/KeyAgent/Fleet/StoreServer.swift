@@ -5,6 +5,8 @@ import Support
 
 /// The other end of a `LinkedStore`.
 package struct StoreServer: Sendable {
+    private static let malformed = KeychainError(.badRequest, "the request for the database is malformed")
+
     private let store: any KeychainStore
     private let listener: Descriptor
 
@@ -48,13 +50,15 @@ package struct StoreServer: Sendable {
     private func answer(_ frame: Channel.Frame) throws(KeychainError) -> Secret {
         switch LinkedStore.Call(rawValue: frame.header.number) {
         case .revision: return try store.revision().packed
+        case .head: return SealedRows(head: try store.head(), rows: [:]).packed
+        case .row:
+            guard let id = try? RowID(unpacking: frame.body) else { throw Self.malformed }
+            return try store.row(id).packed
         case .contents:
             let (head, rows) = try store.contents()
             return SealedRows(head: head, rows: rows).packed
         case .commit, nil:
-            guard let change = try? SealedRows(unpacking: frame.body) else {
-                throw KeychainError(.badRequest, "the request for the database is malformed")
-            }
+            guard let change = try? SealedRows(unpacking: frame.body) else { throw Self.malformed }
             return try store.commit(change.head, rows: change.rows).packed
         }
     }

@@ -30,6 +30,7 @@ package enum Request: Sendable {
     case add(Item, otherwise: Amendment?, proof: Secret?)
     case update(Query, Amendment, proof: Secret?)
     case delete(Query, proof: Secret?)
+    case addAll([Addition])
 
     case store(KeyMaterial, chain: [[UInt8]], SignerName, Stage)
     case attach([[UInt8]], toIdentity: String)
@@ -67,6 +68,7 @@ extension Request: Packable {
         case .add(let item, let amendment, let proof): packer.put(22, item, amendment, proof)
         case .update(let query, let amendment, let proof): packer.put(23, query, amendment, proof)
         case .delete(let query, let proof): packer.put(24, query, proof)
+        case .addAll(let additions): packer.put(25, additions)
         case .store(let key, let chain, let name, let stage): packer.put(30, key, chain, name, stage)
         case .attach(let certificates, let name): packer.put(31, certificates, name)
         case .removeIdentity(let name): packer.put(32, name)
@@ -102,6 +104,7 @@ extension Request: Packable {
         case 22: self = try .add(next(), otherwise: next(), proof: next())
         case 23: self = try .update(next(), next(), proof: next())
         case 24: self = try .delete(next(), proof: next())
+        case 25: self = .addAll(try next())
         case 30: self = try .store(next(), chain: next(), next(), next())
         case 31: self = try .attach(next(), toIdentity: next())
         case 32: self = .removeIdentity(try next())

@@ -150,6 +150,7 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
         case .update(let query, let amendment, let proof):
             try keychain.update(query, with: amendment, for: access, proof: proof)
         case .delete(let query, let proof): try keychain.delete(query, for: access, proof: proof)
+        case .addAll(let additions): try keychain.add(additions, for: access)
         case .store(let key, let chain, let name, let stage):
             try keychain.store(key, chain: chain, as: name, stage, for: access)
         case .attach(let certificates, let name): try keychain.attach(certificates, to: name, for: access)

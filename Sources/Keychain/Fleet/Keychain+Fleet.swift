@@ -6,8 +6,10 @@ extension Keychain {
     package var isShared: Bool { fleet != nil }
 
     /// Brings the copy up to date, unless the shared keychain is still at `known`. Returns its revision.
+    /// Without `known`, it checks every row of the shared keychain, and not only those that have changed.
     package func followFleet(from known: Int? = nil) throws(KeychainError) -> Int? {
         guard let fleet else { return nil }
+        if known == nil { state.withLock { $0.sharedSnapshot = nil } }
         if let known, try fleet.revision() == known { return known }
         return try catchUp(with: fleet).head.revision
     }
@@ -22,6 +24,7 @@ extension Keychain {
         catalog.rowDigests = shared.mapValues(\.digest)
         let head = try catalog.head(revision: 1, keyring: own.snapshot.head.keyring, keys: own.keys)
         if try !fleet.commit(head, rows: shared.mapValues(\.body)) {
+            state.withLock { $0.sharedSnapshot = nil }
             _ = try sharedSnapshot(in: fleet, for: own)
         }
         return own.snapshot.entries.values.filter { !$0.isShared }.map(\.attributes)
@@ -100,16 +103,24 @@ extension Keychain {
             try catalog.head(revision: head.revision + 1, keyring: head.keyring, keys: keys), rows: rows)
     }
 
-    /// Nothing is taken from the database unless all of it is authentic.
+    /// Nothing is taken from the database unless all that was read is authentic.
     private func sharedSnapshot(in fleet: any KeychainStore, for own: Transaction) throws(KeychainError)
         -> Snapshot
     {
+        let earlier = state.withLock { $0.sharedSnapshot }
         do {
-            let shared = try Snapshot(of: fleet, keys: own.keys, earlier: own.snapshot)
-            if shared.damaged.isEmpty, shared.head.keyring == own.snapshot.head.keyring { return shared }
+            let shared =
+                if let earlier { try earlier.updated(from: fleet, keys: own.keys) } else {
+                    try Snapshot(of: fleet, keys: own.keys, earlier: own.snapshot)
+                }
+            if shared.damaged.isEmpty, shared.head.keyring == own.snapshot.head.keyring {
+                state.withLock { $0.sharedSnapshot = shared }
+                return shared
+            }
         } catch {
             guard error.status == .damaged else { throw error }
         }
+        state.withLock { $0.sharedSnapshot = nil }
         throw KeychainError(
             .damaged, "the database holds another keychain than this replica's, or it was tampered with",
             hint:

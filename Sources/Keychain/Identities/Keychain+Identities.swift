@@ -60,20 +60,7 @@ extension Keychain {
         _ key: KeyMaterial, chain: [[UInt8]], as name: SignerName, _ stage: Stage = .current,
         for access: Access
     ) throws(KeychainError) {
-        try write(for: access) { transaction in
-            let old = transaction.entries(matching: name.query()).first?.attributes
-            var item = key.item(name.itemClass, name.fields(stage), replacing: old, for: access)
-            item.attributes.chain = chain
-            try item.attributes.validateSigner()
-            if name == .authority, stage == .pending,
-                [stage, .previous].contains(where: { transaction.authority($0) != nil })
-            {
-                throw KeychainError(
-                    .duplicateItem, "a rotation of the CA is under way",
-                    hint: "`pingate ca activate` goes on with it; `pingate ca retire` ends it")
-            }
-            try transaction.put(item)
-        }
+        try write(for: access) { try $0.store(key, chain: chain, as: name, stage) }
     }
 
     /// Joins an issued certificate to the key that the keychain holds for it, and puts the two in use.
@@ -110,5 +97,24 @@ extension Keychain {
             if found.isEmpty { _ = try transaction.entry(matching: query) }
             for entry in found { try transaction.remove(entry) }
         }
+    }
+}
+
+extension Transaction {
+    mutating func store(_ key: KeyMaterial, chain: [[UInt8]], as name: SignerName, _ stage: Stage)
+        throws(KeychainError)
+    {
+        let old = entries(matching: name.query()).first?.attributes
+        var item = key.item(name.itemClass, name.fields(stage), replacing: old, for: access)
+        item.attributes.chain = chain
+        try item.attributes.validateSigner()
+        if name == .authority, stage == .pending,
+            [stage, .previous].contains(where: { authority($0) != nil })
+        {
+            throw KeychainError(
+                .duplicateItem, "a rotation of the CA is under way",
+                hint: "`pingate ca activate` goes on with it; `pingate ca retire` ends it")
+        }
+        try put(item)
     }
 }

@@ -66,17 +66,7 @@ extension Keychain {
     package func add(_ item: Item, otherwise: Amendment? = nil, for access: Access, proof: Secret? = nil)
         throws(KeychainError)
     {
-        guard !item.attributes.itemClass.isSigner else {
-            throw KeychainError(
-                .parameter, "this cannot add an identity", hint: "use `pingate identity import`")
-        }
-        try write(for: access, proof: proof) { transaction in
-            guard let existing = transaction.entries(matching: Query(exactly: item.attributes)).first else {
-                return try transaction.put(item)
-            }
-            guard let otherwise else { throw existing.attributes.duplicate }
-            try transaction.apply(otherwise, to: existing)
-        }
+        try write(for: access, proof: proof) { try $0.add(item, otherwise: otherwise) }
     }
 
     package func update(_ query: Query, with amendment: Amendment, for access: Access, proof: Secret? = nil)
@@ -98,6 +88,18 @@ extension Keychain {
 }
 
 extension Transaction {
+    mutating func add(_ item: Item, otherwise: Amendment?) throws(KeychainError) {
+        guard !item.attributes.itemClass.isSigner else {
+            throw KeychainError(
+                .parameter, "this cannot add an identity", hint: "use `pingate identity import`")
+        }
+        guard let existing = entries(matching: Query(exactly: item.attributes)).first else {
+            return try put(item)
+        }
+        guard let otherwise else { throw existing.attributes.duplicate }
+        try apply(otherwise, to: existing)
+    }
+
     fileprivate mutating func apply(_ amendment: Amendment, to entry: Snapshot.Entry) throws(KeychainError) {
         var attributes = entry.attributes
         if attributes.isDerived,

@@ -17,7 +17,7 @@ package struct RowID: Hashable, Comparable, Sendable, Packable, JSONString {
 }
 
 /// What a store holds besides its rows.
-package struct StoreHead: Sendable {
+package struct StoreHead: Sendable, Equatable {
     /// Grows by one with each commit.
     package let revision: Int
     package internal(set) var keyring: [UInt8]
@@ -34,6 +34,11 @@ package struct StoreHead: Sendable {
 package protocol KeychainStore: Sendable {
     /// Cheap: it is asked before every use of the keychain.
     func revision() throws(KeychainError) -> Int
+
+    func head() throws(KeychainError) -> StoreHead
+
+    /// One row's body, or nil if there is no such row.
+    func row(_ id: RowID) throws(KeychainError) -> [UInt8]?
 
     /// Everything, as of one moment.
     func contents() throws(KeychainError) -> (head: StoreHead, rows: [RowID: [UInt8]])

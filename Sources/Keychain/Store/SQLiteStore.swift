@@ -41,21 +41,20 @@ package final class SQLiteStore: KeychainStore {
         }
     }
 
-    package func revision() throws(KeychainError) -> Int {
-        do {
-            return try reader.withLock { database throws(Problem) in try Self.revision(of: database) }
-        } catch {
-            throw Self.classify(error)
+    package func revision() throws(KeychainError) -> Int { try read(Self.revision) }
+
+    package func head() throws(KeychainError) -> StoreHead { try read(Self.head) }
+
+    package func row(_ id: RowID) throws(KeychainError) -> [UInt8]? {
+        try read { database throws(Problem) in
+            try database.value(
+                "SELECT CAST(body AS BLOB) FROM items WHERE id = \(id.bytes)", as: [UInt8].self)
         }
     }
 
     package func contents() throws(KeychainError) -> (head: StoreHead, rows: [RowID: [UInt8]]) {
-        do {
-            return try reader.withLock { database throws(Problem) in
-                try database.readTransaction { () throws(Problem) in try Self.contents(of: database) }
-            }
-        } catch {
-            throw Self.classify(error)
+        try read { database throws(Problem) in
+            try database.readTransaction { () throws(Problem) in try Self.contents(of: database) }
         }
     }
 
@@ -83,15 +82,28 @@ package final class SQLiteStore: KeychainStore {
         }
     }
 
+    private func read<Value: Sendable>(_ work: @Sendable (Database) throws(Problem) -> Value)
+        throws(KeychainError) -> Value
+    {
+        do { return try reader.withLock { database throws(Problem) in try work(database) } } catch {
+            throw Self.classify(error)
+        }
+    }
+
     private static func revision(of database: Database) throws(Problem) -> Int {
         try database.value("SELECT revision FROM head", as: Int.self) ?? 0
     }
 
-    private static func contents(of database: Database) throws(Problem) -> (StoreHead, [RowID: [UInt8]]) {
+    private static func head(of database: Database) throws(Problem) -> StoreHead {
         let heads = try database.query("SELECT revision, keyring, catalog FROM head") { row throws(Problem) in
             StoreHead(revision: try row.next(), keyring: try row.next(), catalog: try row.next())
         }
         guard let head = heads.first else { throw database.damage("it has no keyring") }
+        return head
+    }
+
+    private static func contents(of database: Database) throws(Problem) -> (StoreHead, [RowID: [UInt8]]) {
+        let head = try head(of: database)
         // The casts leave a row of the wrong type to be reported alone, like any other damaged one.
         let rows = try database.query("SELECT CAST(id AS BLOB), CAST(body AS BLOB) FROM items") {
             row throws(Problem) in (RowID(try row.next()), try row.next([UInt8].self))

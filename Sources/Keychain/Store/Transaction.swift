@@ -15,7 +15,9 @@ struct Transaction {
     private(set) var hasNewKeys = false
 
     func entries(matching query: Query) -> [Snapshot.Entry] {
-        snapshot.entries.values.filter { query.matches($0.attributes) && access.covers($0.attributes) }
+        snapshot.candidates(for: query).filter {
+            query.matches($0.attributes) && access.covers($0.attributes)
+        }
     }
 
     /// The one item that the query means.
@@ -57,7 +59,7 @@ struct Transaction {
         let kin = Query(item.attributes.itemClass, [.label: item.attributes.name])
         let holders =
             item.attributes.itemClass.isSigner
-            ? snapshot.entries.values.map(\.attributes).filter(kin.matches) : []
+            ? snapshot.candidates(for: kin).map(\.attributes).filter(kin.matches) : []
         guard ([item.attributes] + holders).allSatisfy(access.covers) else {
             throw KeychainError(
                 .missingEntitlement, "this user is not in the access group of \(item.attributes.name.quoted)",
@@ -74,12 +76,10 @@ struct Transaction {
 
     private mutating func write(_ sealed: SealedItem, _ attributes: Attributes, id: RowID) {
         let body = sealed.packed.exposed
-        let digest = body.sha256
         changedRows[id] = body
-        snapshot.catalog.rowDigests[id] = digest
-        snapshot.entries[id] = Snapshot.Entry(
-            id: id, attributes: attributes, sealed: sealed, digest: digest, size: body.count)
-        snapshot.damaged.remove(id)
+        snapshot.insert(
+            Snapshot.Entry(
+                id: id, attributes: attributes, sealed: sealed, digest: body.sha256, size: body.count))
     }
 
     /// Moves every item's key under a new class key. Returns the items that could not be moved, and are gone.
@@ -113,9 +113,7 @@ struct Transaction {
     /// Deletes a row without asking anything of the caller.
     mutating func discard(_ id: RowID) {
         changedRows.updateValue(nil, forKey: id)
-        snapshot.catalog.rowDigests[id] = nil
-        snapshot.entries[id] = nil
-        snapshot.damaged.remove(id)
+        snapshot.remove(id)
     }
 
     func checkLimits() throws(KeychainError) {
