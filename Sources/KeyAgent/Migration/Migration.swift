@@ -10,7 +10,7 @@ package struct Migration {
         let file: FilePath
         let contents: [UInt8]
         /// What is left of it afterwards; nil for nothing.
-        var remainder: String?
+        var remainder: [UInt8]?
         /// Why it must stay as it is.
         var reasonToKeep: String?
     }
@@ -60,7 +60,8 @@ package struct Migration {
         let contents = try path.read(limit: Self.fileLimit)
         guard !Self.isKeyFile(path, contents) else { return try addKeyFiles([path], password: password) }
         let settings = try SettingsFile(contents, from: path)
-        let taken = settings.values.filter { only.isEmpty || only.contains($0.key) }
+        let (taken, remarks) = try settings.values(only: only)
+        warnings += remarks
         for (name, value) in taken.sorted(by: { $0.key < $1.key }) {
             add(
                 Item(
@@ -68,11 +69,13 @@ package struct Migration {
                     value: Secret(value)))
         }
         guard !taken.isEmpty else { return warnings.append(Problem("nothing was taken from \(path)")) }
-        let isPartial = taken.count < settings.values.count && settings.dotEnv == nil
-        originals.append(
-            Original(
-                file: path, contents: contents, remainder: settings.dotEnv?.text(without: Set(taken.keys)),
-                reasonToKeep: isPartial ? "it holds other values too" : nil))
+        var original = Original(file: path, contents: contents)
+        switch settings.remainder(without: Set(taken.keys)) {
+        case .nothing: break
+        case .contents(let remainder): original.remainder = remainder
+        case .inseparable: original.reasonToKeep = "it holds other values too"
+        }
+        originals.append(original)
     }
 
     package func check(against keychain: any KeychainService, replacing: Bool) throws {
@@ -100,15 +103,7 @@ package struct Migration {
     }
 
     package mutating func store(in keychain: any KeychainService) throws {
-        for item in items {
-            try keychain.perform(
-                .add(
-                    item, otherwise: Amendment(value: item.attributes.isDerived ? nil : item.value),
-                    proof: nil))
-        }
-        for key in keys {
-            try keychain.perform(.store(key.material, chain: key.chain, .identity(key.name), key.stage))
-        }
+        for batch in batches { try keychain.perform(.addAll(batch)) }
         guard try items.allSatisfy({ try holds($0, keychain) }),
             try keys.allSatisfy({ try holds($0, keychain) })
         else {
@@ -133,6 +128,24 @@ package struct Migration {
         return outcome
     }
 
+    /// Everything to be stored, in as few requests as an access group's user may send it in.
+    private var batches: [[Addition]] {
+        let additions =
+            items.map(Addition.item) + keys.map { .identity($0.name, $0.material, chain: $0.chain, $0.stage) }
+        var batches: [[Addition]] = []
+        var room = 0
+        for addition in additions {
+            let size = addition.packed.count
+            if size > room {
+                batches.append([])
+                room = FrameHeader.userLimit / 2
+            }
+            batches[batches.count - 1].append(addition)
+            room -= size
+        }
+        return batches
+    }
+
     private static func clear(_ original: Original) throws(Problem) {
         var status = stat()
         if let reason = original.reasonToKeep { throw Problem(reason) }
@@ -148,7 +161,7 @@ package struct Migration {
             guard unlink(original.file.text) == 0 else { throw Problem("\(SystemError.last)") }
             return
         }
-        try original.file.replace(with: Array(remainder.utf8), permissions: status.st_mode & 0o777)
+        try original.file.replace(with: remainder, permissions: status.st_mode & 0o777)
         lchown(original.file.text, status.st_uid, status.st_gid)
     }
 
@@ -170,16 +183,20 @@ package struct Migration {
                 continue
             }
             found.append((file, parts))
-            originals.append(
-                Original(
-                    file: file, contents: contents,
-                    reasonToKeep: parts.hasOtherBlocks ? "it holds other PEM blocks too" : nil))
+            var original = Original(file: file, contents: contents)
+            if Self.hasTextOutsideBlocks(contents) {
+                original.reasonToKeep = "it holds text outside its PEM blocks"
+            }
+            if parts.hasOtherBlocks { original.reasonToKeep = "it holds other PEM blocks too" }
+            originals.append(original)
         }
-        var certificates = found.flatMap(\.parts.certificates)
-        let pool = certificates
+        let certificates = found.flatMap(\.parts.certificates).distinct
+        let chains = ChainFinder(among: certificates)
+        var knownKeys = Set(keys.map(\.publicKey))
+        var inChains: Set<Certificate> = []
         for (file, parts) in found {
-            for key in parts.keys where !keys.contains(where: { $0.publicKey == key.publicKey.der }) {
-                let chain = Certificate.chain(for: key.publicKey, among: pool) ?? []
+            for key in parts.keys where knownKeys.insert(key.publicKey.der).inserted {
+                let chain = chains.chain(for: key.publicKey)
                 var material = try KeyMaterial(key)
                 (material.group, material.protection, material.isExportable) = (
                     group, protection, keysAreExportable
@@ -188,10 +205,10 @@ package struct Migration {
                     FoundKey(
                         name: file.stem, material: material, publicKey: key.publicKey.der,
                         chain: chain.map(\.der)))
-                certificates.removeAll(where: chain.contains)
+                inChains.formUnion(chain)
             }
         }
-        for certificate in certificates.distinct {
+        for certificate in certificates where !inChains.contains(certificate) {
             add(
                 Item(
                     certificate: certificate,
@@ -218,6 +235,14 @@ package struct Migration {
         KeychainError(
             .duplicateItem, "the keychain has another \(name.quoted) already",
             hint: "nothing was stored; add --replace to overwrite it")
+    }
+
+    /// Such text may be a secret too, and is not stored.
+    private static func hasTextOutsideBlocks(_ contents: [UInt8]) -> Bool {
+        let pieces = String(savedText: contents).split(separator: "-----", omittingEmptySubsequences: false)
+        // Each block makes four pieces: what precedes it, its first label, its data and its last label.
+        return pieces.count > 1
+            && stride(from: 0, to: pieces.count, by: 4).contains { !pieces[$0].allSatisfy(\.isWhitespace) }
     }
 
     private static func isKeyFile(_ file: FilePath, _ contents: [UInt8]) -> Bool {

@@ -165,6 +165,19 @@ import Testing
         }
     }
 
+    @Test(arguments: ["A=1\nURL=db://app:${A}@db\n", "{\"A\": \"old\",\n\"A\": \"new\"}"])
+    func aMigrationThatCannotBeExactStoresAndRemovesNothing(contents: String) async throws {
+        try await Lab.run { lab in
+            try lab.succeed("init")
+            try lab.scratch.write("app", contents)
+            let outcome = try lab.command("keychain migrate app --remove")
+            #expect(outcome.status != 0)
+            #expect(outcome.errors.contains("app:2"))
+            #expect(try lab.scratch.read("app") == contents)
+            #expect(try lab.command("keychain get app/A --json").codes == [1, -25300])
+        }
+    }
+
     @Test func migrationRemovesOnlyWhatItStoredAndOnlyWhenAsked() async throws {
         try await Lab.run { lab in
             try lab.succeed("init")
