@@ -47,6 +47,9 @@ package final class Forwarder: Sendable {
 
     package func identitiesChanged() { couriers.post { $0.identitiesChanged() } }
 
+    /// Leaves the sending to a successor. It reads the same journal, so both would send every record.
+    package func handOver() { couriers.post { $0.stop() } }
+
     /// Gives the sinks that are working a moment to catch up. The rest waits for the next start.
     package func finish() {
         let done = DispatchSemaphore(value: 0)
@@ -101,6 +104,11 @@ private final class Couriers {
     func identitiesChanged() {
         poster.upstream.identitiesChanged()
         for courier in couriers.values { courier.tryNow() }
+    }
+
+    func stop() {
+        for courier in couriers.values { courier.stop() }
+        couriers = [:]
     }
 
     func catchUp(then done: @escaping @Sendable () -> Void) {

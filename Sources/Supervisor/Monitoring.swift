@@ -54,6 +54,8 @@ final class Monitoring: Sendable {
 
     func identitiesChanged() { forwarder.identitiesChanged() }
 
+    func handOver() { forwarder.handOver() }
+
     func close() {
         journal.close()
         forwarder.finish()

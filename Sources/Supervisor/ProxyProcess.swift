@@ -71,6 +71,7 @@ package final class ProxyProcess {
             case .start, .drain, .handOver:
                 if case .handOver = order {
                     process.admin.post { $0.acceptor?.stop() }
+                    process.monitoring.handOver()
                 } else {
                     process.monitoring.status.update { $0.isDraining = true }
                 }

@@ -46,6 +46,34 @@ struct LocalSinkTests {
         }
     }
 
+    @Test func aProcessThatHasHandedOverLeavesTheSinksToItsSuccessor() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin(script: "note('asked'); wait('answer'); respond('ok')")
+            let gateway = try lab.idleGateway()
+            try gateway.configure(
+                """
+                hosts: {a.test: {connect_to: \(origin.address)}, b.test: {action: deny}}
+                monitoring: {file: out.jsonl}
+                """)
+            let old = try Subprocess([Project.binary.text, "serve"], in: lab.scratch.path)
+            // The successor stays in the process group that the test started.
+            defer { kill(-old.id, SIGKILL) }
+            try waitUntil("the gateway") { old.errors.contains("serving") }
+            let unfinished = try gateway.tunnel()
+            try unfinished.send("GET / HTTP/1.1\r\nHost: a.test\r\n\r\n")
+            _ = try origin.note("asked")
+            old.send(signal: SIGUSR2)
+            try waitUntil("the hand-over") { old.errors.contains("draining") }
+
+            _ = try gateway.connect("b.test:443")
+            _ = try lab.jsonLines("out.jsonl", atLeast: 1)
+            try origin.release("answer")
+            #expect(try unfinished.response().status == 200)
+            #expect(try old.wait().status == 0)
+            #expect(try lab.jsonLines("out.jsonl", atLeast: 1).count == 1)
+        }
+    }
+
     @Test func rsyslogReadsEachTransport() async throws {
         try await Lab.run { lab in
             let (port, folder) = (try lab.reservePort(), lab.scratch.path)
