@@ -16,14 +16,14 @@ package struct ConfinementProfile: Sendable {
     let writable: [FilePath]
     let hidden: [FilePath]
 
-    /// A folder stands for all beneath it, and a path that does not exist is passed over. System libraries
-    /// and the resolver's files are always readable. `hidden` names the files that must be out of reach;
-    /// any that can still be opened afterwards is reported as a gap.
+    /// A folder stands for all beneath it, and a path that does not exist is passed over. A file is granted as
+    /// it is now: one that later takes its name cannot be opened. System libraries are always readable.
+    /// `hidden` names the files that must be out of reach; any that can still be opened is reported as a gap.
     package init(_ role: Role, readable: [FilePath] = [], writable: [FilePath] = [], hidden: [FilePath] = [])
     {
         self.role = role
         self.readable =
-            readable + Self.systemFiles + (role == .agent ? [] : Self.resolverFiles)
+            readable + Self.systemFiles + (role == .fleet ? Self.resolverFiles : [])
             + (role == .proxy ? [] : Self.accountFiles)
         self.writable = writable + ["/dev/null"]
         self.hidden = hidden
@@ -35,6 +35,10 @@ package struct ConfinementProfile: Sendable {
         "/etc/nsswitch.conf", "/etc/ssl/openssl.cnf", "/dev/urandom", "/sys/devices/system/cpu",
     ]
 
-    private static let resolverFiles: [FilePath] = ["/etc/resolv.conf", "/etc/hosts", "/etc/host.conf"]
+    /// What glibc reads to resolve the database's name. The proxy is sent the text of those that it needs.
+    package static let resolverFiles: [FilePath] = [
+        "/etc/resolv.conf", "/etc/hosts", "/etc/host.conf", "/etc/nsswitch.conf",
+    ]
+
     private static let accountFiles: [FilePath] = ["/etc/passwd", "/etc/group"]
 }

@@ -3,23 +3,6 @@ import Policy
 import Support
 import Upstream
 
-package struct ReloadHistory: Codable, Sendable {
-    package private(set) var successes = 0
-    package private(set) var failures = 0
-    /// While this is set, the files on disk are not the rules being served.
-    package private(set) var hasLastFailed = false
-
-    package init() {}
-
-    /// Counts the configurations served, from 1.
-    package var generation: Int { successes + 1 }
-
-    package mutating func note(succeeded: Bool) {
-        if succeeded { successes += 1 } else { failures += 1 }
-        hasLastFailed = !succeeded
-    }
-}
-
 /// How the gateway is doing, for any thread to update and the admin listener to read.
 package final class GatewayStatus: Sendable {
     package struct Facts: Sendable {

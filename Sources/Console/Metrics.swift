@@ -83,7 +83,11 @@ struct Metrics {
             [(["result": "success"], reloads.successes), (["result": "failure"], reloads.failures)])
         add(
             "config_last_reload_successful", "0 while the files on disk are not the rules being served.",
-            reloads.hasLastFailed ? 0 : 1)
+            reloads.notInForce == nil ? 1 : 0)
+        let reasons = reloads.notInForce?.obstacles.map(\.reason) ?? []
+        add(
+            "config_not_in_force", "1 for each reason why the files on disk are not the rules being served.",
+            ReloadObstacle.Reason.allCases.map { (["reason": $0.rawValue], reasons.contains($0) ? 1 : 0) })
         add("config_generation", "How many configurations have been served.", reloads.generation)
     }
 

@@ -47,7 +47,7 @@ struct Snapshot {
         }
         let unusable = identities.count { !Self.isUsable($0.certificate) }
         return .ready(
-            notes: (facts.reloads.hasLastFailed ? ["on the last good configuration"] : [])
+            notes: (facts.reloads.notInForce != nil ? ["on the last good configuration"] : [])
                 + (unusable > 0 ? ["with \(unusable) of its identities missing, locked or expired"] : []))
     }
 
@@ -68,12 +68,7 @@ struct Snapshot {
         if case .notReady(let reason) = readiness {
             problems.append(Problem("not ready: \(reason)", hint: agentProblem?.hint))
         }
-        if facts.reloads.hasLastFailed {
-            problems.append(
-                Problem(
-                    "the last reload failed, so the files on disk are not in force",
-                    hint: "run `pingate check`"))
-        }
+        problems += facts.reloads.notInForce?.problems ?? []
         for found in identities where agentProblem == nil && !Self.isUsable(found.certificate) {
             let cause =
                 found.certificate.problem
@@ -111,6 +106,7 @@ struct Snapshot {
         return [
             "ready": readiness.isReady, "time": Timestamp.now, "started": started,
             "generation": facts.reloads.generation,
+            "not_in_force": facts.reloads.notInForce.map { JSON.object($0.fields) },
             "problems": problems.map { ["message": $0.message, "hint": $0.hint] as JSON }, "sinks": sinks,
             "violations_waiting": journal.waitingViolations, "violations_lost": journal.lostViolations,
             "kinds": ViolationKind.allCases,

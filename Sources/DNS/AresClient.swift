@@ -6,7 +6,7 @@ import Support
 
 /// A c-ares channel driven by a loop.
 final class AresClient {
-    typealias Answer = Result<(addresses: [IPAddress], lifetime: Duration), ResolutionFailure>
+    enum Family: CaseIterable { case ipv4, ipv6 }
 
     private final class Query {
         let client: AresClient
@@ -38,47 +38,56 @@ final class AresClient {
         }
     }
 
-    private static let addressLimit = 32
+    /// For each family.
+    private static let addressLimit = 16
 
     private let sockets: Sockets
     private var channel: OpaquePointer?
     private var timer: Timer?
 
-    init(on loop: EventLoop, servers: [SocketAddress], readsHostsFile: Bool) throws(ResolutionFailure) {
+    init(on loop: EventLoop, settings: ResolverSettings) throws(ResolutionFailure) {
         sockets = Sockets(loop: loop)
         sockets.client = self
         var options = ares_options()
-        // One dot is enough to ask for a name as it is, whatever a cluster's resolv.conf prefers.
-        (options.timeout, options.tries, options.ndots) = (1500, 2, 1)
-        options.lookups = strdup(readsHostsFile ? "fb" : "b")
+        options.timeout = 1500
+        options.tries = 2
+        options.flags = settings.usesTCP ? ARES_FLAG_USEVC : 0
+        // c-ares only asks servers. It reads no file, and has no search list of its own.
+        options.lookups = strdup("b")
         defer { free(options.lookups) }
+        options.resolvconf_path = strdup("/dev/null")
+        defer { free(options.resolvconf_path) }
         options.sock_state_cb_data = Unmanaged.passUnretained(sockets).toOpaque()
         options.sock_state_cb = { context, socket, reads, writes in
             let interest = Readiness(reads: reads != 0, writes: writes != 0)
             owner(Sockets.self, of: context)?.watch(socket, for: interest)
         }
-        let chosen =
-            ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_NDOTS | ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB
-        var status = ares_init_options(&channel, &options, chosen | (servers.isEmpty ? 0 : ARES_OPT_DOMAINS))
-        if status == shim_ares_success, !servers.isEmpty {
-            status = ares_set_servers_ports_csv(channel, servers.map(\.description).joined(separator: ","))
+        var chosen = ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB
+        chosen |= ARES_OPT_DOMAINS | ARES_OPT_RESOLVCONF
+        if settings.usesTCP { chosen |= ARES_OPT_FLAGS }
+        if settings.rotatesServers { chosen |= ARES_OPT_ROTATE }
+        var status = ares_init_options(&channel, &options, chosen)
+        if status == shim_ares_success {
+            let servers = settings.servers.map(\.description).joined(separator: ",")
+            status = ares_set_servers_ports_csv(channel, servers)
         }
         guard status == shim_ares_success else { throw Self.failure(status) }
     }
 
     deinit { if let channel { ares_destroy(channel) } }
 
-    func look(up host: HostName, completion: @escaping (Answer) -> Void) {
+    func look(up host: HostName, in family: Family, completion: @escaping (Answer) -> Void) {
         var hints = ares_addrinfo_hints()
-        (hints.ai_family, hints.ai_socktype) = (AF_UNSPEC, Int32(SOCK_STREAM.rawValue))
+        hints.ai_family = family == .ipv4 ? AF_INET : AF_INET6
+        hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
         let finish: ares_addrinfo_callback = { context, status, _, result in
             defer { if let result { ares_freeaddrinfo(result) } }
             guard let context else { return }
             let query = Unmanaged<Query>.fromOpaque(context).takeRetainedValue()
-            query.completion(AresClient.answer(status, result?.pointee.nodes))
+            query.completion(AresClient.answer(status, result?.pointee))
         }
         let query = Unmanaged.passRetained(Query(client: self, completion: completion))
-        ares_getaddrinfo(channel, host.text, nil, &hints, finish, query.toOpaque())
+        ares_getaddrinfo(channel, host.text + ".", nil, &hints, finish, query.toOpaque())
         scheduleRetry()
     }
 
@@ -98,19 +107,26 @@ final class AresClient {
         timer = sockets.loop.after(delay) { [self] in process(ARES_SOCKET_BAD, .nothing) }
     }
 
-    private static func answer(_ status: Int32, _ first: UnsafeMutablePointer<ares_addrinfo_node>?) -> Answer
-    {
+    private static func answer(_ status: Int32, _ result: ares_addrinfo?) -> Answer {
         guard status == shim_ares_success else { return .failure(failure(status)) }
-        let nodes = first.map { Array(sequence(first: $0) { $0.pointee.ai_next }.prefix(addressLimit)) } ?? []
+        guard let first = result?.nodes else { return .failure(.noAddress) }
+        let nodes = Array(sequence(first: first) { $0.pointee.ai_next }.prefix(addressLimit))
+        let aliases = result?.cnames.map { Array(sequence(first: $0) { $0.pointee.next }) } ?? []
         let addresses = nodes.compactMap { $0.pointee.ai_addr.flatMap { SocketAddress(raw: $0) }?.ip }
-        guard let seconds = nodes.map(\.pointee.ai_ttl).min(), !addresses.isEmpty else {
-            return .failure(ResolutionFailure(reason: "it has no address", timedOut: false))
-        }
-        return .success((addresses, .seconds(seconds)))
+        let lifetimes = nodes.map(\.pointee.ai_ttl) + aliases.map(\.pointee.ttl)
+        guard let seconds = lifetimes.min(), !addresses.isEmpty else { return .failure(.noAddress) }
+        return .success(Resolution(addresses: addresses, lifetime: .seconds(seconds)))
     }
 
     private static func failure(_ status: Int32) -> ResolutionFailure {
-        ResolutionFailure(
-            reason: String(cString: ares_strerror(status)), timedOut: status == shim_ares_timeout)
+        let cause: ResolutionFailure.Cause =
+            switch status {
+            case shim_ares_not_found: .noSuchName
+            case shim_ares_no_data: .noAddress
+            case shim_ares_timeout: .timeout
+            default: .serverFailure
+            }
+        if cause == .noAddress { return .noAddress }
+        return ResolutionFailure(cause: cause, reason: String(cString: ares_strerror(status)))
     }
 }

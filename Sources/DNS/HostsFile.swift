@@ -15,5 +15,12 @@ package struct HostsFile: Equatable, Sendable {
         }
     }
 
+    /// `localhost` is this machine even where the file does not say so (RFC 6761).
+    var includingLocalhost: HostsFile {
+        var file = self
+        file.addresses.merge(HostsFile(Array("127.0.0.1 localhost".utf8)).addresses) { stated, _ in stated }
+        return file
+    }
+
     subscript(host: HostName) -> [IPAddress]? { addresses[host] }
 }

@@ -2,11 +2,6 @@ import Addresses
 import EventLoop
 import Support
 
-package struct ResolutionFailure: Error, Sendable {
-    package let reason: String
-    package let timedOut: Bool
-}
-
 /// Names to addresses for one loop: cached for their TTL, with one query at a time for each name.
 package final class Resolver {
     private final class Entry {
@@ -21,6 +16,8 @@ package final class Resolver {
     private let servers: [SocketAddress]
     private let hosts: HostsFile?
     private let cacheLimit: Int
+    /// The version of the system's files that `client` and `entries` come from.
+    private var system: SystemResolver?
     private var client: AresClient?
     private var entries: [HostName: Entry] = [:]
 
@@ -34,26 +31,46 @@ package final class Resolver {
 
     package func addresses(of host: HostName) async throws(ResolutionFailure) -> [IPAddress] {
         if let known = host.address.map({ [$0] }) ?? hosts?[host] { return known }
+        if hosts == nil, let known = SystemResolver.current.hosts[host] { return known }
+        let settings = currentSettings()
         let entry =
-            if let cached = entries[host], loop.now < cached.expires { cached } else { try query(host) }
+            if let cached = entries[host], loop.now < cached.expires {
+                cached
+            } else {
+                try query(host, with: settings)
+            }
         while true {
             if let answer = entry.answer { return try answer.get() }
             await entry.answered.wait()
         }
     }
 
-    private func query(_ host: HostName) throws(ResolutionFailure) -> Entry {
-        if client == nil { client = try AresClient(on: loop, servers: servers, readsHostsFile: hosts == nil) }
+    /// Forgets what earlier versions of the system's files led to. Queries under way run to their end.
+    private func currentSettings() -> ResolverSettings {
+        guard servers.isEmpty else { return ResolverSettings(servers: servers) }
+        let current = SystemResolver.current
+        if current !== system {
+            system = current
+            client = nil
+            entries.removeAll()
+        }
+        return current.settings
+    }
+
+    private func query(_ host: HostName, with settings: ResolverSettings) throws(ResolutionFailure) -> Entry {
+        let client = if let client { client } else { try AresClient(on: loop, settings: settings) }
+        self.client = client
         if entries.count >= cacheLimit { entries.removeAll() }
         let entry = Entry()
         entries[host] = entry
-        client?.look(up: host) { [loop] result in
+        let lookup = Lookup(of: settings.candidates(for: host), with: client, on: loop) { [loop] result in
             let lifetime = (try? result.get().lifetime) ?? .zero
             entry.expires =
                 loop.now + min(max(lifetime, Self.lifetimes.lowerBound), Self.lifetimes.upperBound)
             entry.answer = result.map(\.addresses)
             entry.answered.notify()
         }
+        lookup.start()
         return entry
     }
 }

@@ -15,10 +15,10 @@ package struct Configuration: Sendable {
     package let dns: DNSSettings
     /// Nil when re-probing is off.
     package let probeInterval: Duration?
-    package let callers: CallerTable
+    package internal(set) var callers: CallerTable
     package let credentials: CredentialTable
     package let monitoring: MonitoringSettings
-    package let rules: RuleTable
+    package internal(set) var rules: RuleTable
     /// Every identity that a rule or a credential names.
     package let identityNames: Set<String>
     package let pinFiles: [FilePath]
@@ -30,6 +30,16 @@ package struct Configuration: Sendable {
     let candidates: Set<FilePath>
     /// The certificates in files that are named as pins.
     let pinnedCertificates: [Pin: [Certificate]]
+
+    /// A blank file is more often a failed deployment than a wish, so `check` and `serve` point it out.
+    package var blankFileWarning: Problem? {
+        guard isBlank else { return nil }
+        return Problem(
+            "the file has no settings, so any program on this machine may reach any public host",
+            at: SourceLine(file: file),
+            hint: "write `defaults: {action: deny}` and allow hosts one by one, "
+                + "or `defaults: {action: allow}` if this is meant")
+    }
 
     /// Every keychain item that the proxy may read.
     package var secretNames: Set<String> {

@@ -43,6 +43,14 @@ package final class FleetProcess: Sendable {
         _exit(0)
     }
 
+    /// The files whose change calls for a new process. libpq opens most of them for each connection, which
+    /// the sandbox refuses once one has been replaced.
+    static func files(for configuration: Configuration) -> [FilePath] {
+        guard let database = configuration.keychain.database else { return [] }
+        let named = (try? PostgresServer(url: database.url, passwordFile: nil).files) ?? []
+        return named + ConfinementProfile.resolverFiles + [database.passwordFile].compactMap(\.self)
+    }
+
     private init(_ configuration: Configuration, server: PostgresServer) {
         let bounds = configuration.monitoring.journal
         (state, self.server) = (configuration.state, server)

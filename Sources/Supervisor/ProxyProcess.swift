@@ -1,6 +1,7 @@
 import Addresses
 import Confinement
 import Console
+import DNS
 import EventLoop
 import Glibc
 import Journal
@@ -12,14 +13,28 @@ import Sinks
 import Support
 import Upstream
 
+/// The files that the rules in force come from.
+struct ServedSources: Codable {
+    let accepted: SourceSnapshot
+    /// Those of a later reload that is held back.
+    let held: SourceSnapshot?
+
+    func load(_ file: FilePath) throws(Problem) -> Configuration {
+        let configuration = try Configuration.load(file, from: accepted)
+        guard let held else { return configuration }
+        return configuration.restricted(by: try Configuration.load(file, from: held))
+    }
+}
+
 /// What the supervisor tells the proxy.
 enum ProxyOrder: Codable {
     /// With the listeners attached, the admin's last, then the outlets, and then any connection to the key agent.
-    case start(file: String, SourceSnapshot, ReloadHistory, socketCount: Int)
+    case start(file: String, ServedSources, ReloadHistory, ResolverFiles, socketCount: Int)
     /// With a new connection to the key agent attached.
     case useAgent
     /// Without sources when the reload failed, and only the history has changed.
-    case reload(SourceSnapshot?, ReloadHistory)
+    case reload(ServedSources?, ReloadHistory)
+    case useResolverFiles(ResolverFiles)
     case drain
     /// A drain after which health checks are another process's to answer.
     case handOver
@@ -40,10 +55,13 @@ package final class ProxyProcess {
     package static func run(keychain access: (some KeychainAccess).Type) throws {
         let link = Child.begin(as: .proxy)
         guard
-            case (.start(let file, let sources, let reloads, let socketCount), let attached)? =
+            case (
+                .start(let file, let sources, let reloads, let resolverFiles, let socketCount), let attached
+            )? =
                 link.nextOrder(ProxyOrder.self)
         else { throw Child.unsupervised }
-        let configuration = try Configuration.load(FilePath(file), from: sources)
+        let configuration = try sources.load(FilePath(file))
+        SystemResolver.use(resolverFiles)
         let journalKey = try JournalKey(keptIn: configuration.journalKeyFile)
         try confine(
             configuration,
@@ -67,6 +85,7 @@ package final class ProxyProcess {
         while let (order, attached) = link.nextOrder(ProxyOrder.self) {
             switch order {
             case .reload(let sources, let reloads): try process.reload(sources, reloads)
+            case .useResolverFiles(let files): SystemResolver.use(files)
             case .useAgent: useAgent(attached)
             case .start, .drain, .handOver:
                 if case .handOver = order {
@@ -120,9 +139,9 @@ package final class ProxyProcess {
         }
     }
 
-    private func reload(_ sources: SourceSnapshot?, _ reloads: ReloadHistory) throws(Problem) {
+    private func reload(_ sources: ServedSources?, _ reloads: ReloadHistory) throws(Problem) {
         if let sources {
-            let new = try Configuration.load(configuration.file, from: sources)
+            let new = try sources.load(configuration.file)
             try new.rules.prepare()
             configuration = new
             monitoring.apply(new)

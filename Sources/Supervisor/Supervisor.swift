@@ -14,7 +14,9 @@ import Support
 package final class Supervisor {
     private var configuration: Configuration
     private var watch: SourceWatch
-    private var reloads = ReloadHistory()
+    private var reloader = Reloader()
+    private var resolverWatch = ResolverWatch()
+    private var fleetWatch = FileWatch([])
     private let signals: Int32
     private var sockets: [Socket] = []
     private let proxy = KeptChild(.proxy)
@@ -55,7 +57,8 @@ package final class Supervisor {
             [
                 "listen": Array(bound.prefix(configuration.listeners.count)),
                 "admin": configuration.admin == nil ? nil : bound.last, "config": configuration.file,
-                "generation": reloads.generation, "proxy_pid": proxy.processID, "agent_pid": agent.processID,
+                "generation": reloader.history.generation, "proxy_pid": proxy.processID,
+                "agent_pid": agent.processID,
             ])
         if let predecessor = predecessor.take() {
             predecessor.relieve()
@@ -77,6 +80,8 @@ package final class Supervisor {
             case SIGHUP: reload(by: .signal)
             default: if watch.hasSettledChange() { reload(by: .fileChange) }
             }
+            followOtherFiles()
+            remindOfFilesNotInForce()
             if isRelieved() { return stop(with: .handOver) }
             reviveChildren()
         }
@@ -102,13 +107,15 @@ package final class Supervisor {
             try outlets.serve(kind, on: ours)
         }
         let order = ProxyOrder.start(
-            file: configuration.file.text, configuration.sources, reloads, socketCount: sockets.count)
+            file: configuration.file.text, servedSources, reloader.history, resolverWatch.files,
+            socketCount: sockets.count)
         return child.link.order(
             order, attaching: sockets.map(\.descriptor) + links + [agent.connectProxy()].compactMap(\.self))
     }
 
     private func briefFleet(_ child: Child) -> Bool {
-        child.link.order(FleetOrder.start(file: configuration.file.text, configuration.sources))
+        fleetWatch = FileWatch(FleetProcess.files(for: configuration))
+        return child.link.order(FleetOrder.start(file: configuration.file.text, configuration.sources))
     }
 
     private func reviveChildren() {
@@ -164,34 +171,80 @@ package final class Supervisor {
 
     // MARK: Reload
 
-    private func reload(by trigger: Reload.Trigger) {
+    private var servedSources: ServedSources {
+        ServedSources(accepted: configuration.sources, held: reloader.heldSources)
+    }
+
+    private func reload(by trigger: Reloader.Trigger) {
+        if trigger == .signal, resolverWatch.reread() { sendResolverFiles() }
         let outcome = Configuration.read(configuration.file)
         if trigger == .fileChange, watch.postpones(outcome.sources) { return }
         watch = SourceWatch(outcome.sources)
-        do {
-            let reload = try Reload(outcome, replacing: configuration, by: trigger)
-            try agent.apply(reload.configuration)
-            configuration = reload.configuration
-            outlets.apply(configuration.monitoring)
-            reloads.note(succeeded: true)
-            proxy.order(ProxyOrder.reload(configuration.sources, reloads))
-            logWarnings()
-            for unpinning in reload.unpinned {
-                ServerLog.write("unpinned", level: .warning, ["detail": "SIGHUP unpinned \(unpinning)."])
+        switch reloader.decide(on: outcome, replacing: configuration, by: trigger) {
+        case .accepted(let new, let unpinned):
+            do { try accept(new, unpinning: unpinned, by: trigger) } catch {
+                refuse([ReloadObstacle(.invalid, error)], holding: new, by: trigger)
             }
-            ServerLog.write("reloaded", ["trigger": trigger.rawValue, "generation": reloads.generation])
-            ServiceManager.notify(.status("Serving generation \(reloads.generation)"))
-        } catch {
-            ServiceManager.notify(.status("Serving the last good rules: \(error)"))
-            reloads.note(succeeded: false)
-            proxy.order(ProxyOrder.reload(nil, reloads))
-            let context = [("trigger", trigger.rawValue.json), ("generation", reloads.generation.json)]
-            ServerLog.write("reload-failed", level: .error, .object(error.logFields + context))
+        case .heldBack(let new, let obstacles): refuse(obstacles, holding: new, by: trigger)
+        case .rejected(let problem): refuse([ReloadObstacle(.invalid, problem)], holding: nil, by: trigger)
         }
     }
 
+    private func accept(_ new: Configuration, unpinning unpinned: [Unpinning], by trigger: Reloader.Trigger)
+        throws(Problem)
+    {
+        try agent.apply(new)
+        reloader.noteSuccess(from: configuration, to: new, by: trigger)
+        configuration = new
+        outlets.apply(configuration.monitoring)
+        proxy.order(ProxyOrder.reload(servedSources, reloader.history))
+        logWarnings()
+        for unpinning in unpinned {
+            ServerLog.write("unpinned", level: .warning, ["detail": "SIGHUP unpinned \(unpinning)."])
+        }
+        let generation = reloader.history.generation
+        ServerLog.write("reloaded", ["trigger": trigger.rawValue, "generation": generation])
+        ServiceManager.notify(.status("Serving generation \(generation)"))
+    }
+
+    /// Keeps the old rules, without the access that `held` takes away.
+    private func refuse(
+        _ obstacles: [ReloadObstacle], holding held: Configuration?, by trigger: Reloader.Trigger
+    ) {
+        reloader.noteFailure(obstacles, holding: held)
+        // A caller may now need a password. If the agent does not learn of it, that caller is refused.
+        if let held { try? agent.apply(configuration.restricted(by: held)) }
+        proxy.order(ProxyOrder.reload(held == nil ? nil : servedSources, reloader.history))
+        guard let first = obstacles.first, let state = reloader.history.notInForce else { return }
+        ServiceManager.notify(.status("Serving the last good rules: \(first.error)"))
+        let fields: [(name: String, value: JSON)] = [
+            ("error", first.error.json), ("place", first.place.json), ("hint", first.hint.json),
+            ("trigger", trigger.rawValue.json), ("generation", reloader.history.generation.json),
+        ]
+        ServerLog.write("reload-failed", level: .error, .object(fields + state.fields))
+    }
+
+    /// Follows the files that the children's sandboxes keep them from opening again.
+    private func followOtherFiles() {
+        if resolverWatch.followChange() { sendResolverFiles() }
+        if fleetWatch.hasSettledChange(), fleet.isRunning {
+            ServerLog.write("fleet-files-changed", ["detail": "The fleet process restarts, to read them."])
+            fleet.end()
+        }
+    }
+
+    private func sendResolverFiles() {
+        proxy.order(ProxyOrder.useResolverFiles(resolverWatch.files))
+        ServerLog.write("resolver-changed")
+    }
+
+    private func remindOfFilesNotInForce() {
+        guard let state = reloader.dueReminder() else { return }
+        ServerLog.write("config-not-in-force", level: .warning, .object(state.fields))
+    }
+
     private func logWarnings() {
-        for warning in configuration.warnings {
+        for warning in configuration.warnings + [configuration.blankFileWarning].compactMap(\.self) {
             ServerLog.write(
                 "config-warning", level: .warning, ["detail": warning.description, "hint": warning.hint])
         }

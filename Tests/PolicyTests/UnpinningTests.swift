@@ -47,6 +47,52 @@ import Testing
     ])
     func allows(old: String, new: String) throws { #expect(try unpinned(from: old, to: new).isEmpty) }
 
+    /// Whether each version after the first is held back as an unpinning.
+    private func heldBack(_ versions: [String]) throws -> [Bool] {
+        let tables = try versions.map {
+            try load("defaults: {action: deny, pins: none}\nhosts: {\($0)}").rules
+        }
+        var inForce = tables[0]
+        var former = FormerPins()
+        return tables.dropFirst().map { new in
+            guard new.hostsUnpinned(since: inForce, remembering: former).isEmpty else { return true }
+            former.update(from: inForce, to: new)
+            inForce = new
+            return false
+        }
+    }
+
+    private static let open = "{action: allow}"
+    private static let guarded = "{action: allow, pins: {ca: \(pin(1))}}"
+    private static let reporting = "pins: {ca: \(pin(1)), enforce: false}"
+
+    @Test(arguments: [
+        (["a.test: \(guarded)", "a.test: {action: deny}", "", "b.test: \(open)"], [false, false, false]),
+        (["a.test: \(guarded)", "", "b.test: \(open)", "a.test: \(open)"], [false, false, true]),
+        (["a.test: \(guarded)", "", "'*.test': \(open)", "a.test: \(guarded)"], [false, true, false]),
+        (["a.test: \(guarded)", "", "a.test: {action: allow, pins: none}"], [false, false]),
+        (
+            ["a.test: \(guarded)", "a.test: {\(reporting)}", "a.test: {action: allow, \(reporting)}"],
+            [false, true]
+        ),
+        (["'*.test': \(guarded)", "a.test: \(open)", "a.test: \(guarded)"], [true, false]),
+        (["'*.test': \(guarded)", "", "a.test: \(open)"], [false, true]),
+        (
+            ["a.test: \(guarded)", "a.test:443: \(guarded)", "a.test:443: \(guarded), a.test:1: \(open)"],
+            [false, true]
+        ),
+        (
+            [
+                "a.test: \(open), a.test:1: \(guarded)", "a.test: {action: allow, ports: [443]}",
+                "a.test: \(open)",
+            ], [false, true]
+        ),
+    ])
+    func aHostThatIsRefusedMayLoseItsPinsButNotReturnWithoutThem(versions: [String], expected: [Bool]) throws
+    {
+        #expect(try heldBack(versions) == expected)
+    }
+
     @Test func noticesAForeignFilesNewSibling() throws {
         let parent =
             "<domain-config><domain includeSubdomains='true'>a.test</domain>\(pinSet(1))</domain-config>"

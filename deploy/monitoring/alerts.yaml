@@ -58,7 +58,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The files on disk are not the rules in force"
-          description: "`pingate check` names the file and line. Until it passes, a restart may fail."
+          description: "The console and the log say why. Until `pingate check` passes, a restart may fail."
 
       - alert: PingateServerErrors
         expr: >-

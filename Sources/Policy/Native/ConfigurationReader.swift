@@ -134,7 +134,7 @@ struct ConfigurationReader {
             credentials: credentials, monitoring: monitoring.adding(builder.reportAddresses), rules: rules,
             identityNames: Set((rules.identityUses + credentials.identityUses).map(\.name)),
             pinFiles: filesRead,
-            isBlank: sections.isEmpty,
+            isBlank: sections.values.allSatisfy(\.isNull),
             warnings: builder.warnings.distinct, sources: builder.reader.snapshot,
             candidates: builder.candidates, pinnedCertificates: builder.reader.pinnedCertificates)
     }

@@ -29,6 +29,20 @@ package struct Caller: Sendable {
         (networks.isEmpty || networks.contains { $0.contains(address) })
             && certificate.map(certificateNames.contains) != false
     }
+
+    /// Nil if the two have no network in common.
+    fileprivate func restricted(by other: Caller) -> Caller? {
+        var kept = self
+        if !other.networks.isEmpty {
+            kept.networks = networks.isEmpty ? other.networks : networks.overlap(with: other.networks)
+            if kept.networks.isEmpty { return nil }
+        }
+        kept.password = password ?? other.password
+        kept.certificate = certificate ?? other.certificate
+        kept.connectionLimit = [connectionLimit, other.connectionLimit].compactMap(\.self).min()
+        kept.rateLimit = [rateLimit, other.rateLimit].compactMap(\.self).min()
+        return kept
+    }
 }
 
 /// Who may use the gateway. When it is empty, anyone who can reach a listener may.
@@ -38,8 +52,11 @@ package struct CallerTable: Sendable {
     private var networks: [IPRange: Caller] = [:]
     private var certificates: [String: Caller] = [:]
     private var lengths = PrefixLengths()
+    /// While a reload is held back: the table in force and the newer one, which must agree on who is calling.
+    private var versions: [CallerTable] = []
 
-    package var isEmpty: Bool { callers.isEmpty }
+    /// Whether no callers are configured. A table whose callers have all been taken away admits nobody.
+    package private(set) var isEmpty = true
     package private(set) var hasPasswords = false
     package var names: Set<CallerName> { Set(callers.keys) }
     package var all: [Caller] { callers.values.sorted { $0.name < $1.name } }
@@ -49,13 +66,30 @@ package struct CallerTable: Sendable {
 
     /// Among those without a password: a certificate first, then the most specific network.
     package func caller(at address: IPAddress, certificateNames: [String] = []) -> CallerName? {
+        guard versions.isEmpty else {
+            let names = versions.map { $0.caller(at: address, certificateNames: certificateNames) }.distinct
+            return names.count == 1 ? names[0] : nil
+        }
         let certified = certificateNames.compactMap { certificates[$0] }.first {
             $0.fits(address, certificateNames: certificateNames)
         }
         return (certified ?? lengths.ranges(around: address).lazy.compactMap { networks[$0] }.first)?.name
     }
 
+    /// The callers that both tables have, each with the proofs of both.
+    func restricted(by other: CallerTable) -> CallerTable {
+        if other.isEmpty { return self }
+        if isEmpty { return other }
+        var table = CallerTable()
+        table.isEmpty = false
+        table.versions = [self, other]
+        table.callers = callers.compactMapValues { other[$0.name].flatMap($0.restricted) }
+        table.hasPasswords = table.callers.values.contains { $0.password != nil }
+        return table
+    }
+
     mutating func add(_ caller: Caller) throws(Problem) {
+        isEmpty = false
         callers[caller.name] = caller
         guard caller.password == nil else {
             hasPasswords = true
@@ -94,5 +128,15 @@ struct PrefixLengths: Sendable {
     /// Narrowest first.
     func ranges(around address: IPAddress) -> [IPRange] {
         descending.compactMap { IPRange(around: address, prefixLength: $0) }
+    }
+}
+
+extension [IPRange] {
+    /// The ranges of the addresses that both lists contain. Two ranges are either nested or apart.
+    func overlap(with others: [IPRange]) -> [IPRange] {
+        func isCovered(_ range: IPRange, by list: [IPRange]) -> Bool {
+            list.contains { $0.prefixLength <= range.prefixLength && $0.contains(range.base) }
+        }
+        return (filter { isCovered($0, by: others) } + others.filter { isCovered($0, by: self) }).distinct
     }
 }

@@ -34,7 +34,7 @@ package struct Rule: Sendable {
     /// All of `trust` but its anchors.
     private(set) var requirements = TrustRequirements()
     /// The statement that decides each setting that any file states.
-    let statements: [Statement]
+    private(set) var statements: [Statement]
     private let material: TrustMaterial
 
     init(deciding statements: [Statement], at place: SourceLine?, material: TrustMaterial) {
@@ -77,6 +77,13 @@ package struct Rule: Sendable {
     package var actionIsFromPattern: Bool { pattern(of: .action) != nil }
 
     func statement(of setting: Setting) -> Statement? { statements.first { $0.value.setting == setting } }
+
+    /// `source` is nil where the value is the built-in one.
+    mutating func override(with value: SettingValue, statedBy source: Statement?) {
+        apply(value)
+        statements.removeAll { $0.value.setting == value.setting }
+        if let source { statements.append(Statement(value, at: source.place, for: source.pattern)) }
+    }
 
     private mutating func apply(_ value: SettingValue) {
         switch value {

@@ -21,8 +21,20 @@ package struct Unpinning: Hashable, Sendable, JSONString {
 
 extension RuleTable {
     /// What a half-written file could have caused: any host and port that `old` holds to enforced pins and
-    /// this table does not, unless a `pins: none` that `old` lacked is the reason.
-    package func hostsUnpinned(since old: RuleTable, at now: Timestamp = .now) -> [Unpinning] {
+    /// that this table lets callers reach without them, unless a `pins: none` that `old` lacked is the reason.
+    package func hostsUnpinned(
+        since old: RuleTable, remembering former: FormerPins = FormerPins(), at now: Timestamp = .now
+    ) -> [Unpinning] {
+        let unpinned = regionsWithOtherPins(than: old).filter { !refusesAll(in: $0) }
+            .compactMap { unpinning(of: $0, since: old, at: now) }
+        guard let remembered = former.table else { return unpinned.distinct }
+        let reopened = Self.regions(affecting: [.pins, .action, .ports], in: [remembered, old, self])
+            .filter { old.refusesAll(in: $0) && !refusesAll(in: $0) }
+        return (unpinned + reopened.compactMap { unpinning(of: $0, since: remembered, at: now) }).distinct
+    }
+
+    /// The regions whose pins may differ between the two tables.
+    func regionsWithOtherPins(than old: RuleTable) -> [Region] {
         // Nothing wider can reach a host whose own pins are as they were, and that is most of a large table.
         func isUnchanged(_ pattern: HostPattern) -> Bool {
             guard case .exact = pattern.hosts, pattern.port == nil, let pins = index[pattern]?.pins else {
@@ -30,27 +42,42 @@ extension RuleTable {
             }
             return pins == old.index[pattern]?.pins
         }
-        return Self.regions(affecting: [.pins], in: [old, self], skipping: isUnchanged).compactMap { region in
-            let (before, after) = (old.rule(for: region), rule(for: region))
-            guard let pins = before.pins, pins.enforce, !pins.hasExpired(at: now),
-                let stated = before.statement(of: .pins)
-            else { return nil }
-            if after.pins == nil, let lifted = after.statement(of: .pins), !old.liftsPins(lifted.pattern) {
-                return nil
-            }
-            return Unpinning.Cause(from: pins, to: after.pins, at: now).map {
-                Unpinning(pattern: stated.pattern, place: stated.place, cause: $0)
-            }
-        }.distinct
+        return Self.regions(affecting: [.pins, .action, .ports], in: [old, self], skipping: isUnchanged)
+    }
+
+    func refusesAll(in region: Region) -> Bool {
+        let rule = rule(for: region)
+        if rule.action == .deny { return true }
+        guard let port = region.port, let ports = rule.ports else { return false }
+        return !ports.contains(port)
+    }
+
+    func unpinning(of region: Region, since old: RuleTable, at now: Timestamp) -> Unpinning? {
+        let before = old.rule(for: region)
+        guard let pins = before.pins, pins.enforce, !pins.hasExpired(at: now),
+            let stated = before.statement(of: .pins)
+        else { return nil }
+        let after = rule(for: region)
+        if after.pins == nil, let lifted = after.statement(of: .pins), !old.liftsPins(lifted.pattern) {
+            return nil
+        }
+        return Unpinning.Cause(from: pins, to: after.pins, at: now).map {
+            Unpinning(pattern: stated.pattern, place: stated.place, cause: $0)
+        }
+    }
+
+    /// What the pattern itself says about pins. A nil pattern stands for `defaults`.
+    func pinStatement(for pattern: HostPattern?) -> Statement? {
+        (pattern.map { index[$0]?.statements ?? [] } ?? fallbacks).first { $0.value.setting == .pins }
     }
 
     private func liftsPins(_ pattern: HostPattern?) -> Bool {
-        (pattern.map { index[$0]?.statements ?? [] } ?? fallbacks).contains { $0.value == .pins(nil) }
+        pinStatement(for: pattern)?.value == .pins(nil)
     }
 }
 
 extension Unpinning.Cause {
-    fileprivate init?(from old: PinSet, to new: PinSet?, at now: Timestamp) {
+    init?(from old: PinSet, to new: PinSet?, at now: Timestamp) {
         guard let new else {
             self = .removed
             return

@@ -7,11 +7,20 @@ package final class RuleTable: Sendable {
     /// `defaults`, then the global switches of foreign files.
     let fallbacks: [Statement]
     private let material: TrustMaterial
+    /// Newer rules that are held back. They can only take access away.
+    private let restrictions: RuleTable?
 
-    init(index: PatternIndex, fallbacks: [Statement], material: TrustMaterial) {
+    init(
+        index: PatternIndex, fallbacks: [Statement], material: TrustMaterial, restrictions: RuleTable? = nil
+    ) {
         self.index = index
         self.fallbacks = fallbacks
         self.material = material
+        self.restrictions = restrictions
+    }
+
+    func restricted(by other: RuleTable) -> RuleTable {
+        RuleTable(index: index, fallbacks: fallbacks, material: material, restrictions: other)
     }
 
     /// Each setting comes from the most specific pattern that sets it, then `defaults`, then the built-in value.
@@ -22,8 +31,9 @@ package final class RuleTable: Sendable {
     /// The address or range rule that denies this address, if that is its most specific `action`.
     /// A NAT64 or 6to4 address without a rule of its own is judged as the IPv4 address that it leads to.
     package func denial(ofAddress address: SocketAddress) -> SourceLine? {
+        if let place = restrictions?.denial(ofAddress: address) { return place }
         for ip in [address.ip, address.ip.embeddedV4].compactMap(\.self) {
-            let rule = rule(for: Endpoint(host: HostName(ip), port: address.port))
+            let rule = ownRule(for: Region(hosts: .exact(HostName(ip)), port: address.port))
             if rule.actionIsFromPattern { return rule.action == .deny ? rule.place(of: .action) : nil }
         }
         return nil
@@ -55,6 +65,11 @@ package final class RuleTable: Sendable {
     var statements: [Statement] { fallbacks + index.patterns.flatMap { index[$0]?.statements ?? [] } }
 
     func rule(for region: Region) -> Rule {
+        guard let restrictions else { return ownRule(for: region) }
+        return ownRule(for: region).restricted(by: restrictions.rule(for: region))
+    }
+
+    private func ownRule(for region: Region) -> Rule {
         let entries = index.entries(matching: region)
         var deciding: [Statement] = []
         var hidden: [Scope] = []

@@ -11,6 +11,7 @@ extension Command {
         var (errors, warnings) = (outcome.errors, outcome.warnings)
         if let configuration = outcome.configuration {
             do throws(Problem) { try configuration.rules.prepare() } catch { errors.append(error) }
+            warnings += [configuration.blankFileWarning].compactMap(\.self)
             warnings += configuration.advice(at: .now) + configuration.identityWarnings(at: .now)
             warnings += configuration.credentialWarnings()
             // A pipeline has no journal, and needs none to validate.

@@ -35,8 +35,9 @@ final class Replica {
 
     var log: String { process?.errors ?? "" }
 
-    func start(_ config: String = "pingate.yaml") throws {
-        process = try Subprocess([Project.binary.text, "serve", "--config", config], in: lab.scratch[name])
+    func start(_ config: String = "pingate.yaml", under wrapper: [String] = []) throws {
+        process = try Subprocess(
+            wrapper + [Project.binary.text, "serve", "--config", config], in: lab.scratch[name])
         try waitForLog("serving")
     }
 

@@ -10,6 +10,8 @@ final class NameServer: Sendable {
     private let zone = Guarded<[String: [IPAddress]]>([:])
     private let asked = Guarded<[String]>([])
     private let isSilent = Atomic(false)
+    private let ignoresIPv6 = Atomic(false)
+    private let lifetimeBehindAlias = Guarded<UInt8?>(nil)
     private let isStopped = Atomic(false)
 
     init() throws {
@@ -25,6 +27,14 @@ final class NameServer: Sendable {
     }
 
     func setSilent(_ isSilent: Bool) { self.isSilent.store(isSilent, ordering: .relaxed) }
+
+    /// Leaves every AAAA question unanswered, as some firewalls do.
+    func ignoreIPv6Questions() { ignoresIPv6.store(true, ordering: .relaxed) }
+
+    /// Answers with a CNAME whose TTL is zero, and then addresses that last this many seconds.
+    func answerThroughAlias(withAddressLifetime seconds: UInt8) {
+        lifetimeBehindAlias.withLock { $0 = seconds }
+    }
 
     /// The name in each question so far.
     var questions: [String] { asked.withLock { $0 } }
@@ -52,13 +62,23 @@ final class NameServer: Sendable {
         guard rest.count >= 4 else { return nil }
         let (name, type) = (labels.joined(separator: ".").lowercased(), rest[rest.startIndex + 1])
         asked.withLock { $0.append(name) }
+        if type == 28, ignoresIPv6.load(ordering: .relaxed) { return nil }
         let known = zone.withLock { $0[name] }
         let answers = (known ?? []).filter { type == ($0.isV4 ? 1 : 28) }
         var reply = Array(query[..<2]) + [0x85, known == nil ? 0x83 : 0x80]
-        reply += [0, 1, 0, UInt8(answers.count), 0, 0, 0, 0]
+        let aliasedLifetime = answers.isEmpty ? nil : lifetimeBehindAlias.withLock { $0 }
+        reply += [0, 1, 0, UInt8(answers.count + (aliasedLifetime == nil ? 0 : 1)), 0, 0, 0, 0]
         reply += query[12..<rest.startIndex + 4]
+        var owner: [UInt8] = [0xC0, 12]
+        if aliasedLifetime != nil {
+            let target: [UInt8] = [4] + Array("real".utf8) + owner
+            reply += owner + [0, 5, 0, 1, 0, 0, 0, 0, 0, UInt8(target.count)]
+            reply += target
+            owner = target
+        }
         for ip in answers {
-            reply += [0xC0, 12, 0, type, 0, 1, 0, 0, 0, 0, 0, UInt8(ip.bytes.count)] + ip.bytes
+            reply += owner + [0, type, 0, 1, 0, 0, 0, aliasedLifetime ?? 0, 0, UInt8(ip.bytes.count)]
+            reply += ip.bytes
         }
         return reply
     }
