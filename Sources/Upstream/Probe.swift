@@ -40,6 +40,9 @@ extension Upstream {
             } else {
                 try await attempt.inspect()
             }
+            if probe.refusal == nil, case .success(let proof)? = attempt.verdict {
+                probe.refusal = credentialRefusal(after: proof, under: admission)
+            }
         } catch {
             probe.refusal = error
         }
@@ -48,5 +51,14 @@ extension Upstream {
             dial?.evidence?.chain ?? [], dial?.wasAskedForIdentity ?? false
         )
         return probe
+    }
+
+    /// What callers get when a chain passes only because its pins are report-only, and a secret must go there.
+    private func credentialRefusal(after proof: TrustProof, under admission: Admission) -> Refusal? {
+        guard let mismatch = proof.reports.first(where: { $0.kind == .pinMismatch }),
+            let credential = configuration.credentials(sentTo: admission.endpoint).first
+        else { return nil }
+        let finding = mismatch.withholding(credential)
+        return admission.refusal(finding.kind, .pins, finding.detail, fix: finding.fix)
     }
 }

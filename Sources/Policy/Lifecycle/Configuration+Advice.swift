@@ -9,7 +9,7 @@ extension Configuration {
 
     /// What is valid today, but is likely to cause an outage or to grant more than was meant.
     package func advice(at now: Timestamp) -> [Problem] {
-        var advice = adviceOnCredentials
+        var advice = adviceOnCredentials + adviceOnReportOnlyPins(at: now)
         var anchorFiles: Set<FilePath> = []
         for statement in rules.statements {
             switch statement.value {

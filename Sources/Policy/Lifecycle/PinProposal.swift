@@ -28,7 +28,7 @@ package struct PinProposal: Sendable {
     package static func file(of proposals: [PinProposal], at now: Timestamp) -> String {
         let head = [
             "# Proposed on \(now.day) from the chains that these hosts served. Confirm each key with the host's",
-            "# operator. A mismatch is only reported until `enforce` is true.",
+            "# operator. A mismatch is only reported until `enforce` is true, but no credential is sent past one.",
             proposals.isEmpty ? "hosts: {}" : "hosts:",
         ]
         return (head + proposals.flatMap(\.lines)).joined(separator: "\n")

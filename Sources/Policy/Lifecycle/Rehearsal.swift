@@ -62,12 +62,13 @@ package struct Rehearsal {
     package func replay(_ chain: PassedChain) -> Result {
         let rule = trial.rules.rule(for: chain.endpoint)
         let (finding, blocks) = judge(
-            chain, by: rule, enforcing: enforcesAll && isOnTrial(rule.place(of: .pins)))
-        let isAboutPins = finding.map { [.pinMismatch, .pinsExpired].contains($0.kind) } ?? true
+            chain, under: trial, enforcing: enforcesAll && isOnTrial(rule.place(of: .pins)))
+        let isAboutPins =
+            finding.map { [.pinMismatch, .pinsExpired, .credentialUnavailable].contains($0.kind) } ?? true
         let place = rule.place(of: isAboutPins ? .pins : .anchors)
         var outcome: Outcome = blocks ? .blocked : finding == nil ? .passes : .reported
         if blocks, !isOnTrial(place), let current,
-            judge(chain, by: current.rules.rule(for: chain.endpoint), enforcing: false).blocks
+            judge(chain, under: current, enforcing: false).blocks
         {
             outcome = .alreadyBlocked
         }
@@ -89,9 +90,10 @@ package struct Rehearsal {
 
     /// Certificates are judged as of their sighting, and pins as of now. Revocation and transparency rest on
     /// evidence that the journal does not keep, so they are left out.
-    private func judge(_ chain: PassedChain, by rule: Rule, enforcing: Bool) -> (
+    private func judge(_ chain: PassedChain, under configuration: Configuration, enforcing: Bool) -> (
         finding: Finding?, blocks: Bool
     ) {
+        let rule = configuration.rules.rule(for: chain.endpoint)
         var trust = rule.trust
         (trust.revocation, trust.transparency, trust.fetchesIntermediates) = (.off, nil, false)
         if trust.pins?.hasExpired(at: now) == true { trust.pins = nil }
@@ -101,6 +103,11 @@ package struct Rehearsal {
         switch evaluateOffline(evidence, for: chain.endpoint.host, against: trust, at: chain.lastSeen) {
         case .failure(let distrust): return (distrust.finding, true)
         case .success(let accepted):
+            if let mismatch = accepted.reports.first(where: { $0.kind == .pinMismatch }),
+                let credential = configuration.credentials(sentTo: chain.endpoint).first
+            {
+                return (mismatch.withholding(credential), true)
+            }
             guard let day = rule.pins?.expires, day.start <= now else {
                 return (accepted.reports.first, false)
             }

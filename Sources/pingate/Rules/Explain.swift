@@ -62,6 +62,8 @@ private struct Explanation {
         let state =
             if let expires = pins.expires, expires.start <= .now {
                 "its pins expired on \(expires) and no longer block"
+            } else if !pins.enforce, rule.credential != nil {
+                "after a pin mismatch its callers get 503, since no credential is sent past one"
             } else if !pins.enforce {
                 "a pin mismatch is only reported"
             } else if rule.mode == .passthrough {

@@ -71,7 +71,9 @@ extension PinProposal {
 
 extension Probe {
     fileprivate var passedChain: PassedChain? {
-        guard refusal == nil, case .success(let proof) = verdict else { return nil }
+        // A credential is withheld from a chain that misses report-only pins, but the chain itself has passed.
+        let hasPassed = refusal == nil || refusal?.name == ViolationKind.credentialUnavailable.rawValue
+        guard hasPassed, case .success(let proof) = verdict else { return nil }
         return PassedChain(
             endpoint: endpoint, chain: chain, path: proof.path,
             missedReportOnlyPins: proof.reports.contains { $0.kind == .pinMismatch }, lastSeen: .now)

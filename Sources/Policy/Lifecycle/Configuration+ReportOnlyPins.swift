@@ -1,0 +1,49 @@
+import Addresses
+import Support
+import Trust
+
+/// Report-only pins let a request pass, but never a secret. So a mismatch still refuses the callers of a host
+/// that has a credential, and of any credential whose tokens come from that host.
+extension Configuration {
+    /// The credentials that callers cannot have while the endpoint misses its report-only pins.
+    package func credentials(sentTo endpoint: Endpoint) -> [String] {
+        let issued = credentials.clients(of: endpoint.host)
+        let served = credentials.all.filter { $0.client.map(issued.contains) == true }.map(\.name)
+        return ([rules.rule(for: endpoint).credential].compactMap(\.self) + served).distinct
+    }
+
+    func adviceOnReportOnlyPins(at now: Timestamp) -> [Problem] {
+        guard !credentials.names.isEmpty else { return [] }
+        func advice(on rule: Rule, credential: String?) -> Problem? {
+            guard let credential, rule.action == .allow, let pins = rule.pins, !pins.enforce,
+                !pins.hasExpired(at: now)
+            else { return nil }
+            return Problem(
+                "these pins are report-only, but after a mismatch the callers that need the credential "
+                    + "\(credential.quoted) get 503 credential-unavailable",
+                at: rule.place(of: .pins),
+                hint: "treat them as enforced: run `pingate pins test` before each change")
+        }
+        let onAPIs = RuleTable.regions(affecting: [.pins, .credential, .action], in: [rules])
+            .map { rules.rule(for: $0) }.map { advice(on: $0, credential: $0.credential) }
+        let onTokenHosts = credentials.all.flatMap { credential in
+            let hosts = (credential.client?.tokenHosts ?? []).sorted().map { HostPattern(.exact($0)) }
+            return PatternIndex.regions(of: hosts, in: [rules.index]).map {
+                advice(on: rules.rule(for: $0), credential: credential.name)
+            }
+        }
+        return (onAPIs + onTokenHosts).compactMap(\.self)
+    }
+}
+
+extension Finding {
+    /// This report of a pin mismatch, as the reason why callers cannot have the credential.
+    package func withholding(_ credential: String) -> Finding {
+        var finding = self
+        finding.kind = .credentialUnavailable
+        finding.detail =
+            "callers get 503, as the credential \(credential.quoted) is never sent past a mismatch, "
+            + "even of report-only pins: \(detail)"
+        return finding
+    }
+}
