@@ -1,11 +1,15 @@
 // swift-tools-version: 6.2
 import PackageDescription
 
-let strict: [SwiftSetting] = [
-    .treatAllWarnings(as: .error),
-    .enableUpcomingFeature("ExistentialAny"),
-    .enableUpcomingFeature("NonisolatedNonsendingByDefault"),
-]
+// CI sets this. A user's build must not fail because a newer compiler or library deprecates something.
+let warnings: [SwiftSetting] =
+    Context.environment["PINGATE_STRICT"] == nil ? [] : [.treatAllWarnings(as: .error)]
+
+let strict: [SwiftSetting] =
+    warnings + [
+        .enableUpcomingFeature("ExistentialAny"),
+        .enableUpcomingFeature("NonisolatedNonsendingByDefault"),
+    ]
 
 func module(_ name: String, uses dependencies: [Target.Dependency] = []) -> Target {
     .target(name: name, dependencies: dependencies, swiftSettings: strict)
@@ -63,7 +67,7 @@ let package = Package(
     ]
         + [
             "Support", "Addresses", "Arguments", "PKI", "HTTP", "Trust", "Policy", "Keychain", "KeyAgent",
-            "Journal", "Confinement", "Credentials", "Sinks", "Console", "Proxy", "EventLoop",
+            "Journal", "Confinement", "Credentials", "Sinks", "Console", "Proxy", "EventLoop", "DNS",
         ]
         .map(tests(of:))
         + [

@@ -69,7 +69,7 @@ private final class TreeBuilder {
     }
 
     private var place: SourceLine {
-        SourceLine(file: file, line: Int(XML_GetCurrentLineNumber(parser)) + skippedLines)
+        SourceLine(file: file, line: Int(clamping: shim_xml_current_line(parser)) + skippedLines)
     }
 
     private func start(
