@@ -58,6 +58,9 @@ package final class ProxyServer: Sendable {
         mint.authorityMayHaveChanged()
     }
 
+    /// Returns once every worker's loop has taken a turn.
+    package func pingWorkers() { onEveryWorker { _, done in done() } }
+
     /// Stops accepting, and lets exchanges finish. Returns whether all did in time.
     package func drain(within timeout: Duration) -> Bool {
         onEveryWorker { worker, done in

@@ -7,6 +7,9 @@ import Support
 
 /// Keeps a key agent within the proxy's reach: a child of the supervisor's, or one that runs by itself.
 final class AgentKeeper {
+    /// How long the supervisor waits for an agent that may have hung, before it goes on with other things.
+    static let patience = Duration.seconds(2)
+
     private let access: any KeychainAccess
     private let isStandalone: Bool
     /// Asked for once, and kept so that a restarted agent can unlock.
@@ -15,6 +18,7 @@ final class AgentKeeper {
     private let child = KeptChild(.agent)
     /// A copy of the proxy's end, kept only to see the agent hang up.
     private var proxyEnd: Int32?
+    private var dial: AgentDial?
 
     init(_ configuration: Configuration, access: any KeychainAccess) throws(Problem) {
         self.access = access
@@ -32,19 +36,20 @@ final class AgentKeeper {
     }
 
     func revive(_ configuration: Configuration) {
-        if !isStandalone {
-            child.revive { child throws(Problem) in try brief(child, configuration, isRestart: true) }
-        }
+        guard !isStandalone else { return }
+        child.revive { child throws(Problem) in try brief(child, configuration, isRestart: true) }
+        // An agent that was killed may be slow to close its end, and the proxy would go on waiting for it.
+        if !child.isRunning, let proxyEnd { shutdown(proxyEnd, Int32(SHUT_RDWR)) }
     }
 
     /// The agent learns of a newly named identity before the proxy can ask for it.
     func apply(_ configuration: Configuration) throws(Problem) {
         rules = try access.agentRules(for: configuration).packed.exposed
-        child.order(AgentOrder.apply(rules: rules))
+        child.order(AgentOrder.apply(rules: rules), patience: Self.patience)
     }
 
     func stop() {
-        child.order(AgentOrder.stop)
+        child.order(AgentOrder.stop, patience: Self.patience)
         child.end()
     }
 
@@ -54,22 +59,31 @@ final class AgentKeeper {
         return poll(&entry, 1, 0) == 0
     }
 
-    /// A new connection for the proxy, valid until the next call. Nil while there is no agent.
-    func connectProxy() -> Int32? {
+    /// A new connection for the proxy, valid until the next call. Nil while there is no agent, or while
+    /// one that runs by itself has not answered; a later call then takes up the same attempt.
+    func connectProxy(patience: Duration) -> Int32? {
         if let old = proxyEnd.take() { close(old) }
         if isStandalone {
-            proxyEnd = (try? AgentClient.dialForProxy(access.socket))?.number
+            proxyEnd = dialStandalone(patience: patience)?.number
         } else if child.isRunning, let (agents, proxys) = try? Descriptor.socketPair() {
-            child.order(AgentOrder.serveProxy, attaching: [agents.number])
+            child.order(AgentOrder.serveProxy, attaching: [agents.number], patience: .zero)
             close(agents.number)
             proxyEnd = proxys.number
         }
         return proxyEnd
     }
 
-    private func brief(_ child: Child, _ configuration: Configuration, isRestart: Bool) throws(Problem)
-        -> Bool
-    {
+    private func dialStandalone(patience: Duration) -> Descriptor? {
+        guard let attempt = dial.take() ?? (try? AgentDial(to: access.socket)) else { return nil }
+        switch attempt.wait(upTo: patience) {
+        case .connected(let connection): return connection
+        case .pending: dial = attempt
+        case .failed: break
+        }
+        return nil
+    }
+
+    private func brief(_ child: Child, _ configuration: Configuration, isRestart: Bool) throws(Problem) {
         // Apart from the order, which is built in memory that nothing wipes.
         let (ours, theirs) = try Descriptor.socketPair()
         defer { close(theirs.number) }
@@ -77,6 +91,6 @@ final class AgentKeeper {
         close(ours.number)
         let order = AgentOrder.start(
             file: configuration.file.text, configuration.sources, rules: rules, isRestart: isRestart)
-        return child.link.order(order, attaching: [theirs.number])
+        child.link.send(order, attaching: [theirs.number])
     }
 }

@@ -32,14 +32,16 @@ package enum AgentProcess {
         let agent = try access.init(config: file, state: locations.state, settings: locations.keychain)
             .becomeAgent(rules: AgentRules(unpacking: Secret(rules)), secret: typed, locked: isRestart)
         defer { ServerLog.flush() }
-        link.answer(done: true)
+        try link.reportStarted(as: .agent)
         while let (order, attached) = link.nextOrder(AgentOrder.self) {
             switch order {
             case .serveProxy: for socket in attached { try agent.serveProxy(on: Descriptor(socket)) }
             case .apply(let rules): agent.apply(try AgentRules(unpacking: Secret(rules)))
-            case .start, .stop: agent.stop()
+            case .start, .stop:
+                agent.stop()
+                ServerLog.flush()
             }
-            link.answer(done: true)
+            link.reportDone()
         }
     }
 }

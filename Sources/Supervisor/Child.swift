@@ -18,7 +18,7 @@ package final class Child {
     static let unsupervised = Problem("only `pingate serve` can start this process")
 
     let id: pid_t
-    let link: ControlLink
+    let link: ChildLink
     private var waitStatus: Int32?
 
     init(_ role: Role) throws(Problem) {
@@ -34,21 +34,21 @@ package final class Child {
             close(ours.number)
             throw Problem("cannot start the \(role.rawValue) process: \(error)")
         }
-        link = ControlLink(descriptor: ours.number)
-        link.limitWaits(to: 60)
+        link = ChildLink(owning: ours)
     }
 
     deinit {
-        close(link.descriptor)
         guard ending == nil else { return }
         kill(id, SIGKILL)
-        waitpid(id, nil, 0)
+        guard awaitEnding() == nil else { return }
+        // A process that is waiting for a stalled disk cannot end until the disk answers.
+        try? startBackgroundThread(named: "reaper") { [id] in waitpid(id, nil, 0) }
     }
 
-    /// For a child that is on its way out, and may still be saying why.
-    func awaitEnding() -> String {
-        for _ in 0..<100 where ending == nil { usleep(10_000) }
-        return ending ?? "it hangs"
+    /// Gives a child that is on its way out a second to end.
+    func awaitEnding() -> String? {
+        for _ in 0..<500 where ending == nil { usleep(2000) }
+        return ending
     }
 
     /// How it ended; nil while it runs.

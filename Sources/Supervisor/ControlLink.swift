@@ -3,25 +3,20 @@ import FoundationEssentials
 import Glibc
 import Support
 
-/// One end of the socket pair between the supervisor and a child. Each order is JSON after its length,
-/// and can bring descriptors. The child's answer is one byte, so the supervisor parses nothing that a
-/// process facing the network wrote.
+/// A child's end of its socket pair with the supervisor, whose end is a `ChildLink`. Each order is JSON after
+/// its length, and can bring descriptors. A child's report is one byte, so the supervisor parses nothing that
+/// a process facing the network wrote.
 struct ControlLink {
+    enum Report: UInt8 {
+        /// The oldest unanswered order has been carried out.
+        case done = 1
+        case alive
+    }
+
     /// Where a child finds its end.
     static let inherited = ControlLink(descriptor: 3)
 
     let descriptor: Int32
-
-    /// Sends an order, and says whether the child carried it out.
-    func order(_ message: some Encodable, attaching descriptors: [Int32] = []) -> Bool {
-        guard let body = try? [UInt8](JSONEncoder().encode(message)) else { return false }
-        var length = body.count
-        let size = MemoryLayout<Int>.size
-        guard linux_send_descriptors(descriptor, &length, size, descriptors, descriptors.count) == size,
-            (try? Descriptor(descriptor).write(body)) != nil
-        else { return false }
-        return (try? Descriptor(descriptor).read(upTo: 1)) == [1]
-    }
 
     /// Nil once the supervisor has gone.
     func nextOrder<Message: Decodable>(_: Message.Type) -> (message: Message, descriptors: [Int32])? {
@@ -38,13 +33,14 @@ struct ControlLink {
         return (message, Array(descriptors.prefix(count)))
     }
 
-    func answer(done: Bool) { try? Descriptor(descriptor).write([done ? 1 : 0]) }
+    func reportDone() { try? Descriptor(descriptor).write([Report.done.rawValue]) }
 
-    /// So that a child that hangs cannot hang the supervisor.
-    func limitWaits(to seconds: Int) {
-        var limit = timeval(tv_sec: seconds, tv_usec: 0)
-        for option in [SO_SNDTIMEO, SO_RCVTIMEO] {
-            setsockopt(descriptor, SOL_SOCKET, option, &limit, socklen_t(MemoryLayout<timeval>.size))
+    /// Answers the first order. From then on the supervisor expects a heartbeat.
+    func reportStarted(as role: Child.Role) throws(Problem) {
+        try startHeartbeat(as: role) {
+            // A supervisor that is not reading has earlier ones waiting.
+            _ = send(descriptor, [Report.alive.rawValue], 1, Int32(MSG_DONTWAIT))
         }
+        reportDone()
     }
 }

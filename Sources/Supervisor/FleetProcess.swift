@@ -34,11 +34,11 @@ package final class FleetProcess: Sendable {
         let keychain = access.init(
             config: configuration.file, state: configuration.state, settings: configuration.keychain)
         try process.start(hiding: keychain.secretFiles)
-        link.answer(done: true)
+        try link.reportStarted(as: .fleet)
         _ = link.nextOrder(FleetOrder.self)
         process.awaitExchange(upTo: .seconds(5))
         ServerLog.flush()
-        link.answer(done: true)
+        link.reportDone()
         // Without exit handlers, which would tear OpenSSL down under a thread that is using it.
         _exit(0)
     }

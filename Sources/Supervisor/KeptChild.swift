@@ -1,53 +1,108 @@
 import Journal
 import Support
 
-/// The place of one child, which is filled again whenever the child ends.
+/// The place of one child, which is filled again whenever the child ends or hangs.
 final class KeptChild {
-    /// Sends a new child its first order, and says whether it started.
-    typealias Briefing = (Child) throws(Problem) -> Bool
+    /// Sends a new child its first order.
+    typealias Briefing = (Child) throws(Problem) -> Void
+
+    private enum State {
+        case vacant
+        /// It has yet to carry out its first order.
+        case starting(Child)
+        case running(Child)
+    }
 
     /// The least time between two starts, so that a child that cannot run does not spin.
     private static let pause = Duration.seconds(1)
 
     private let role: Child.Role
-    private var child: Child?
+    private var state = State.vacant
     private var nextStart = ContinuousClock.now
 
     init(_ role: Child.Role) { self.role = role }
 
-    var isRunning: Bool { child.map { $0.ending == nil } ?? false }
+    var isRunning: Bool {
+        guard case .running(let child) = state else { return false }
+        return child.ending == nil
+    }
+
     var processID: Int? { child.map { Int($0.id) } }
 
+    /// Starts the first child, and waits until it is ready.
     func start(briefing: Briefing) throws(Problem) {
-        nextStart = .now + Self.pause
-        let started = try Child(role)
-        guard try briefing(started) else {
-            throw Problem("the \(role.rawValue) process did not start (\(started.awaitEnding()))")
-        }
-        child = started
+        let child = try launch(briefing)
+        let status = child.link.wait()
+        guard status == .idle else { throw failureToStart(child, status) }
+        state = .running(child)
     }
 
+    /// Call it several times a second. It does not wait for a new child to be ready.
     func revive(briefing: Briefing) {
-        if let ending = child?.ending { lose(ending) }
-        guard child == nil, ContinuousClock.now >= nextStart else { return }
-        do {
-            try start(briefing: briefing)
-            ServerLog.write("process-restarted", ["process": role.rawValue, "pid": processID])
-        } catch {
-            ServerLog.write("restart-failed", level: .error, .object(error.logFields))
+        if let child { update(child, to: child.link.check()) }
+        guard case .vacant = state, ContinuousClock.now >= nextStart else { return }
+        do { state = .starting(try launch(briefing)) } catch { logFailedRestart(error) }
+    }
+
+    /// Gives an order, and waits until it has been carried out or `patience` is over. A child that is late
+    /// still gets the order. One that hangs is ended, and its successor starts with what the order said.
+    func order(_ order: some Encodable, attaching descriptors: [Int32] = [], patience: Duration? = nil) {
+        guard let child else { return }
+        child.link.send(order, attaching: descriptors)
+        update(child, to: child.link.wait(upTo: patience))
+    }
+
+    /// For a child that has been told to finish: false once it has ended, or hangs.
+    func isFinishing() -> Bool {
+        guard case .running(let child) = state else { return false }
+        let status = child.link.check()
+        if case .hung = status { update(child, to: status) }
+        return isRunning
+    }
+
+    func end() { state = .vacant }
+
+    private var child: Child? {
+        switch state {
+        case .vacant: nil
+        case .starting(let child), .running(let child): child
         }
     }
 
-    /// A child that does not take an order is ended; its successor starts with what the order said.
-    func order(_ order: some Encodable, attaching descriptors: [Int32] = []) {
-        guard let child, !child.link.order(order, attaching: descriptors) else { return }
-        lose(child.ending ?? "it did not take an order")
+    private func launch(_ briefing: Briefing) throws(Problem) -> Child {
+        nextStart = .now + Self.pause
+        let child = try Child(role)
+        try briefing(child)
+        return child
     }
 
-    func end() { child = nil }
+    private func update(_ child: Child, to status: ChildLink.Status) {
+        switch (state, status) {
+        case (.vacant, _), (_, .busy), (.running, .idle):
+            break
+        case (.starting, .idle):
+            state = .running(child)
+            ServerLog.write("process-restarted", ["process": role.rawValue, "pid": processID])
+        case (.starting, .hung), (.starting, .closed):
+            logFailedRestart(failureToStart(child, status))
+            state = .vacant
+        case (.running, .hung), (.running, .closed):
+            let ending = ending(of: child, status)
+            ServerLog.write("process-ended", level: .error, ["process": role.rawValue, "ending": ending])
+            state = .vacant
+        }
+    }
 
-    private func lose(_ ending: String) {
-        ServerLog.write("process-ended", level: .error, ["process": role.rawValue, "ending": ending])
-        child = nil
+    private func ending(of child: Child, _ status: ChildLink.Status) -> String {
+        if case .hung(let how) = status { return how }
+        return child.awaitEnding() ?? "it hangs"
+    }
+
+    private func failureToStart(_ child: Child, _ status: ChildLink.Status) -> Problem {
+        Problem("the \(role.rawValue) process did not start (\(ending(of: child, status)))")
+    }
+
+    private func logFailedRestart(_ problem: Problem) {
+        ServerLog.write("restart-failed", level: .error, .object(problem.logFields))
     }
 }

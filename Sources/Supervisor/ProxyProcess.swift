@@ -2,6 +2,7 @@ import Addresses
 import Confinement
 import Console
 import DNS
+import Dispatch
 import EventLoop
 import Glibc
 import Journal
@@ -81,7 +82,7 @@ package final class ProxyProcess {
             ownListeners: sockets.compactMap(\.localAddress))
         let process = try ProxyProcess(
             configuration, sockets: sockets, identities: keys, monitoring: monitoring)
-        link.answer(done: true)
+        try link.reportStarted(as: .proxy)
         while let (order, attached) = link.nextOrder(ProxyOrder.self) {
             switch order {
             case .reload(let sources, let reloads): try process.reload(sources, reloads)
@@ -94,10 +95,10 @@ package final class ProxyProcess {
                 } else {
                     process.monitoring.status.update { $0.isDraining = true }
                 }
-                link.answer(done: true)
+                link.reportDone()
                 return process.drain()
             }
-            link.answer(done: true)
+            link.reportDone()
         }
     }
 
@@ -136,6 +137,20 @@ package final class ProxyProcess {
         }
         try startBackgroundThread(named: "keychain-watch") {
             ProxyProcess.follow(identities, telling: server, monitoring)
+        }
+        try startBackgroundThread(named: "loop-watch") { [admin] in
+            ProxyProcess.watchLoops(of: server, admin)
+        }
+    }
+
+    /// Gives each event loop a job every second, so that the watchdog notices one that has stopped.
+    private static func watchLoops(of server: ProxyServer, _ admin: LoopBound<AdminLoop>) {
+        let answered = DispatchSemaphore(value: 0)
+        while true {
+            Watchdog.shared.watch("a worker") { server.pingWorkers() }
+            admin.post { _ in answered.signal() }
+            Watchdog.shared.watch("the admin listener") { answered.wait() }
+            sleep(1)
         }
     }
 

@@ -48,9 +48,10 @@ package final class Supervisor {
     package func run() throws(Problem) {
         defer { ServerLog.flush() }
         logWarnings()
-        if configuration.keychain.database != nil { try fleet.start(briefing: briefFleet) }
-        try agent.start(configuration)
-        try proxy.start(briefing: brief)
+        do { try startChildren() } catch {
+            guard isStopSignalPending() else { throw error }
+            return ServerLog.write("stopped")
+        }
         let bound = sockets.compactMap(\.localAddress)
         ServerLog.write(
             "serving",
@@ -98,7 +99,13 @@ package final class Supervisor {
 
     // MARK: Children
 
-    private func brief(_ child: Child) throws(Problem) -> Bool {
+    private func startChildren() throws(Problem) {
+        if configuration.keychain.database != nil { try fleet.start(briefing: briefFleet) }
+        try agent.start(configuration)
+        try proxy.start(briefing: brief)
+    }
+
+    private func brief(_ child: Child) throws(Problem) {
         var links: [Int32] = []
         defer { for link in links { close(link) } }
         for kind in Outlet.Kind.allCases {
@@ -109,31 +116,31 @@ package final class Supervisor {
         let order = ProxyOrder.start(
             file: configuration.file.text, servedSources, reloader.history, resolverWatch.files,
             socketCount: sockets.count)
-        return child.link.order(
-            order, attaching: sockets.map(\.descriptor) + links + [agent.connectProxy()].compactMap(\.self))
+        let keys = agent.connectProxy(patience: AgentKeeper.patience)
+        child.link.send(order, attaching: sockets.map(\.descriptor) + links + [keys].compactMap(\.self))
     }
 
-    private func briefFleet(_ child: Child) -> Bool {
+    private func briefFleet(_ child: Child) {
         fleetWatch = FileWatch(FleetProcess.files(for: configuration))
-        return child.link.order(FleetOrder.start(file: configuration.file.text, configuration.sources))
+        child.link.send(FleetOrder.start(file: configuration.file.text, configuration.sources))
     }
 
     private func reviveChildren() {
         if configuration.keychain.database != nil { fleet.revive(briefing: briefFleet) }
         agent.revive(configuration)
         proxy.revive(briefing: brief)
-        if proxy.isRunning, !agent.isProxyConnected, let connection = agent.connectProxy() {
-            proxy.order(ProxyOrder.useAgent, attaching: [connection])
+        if proxy.isRunning, !agent.isProxyConnected, let connection = agent.connectProxy(patience: .zero) {
+            proxy.order(ProxyOrder.useAgent, attaching: [connection], patience: .zero)
         }
     }
 
     private func stop(with order: ProxyOrder) {
         ServerLog.write("draining", ["timeout": configuration.limits.drainTimeout.withUnit])
         for socket in sockets { socket.close() }
-        proxy.order(order)
+        proxy.order(order, patience: .zero)
         // A second signal ends the wait.
         let deadline = ContinuousClock.now + configuration.limits.drainTimeout + .seconds(10)
-        while proxy.isRunning, ContinuousClock.now < deadline {
+        while proxy.isFinishing(), ContinuousClock.now < deadline {
             if let number = nextSignal(), number == SIGINT || number == SIGTERM { break }
         }
         proxy.end()

@@ -4,6 +4,8 @@ import Glibc
 package enum ServiceManager {
     package enum Notice {
         case ready, stopping
+        /// What a unit with `WatchdogSec` must keep hearing.
+        case alive
         /// What `systemctl status` shows.
         case status(String)
         case mainProcess(pid_t)
@@ -11,6 +13,7 @@ package enum ServiceManager {
         fileprivate var text: String {
             switch self {
             case .ready: "READY=1"
+            case .alive: "WATCHDOG=1"
             case .stopping: "STOPPING=1"
             case .mainProcess(let id): "MAINPID=\(id)"
             case .status(let text): "STATUS=" + String(text.printable.unicodeScalars.prefix(900))

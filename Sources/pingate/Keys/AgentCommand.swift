@@ -4,6 +4,7 @@ import Journal
 import KeyAgent
 import Keychain
 import Policy
+import Supervisor
 import Support
 
 extension Command {
@@ -25,6 +26,8 @@ extension Command {
         let agent = try site.becomeAgent(rules: rules, secret: secret.take())
         ServerLog.write("agent-ready", ["socket": site.socket, "identities": rules.identities.sorted()])
         ServiceManager.notify(.ready)
+        let isWatched = environmentVariable("WATCHDOG_USEC") != nil
+        try startHeartbeat(as: .agent) { if isWatched { ServiceManager.notify(.alive) } }
         var signal: Int32 = 0
         while sigwait(&signals, &signal) == 0, signal == SIGHUP {
             ServerLog.write(

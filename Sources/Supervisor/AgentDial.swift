@@ -1,0 +1,30 @@
+import Dispatch
+import Glibc
+import KeyAgent
+import Support
+
+/// An attempt to connect the proxy to a key agent that runs by itself. It is made on a thread of its own,
+/// since that agent may hang.
+final class AgentDial: Sendable {
+    enum Outcome {
+        case pending, failed
+        case connected(Descriptor)
+    }
+
+    private let outcome = Guarded(Outcome.pending)
+    private let finished = DispatchSemaphore(value: 0)
+
+    init(to socket: FilePath) throws(Problem) {
+        try startBackgroundThread(named: "agent-dial") {
+            let connection = try? AgentClient.dialForProxy(socket)
+            self.outcome.withLock { $0 = connection.map(Outcome.connected) ?? .failed }
+            self.finished.signal()
+        }
+    }
+
+    /// The connection becomes the caller's, so ask no more after an outcome other than `pending`.
+    func wait(upTo patience: Duration) -> Outcome {
+        _ = finished.wait(timeout: .now() + .milliseconds(Int(patience.wholeMilliseconds)))
+        return outcome.withLock { $0 }
+    }
+}
