@@ -11,7 +11,7 @@ extension Keychain {
             }
             state.keys.classes = state.keys.classes.filter { $0.key.survivesLock }
             state.signers = state.signers.filter { $0.value.attributes.protection.survivesLock }
-            state.lockChanges += 1
+            state.availabilityChanges += 1
         }
     }
 
@@ -19,7 +19,7 @@ extension Keychain {
         let keys = try Keyring(opening: try store.contents().head.keyring, with: secret)
         state.withLock { state in
             (state.keys, state.snapshot, state.lastProtectedUse) = (keys, nil, .now)
-            state.lockChanges += 1
+            state.availabilityChanges += 1
         }
     }
 

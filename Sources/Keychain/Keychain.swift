@@ -12,8 +12,8 @@ package final class Keychain: Sendable {
         /// By their row's digest.
         var signers: [[UInt8]: OpenSigner] = [:]
         var lastProtectedUse = ContinuousClock.now
-        /// How often the keychain has been locked or unlocked.
-        var lockChanges = 0
+        /// How often the keychain has been locked or unlocked, or has lost a token.
+        var availabilityChanges = 0
 
         var isLocked: Bool { keys.classes[.whenUnlocked] == nil }
 
@@ -61,9 +61,9 @@ package final class Keychain: Sendable {
         try Keyring.lock(in: try store.head().keyring).kind
     }
 
-    /// Changes with every write by any process, and with every lock and unlock.
+    /// Changes with every write by any process, with every lock and unlock, and when a token goes.
     package func revision() throws(KeychainError) -> Int {
-        try store.revision() &+ state.withLock { $0.lockChanges }
+        try store.revision() &+ state.withLock { $0.availabilityChanges }
     }
 
     /// `proof` is the presence passphrase or PIN.

@@ -40,7 +40,7 @@ package final class Agent: Sendable {
 
     /// Commands reach it at `socket`. `beforeUnlock` can refuse a later `unlock`.
     package init(
-        _ keychain: Keychain, in state: FilePath, socket: FilePath, rules: AgentRules,
+        _ keychain: Keychain, in state: FilePath, socket: FilePath, rules: AgentRules, log: KeyUseLog? = nil,
         beforeUnlock: @escaping @Sendable () throws(Problem) -> Void = {}
     ) {
         self.keychain = keychain
@@ -48,7 +48,7 @@ package final class Agent: Sendable {
         self.beforeUnlock = beforeUnlock
         self.state = Guarded(State(rules: rules))
         keychainFolder = SQLiteStore.folder(in: state)
-        log = KeyUseLog(in: state)
+        self.log = log ?? KeyUseLog(in: state)
     }
 
     /// In the keychain's folder, which only its owner can enter.
@@ -71,6 +71,7 @@ package final class Agent: Sendable {
         let usesTokens = try asProblem { try keychain.loadTokenDrivers() }
         try confine(Needs(keychainFolder: keychainFolder, socket: socket, usesTokens: usesTokens))
         try startBackgroundThread(named: "agent") { self.acceptCommands(on: listener) }
+        try startBackgroundThread(named: "agent-tokens") { self.watchTokens() }
     }
 
     /// Takes over a connected socket, and answers the proxy on it until it closes. Returns at once.
@@ -101,6 +102,7 @@ package final class Agent: Sendable {
             if let listener = state.listener?.socket { shutdown(listener.number, Int32(SHUT_RDWR)) }
             state.listener = nil
         }
+        log.close()
     }
 
     private var proxyRole: Session.Role {
@@ -110,13 +112,22 @@ package final class Agent: Sendable {
     private func acceptCommands(on listener: Descriptor) {
         defer { close(listener.number) }
         while let rules = state.withLock({ $0.listener == nil ? nil : $0.rules }) {
-            if let idle = rules.idleLock { keychain.lock(ifIdleFor: idle) }
-            keychain.dropLapsedSigners()
+            Watchdog.shared.watch("reading the keychain") {
+                if let idle = rules.idleLock { keychain.lock(ifIdleFor: idle) }
+                keychain.dropLapsedSigners()
+            }
             var ready = pollfd(fd: listener.number, events: Int16(POLLIN), revents: 0)
             guard poll(&ready, 1, 500) == 1 else { continue }
             let socket = linux_accept(listener.number, nil, nil)
             // With no descriptor to spare, the listener would stay ready and this would spin.
             if socket >= 0 { admit(Descriptor(socket)) } else { usleep(50_000) }
+        }
+    }
+
+    private func watchTokens() {
+        while state.withLock({ $0.listener != nil }) {
+            keychain.checkTokens()
+            sleep(1)
         }
     }
 
@@ -197,10 +208,10 @@ package final class Agent: Sendable {
             guard !lanes.submit(to: name, answer) else { return }
             let busy = KeychainError(.notAvailable, "\(name) has too many signatures waiting")
             channel.send(.failure, number: number, body: busy.packed)
-        case .replaceLogin(let name, _, _) where keychain.isShared:
-            // A database that hangs must hold up no signature.
+        case .replaceLogin(let name, _, _):
+            // A disk or a database that hangs must hold up no signature.
             guard !loginLanes.submit(to: name, answer) else { return }
-            let busy = KeychainError(.notAvailable, "the login has too many changes waiting for the database")
+            let busy = KeychainError(.notAvailable, "the login has too many changes waiting to be stored")
             channel.send(.failure, number: number, body: busy.packed)
         default: answer()
         }

@@ -28,6 +28,9 @@ package struct OpenSigner: Sendable {
 
     var hasLapsed: Bool { retired.map { $0 + Self.grace < .now } ?? false }
 
+    /// Nil for a key that is in no token, or has been replaced.
+    var tokenInUse: TokenSigner? { retired == nil ? signer as? TokenSigner : nil }
+
     mutating func retire() { retired = retired ?? .now }
 }
 
@@ -66,19 +69,6 @@ extension Keychain {
         }
         guard let replaced else { throw KeychainError(.itemNotFound, "the key of \(name) has been replaced") }
         return replaced
-    }
-
-    /// Loads the PKCS#11 drivers that will be needed later, while this process may still load code.
-    /// Returns whether there are any. A token that is absent is for its users to report.
-    package func loadTokenDrivers() throws(KeychainError) -> Bool {
-        let view = try view(for: .owner)
-        let inTokens = view.entries(matching: Query(.identity)).filter(\.attributes.isInToken)
-        let references = inTokens.compactMap { try? TokenReference(unpacking: view.item(in: $0).value) }
-        for uri in references.map(\.uri) + [view.snapshot.catalog.presence?.token].compactMap(\.self) {
-            _ = try? TokenURI(uri).slot()
-        }
-        let kinds = try secretKinds()
-        return !inTokens.isEmpty || kinds.unlock == .token || kinds.presence == .token
     }
 
     /// Wipes the keys of identities that were replaced or removed a while ago.

@@ -28,10 +28,13 @@ extension TokenSession {
         case .other: throw KeychainError(.parameter, "a token cannot make a \(algorithm) key")
         }
         var (publicKey, privateKey) = (CK_OBJECT_HANDLE(0), CK_OBJECT_HANDLE(0))
-        let status = publicHalf.withAttributes { publicAttributes, publicCount in
-            privateHalf.withAttributes {
-                functions.C_GenerateKeyPair?(
-                    handle, &mechanism, publicAttributes, publicCount, $0, $1, &publicKey, &privateKey)
+        // A smart card can take minutes over an RSA key.
+        let status = Watchdog.shared.pause {
+            publicHalf.withAttributes { publicAttributes, publicCount in
+                privateHalf.withAttributes {
+                    functions.C_GenerateKeyPair?(
+                        handle, &mechanism, publicAttributes, publicCount, $0, $1, &publicKey, &privateKey)
+                }
             }
         }
         try Self.check(status, "make the \(algorithm) key")

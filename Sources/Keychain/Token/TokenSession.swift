@@ -35,17 +35,23 @@ struct TokenTemplate {
 
 /// A logged-in session. PKCS#11 has one login for each token in a process, so a token's users take turns.
 struct TokenSession {
-    private final class Turn: Sendable {
-        let login = Guarded(Login())
-    }
-
     private struct Login {
-        var open: (handle: CK_SESSION_HANDLE, pin: Secret)?
-        /// Never offered again: a few wrong tries lock a token for good.
-        var refusedPIN: Secret?
+        let handle: CK_SESSION_HANDLE
+        let pin: Secret
+        /// The driver's connection, on which alone the handle is valid.
+        let connection: Int
     }
 
-    private static let turns = Guarded<[TokenSlot: Turn]>([:])
+    private final class Turn: Sendable {
+        let login = Guarded<Login?>(nil)
+    }
+
+    private struct Place: Hashable {
+        let module: ObjectIdentifier
+        let slot: CK_SLOT_ID
+    }
+
+    private static let turns = Guarded<[Place: Turn]>([:])
 
     let slot: TokenSlot
     let handle: CK_SESSION_HANDLE
@@ -56,38 +62,44 @@ struct TokenSession {
     static func run<Value: Sendable>(
         in slot: TokenSlot, pin: Secret, staying: Bool, _ body: (TokenSession) throws(KeychainError) -> Value
     ) throws(KeychainError) -> Value {
+        let place = Place(module: ObjectIdentifier(slot.module), slot: slot.number)
         let turn = turns.withLock { turns in
-            let turn = turns[slot] ?? Turn()
-            turns[slot] = turn
+            let turn = turns[place] ?? Turn()
+            turns[place] = turn
             return turn
         }
-        return try turn.login.withLock { login throws(KeychainError) in
-            defer { if !staying { close(&login, in: slot) } }
-            // A token that has been reset has forgotten the session, so a failure gets one fresh start.
-            if let open = login.open, open.pin == pin,
-                let value = try? body(TokenSession(slot: slot, handle: open.handle))
-            {
-                return value
+        do {
+            return try slot.module.use(slot) { () throws(KeychainError) in
+                try turn.login.withLock { login throws(KeychainError) in
+                    if login?.connection != slot.connection { login = nil }
+                    defer { if !staying { close(&login, in: slot) } }
+                    // A token that has been reset has forgotten the session, so a failure gets one fresh start.
+                    if let open = login, open.pin == pin,
+                        let value = try? body(TokenSession(slot: slot, handle: open.handle))
+                    {
+                        return value
+                    }
+                    close(&login, in: slot)
+                    let session = try logIn(to: slot, pin: pin)
+                    login = Login(handle: session.handle, pin: pin, connection: slot.connection)
+                    return try body(session)
+                }
             }
-            close(&login, in: slot)
-            return try body(try logIn(&login, to: slot, pin: pin))
+        } catch {
+            // Some drivers go on listing a token that they can no longer reach.
+            slot.module.reconnectIfTokensAreLost()
+            throw error
         }
     }
 
-    private static func close(_ login: inout Login, in slot: TokenSlot) {
-        guard let handle = login.open?.handle else { return }
+    private static func close(_ login: inout Login?, in slot: TokenSlot) {
+        guard let handle = login.take()?.handle else { return }
         _ = slot.module.functions.C_Logout?(handle)
         _ = slot.module.functions.C_CloseSession?(handle)
-        login.open = nil
     }
 
-    private static func logIn(_ login: inout Login, to slot: TokenSlot, pin: Secret) throws(KeychainError)
-        -> TokenSession
-    {
-        let wrong = KeychainError(
-            .authenticationFailed, "the token's PIN is wrong",
-            hint: "take care: a token locks after a few wrong tries")
-        guard login.refusedPIN != pin else { throw wrong }
+    private static func logIn(to slot: TokenSlot, pin: Secret) throws(KeychainError) -> TokenSession {
+        try RefusedPINs.check(pin, for: slot)
         let functions = slot.module.functions
         var handle: CK_SESSION_HANDLE = 0
         var opened = functions.C_OpenSession?(
@@ -95,18 +107,21 @@ struct TokenSession {
         if opened == CKR_TOKEN_WRITE_PROTECTED {
             opened = functions.C_OpenSession?(slot.number, CKF_SERIAL_SESSION, nil, nil, &handle)
         }
+        if opened != CKR_OK { slot.module.noteLostTokens() }
         try check(opened, "open a session")
         let status = pin.withBytes {
             functions.C_Login?(
                 handle, CKU_USER, UnsafeMutablePointer(mutating: pin.start), CK_ULONG($0.count))
         }
         if status != CKR_OK { _ = functions.C_CloseSession?(handle) }
-        if status == CKR_PIN_INCORRECT || status == CKR_PIN_LEN_RANGE {
-            login.refusedPIN = pin
-            throw wrong
+        if [CKR_PIN_INCORRECT, CKR_PIN_INVALID, CKR_PIN_LEN_RANGE].contains(status) {
+            RefusedPINs.add(pin, for: slot)
+            throw KeychainError(
+                .authenticationFailed, "the token's PIN is wrong",
+                hint: "take care: a token locks after a few wrong tries")
         }
+        if [CKR_DEVICE_ERROR, CKR_DEVICE_REMOVED].contains(status) { slot.module.noteLostTokens() }
         try check(status, "log in")
-        login.open = (handle, pin)
         return TokenSession(slot: slot, handle: handle)
     }
 

@@ -70,15 +70,28 @@ extension KeyMaterial {
 struct TokenSigner: Signer {
     let publicKey: PublicKey
     let canUsePSS: Bool
+    /// As in `TokenSlot`.
+    let token: [UInt8]
     private let reference: TokenReference
 
     init(_ reference: TokenReference, publicKey: PublicKey) throws(KeychainError) {
         self.reference = reference
         self.publicKey = publicKey
-        canUsePSS = try reference.withSession { session, name throws(KeychainError) in
+        let found = try reference.withSession { session, name throws(KeychainError) in
             _ = try session.require(CKO_PRIVATE_KEY, name)
-            return session.supports(CKM_RSA_PKCS_PSS)
+            return (canUsePSS: session.supports(CKM_RSA_PKCS_PSS), token: session.slot.token)
         }
+        canUsePSS = found.canUsePSS
+        token = found.token
+    }
+
+    /// Asks the token. For a key that logs in at each use, it only asks whether the token is there.
+    func isAvailable() -> Bool {
+        guard reference.staysLoggedIn else { return (try? TokenURI(reference.uri).slot()) != nil }
+        let key = try? reference.withSession { session, name throws(KeychainError) in
+            try session.require(CKO_PRIVATE_KEY, name)
+        }
+        return key != nil
     }
 
     func sign(_ message: [UInt8], using scheme: SignatureScheme) throws(Problem) -> [UInt8] {

@@ -26,13 +26,18 @@ extension KeychainSite {
     func becomeAgent(rules: AgentRules, secret: UnlockSecret? = nil, locked: Bool = false) throws(Problem)
         -> Agent
     {
+        try excludingRekeys { try startAgent(rules: rules, secret: secret, locked: locked) }
+    }
+
+    private func startAgent(rules: AgentRules, secret: UnlockSecret?, locked: Bool) throws(Problem) -> Agent {
         let host =
             settings.refuseUnsafeHost
             ? HostIntegrity(config: config, state: state, settings: settings, pinFiles: []) : nil
         try host?.requireSafe()
         let keychain = try asProblem { try unlock(with: secret, asAgent: true).keychain }
         if locked { keychain.lock() }
-        let agent = Agent(keychain, in: state, socket: socket, rules: rules) { () throws(Problem) in
+        let log = KeyUseLog(in: state, report: ServerLog.write(keyUseLog:))
+        let agent = Agent(keychain, in: state, socket: socket, rules: rules, log: log) { () throws(Problem) in
             try host?.requireSafe()
         }
         try agent.start { needs in
@@ -54,6 +59,18 @@ extension KeychainSite {
                 ])
         }
         return agent
+    }
+}
+
+extension ServerLog {
+    fileprivate static func write(keyUseLog event: KeyUseLog.Event) {
+        switch event {
+        case .dropping(let reason):
+            let hint = "check the keychain's disk; keys are still used, without a record"
+            write("key-use-log-failed", level: .error, ["error": reason, "hint": hint])
+        case .dropped(let count):
+            write("key-use-log-dropped", level: .error, ["count": count])
+        }
     }
 }
 

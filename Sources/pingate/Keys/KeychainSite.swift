@@ -63,7 +63,9 @@ struct KeychainSite: Sendable {
     }
 
     func session(on keychain: Keychain) -> Session {
-        Session(keychain, role: .user(.owner), caller: "uid \(geteuid())", log: KeyUseLog(in: state))
+        // A command exits straight after its last use of a key, so it waits longer for the record.
+        let log = KeyUseLog(in: state, patience: .seconds(10))
+        return Session(keychain, role: .user(.owner), caller: "uid \(geteuid())", log: log)
     }
 
     /// Opens the keychain in this process, with `given` or else with the secret that the settings name.
@@ -73,6 +75,7 @@ struct KeychainSite: Sendable {
         Self.guardMemory()
         let (store, fleet) = (try ownStore(), asAgent ? linkedStore : try sharedStore())
         let device = try deviceSecret()
+        RefusedPINs.keep(in: SQLiteStore.folder(in: state), deviceSecret: device)
         if let given {
             return (try Keychain(opening: store, with: given, deviceSecret: device, fleet: fleet), given)
         }

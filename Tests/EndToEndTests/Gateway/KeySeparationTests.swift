@@ -6,10 +6,6 @@ import TestSupport
 import Testing
 
 struct KeySeparationTests {
-    private func child(_ role: String, of gateway: Gateway) throws -> pid_t {
-        try #require(gateway.log("serving").first?["\(role)_pid"] as? pid_t)
-    }
-
     private func mutualTLS(in lab: Lab, as identity: Issued) throws -> (Gateway, Origin) {
         let origin = try lab.origin(
             .init(serving: lab.root.server("a.test"), clientsFrom: lab.root),
@@ -21,11 +17,11 @@ struct KeySeparationTests {
     @Test func withoutTheAgentNewHandshakesFailUntilItIsBack() async throws {
         try await Lab.run { lab in
             let (gateway, origin) = try mutualTLS(in: lab, as: lab.root.issue("payments", as: .client))
-            let (wire, proxy) = (try gateway.tunnel(), try child("proxy", of: gateway))
+            let (wire, proxy) = (try gateway.tunnel(), try gateway.processID(of: "proxy"))
             #expect(try wire.get("/last").body == "ok")
             // Without its key file no new agent can start.
             try lab.scratch.shell("mv keychain.key away")
-            kill(try child("agent", of: gateway), SIGKILL)
+            kill(try gateway.processID(of: "agent"), SIGKILL)
             try gateway.waitForLog("restart-failed")
             try gateway.expectRefusal(gateway.connect(), 503, .identityUnavailable)
             #expect(try origin.requests().count == 1)
@@ -46,7 +42,7 @@ struct KeySeparationTests {
             try lab.scratch.write("pingate.yaml", rules)
             #expect(try gateway.reload())
             let (stalled, free) = (try gateway.tunnel(), try gateway.tunnel("b.test:443"))
-            let agent = try child("agent", of: gateway)
+            let agent = try gateway.processID(of: "agent")
             try suspend(agent)
             defer { kill(agent, SIGCONT) }
             // The pooled connection is taken by a request that never ends, so the next one needs a signature.
@@ -61,7 +57,7 @@ struct KeySeparationTests {
     @Test func theChildrenDieWithTheSupervisor() async throws {
         try await Lab.run { lab in
             let gateway = try lab.gateway("")
-            let children = try [child("proxy", of: gateway), child("agent", of: gateway)]
+            let children = try [gateway.processID(of: "proxy"), gateway.processID(of: "agent")]
             gateway.process?.send(signal: SIGKILL)
             try waitUntil("the children to end") {
                 children.allSatisfy {
@@ -88,7 +84,7 @@ struct KeySeparationTests {
 
             // OpenSSL keeps a number's bytes in the reverse of their order in a file.
             let secrets = [identity, authority].map(Self.scalar).flatMap { [$0, $0.reversed()] }
-            let proxy = try Self.memory(of: child("proxy", of: gateway))
+            let proxy = try Self.memory(of: gateway.processID(of: "proxy"))
             #expect(
                 Self.any(of: [Array(identity.certificate.der.suffix(32))], in: proxy),
                 "the search must be able to find")

@@ -5,33 +5,13 @@ import Support
 import TestSupport
 import Testing
 
-private let softHSM = ["/usr/lib/softhsm/libsofthsm2.so", "/usr/lib64/pkcs11/libsofthsm2.so"].first {
-    FilePath($0).exists
-}
-
-@Suite(.enabled(if: softHSM != nil, "SoftHSM is not installed")) struct TokenTests {
-    private let uri = "pkcs11:token=bank?module-path=\(softHSM ?? "")"
-
-    /// Returns the environment in which the token is found.
-    @discardableResult
-    private func makeToken(in lab: Lab, mechanisms: String = "ALL", pin: String = "123456") throws -> [String:
-        String]
-    {
-        try lab.scratch.write(
-            "softhsm2.conf",
-            "directories.tokendir = \(lab.scratch["tokens"])\nslots.mechanisms = \(mechanisms)\n")
-        try lab.scratch.write("pin", pin + "\n")
-        try lab.scratch.write("wrong", "654321\n")
-        try lab.scratch.shell(
-            "mkdir tokens; SOFTHSM2_CONF=softhsm2.conf softhsm2-util --init-token --free --label bank --pin \(pin) --so-pin 12345678"
-        )
-        return ["SOFTHSM2_CONF": lab.scratch["softhsm2.conf"].text]
-    }
+@Suite(.enabled(if: Lab.softHSM != nil, "SoftHSM is not installed")) struct TokenTests {
+    private let uri = "pkcs11:token=bank?module-path=\(Lab.softHSM ?? "")"
 
     /// Field case 18.
     @Test func keysThatNeverLeaveTheTokenCompleteHandshakes() async throws {
         try await Lab.run { lab in
-            let (environment, gateway) = (try makeToken(in: lab), try lab.idleGateway())
+            let (environment, gateway) = (try lab.makeToken(), try lab.idleGateway())
             let types = ["p256", "p521", "rsa2048", "ed25519"]
             let hosts = try types.flatMap { ["\($0).a.test", "\($0).b.test"] }.map {
                 try HostName(parsing: $0)
@@ -63,7 +43,7 @@ private let softHSM = ["/usr/lib/softhsm/libsofthsm2.so", "/usr/lib64/pkcs11/lib
     /// Field case 19, with a key that was in the token before.
     @Test func anRSAKeyWithoutPSSGetsTLS12() async throws {
         try await Lab.run { lab in
-            let environment = try makeToken(in: lab, mechanisms: "CKM_RSA_PKCS")
+            let environment = try lab.makeToken(mechanisms: "CKM_RSA_PKCS")
             let nginx = try lab.nginx(
                 serving: try lab.root.server("a.test", "strict.test"), clientsFrom: lab.root)
             let gateway = try lab.idleGateway()
@@ -90,7 +70,7 @@ private let softHSM = ["/usr/lib/softhsm/libsofthsm2.so", "/usr/lib64/pkcs11/lib
 
     @Test func aTokenUnlocksTheKeychainAndProvesPresence() async throws {
         try await Lab.run { lab in
-            let environment = try makeToken(in: lab)
+            let environment = try lab.makeToken()
             try lab.succeed("init")
             try lab.succeed("keychain rekey --new-token \(uri) --new-pin-file pin")
             #expect(try lab.command("keychain list").errors.contains("keychain.token"))
@@ -118,7 +98,7 @@ private let softHSM = ["/usr/lib/softhsm/libsofthsm2.so", "/usr/lib64/pkcs11/lib
     func lockingWipesThePINOfAWhenUnlockedKey() async throws {
         try await Lab.run { lab in
             let pin = UUID().uuidString
-            let environment = try makeToken(in: lab, pin: pin)
+            let environment = try lab.makeToken(pin: pin)
             try lab.succeed("init")
             try lab.succeed("identity generate bank --token \(uri) --pin-file pin --protection when-unlocked")
             let agent = try lab.startAgent(environment: environment)

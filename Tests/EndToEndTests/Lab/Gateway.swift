@@ -70,6 +70,14 @@ final class Gateway {
             .filter { event == nil || $0["event"] as? String == event }
     }
 
+    /// Of the first `proxy` or `agent`.
+    func processID(of role: String) throws -> pid_t {
+        guard let id = log("serving").first?["\(role)_pid"] as? pid_t else {
+            throw Problem("no \(role) serves")
+        }
+        return id
+    }
+
     /// Waits for that many lines of an event.
     @discardableResult
     func waitForLog(_ event: String, count: Int = 1) throws -> [[String: Any]] {

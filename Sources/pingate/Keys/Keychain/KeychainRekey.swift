@@ -52,11 +52,14 @@ extension Command {
         }
         let (keychain, old) = try site.unlock()
         try site.settleKeyFile(inForce: old, hasJustChanged: false)
-        let service: any KeychainService = try site.agent() ?? site.session(on: keychain)
         let kind = wanted ?? old.kind
         let new = try site.newSecret(kind, for: invocation)
-        try service.perform(.rekey(from: old, to: new, destroying: invocation.has(.destroy)))
-        try site.settleKeyFile(inForce: new, hasJustChanged: new.value != old.value)
+        // Only now is the agent looked for: one may have started while the new secret was being typed.
+        try site.excludingAgentStarts {
+            let service: any KeychainService = try site.agent() ?? site.session(on: keychain)
+            try service.perform(.rekey(from: old, to: new, destroying: invocation.has(.destroy)))
+            try site.settleKeyFile(inForce: new, hasJustChanged: new.value != old.value)
+        }
         invocation.report("the keychain is now under a new \(kind)", ["unlock": kind])
         if let setting = site.settingToChange(for: kind, invocation) { Terminal.note("Next: \(setting).") }
         Terminal.note("Earlier backups still need the old secret: make a new one.")
