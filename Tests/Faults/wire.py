@@ -129,6 +129,8 @@ class Wire(asyncio.Protocol):
 
     def connection_lost(self, error):
         Wire.open_wires.discard(self)
+        # Records keep their wires for the whole round, and TLS sessions are large.
+        self.layers = []
         self.can_write = False
         self.end_input(type(error).__name__ if error else "closed by this side")
 
@@ -271,7 +273,7 @@ class Wire(asyncio.Protocol):
         self.fault = kind
         if kind is Kind.CLOSE_NOTIFY:
             self.end_output()
-        elif kind is Kind.ALERT:
+        elif kind is Kind.ALERT and self.can_write:
             self.write_below(len(self.layers) - 1, self.layers[-1].fatal_alert())
         if kind is Kind.RESET:
             self.reset()
