@@ -68,6 +68,7 @@ let package = Package(
         + [
             "Support", "Addresses", "Arguments", "PKI", "HTTP", "Trust", "Policy", "Keychain", "KeyAgent",
             "Journal", "Confinement", "Credentials", "Sinks", "Console", "Proxy", "EventLoop", "DNS",
+            "Upstream",
         ]
         .map(tests(of:))
         + [

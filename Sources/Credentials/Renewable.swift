@@ -39,9 +39,19 @@ final class Renewable<Value: Sendable>: Sendable {
     private struct State {
         var held: Perishable<Value>?
         var rest: Rest?
+        /// When `held` or `rest` was last set, by the wall clock.
+        var updated = Timestamp(seconds: 0)
         var failures = 0
         var isFetching = false
         var waiting: [UnsafeContinuation<Result<Value, Problem>, Never>] = []
+
+        /// Times that were worked out under a clock that has since been put back would last far too long.
+        mutating func expireIfClockWentBack(to now: Timestamp) {
+            guard now < updated - .minutes(1) else { return }
+            if held?.expires != .distantFuture { held?.expires = now }
+            rest = nil
+            updated = now
+        }
     }
 
     private let longestPause: Duration
@@ -51,7 +61,11 @@ final class Renewable<Value: Sendable>: Sendable {
 
     func value(on loop: EventLoop, orFetch fetch: @escaping Fetch) async throws(Problem) -> Value {
         let now = Timestamp.now
-        if let held = state.withLock({ $0.held }), now < min(held.renewAt, held.expires) { return held.value }
+        let held = state.withLock { state in
+            state.expireIfClockWentBack(to: now)
+            return state.held
+        }
+        if let held, now < min(held.renewAt, held.expires) { return held.value }
         let outcome: Result<Value, Problem> = await withUnsafeContinuation { asker in
             let starts = state.withLock { state in
                 let rest = state.rest.flatMap { now < $0.until ? $0 : nil }
@@ -106,6 +120,7 @@ final class Renewable<Value: Sendable>: Sendable {
                 state.rest = Rest(setback: setback, until: .now + max(pause, setback.retryAfter ?? .zero))
             }
             state.isFetching = false
+            state.updated = .now
             return exchange(&state.waiting, with: [])
         }
         for asker in waiting { asker.resume(returning: outcome.map(\.value).mapError(\.problem)) }

@@ -115,6 +115,8 @@ package protocol Ticking: AnyObject {
 package struct Moment: Comparable, Sendable {
     package let milliseconds: Int64
 
+    package init(milliseconds: Int64) { self.milliseconds = milliseconds }
+
     package static var never: Moment { Moment(milliseconds: .max) }
 
     fileprivate static var current: Moment {

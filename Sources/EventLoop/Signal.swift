@@ -1,13 +1,32 @@
 /// Lets tasks on one loop wait for something that callbacks on the same loop bring about.
 package final class Signal {
-    private var waiting: [UnsafeContinuation<Void, Never>] = []
+    private final class Waiter {
+        var continuation: UnsafeContinuation<Void, Never>?
+
+        func wake() { continuation.take()?.resume() }
+    }
+
+    private var waiters: [Waiter] = []
 
     package init() {}
 
-    package func wait() async { await withUnsafeContinuation { waiting.append($0) } }
+    package func wait() async { await wait(as: Waiter()) }
+
+    /// Returns when notified, or after `timeout`.
+    package func wait(atMost timeout: Duration, on loop: EventLoop) async {
+        let waiter = Waiter()
+        let timer = loop.after(timeout, waiter.wake)
+        await wait(as: waiter)
+        timer.cancel()
+    }
 
     package func notify() {
-        for continuation in exchange(&waiting, with: []) { continuation.resume() }
+        for waiter in exchange(&waiters, with: []) { waiter.wake() }
+    }
+
+    private func wait(as waiter: Waiter) async {
+        waiters.append(waiter)
+        await withUnsafeContinuation { waiter.continuation = $0 }
     }
 }
 

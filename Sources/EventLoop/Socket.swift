@@ -94,14 +94,25 @@ package struct Socket: Sendable {
 
     /// Whether a read would find data, the end or an error.
     package var hasNews: Bool { isReady(for: POLLIN) }
+    /// Whether the connection has been reset, or has been closed in both directions.
     package var isBroken: Bool { isReady(for: 0) }
+    /// Whether the peer's FIN has arrived, even behind bytes that have not been read.
+    package var hasPeerFinished: Bool { isReady(for: Int32(linux_peer_finished)) }
+
+    /// How far the kernel has come in sending what was written.
+    package var delivery: (acknowledgedBytes: UInt64, isComplete: Bool) {
+        var acknowledgedBytes: UInt64 = 0
+        var hasUndelivered: Int32 = 0
+        linux_tcp_progress(descriptor, &acknowledgedBytes, &hasUndelivered)
+        return (acknowledgedBytes, hasUndelivered == 0)
+    }
 
     package func finishSending() { shutdown(descriptor, Int32(SHUT_WR)) }
     package func close() { Glibc.close(descriptor) }
 
-    /// Makes `close` send a reset, which no peer can take for a normal end.
-    package func resetOnClose() {
-        var abrupt = linger(l_onoff: 1, l_linger: 0)
+    /// Makes `close`, or the end of the process, send a reset, which no peer can take for a normal end.
+    package func resetOnClose(_ resets: Bool = true) {
+        var abrupt = linger(l_onoff: resets ? 1 : 0, l_linger: 0)
         setsockopt(descriptor, SOL_SOCKET, SO_LINGER, &abrupt, socklen_t(MemoryLayout<linger>.size))
     }
 

@@ -18,6 +18,7 @@ final class Pipe {
 }
 
 /// Joins two sockets inside the kernel. Each direction ends by itself, and only after all of it has arrived.
+/// A reset on one socket is passed on to the other, once that has been sent all that came before.
 package final class Splice: Ticking {
     private final class Direction {
         let (source, sink): (Socket, Socket)
@@ -38,12 +39,16 @@ package final class Splice: Ticking {
 
     /// Called once, with how many bytes went from the first socket and how many to it.
     package var onEnd: ((_ up: Int, _ down: Int) -> Void)?
+    /// Called on each tick after the first socket's peer has finished sending, with when bytes last moved.
+    package var onFirstFinished: ((_ lastProgress: Moment) -> Void)?
 
     private let loop: EventLoop
     private let (up, down): (Direction, Direction)
     private var watchers: [Watcher] = []
     private let idleTimeout: Duration
     private var lastProgress: Moment
+    /// The direction whose source has failed. What that sent before is still passed on.
+    private var failed: Direction?
 
     /// It takes over both sockets. `pending` is what has yet to be sent to each.
     package init(
@@ -57,6 +62,8 @@ package final class Splice: Ticking {
 
     package func start() {
         loop.startTicking(self)
+        // Until both directions have ended well, so that not even the end of the process looks like an end.
+        for socket in [up.source, up.sink] { socket.resetOnClose() }
         for (reading, writing) in [(up, down), (down, up)] {
             guard let watcher = try? Watcher(reading.source.descriptor, for: .readable, on: loop) else {
                 return cut()
@@ -72,13 +79,17 @@ package final class Splice: Ticking {
     }
 
     /// Resets both connections.
-    package func cut() {
-        guard onEnd != nil else { return }
-        for socket in [up.source, up.sink] { socket.resetOnClose() }
-        end()
-    }
+    package func cut() { end() }
 
-    package func tick(at now: Moment) { if lastProgress + idleTimeout <= now { cut() } }
+    package func tick(at now: Moment) {
+        guard now < lastProgress + idleTimeout else { return cut() }
+        // A socket that is no longer read would not otherwise tell that its peer has gone.
+        for direction in [up, down] where failed == nil && direction.isOver && direction.source.isBroken {
+            if direction.source.pendingError != nil { failed = direction }
+        }
+        if up.isOver { onFirstFinished?(lastProgress) }
+        rewatch()
+    }
 
     private func fill(_ direction: Direction) {
         guard let pipe = loop.sparePipes.popLast() ?? Pipe() else { return cut() }
@@ -92,7 +103,9 @@ package final class Splice: Ticking {
         loop.sparePipes.append(pipe)
         guard !wouldBlock else { return }
         direction.isOver = true
-        direction.sink.finishSending()
+        if count < 0 { failed = failed ?? direction }
+        // A write may have taken the error, after which a read sees only an end.
+        if failed == nil { direction.sink.finishSending() }
     }
 
     private func empty(_ direction: Direction) {
@@ -103,8 +116,11 @@ package final class Splice: Ticking {
                     send(direction.sink.descriptor, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL))
                 }
             guard count > 0 else {
+                guard errno != EAGAIN else { return }
                 // What the sink has sent may still be waiting, so the other direction goes on.
-                if errno != EAGAIN { (direction.isOver, direction.pipe) = (true, nil) }
+                direction.isOver = true
+                direction.pipe = nil
+                failed = failed ?? (direction === up ? down : up)
                 return
             }
             lastProgress = loop.now
@@ -118,7 +134,12 @@ package final class Splice: Ticking {
     }
 
     private func rewatch() {
-        guard !up.isOver || !down.isOver else { return end() }
+        if let failed {
+            if failed.isOver, failed.sink.delivery.isComplete || failed.sink.isBroken { return cut() }
+        } else if up.isOver, down.isOver, onEnd != nil {
+            for socket in [up.source, up.sink] { socket.resetOnClose(false) }
+            return end()
+        }
         watchers.first?.watch(Readiness(reads: up.wantsInput, writes: down.isHolding))
         watchers.last?.watch(Readiness(reads: down.wantsInput, writes: up.isHolding))
     }
@@ -126,6 +147,7 @@ package final class Splice: Ticking {
     private func end() {
         guard let onEnd = onEnd.take() else { return }
         (up.isOver, down.isOver) = (true, true)
+        onFirstFinished = nil
         for watcher in watchers { watcher.close() }
         for socket in [up.source, up.sink] { socket.close() }
         loop.stopTicking(self)

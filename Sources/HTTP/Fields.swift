@@ -13,7 +13,7 @@ package struct MessageError: Error, Equatable, Sendable {
     }
 }
 
-package struct MessageLimits: Sendable {
+package struct MessageLimits: Equatable, Sendable {
     package let headBytes: Int
     package let fieldCount: Int
 
@@ -44,6 +44,8 @@ package struct Fields: Sendable {
     /// The whole head, start line included.
     private(set) var storage: [UInt8]
     var entries: [Field] = []
+    /// The names of the fields that came in HTTP/2 with HPACK's never-indexed mark, which a proxy must keep.
+    var neverIndexed: [[UInt8]] = []
 
     /// `section` ends with its empty line; the fields begin at `start`.
     init(_ section: Bytes, from start: Int, limit: Int) throws(MessageError) {
@@ -60,9 +62,17 @@ package struct Fields: Sendable {
         }
     }
 
+    /// No less than HTTP/2 counts for them and the pseudo-fields, which is 32 bytes more for each.
+    package var headerListSize: Int { storage.count + 32 * (entries.count + 6) }
+
     package func value(named name: String) -> String? {
         let wanted = name.lowercased()
         return entries.first { text($0.name).lowercased() == wanted }.map { text($0.value) }
+    }
+
+    /// The members of every comma-separated field of that name.
+    package func members(ofFieldsNamed lowercase: StaticString) -> [String] {
+        entries.filter { matches($0.name, lowercase) }.flatMap(members(of:)).map(text)
     }
 
     /// `mask` overwrites some bytes with others. It changes only `more` and the fields that frame nothing.
@@ -131,18 +141,25 @@ package struct Fields: Sendable {
         }
         var valueEnd = lineBreak
         while valueEnd > valueStart, bytes[valueEnd - 1].isBlank { valueEnd -= 1 }
+        let value = valueStart..<valueEnd
         return Field(
-            role: role(of: Bytes(rebasing: bytes[start..<colon])), name: start..<colon,
-            value: valueStart..<valueEnd, lineEnd: lineBreak + 2)
+            role: role(of: Bytes(rebasing: bytes[start..<colon]), value: Bytes(rebasing: bytes[value])),
+            name: start..<colon, value: value, lineEnd: lineBreak + 2)
     }
 
-    private static func role(of name: Bytes) -> Role {
+    /// Callers tell the gateway's own answers by its name in Proxy-Status, so no peer may put it there.
+    private static func namesGateway(_ proxyStatus: Bytes) -> Bool {
+        proxyStatus.indices.contains { proxyStatus.after($0).first(7).equalsIgnoringCase("pingate") }
+    }
+
+    private static func role(of name: Bytes, value: Bytes) -> Role {
         switch name.count {
         case 2 where name.equalsIgnoringCase("te"): .te
         case 4 where name.equalsIgnoringCase("host"): .host
         case 7 where name.equalsIgnoringCase("upgrade"): .upgrade
         case 10 where name.equalsIgnoringCase("connection"): .connection
         case 10 where name.equalsIgnoringCase("keep-alive"): .keepAlive
+        case 12 where name.equalsIgnoringCase("proxy-status") && namesGateway(value): .dropped
         case 14 where name.equalsIgnoringCase("content-length"): .contentLength
         case 16 where name.equalsIgnoringCase("proxy-connection"): .connection
         case 17 where name.equalsIgnoringCase("transfer-encoding"): .transferEncoding

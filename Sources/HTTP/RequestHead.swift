@@ -28,7 +28,7 @@ package struct RequestHead: Sendable {
     package let version: HTTPVersion
     package let framing: Framing
     package let keepsAlive: Bool
-    package let fields: Fields
+    package internal(set) var fields: Fields
 
     private let methodEnd: Int
     private let authorityRange: Range<Int>
@@ -93,12 +93,13 @@ package struct RequestHead: Sendable {
             && fields.holds(authorization, at: login)
     }
 
-    /// NTLM and Negotiate log in the connection, and not just the request.
+    /// NTLM, Negotiate and their kin log in the connection, and not just the request.
     package var logsConnectionIn: Bool {
         fields.entries.contains { field in
-            field.name.count == 13 && fields.matches(field.name, "authorization")
-                && (fields.matches(field.value.prefix(5), "ntlm ")
-                    || fields.matches(field.value.prefix(10), "negotiate "))
+            guard field.name.count == 13, fields.matches(field.name, "authorization") else { return false }
+            let scheme = fields.storage[field.value].prefix { !$0.isBlank }.indices
+            return fields.matches(scheme, "ntlm") || fields.matches(scheme, "negotiate")
+                || fields.matches(scheme, "kerberos") || fields.matches(scheme, "nego2")
         }
     }
 

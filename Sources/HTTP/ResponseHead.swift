@@ -4,7 +4,7 @@ package struct ResponseHead: Sendable {
     package let status: Int
     package let framing: Framing
     package let keepsAlive: Bool
-    package private(set) var fields: Fields
+    package internal(set) var fields: Fields
 
     private let firstLineEnd: Int
 
@@ -31,6 +31,8 @@ package struct ResponseHead: Sendable {
     }
 
     var statusDigits: ArraySlice<UInt8> { fields.storage[HTTPVersion.length + 1..<HTTPVersion.length + 4] }
+
+    package var reason: String { fields.text((HTTPVersion.length + 4..<firstLineEnd - 2).dropFirst()) }
 
     package var isInterim: Bool { status < 200 }
     package var endsAtClose: Bool { framing == .untilClose }

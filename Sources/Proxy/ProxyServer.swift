@@ -62,7 +62,9 @@ package final class ProxyServer: Sendable {
     package func pingWorkers() { onEveryWorker { _, done in done() } }
 
     /// Stops accepting, and lets exchanges finish. Returns whether all did in time.
-    package func drain(within timeout: Duration) -> Bool {
+    /// After a hand-over nothing waits for this process, so callers get longer to make one more request.
+    package func drain(within timeout: Duration, isHandOver: Bool) -> Bool {
+        let idleGrace = min(.seconds(isHandOver ? 5 : 1), timeout / 2)
         onEveryWorker { worker, done in
             worker.stopAccepting()
             done()
@@ -71,7 +73,7 @@ package final class ProxyServer: Sendable {
         let deadline = ContinuousClock.now + timeout
         defer { vault.finishRenewals(by: deadline) }
         return onEveryWorker(until: .now() + .milliseconds(Int(timeout.wholeMilliseconds))) {
-            $0.drain(then: $1)
+            $0.drain(idleGrace: idleGrace, then: $1)
         }
     }
 

@@ -73,6 +73,7 @@ extension Refusal {
             case .badResponse: (502, "http_protocol_error")
             case .badRequest: (400, "http_request_error")
             case .parentRefused: (502, "destination_unavailable")
+            case .loop: (502, "proxy_loop_detected")
             case .overloaded, .tooManyConnections: (503, "connection_limit_reached")
             case .tooManyRequests: (429, "http_request_denied")
             case .internalError: (502, "proxy_internal_error")

@@ -9,7 +9,7 @@ import TLS
 import Upstream
 
 /// One loop's share of the proxy: the callers that it accepted, and its own pool.
-final class Worker {
+final class Worker: Ticking {
     let loop: EventLoop
     let upstream: Upstream
     private let mint: Mint
@@ -18,12 +18,16 @@ final class Worker {
     let logsAccess: Bool
     private(set) var limits: Limits
     private(set) var isDraining = false
+    /// In a drain, how long after its last use a caller's connection is kept open for one more request.
+    private(set) var idleGrace = Duration.zero
     var targets = SharedTargets()
 
     private var acceptors: [Acceptor] = []
     private var sessions: [ObjectIdentifier: CallerSession] = [:]
     /// The most sessions since memory was last given back.
     private var peak = 0
+    private var acceptedCount = 0
+    private var withdrawalsSeen = 0
     private var onDrained: (@Sendable () -> Void)?
 
     init(_ upstream: Upstream, entrances: [Entrance], mint: Mint, quotas: Quotas, vault: CredentialVault)
@@ -38,6 +42,15 @@ final class Worker {
                     accept($0, from: $1, at: entrance)
                 })
         }
+        loop.startTicking(self)
+    }
+
+    /// Acts on the chains that any loop has refused. No new request waits for this: each checks for itself.
+    func tick(at now: Moment) {
+        let count = upstream.services.standings.withdrawalCount
+        guard exchange(&withdrawalsSeen, with: count) != count else { return }
+        upstream.reviewPools()
+        for session in sessions.values { session.occupant?.chainWithdrawn() }
     }
 
     func apply(_ configuration: Configuration) {
@@ -53,7 +66,8 @@ final class Worker {
     func stopAccepting() { for acceptor in acceptors { acceptor.stop() } }
 
     /// Calls back when the last exchange has ended.
-    func drain(then done: @escaping @Sendable () -> Void) {
+    func drain(idleGrace: Duration, then done: @escaping @Sendable () -> Void) {
+        self.idleGrace = idleGrace
         (isDraining, onDrained) = (true, done)
         for session in sessions.values { session.occupant?.closeIfIdle() }
         if sessions.isEmpty { onDrained.take()?() }
@@ -70,7 +84,8 @@ final class Worker {
 
     private func accept(_ socket: Socket, from client: SocketAddress, at entrance: Entrance) {
         guard let channel = try? Channel(socket, on: loop) else { return }
-        let session = CallerSession(from: client, worker: self)
+        acceptedCount += 1
+        let session = CallerSession(number: acceptedCount, from: client, worker: self)
         sessions[ObjectIdentifier(session)] = session
         peak = max(peak, sessions.count)
         upstream.meter.count(.openCallers)

@@ -89,14 +89,15 @@ package final class ProxyProcess {
             case .useResolverFiles(let files): SystemResolver.use(files)
             case .useAgent: useAgent(attached)
             case .start, .drain, .handOver:
-                if case .handOver = order {
+                let isHandOver = if case .handOver = order { true } else { false }
+                if isHandOver {
                     process.admin.post { $0.acceptor?.stop() }
                     process.monitoring.handOver()
                 } else {
                     process.monitoring.status.update { $0.isDraining = true }
                 }
                 link.reportDone()
-                return process.drain()
+                return process.drain(isHandOver: isHandOver)
             }
             link.reportDone()
         }
@@ -166,8 +167,8 @@ package final class ProxyProcess {
         monitoring.status.update { $0.reloads = reloads }
     }
 
-    private func drain() {
-        if !server.drain(within: configuration.limits.drainTimeout) {
+    private func drain(isHandOver: Bool) {
+        if !server.drain(within: configuration.limits.drainTimeout, isHandOver: isHandOver) {
             ServerLog.write(
                 "drain-timeout", level: .warning, ["detail": "Exchanges still under way were cut."])
         }

@@ -3,14 +3,19 @@ import Support
 
 /// For linear code, on a channel without a delegate. Each wait gives up when the input or the time ends.
 extension Channel {
-    /// Two channels joined to each other.
+    /// Two channels joined to each other. Each sees the other's reset as it would over TCP.
     package static func pair(on loop: EventLoop) throws(SystemError) -> (Channel, Channel) {
         let (one, other) = try Socket.pair()
         guard let first = try? Channel(one, on: loop) else {
             other.close()
             throw .last
         }
-        do { return (first, try Channel(other, on: loop)) } catch {
+        do {
+            let second = try Channel(other, on: loop)
+            first.partner = second
+            second.partner = first
+            return (first, second)
+        } catch {
             first.close()
             throw error
         }

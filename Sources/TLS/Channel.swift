@@ -31,6 +31,8 @@ package final class Channel: Settling, Ticking {
     package var delegate: (any ChannelDelegate)? { didSet { offerAgain() } }
     /// Called once, when the channel has nothing more to send: it is closed, or only waits for the peer to.
     package var onSent: (() -> Void)?
+    /// Called once, on the first tick after input has ended, for linear code that is not waiting for input.
+    package var onEnd: (() -> Void)?
     package var deadline = Moment.never
     /// When bytes last moved, in either direction.
     package private(set) var lastProgress: Moment
@@ -42,6 +44,8 @@ package final class Channel: Settling, Ticking {
     package private(set) var input = ByteBuffer()
 
     package let socket: Socket
+    /// The other end, for a pair within this process, whose sockets cannot carry a reset.
+    var partner: Channel?
     private let watcher: Watcher
     private var session: TLSSession?
     private var phase = Phase.open
@@ -52,6 +56,9 @@ package final class Channel: Settling, Ticking {
     private var hasNewInput = false
     private var hasReportedEnd = false
     private var hasOutputFailed = false
+    /// The peer has reset the connection, and a read will not say so.
+    private var wasReset = false
+    private var resetsUnlessFinished = false
     private var isUnsettled = false
     private var sending = Sending.open
     /// The session is on a worker thread, and nothing here may touch it.
@@ -130,6 +137,7 @@ package final class Channel: Settling, Ticking {
         switch socket.receive(into: loop.readSpace) {
         case .wouldBlock: break
         case .failed(let error): end = .broken(error)
+        case .moved(0) where wasReset: end = .broken(SystemError(ECONNRESET))
         case .moved(0): end = session == nil ? .finished : .truncated
         case .moved(let count):
             lastProgress = loop.now
@@ -265,7 +273,10 @@ package final class Channel: Settling, Ticking {
         if !queue.isEmpty, !hasOutputFailed {
             switch socket.send(queue.bytes) {
             case .wouldBlock: break
-            case .failed: hasOutputFailed = true
+            case .failed(let error):
+                hasOutputFailed = true
+                // The kernel reports an error once. EPIPE means that the peer's FIN came first.
+                if error.code != EPIPE { wasReset = true }
             case .moved(let count):
                 queue.removeFirst(count)
                 lastProgress = loop.now
@@ -291,10 +302,19 @@ package final class Channel: Settling, Ticking {
         finishSending(isComplete: isComplete)
     }
 
-    /// For a stream that broke. Without TLS only a reset can show that, so one follows what is left.
+    /// For a stream that broke: a reset follows what is left. Many TLS clients would overlook a missing
+    /// close_notify.
     package func finishBroken(patience: Duration) {
         finish(patience: patience, isComplete: false)
-        if session == nil, sending == .ending { sending = .cutting }
+        sending = .cutting
+        flushSoon()
+    }
+
+    /// For a stream whose end only the connection's end shows. From now on it is reset if it closes in any
+    /// way but by `finish`, the death of this process included.
+    package func resetUnlessFinished() {
+        guard case .open = phase, !exchange(&resetsUnlessFinished, with: true) else { return }
+        socket.resetOnClose()
     }
 
     /// Sends everything and then the end, and goes on reading. Only a complete stream gets close_notify.
@@ -308,7 +328,7 @@ package final class Channel: Settling, Ticking {
     }
 
     package var canDetach: Bool {
-        if case .open = phase { session == nil && !hasOutputFailed } else { false }
+        if case .open = phase { session == nil && partner == nil && !hasOutputFailed } else { false }
     }
 
     /// Gives up a plain channel's socket, with what has been read but not used and written but not sent.
@@ -325,6 +345,7 @@ package final class Channel: Settling, Ticking {
     package func reset() {
         if case .closed = phase { return }
         socket.resetOnClose()
+        partner?.wasReset = true
         close()
     }
 
@@ -337,7 +358,7 @@ package final class Channel: Settling, Ticking {
     }
 
     private func leaveLoop() {
-        (phase, delegate) = (.closed, nil)
+        (phase, delegate, partner) = (.closed, nil, nil)
         end = end ?? .broken(SystemError(ECONNABORTED))
         watcher.close()
         loop.stopTicking(self)
@@ -388,7 +409,7 @@ package final class Channel: Settling, Ticking {
 
     private func continueClosing() {
         if case .closed = phase { return }
-        if sending == .cutting, !hasBytesForSocket { return reset() }
+        if sending == .cutting { return continueCutting() }
         if sending == .ending, !hasBytesForSocket, !isSigning {
             sending = .ended
             // Closing, which is next if the peer has finished too, says the same.
@@ -400,8 +421,10 @@ package final class Channel: Settling, Ticking {
         case .finishing(let patience) where hasBytesForSocket:
             deadline = lastProgress + patience
         case _ where end != nil || hasOutputFailed:
+            allowOrdinaryClose()
             close()
         case .finishing:
+            allowOrdinaryClose()
             (phase, deadline) = (.lingering, loop.now + .seconds(5))
             onSent.take()?()
         case .lingering:
@@ -409,15 +432,37 @@ package final class Channel: Settling, Ticking {
         }
     }
 
-    package func tick(at now: Moment) {
-        // A socket that is not being read would not otherwise tell that its peer has gone.
-        if isMuted, !hasOutputFailed, socket.isBroken {
-            hasOutputFailed = true
-            delegate?.outputFailed()
-            flushSoon()
+    /// A reset discards what the kernel has yet to deliver, so it waits for that.
+    private func continueCutting() {
+        guard case .finishing(let patience) = phase else { return }
+        deadline = lastProgress + patience
+        if hasOutputFailed || socket.isBroken || (!hasBytesForSocket && socket.delivery.isComplete) {
+            reset()
         }
+    }
+
+    private func allowOrdinaryClose() {
+        if exchange(&resetsUnlessFinished, with: false) { socket.resetOnClose(false) }
+    }
+
+    /// A socket that is not being read would not otherwise tell that its peer has finished or gone.
+    private func lookAfterUnreadPeer() {
+        guard isMuted || end != nil, sending == .open, !hasOutputFailed, socket.hasPeerFinished else {
+            return
+        }
+        let isGone = partner == nil ? socket.isBroken : wasReset
+        guard isGone else { return delegate?.peerHasFinished() ?? () }
+        hasOutputFailed = true
+        delegate?.outputFailed()
+        flushSoon()
+    }
+
+    package func tick(at now: Moment) {
+        lookAfterUnreadPeer()
+        if end != nil { onEnd.take()?() }
+        if sending == .cutting { flushSoon() }
         guard deadline <= now else { return }
-        guard case .open = phase else { return hasBytesForSocket ? reset() : close() }
+        guard case .open = phase else { return hasBytesForSocket || sending == .cutting ? reset() : close() }
         changed?.notify()
         delegate?.deadlinePassed()
     }

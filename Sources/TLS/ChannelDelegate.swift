@@ -31,6 +31,12 @@ package protocol ChannelDelegate: AnyObject {
     func outputFailed()
     func writabilityChanged(_ isWritable: Bool)
     func deadlinePassed()
+    /// Comes on every tick from the peer's FIN until this side has finished sending, even while paused.
+    func peerHasFinished()
     /// TLS is paused until `present`.
     func certificateRequested()
+}
+
+extension ChannelDelegate {
+    package func peerHasFinished() {}
 }

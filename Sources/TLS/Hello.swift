@@ -13,9 +13,12 @@ package struct Hello: Equatable, Sendable {
     package static let firstByte: UInt8 = 0x16
     /// Room for the largest key shares, within what a channel gathers.
     package static let sizeLimit = 48 << 10
+    static let randomLength = 32
 
     /// Of the records that hold it.
     package let length: Int
+    /// The bytes that make this hello unlike any other.
+    package private(set) var random: [UInt8] = []
     /// A client's SNI.
     package private(set) var serverName: String?
     /// The version that a server chose; nil if it is none that the gateway knows.
@@ -44,7 +47,8 @@ package struct Hello: Equatable, Sendable {
     private mutating func read(_ message: Reader<ArraySlice<UInt8>>, from sender: Sender) throws(Malformed) {
         var body = message
         var chosen = try body.number(2)
-        _ = (try body.take(32), try body.vector(1))
+        random = Array(try body.take(Self.randomLength))
+        _ = try body.vector(1)
         if sender == .client { _ = (try body.vector(2), try body.vector(1)) } else { _ = try body.take(3) }
         var extensions = body.rest.isEmpty ? body : try body.vector(2)
         var seen: Set<Int> = []

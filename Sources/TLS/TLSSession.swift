@@ -38,6 +38,7 @@ package final class TLSSession {
     private var key: DelegatedKey?
     private var firstLeaf: Certificate?
     private var failure: TLSFailure?
+    private var lastAlert: Alert?
 
     private init(_ context: TLSContext, protocols: ApplicationProtocols) throws(OpenSSLError) {
         self.protocols = protocols
@@ -94,6 +95,13 @@ package final class TLSSession {
 
     /// False during the handshake, and again during any later one.
     package var isEstablished: Bool { SSL_is_init_finished(ssl) == 1 }
+
+    /// What makes this session's client hello unlike any other.
+    package var clientRandom: [UInt8] {
+        [UInt8](unsafeUninitializedCapacity: Hello.randomLength) { space, count in
+            count = SSL_get_client_random(ssl, space.baseAddress, Hello.randomLength)
+        }
+    }
 
     var hasBytesToSend: Bool { !holdsTicket && !wire.pointee.outgoing.isEmpty }
 
@@ -182,7 +190,12 @@ package final class TLSSession {
             let isWaiting = SSL_want(ssl) == SSL_READING || SSL_want(ssl) == SSL_X509_LOOKUP
             if failure != nil { break }
             if isWaiting { return choice == .asked ? .wantsCertificate : .open }
-            if SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN != 0 { return .closedByPeer }
+            if SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN != 0 {
+                // TLS 1.3 ends the session at any error alert, even one that calls itself a warning.
+                guard let lastAlert, lastAlert.code != SSL_AD_CLOSE_NOTIFY else { return .closedByPeer }
+                failure = .alertReceived(lastAlert)
+                break
+            }
             failure = key?.failure.map(TLSFailure.signingFailed) ?? TLSFailure(.drainQueue())
         }
         ERR_clear_error()
@@ -211,9 +224,10 @@ package final class TLSSession {
         let alert = Alert(code: UInt8(truncatingIfNeeded: value))
         if sent {
             if alert.code == SSL_AD_NO_RENEGOTIATION { failure = .renegotiationRefused }
-        } else if value >> 8 == SSL3_AL_FATAL, alert.code != SSL_AD_CLOSE_NOTIFY {
-            failure = .alertReceived(alert)
+            return
         }
+        lastAlert = alert
+        if value >> 8 == SSL3_AL_FATAL, alert.code != SSL_AD_CLOSE_NOTIFY { failure = .alertReceived(alert) }
     }
 
     func admits(leaf pointer: OpaquePointer) -> Bool {

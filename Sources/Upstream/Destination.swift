@@ -20,10 +20,24 @@ package struct Destination: Hashable, Sendable {
     /// How much the gateway sees of what travels.
     package enum Handling: Sendable { case requests, bytes, passthrough }
 
+    /// The one caller, on one connection to the gateway, that may use some connections to origins.
+    package struct Owner: Hashable, Sendable {
+        private let connection: Int
+        private let caller: CallerName?
+
+        /// A loop never gives two of its callers' connections the same number.
+        package init(connection: Int, caller: CallerName?) {
+            self.connection = connection
+            self.caller = caller
+        }
+    }
+
     package let endpoint: Endpoint
     package let scheme: Scheme
     package let asker: Asker
     package let handling: Handling
+    /// Set for a caller that logs connections in. Nil where connections may be shared.
+    package var owner: Owner?
 
     package init(_ endpoint: Endpoint, scheme: Scheme = .https, asker: Asker, handling: Handling = .requests)
     {

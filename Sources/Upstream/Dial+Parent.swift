@@ -22,12 +22,19 @@ extension Dial {
             address = untried.popFirst()
             let target = address?.description ?? (admission.rule.connectTo ?? admission.endpoint).description
             let (channel, _) = try await reach(doors, named: "the parent proxy \(parent.endpoint)")
-            channel.output.append(text: "CONNECT \(target) HTTP/1.1\r\nHost: \(target)\r\n\(login)\r\n")
+            let via = "Via: \(upstream.services.loopGuard.via(for: requester))\r\n"
+            channel.output.append(text: "CONNECT \(target) HTTP/1.1\r\nHost: \(target)\r\n\(via)\(login)\r\n")
             channel.flushSoon()
             channel.deadline = loop.now + limits.connectTimeout
-            let status = try? await channel.responseHead(limits: MessageLimits(limits))?.status
+            let head = try? await channel.responseHead(limits: MessageLimits(limits))
+            let status = head?.status
             if let status, status / 100 == 2 { return channel }
             channel.close()
+            if status == 502, head?.reason == Fault.loop.rawValue {
+                let detail =
+                    "the parent proxy \(parent.endpoint) leads back to the gateway; point `via` at another"
+                throw .fault(.loop, detail: detail)
+            }
             if let status, status >= 500, !untried.isEmpty { continue }
             let answer = status.map { "answered \($0) to" } ?? "gave no usable answer to"
             let advice = status == 407 ? "; check the `user` and `password` of the rule's `via`" : ""

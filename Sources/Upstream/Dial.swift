@@ -27,14 +27,14 @@ package final class Dial {
 
     let upstream: Upstream
     let admission: Admission
-    private let client: SocketAddress?
+    let requester: Requester
     private var protocols = ApplicationProtocols.http1
     var loop: EventLoop { upstream.loop }
     var limits: Limits { upstream.configuration.limits }
 
-    init(_ admission: Admission, for client: SocketAddress?, through upstream: Upstream) {
+    init(_ admission: Admission, for requester: Requester, through upstream: Upstream) {
         self.admission = admission
-        self.client = client
+        self.requester = requester
         self.upstream = upstream
     }
 
@@ -57,7 +57,8 @@ package final class Dial {
                 : admission.usesTLS
                     ? try await secure(channel, plan: plan, goal: goal, resuming: resumption) : .cleartext
             if let clearance {
-                return OriginLink(channel, to: address, clearance: clearance, plan: plan, limits: limits)
+                return OriginLink(
+                    channel, to: address, clearance: clearance, plan: plan, limits: upstream.limitsInForce)
             }
             (resumption, plan.pool.resumption) = (nil, nil)
         }
@@ -154,12 +155,15 @@ package final class Dial {
 
         let resumed = channel.tls?.negotiated?.isResumed == true ? resumption : nil
         // A resumed session is judged like any other, on the certificates that began it.
-        let evidence = resumed?.evidence ?? gatherEvidence(from: channel)
+        let evidence = resumed?.verification.evidence ?? gatherEvidence(from: channel)
+        let standing = upstream.services.standings.standing(of: evidence.chain, for: admission)
         let verdict = await upstream.judge(evidence, for: admission)
         if resumed != nil, case .failure = verdict { return nil }
         let proof = try conclude(verdict, on: evidence)
 
         if channel.wantsCertificate {
+            // An origin that has hung up before it was shown anything has not objected to anything.
+            if let end = channel.end { throw admission.refusal(forLost: channel, at: address, end: end) }
             do {
                 try await showIdentity(
                     plan.identity, to: channel, trusting: proof, goal: goal, after: roundTrips)
@@ -169,7 +173,8 @@ package final class Dial {
         }
         isKept = true
         upstream.meter.count(resumed == nil ? .originHandshakes : .originResumptions)
-        return .verified(proof, evidence, since: resumed?.since ?? started)
+        let since = resumed?.verification.since ?? started
+        return .verified(.init(proof: proof, evidence: evidence, standing: standing, since: since))
     }
 
     /// Runs the handshake until the origin asks for a certificate or, if it never does, to the end.
@@ -185,6 +190,9 @@ package final class Dial {
         } catch {
             throw .tls(.other(error.description))
         }
+        let (loopGuard, random) = (upstream.services.loopGuard, channel.tls?.clientRandom ?? [])
+        loopGuard.helloSent(withRandom: random)
+        defer { loopGuard.helloAnswered(withRandom: random) }
         channel.deadline = loop.now + limits.handshakeTimeout
         try await channel.wait { channel.wantsCertificate || channel.tls?.isEstablished == true }
         (negotiated, wasAskedForIdentity) = (channel.tls?.negotiated, channel.wantsCertificate)
@@ -200,7 +208,8 @@ package final class Dial {
         -> TrustProof
     {
         (self.evidence, self.verdict) = (evidence, verdict)
-        return try upstream.conclude(verdict, on: evidence, at: address, for: admission, client: client)
+        return try upstream.conclude(
+            verdict, on: evidence, at: address, for: admission, client: requester.client)
     }
 
     /// Taking the proof makes it impossible to call this for an origin that has not passed.
@@ -212,9 +221,11 @@ package final class Dial {
         channel.present(identity)
         try await channel.wait { channel.tls?.isEstablished == true }
         guard goal == .readiness, negotiated?.version == .tls13 else { return }
-        // In TLS 1.3 our side finishes before the origin has looked. A ticket means that it is content.
+        // In TLS 1.3 our side finishes before the origin has looked. A ticket, data or a close_notify
+        // means that it is content.
         try await channel.wait(atMost: min(roundTrips * 2 + .milliseconds(50), .seconds(1))) {
-            channel.tls?.ticket != nil
+            if case .finished? = channel.end { return true }
+            return channel.tls?.ticket != nil || !channel.input.isEmpty
         }
     }
 

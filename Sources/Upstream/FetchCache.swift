@@ -1,3 +1,4 @@
+import EventLoop
 import Support
 import Trust
 
@@ -7,48 +8,46 @@ final class FetchCache: Sendable {
 
     private struct Entry {
         let answer: Answer
+        /// By the wall clock, which the dates inside an answer are compared with.
+        let fetched: Timestamp
         var expires: Timestamp
 
         var size: Int { ((try? answer.get().count) ?? 0) + 1024 }
+
+        /// One that was fetched in the future dates from a clock that has since been put right.
+        func isFresh(at now: Timestamp) -> Bool { fetched <= now && now < expires }
     }
 
     private struct State {
         var entries: [Fetch: Entry] = [:]
         var size = 0
-        var waiting: [Fetch: [UnsafeContinuation<Answer?, Never>]] = [:]
     }
 
     /// Long enough to spare a failing responder a storm, short enough to notice its return.
     private static let failureLifetime = Duration.seconds(5)
 
     private let state = Guarded(State())
+    private let fetching = SingleFlight<Fetch, Answer>()
 
     /// `fetch` returns the answer, and until when it is fresh if it is worth keeping.
     func answer(to request: Fetch, keepingUpTo sizeLimit: Int, orElse fetch: () async -> (Answer, Timestamp?))
         async -> Answer
     {
-        let shared: Answer? = await withUnsafeContinuation { continuation in
-            state.withLock { state in
-                if let entry = state.entries[request], Timestamp.now < entry.expires {
-                    continuation.resume(returning: entry.answer)
-                } else if state.waiting[request]?.append(continuation) == nil {
-                    state.waiting[request] = []
-                    continuation.resume(returning: nil)
-                }
+        await fetching.run(request) {
+            if let entry = state.withLock({ $0.entries[request] }), entry.isFresh(at: .now) {
+                return entry.answer
             }
+            let (answer, freshUntil) = await fetch()
+            let entry = Entry(
+                answer: answer, fetched: .now, expires: freshUntil ?? .now + Self.failureLifetime)
+            state.withLock { state in
+                state.size -= state.entries.removeValue(forKey: request)?.size ?? 0
+                if state.size + entry.size > sizeLimit { state = State() }
+                state.entries[request] = entry
+                state.size += entry.size
+            }
+            return answer
         }
-        if let shared { return shared }
-        let (answer, freshUntil) = await fetch()
-        let entry = Entry(answer: answer, expires: freshUntil ?? .now + Self.failureLifetime)
-        let waiting = state.withLock { state in
-            state.size -= state.entries.removeValue(forKey: request)?.size ?? 0
-            if state.size + entry.size > sizeLimit { (state.entries, state.size) = ([:], 0) }
-            state.entries[request] = entry
-            state.size += entry.size
-            return state.waiting.removeValue(forKey: request) ?? []
-        }
-        for continuation in waiting { continuation.resume(returning: answer) }
-        return answer
     }
 
     func expireSoon(_ requests: [Fetch]) {
@@ -62,5 +61,5 @@ final class FetchCache: Sendable {
         }
     }
 
-    func removeAll() { state.withLock { ($0.entries, $0.size) = ([:], 0) } }
+    func removeAll() { state.withLock { $0 = State() } }
 }

@@ -91,13 +91,21 @@ extension Admission {
     }
 
     /// The handshake ended after the gateway had answered a request for its certificate. Some servers
-    /// show their objection only by hanging up.
+    /// show their objection only by hanging up, but so does one that restarts, so only an alert is proof.
     func refusal(forUnfinished channel: Channel, at address: SocketAddress?, end: ChannelEnd) -> Refusal {
         switch end {
-        case .finished, .truncated, .broken: identityRejection(on: channel, at: address, alert: nil)
+        case .finished, .truncated, .broken:
+            let shown =
+                identityName.map { "the identity \($0.quoted)" } ?? "none, as the rule names no identity"
+            return .fault(
+                .connectionTerminated,
+                detail:
+                    "\(endpoint) asked for a client certificate, was shown \(shown), and hung up without saying why; if it always does, ask the partner which certificate it expects"
+            )
         case .timedOut:
-            .fault(.connectionTimeout, detail: "\(endpoint) did not finish the TLS handshake in time")
-        case .tls: refusal(forLost: channel, at: address, end: end)
+            return .fault(.connectionTimeout, detail: "\(endpoint) did not finish the TLS handshake in time")
+        case .tls:
+            return refusal(forLost: channel, at: address, end: end)
         }
     }
 
@@ -134,9 +142,8 @@ extension Admission {
             fix: problem.hint ?? "see what `pingate identity list` and `pingate doctor` say", at: address)
     }
 
-    private func identityRejection(on channel: Channel, at address: SocketAddress?, alert: Alert?) -> Refusal
-    {
-        let how = alert.map { "with the TLS alert \($0)" } ?? "by closing the connection"
+    private func identityRejection(on channel: Channel, at address: SocketAddress?, alert: Alert) -> Refusal {
+        let how = "with the TLS alert \(alert)"
         let issuers = channel.tls?.acceptableIssuers ?? []
         let listed =
             issuers.prefix(5).map(\.quoted).joined(separator: ", ") + (issuers.count > 5 ? " and others" : "")

@@ -82,7 +82,7 @@ private final class ResponseGatherer: ResponseReceiver {
             do throws(Refusal) {
                 send(
                     over: try await upstream.stream(
-                        to: destination, for: nil, needs: RequestNeeds(isReplayable: false)))
+                        to: destination, for: .gateway, needs: RequestNeeds(isReplayable: false)))
             } catch {
                 originFailed(error, fate: .unknown)
             }

@@ -16,6 +16,7 @@ struct Route: Hashable {
     let requirements: TrustRequirements?
     let identityName: String?
     let identityChain: [Certificate]
+    let owner: Destination.Owner?
 
     init(_ admission: Admission, identity: Identity?) {
         endpoint = admission.endpoint
@@ -28,6 +29,7 @@ struct Route: Hashable {
         offer = admission.usesTLS ? admission.offer : nil
         requirements = admission.usesTLS ? admission.requirements : nil
         identityName = admission.identityName
+        owner = admission.destination.owner
         identityChain = identity.map { [$0.certificate] + $0.issuers } ?? []
     }
 }
@@ -53,8 +55,10 @@ package final class Plan {
 
     /// A stream on a verified connection that is ready now, if there is one.
     package func takeStream(for needs: RequestNeeds) -> (any OriginStream)? {
-        while !needs.needsHTTP1, let connection = pool.sharedWithRoom(forReplayable: needs.isReplayable) {
-            if connection.link.isUsable, adopt(connection.link) { return HTTP2OriginStream(on: connection) }
+        while !needs.needsHTTP1, let connection = pool.sharedWithRoom(for: needs) {
+            if connection.link.isUsable, adopt(connection.link) {
+                return HTTP2OriginStream(on: connection, for: needs)
+            }
             connection.retire()
         }
         while let connection = pool.take(forReplayable: needs.isReplayable) {

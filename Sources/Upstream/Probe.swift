@@ -28,7 +28,7 @@ extension Upstream {
         var dial: Dial?
         do {
             let admission = try Admission(destination, under: configuration)
-            let attempt = Dial(admission, for: nil, through: self)
+            let attempt = Dial(admission, for: .gateway, through: self)
             (dial, probe.identityName) = (attempt, admission.identityName)
             var plan: Plan?
             // The chain is worth seeing even when the identity cannot be had.

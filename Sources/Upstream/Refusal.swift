@@ -1,3 +1,4 @@
+import Addresses
 import Journal
 import Support
 import TLS
@@ -27,6 +28,15 @@ package enum Refusal: Error, Sendable {
     package var fix: String? {
         if case .violation(_, let fix, _) = self { fix } else { nil }
     }
+
+    /// Writes a fault's line in the log. A violation goes to the journal instead.
+    package func log(going endpoint: Endpoint?, from client: SocketAddress? = nil) {
+        let fields: JSON = [
+            "fault": name, "host": endpoint?.host, "port": endpoint.map { Int($0.port) },
+            "client": client, "detail": detail.asSentence,
+        ]
+        ServerLog.write("fault", level: .warning, fields)
+    }
 }
 
 package enum Fault: String, Sendable {
@@ -42,6 +52,7 @@ package enum Fault: String, Sendable {
     case badRequest = "bad-request"
     case badResponse = "bad-response"
     case parentRefused = "parent-refused"
+    case loop
     case overloaded
     case tooManyConnections = "too-many-connections"
     case tooManyRequests = "too-many-requests"

@@ -42,6 +42,7 @@ extension Upstream {
         switch verdict {
         case .failure(let distrust):
             let finding = distrust.finding
+            services.standings.withdraw(evidence.chain, from: admission.endpoint, for: finding)
             services.journal?.saw(
                 Sighting(
                     endpoint: admission.endpoint, chain: evidence.chain, path: [], refusal: finding.kind,

@@ -17,6 +17,8 @@ package final class Upstream {
         package let journal: JournalWriter?
         package let ownListeners: [SocketAddress]
         package let traffic: Traffic
+        package let standings = ChainStandings()
+        package let loopGuard = LoopGuard()
         let fetches = FetchCache()
 
         package init(
@@ -40,10 +42,13 @@ package final class Upstream {
     package let meter: Traffic.Meter
     /// Changes with the rules and with the keychain.
     package private(set) var generation = 0
+    let limitsInForce: LimitsInForce
     private var plans: [Destination: Plan] = [:]
     private var pools: [Route: RoutePool] = [:]
     private var identities: [String: Identity] = [:]
     private var passwords: [String: [UInt8]] = [:]
+    private var identityLookUps = SingleFlight<String, Result<Identity, Problem>>()
+    private var passwordLookUps = SingleFlight<String, Result<[UInt8], Problem>>()
     private var contexts: [TLSOffer: TLSContext] = [:]
 
     package init(on loop: EventLoop, configuration: Configuration, services: Services) {
@@ -51,6 +56,7 @@ package final class Upstream {
         self.configuration = configuration
         self.services = services
         meter = services.traffic.makeMeter()
+        limitsInForce = LimitsInForce(configuration.limits)
         resolver = Self.resolver(for: configuration, on: loop)
     }
 
@@ -83,9 +89,11 @@ package final class Upstream {
     private func loadIdentity(named name: String, for admission: Admission) async throws(Refusal) {
         let (source, asked) = (services.identities, generation)
         do {
-            let identity = try await WorkerPool.waiting.run { () throws(Problem) in
-                try source.identity(named: name)
-            }
+            let identity = try await identityLookUps.run(name) {
+                await WorkerPool.waiting.run {
+                    Result { () throws(Problem) in try source.identity(named: name) }
+                }
+            }.get()
             if generation == asked { identities[name] = identity }
         } catch {
             throw admission.unavailableIdentity(error)
@@ -96,8 +104,9 @@ package final class Upstream {
     package func password(named name: String) async throws(Problem) -> [UInt8] {
         if let known = passwords[name] { return known }
         let (source, asked) = (services.identities, generation)
-        var password = try await WorkerPool.waiting.run { () throws(Problem) in try source.secret(named: name)
-        }
+        var password = try await passwordLookUps.run(name) {
+            await WorkerPool.waiting.run { Result { () throws(Problem) in try source.secret(named: name) } }
+        }.get()
         if password.last == 0x0A { password.removeLast(password.dropLast().last == 0x0D ? 2 : 1) }
         if generation == asked { passwords[name] = password }
         return password
@@ -120,13 +129,28 @@ package final class Upstream {
             resolver = Self.resolver(for: new, on: loop)
         }
         configuration = new
+        limitsInForce.limits = new.limits
         generation += 1
+        reviewPools()
         dropPlans()
+    }
+
+    /// Closes the pooled connections that may no longer be used.
+    package func reviewPools() { for pool in pools.values { pool.review(under: configuration.limits) } }
+
+    /// Closes the connections that only a caller who has now left could use.
+    package func release(_ owned: Destination) {
+        guard let pool = plans.removeValue(forKey: owned)?.pool else { return }
+        pools[pool.route] = nil
+        pool.retireAll()
     }
 
     /// The keychain has changed, or cannot be reached. A ticket must not outlive the key behind it.
     package func identitiesChanged() {
         (identities, passwords) = ([:], [:])
+        // A look-up that is under way may bring the old answer, so nobody else is to wait for it.
+        identityLookUps = SingleFlight()
+        passwordLookUps = SingleFlight()
         for pool in pools.values where pool.route.identityName != nil { pool.resumption = nil }
         generation += 1
         dropPlans()

@@ -13,6 +13,11 @@ The path chooses what it does:
     /http1       demands HTTP/1.1, in which every path answers `old`
     /reset       resets in the middle of the body
     /hang        sends a head, and no more
+    /last/N      sends N bytes and GOAWAY, and closes
+    /mute        answers, and then says nothing more on this connection, not even to a PING
+    /never       is not answered
+
+As nginx does, it ends the connection at a field of more than 8 KiB. A third argument limits its streams.
 """
 
 import json
@@ -21,7 +26,7 @@ import ssl
 import sys
 import threading
 
-from h2 import config, connection, events
+from h2 import config, connection, events, settings
 
 TURNED_AWAY = set()
 
@@ -36,14 +41,21 @@ class Peer:
         self.stream = stream
         self.h2 = connection.H2Connection(config.H2Configuration(client_side=False, header_encoding="ascii"))
         self.requests, self.unsent, self.gathered = {}, {}, []
+        self.is_mute = False
 
     def serve(self):
+        if len(sys.argv) > 3:
+            limit = {settings.SettingCodes.MAX_CONCURRENT_STREAMS: int(sys.argv[3])}
+            self.h2.local_settings = settings.Settings(client=False, initial_values=limit)
         self.h2.initiate_connection()
         self.stream.sendall(self.h2.data_to_send())
         while data := self.stream.recv(65536):
+            if self.is_mute:
+                continue
             for event in self.h2.receive_data(data):
                 self.handle(event)
             self.pump()
+        report("closed")
 
     def handle(self, event):
         number = getattr(event, "stream_id", 0)
@@ -53,6 +65,10 @@ class Peer:
             report(
                 "request", path=fields[":path"], fields=[f"{name}: {value}" for name, value in event.headers]
             )
+            marked = [field[0] for field in event.headers if not field.indexable]
+            report("never-indexed", fields=marked)
+            if any(len(value) > 8192 for value in fields.values()):
+                raise ConnectionAbortedError("a field is too large")
             if fields[":path"] == "/early":
                 self.respond(number, b"")
         elif isinstance(event, events.DataReceived):
@@ -63,6 +79,8 @@ class Peer:
             self.requests[number]["trailers"] = event.headers
         elif isinstance(event, events.StreamEnded):
             self.answer(number, **self.requests[number])
+        elif isinstance(event, events.PingReceived):
+            report("ping")
         elif isinstance(event, events.StreamReset):
             self.unsent.pop(number, None)
             report("reset", number=event.error_code)
@@ -92,7 +110,8 @@ class Peer:
             self.h2.send_data(number, b"part")
             if action == "reset":
                 self.h2.reset_stream(number, 2)
-        else:
+        elif action != "never":
+            self.is_mute = action == "mute"
             self.respond(number, b"x" * int(count) or body, trailers)
 
     def respond(self, number, body, trailers=()):
@@ -111,6 +130,9 @@ class Peer:
                 self.h2.send_headers(number, trailers, end_stream=True) if trailers else self.h2.end_stream(
                     number
                 )
+                if self.requests[number]["path"].startswith("/last/"):
+                    self.h2.close_connection()
+                    self.is_mute = True
         self.stream.sendall(self.h2.data_to_send())
 
 

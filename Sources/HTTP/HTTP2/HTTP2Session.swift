@@ -5,6 +5,7 @@ package protocol HTTP2SessionDelegate: AnyObject {
     /// The peer has opened a stream. Give it a handler.
     func opened(_ stream: HTTP2Stream)
     func closed(_ stream: HTTP2Stream, code: HTTP2Code)
+    func pingAnswered()
     /// Call `send` once the current event has been handled.
     func sessionHasWork()
 }
@@ -68,6 +69,11 @@ package final class HTTP2Session {
         guard nghttp2_session_check_request_allowed(pointer) == 1 else { return 0 }
         return Int(nghttp2_session_get_remote_settings(pointer, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS))
     }
+    /// The largest header list that the peer says it takes. Nil if it has named none.
+    package var headerListLimit: Int? {
+        let limit = nghttp2_session_get_remote_settings(pointer, NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE)
+        return limit == .max ? nil : Int(limit)
+    }
     package var isFinished: Bool {
         nghttp2_session_want_read(pointer) == 0 && nghttp2_session_want_write(pointer) == 0
     }
@@ -110,6 +116,17 @@ package final class HTTP2Session {
             sent += count
         }
         return true
+    }
+
+    package func ping() {
+        nghttp2_submit_ping(pointer, 0, nil)
+        wake()
+    }
+
+    /// Asks the peer to open no more streams, and still takes those that are already on their way.
+    package func announceShutdown() {
+        nghttp2_submit_shutdown_notice(pointer)
+        wake()
     }
 
     /// Lets the open streams finish, and tells the peer that later ones were not begun.
@@ -160,6 +177,7 @@ package final class HTTP2Session {
 
     private func received(_ frame: nghttp2_frame_hd) {
         reading = nil
+        if frame.isPingAnswer { delegate?.pingAnswered() }
         guard let stream = streams[frame.stream_id] else { return }
         var block = frame.type == NGHTTP2_HEADERS.rawValue ? stream.block.take() : nil
         let endsStream = frame.endsStream
@@ -191,11 +209,12 @@ package final class HTTP2Session {
             return 0
         }
         nghttp2_session_callbacks_set_on_header_callback(callbacks) {
-            _, _, name, nameCount, value, valueCount, _, context in
+            _, _, name, nameCount, value, valueCount, flags, context in
             guard let session = HTTP2Session.of(context), let stream = session.reading
             else { return 0 }
             stream.block?.add(
-                name: Bytes(start: name, count: nameCount), value: Bytes(start: value, count: valueCount))
+                name: Bytes(start: name, count: nameCount), value: Bytes(start: value, count: valueCount),
+                isNeverIndexed: UInt32(flags) & NGHTTP2_NV_FLAG_NO_INDEX.rawValue != 0)
             // A little over the limit is answered; far over it is a flood, and ends the connection.
             return stream.block?.size ?? 0 > 4 * session.limits.headBytes
                 ? NGHTTP2_ERR_CALLBACK_FAILURE.rawValue : 0
@@ -230,6 +249,10 @@ package final class HTTP2Session {
 }
 
 extension nghttp2_frame_hd {
+    fileprivate var isPingAnswer: Bool {
+        type == NGHTTP2_PING.rawValue && UInt32(flags) & NGHTTP2_FLAG_ACK.rawValue != 0
+    }
+
     fileprivate var endsStream: Bool {
         (type == NGHTTP2_HEADERS.rawValue || type == NGHTTP2_DATA.rawValue)
             && UInt32(flags) & NGHTTP2_FLAG_END_STREAM.rawValue != 0

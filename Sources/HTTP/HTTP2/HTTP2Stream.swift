@@ -43,7 +43,6 @@ package final class HTTP2Stream {
     private var incoming = ByteBuffer()
     private var incomingEnd: Result<Fields?, MessageError>?
     private(set) var hasReceivedEnd = false
-    private var closure: HTTP2Code?
     private var isClosed = false
 
     /// Held back for the rest of the event, so that a response without a body is one frame.
@@ -107,7 +106,7 @@ package final class HTTP2Stream {
 
     package func setReading(_ isReading: Bool) {
         isPaused = !isReading
-        if isReading, !incoming.isEmpty || incomingEnd != nil || closure != nil { session.wake(self) }
+        if isReading, !incoming.isEmpty || incomingEnd != nil { session.wake(self) }
     }
 
     // MARK: The session's calls
@@ -171,11 +170,16 @@ package final class HTTP2Stream {
         deliverHeld()
     }
 
+    /// A message that is whole is delivered now, even to a handler that has paused: the connection may be
+    /// gone by the time it resumes, and the stream's window bounds what is left.
     func close(_ code: HTTP2Code) {
-        (isClosed, closure) = (true, code)
-        // Only a message that is whole is worth waiting to deliver.
-        guard hasReceivedEnd, code == .noError else { return handler.take()?.streamClosed(code) ?? () }
-        deliverHeld()
+        isClosed = true
+        if hasReceivedEnd, code == .noError {
+            let held = exchange(&incoming, with: ByteBuffer())
+            if !held.isEmpty { handler?.received(data: held.bytes) }
+            if let end = incomingEnd.take() { handler?.receivedEnd(trailers: end) }
+        }
+        handler.take()?.streamClosed(code)
     }
 
     private func deliverHeld() {
@@ -185,6 +189,5 @@ package final class HTTP2Stream {
         }
         guard !isPaused, incoming.isEmpty else { return }
         if let end = incomingEnd.take() { handler?.receivedEnd(trailers: end) }
-        if let closure { handler.take()?.streamClosed(closure) }
     }
 }

@@ -12,6 +12,7 @@ package struct HeaderBlock {
     private var status = 0..<0
     private var authority: Range<Int>?
     private var cookies: [UInt8] = []
+    private var neverIndexed: [[UInt8]] = []
     private var hasLength = false
     private var fault: MessageError?
     private(set) var size = 0
@@ -25,7 +26,7 @@ package struct HeaderBlock {
     /// As opposed to trailers.
     var isHead: Bool { !method.isEmpty || !status.isEmpty }
 
-    mutating func add(name: Bytes, value: Bytes) {
+    mutating func add(name: Bytes, value: Bytes, isNeverIndexed: Bool = false) {
         size += name.count + value.count + 4
         guard size <= limits.headBytes else {
             fault = MessageError("the header section is larger than \(limits.headBytes) bytes", status: 431)
@@ -37,6 +38,11 @@ package struct HeaderBlock {
         else {
             fault = MessageError("a header field has a character that it may not")
             return
+        }
+        if isNeverIndexed, neverIndexed.count <= limits.fieldCount,
+            !neverIndexed.contains(where: { $0.elementsEqual(name) })
+        {
+            neverIndexed.append(Array(name))
         }
         if name.equalsIgnoringCase(":method") {
             method = keep(value)
@@ -77,7 +83,9 @@ package struct HeaderBlock {
         if !hasLength, endsStream, pseudo[method].first == UInt8(ascii: "P") {
             text.add("Content-Length: 0\r\n")
         }
-        return try finish(&text) { bytes throws(MessageError) in try RequestHead(bytes, limits: limits) }
+        var head = try finish(&text) { bytes throws(MessageError) in try RequestHead(bytes, limits: limits) }
+        head.fields.neverIndexed = neverIndexed
+        return head
     }
 
     package func response(answering method: RequestHead.Method) throws(MessageError) -> ResponseHead {
@@ -85,16 +93,20 @@ package struct HeaderBlock {
         text.add("HTTP/1.1 ")
         text += pseudo[status]
         text.add(pseudo[status].elementsEqual("200".utf8) ? " OK\r\n" : " \r\n")
-        return try finish(&text) { bytes throws(MessageError) in
+        var head = try finish(&text) { bytes throws(MessageError) in
             try ResponseHead(bytes, answering: method, limits: limits)
         }
+        head.fields.neverIndexed = neverIndexed
+        return head
     }
 
     func trailers() throws(MessageError) -> Fields {
         var text = emptySection
-        return try finish(&text) { bytes throws(MessageError) in
+        var fields = try finish(&text) { bytes throws(MessageError) in
             try Fields(bytes, from: 0, limit: limits.fieldCount)
         }
+        fields.neverIndexed = neverIndexed
+        return fields
     }
 
     private mutating func keep(_ value: Bytes) -> Range<Int> {

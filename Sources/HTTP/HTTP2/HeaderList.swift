@@ -5,8 +5,10 @@ import Support
 package struct HeaderList {
     private var storage: [UInt8] = []
     private var entries: [(name: Range<Int>, value: Range<Int>, isSecret: Bool)] = []
+    private let neverIndexed: [[UInt8]]
 
     private init(_ fields: Fields?) {
+        neverIndexed = fields?.neverIndexed ?? []
         // The fields' own text comes first, so that their ranges hold here too.
         storage.reserveCapacity((fields?.storage.count ?? 0) + 128)
         storage += fields?.storage ?? []
@@ -48,7 +50,7 @@ package struct HeaderList {
     private mutating func addEndToEnd(of fields: Fields, withLength: Bool = true) {
         for field in fields.entries
         where field.role == .ordinary || (field.role == .contentLength && withLength) {
-            entries.append((field.name, field.value, false))
+            entries.append((field.name, field.value, isNeverIndexed(field.name)))
         }
     }
 
@@ -59,7 +61,11 @@ package struct HeaderList {
         storage += name
         let middle = storage.count
         storage += value
-        entries.append((start..<middle, middle..<storage.count, isSecret))
+        entries.append((start..<middle, middle..<storage.count, isSecret || isNeverIndexed(start..<middle)))
+    }
+
+    private func isNeverIndexed(_ name: Range<Int>) -> Bool {
+        neverIndexed.contains { $0.elementsEqual(storage[name]) }
     }
 
     func withPairs(_ submit: (UnsafePointer<nghttp2_nv>, Int) -> Int32) -> Int32 {

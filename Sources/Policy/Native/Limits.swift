@@ -24,6 +24,10 @@ package struct Limits: Hashable, Sendable {
     /// For a caller's connection between requests.
     package var idleTimeout = Duration.minutes(5)
     package var poolIdleTimeout = Duration.seconds(60)
+    /// After this a connection to an origin takes no new request, so that DNS and trust are asked again.
+    package var poolMaxAge = Duration.minutes(10)
+    /// How long an HTTP/2 origin may leave a PING unanswered, and nothing else move, before its requests fail.
+    package var pingTimeout = Duration.seconds(10)
     /// Without progress while waiting for a response's head.
     package var responseTimeout = Duration.minutes(5)
     /// Without progress either way in a body.
@@ -37,6 +41,7 @@ package struct Limits: Hashable, Sendable {
             "connect_timeout": \.connectTimeout, "handshake_timeout": \.handshakeTimeout,
             "header_timeout": \.headerTimeout, "idle_timeout": \.idleTimeout,
             "pool_idle_timeout": \.poolIdleTimeout, "response_timeout": \.responseTimeout,
+            "pool_max_age": \.poolMaxAge, "ping_timeout": \.pingTimeout,
             "stream_timeout": \.streamTimeout, "drain_timeout": \.drainTimeout,
         ]
         let amounts: KeyValuePairs<String, (WritableKeyPath<Limits, Int>, ClosedRange<Int>)> = [

@@ -1,4 +1,5 @@
 import Addresses
+import EventLoop
 import HTTP
 import Journal
 import Policy
@@ -10,6 +11,8 @@ import Upstream
 protocol Occupant: AnyObject {
     func closeIfIdle()
     func rulesChanged()
+    /// Some origin's chain has been refused, perhaps one that is in use here.
+    func chainWithdrawn()
 }
 
 /// One connection from a caller, from accept to close: who it is, and where it may be going.
@@ -32,15 +35,20 @@ final class CallerSession {
     var lastTarget: Target?
     /// The answer to every request, for a tunnel that was refused too late to say so at its door.
     var standingRefusal: Rejection?
-    /// Joins it to the TLS connection that everything else travels in, on a listener with TLS.
-    var wrapper: ByteRelay?
+    /// The other gateways that its CONNECT came through.
+    var gatewaysPassed: [String] = []
+    /// Where it has origin connections of its own. Nil until it first logs one in, as NTLM does.
+    private(set) var ownedDestinations: Set<Destination>?
     var occupant: (any Occupant)? { didSet { if worker.isDraining { occupant?.closeIfIdle() } } }
 
+    private let number: Int
     private let isWithinLimit: Bool
     private var seat: CallerName?
     private var openChannels = 0
 
-    init(from client: SocketAddress, worker: Worker) {
+    /// The worker gives no two sessions the same number.
+    init(number: Int, from client: SocketAddress, worker: Worker) {
+        self.number = number
         (self.client, self.worker) = (client, worker)
         isWithinLimit = worker.quotas.open(limit: worker.limits.connections)
     }
@@ -51,11 +59,46 @@ final class CallerSession {
         channel.onSent = { [self] in
             openChannels -= 1
             guard openChannels == 0 else { return }
-            (occupant, wrapper) = (nil, nil)
-            seat.take().map(worker.quotas.leaveSeat)
+            occupant = nil
+            leaveSeat()
+            for destination in ownedDestinations ?? [] { worker.upstream.release(destination) }
             worker.quotas.close()
             worker.forget(self)
         }
+    }
+
+    var requester: Requester { Requester(client: client, gatewaysPassed: gatewaysPassed) }
+
+    // MARK: Logins that last as long as a connection
+
+    /// From now on its requests share no origin connection with anybody else's.
+    func stopSharingConnections() {
+        guard ownedDestinations == nil else { return }
+        ownedDestinations = []
+        lastTarget = nil
+    }
+
+    func destination(_ endpoint: Endpoint, scheme: Scheme, for caller: CallerName?) -> Destination {
+        var destination = Destination(endpoint, scheme: scheme, asker: .caller(caller))
+        guard let count = ownedDestinations?.count else { return destination }
+        destination.owner = Destination.Owner(connection: number, caller: caller)
+        // Beyond the limit, its connections close when they have been idle for long enough.
+        if count < worker.limits.cacheEntries { ownedDestinations?.insert(destination) }
+        return destination
+    }
+
+    // MARK: Callers that have given up
+
+    /// Stops counting against the caller's `max_connections`.
+    func leaveSeat() { seat.take().map(worker.quotas.leaveSeat) }
+
+    /// A caller that hangs up while a stalled origin is being dialled gets its seat back at once.
+    func whileDialling<Value>(for channel: Channel, _ dial: () async throws(Refusal) -> Value)
+        async throws(Refusal) -> Value
+    {
+        channel.onEnd = { [self] in leaveSeat() }
+        defer { channel.onEnd = nil }
+        return try await dial()
     }
 
     // MARK: Who is calling
@@ -151,11 +194,7 @@ final class CallerSession {
     @discardableResult
     func record(_ refusal: Refusal, going endpoint: Endpoint?) -> LocalResponse {
         guard case .violation(var violation, let fix, _) = refusal else {
-            let fields: JSON = [
-                "fault": refusal.name, "host": endpoint?.host, "port": endpoint.map { Int($0.port) },
-                "client": client, "detail": refusal.detail.asSentence,
-            ]
-            ServerLog.write("fault", level: .warning, fields)
+            refusal.log(going: endpoint, from: client)
             return LocalResponse(refusal, id: nil)
         }
         (violation.client, violation.fix) = (client, fix)

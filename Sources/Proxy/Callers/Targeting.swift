@@ -51,7 +51,9 @@ struct SharedTargets {
     fileprivate mutating func sharing(_ target: Target, of head: RequestHead, keepingUpTo limit: Int)
         -> Target
     {
-        guard target.login == nil, head.proxyAuthorization == nil, target.hasFittingHost else {
+        guard target.login == nil, head.proxyAuthorization == nil, target.hasFittingHost,
+            target.destination.owner == nil
+        else {
             return target
         }
         if let twin = targets[target.destination], twin.fits(head, generation: target.generation) {
@@ -79,7 +81,7 @@ extension CallerSession {
         } catch {
             throw .refused(error)
         }
-        let destination = Destination(endpoint, scheme: scheme, asker: .caller(caller?.name))
+        let destination = destination(endpoint, scheme: scheme, for: caller?.name)
         let target = Target(destination, of: head, caller: caller, login: login, generation: generation)
         if case .tunnel = course {
             if head.form != .origin, !endpoint.isNamed(by: head.authority) {

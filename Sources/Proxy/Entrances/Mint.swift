@@ -20,7 +20,8 @@ package final class Mint: Sendable {
         let authority: Identity
         let key: PrivateKey
         let context: TLSContext
-        let expires: Timestamp
+        /// When it may be used. It ends early if the clock is put back to before it was made.
+        let period: Range<Timestamp>
         var leaves: [HostName: Leaf] = [:]
     }
 
@@ -30,6 +31,7 @@ package final class Mint: Sendable {
 
     private let identities: any IdentitySource
     private let batch = Guarded<Batch?>(nil)
+    private let issuing = SingleFlight<HostName, Result<Leaf, Problem>>()
 
     package init(identities: any IdentitySource) { self.identities = identities }
 
@@ -43,17 +45,22 @@ package final class Mint: Sendable {
     }
 
     func leaf(for host: HostName, keepingUpTo limit: Int) async throws(Problem) -> Leaf {
+        if let known = knownLeaf(for: host) { return known }
+        return try await issuing.run(host) {
+            await WorkerPool.waiting.run {
+                Result { () throws(Problem) in try self.issue(for: host, at: .now, keepingUpTo: limit) }
+            }
+        }.get()
+    }
+
+    private func knownLeaf(for host: HostName) -> Leaf? {
         let now = Timestamp.now
-        if let known = batch.withLock({ $0.flatMap { now < $0.expires ? $0.leaves[host] : nil } }) {
-            return known
-        }
-        return try await WorkerPool.waiting.run { () throws(Problem) in
-            try self.issue(for: host, at: now, keepingUpTo: limit)
-        }
+        return batch.withLock { $0.flatMap { $0.period.contains(now) ? $0.leaves[host] : nil } }
     }
 
     private func issue(for host: HostName, at now: Timestamp, keepingUpTo limit: Int) throws(Problem) -> Leaf
     {
+        if let known = knownLeaf(for: host) { return known }
         let current = try currentBatch(at: now)
         let authority = current.authority
         guard now < authority.certificate.notAfter else {
@@ -63,7 +70,8 @@ package final class Mint: Sendable {
         }
         let draft = CertificateDraft(
             commonName: host.text, role: .server([host]), key: current.key.publicKey,
-            validity: (now - .days(1))...min(now + Self.leafLifetime, authority.certificate.notAfter))
+            validity: (current.period.lowerBound - .days(1))...min(
+                now + Self.leafLifetime, authority.certificate.notAfter))
         // Callers hold the root themselves, and need everything below it.
         let leaf = Leaf(
             certificate: try draft.signed(by: authority),
@@ -71,7 +79,6 @@ package final class Mint: Sendable {
             key: current.key, context: current.context, scope: Array(host.text.utf8).sha256)
         return batch.withLock { batch in
             guard batch?.key === leaf.key else { return leaf }
-            if let rival = batch?.leaves[host] { return rival }
             while batch?.leaves.count ?? 0 >= limit, let victim = batch?.leaves.keys.first {
                 batch?.leaves[victim] = nil
             }
@@ -83,7 +90,7 @@ package final class Mint: Sendable {
     /// Without its leaves, so that adding one does not copy them all.
     private func currentBatch(at now: Timestamp) throws(Problem) -> Batch {
         func usable(_ batch: Batch?) -> Batch? {
-            guard var batch, now < batch.expires else { return nil }
+            guard var batch, batch.period.contains(now) else { return nil }
             batch.leaves = [:]
             return batch
         }
@@ -93,7 +100,8 @@ package final class Mint: Sendable {
         do {
             fresh = Batch(
                 authority: authority, key: try PrivateKey(generating: .ec(bits: 256)), context: try .server(),
-                expires: min(now + Self.batchLifetime, authority.certificate.notAfter))
+                period: (now - .minutes(1))..<max(
+                    now, min(now + Self.batchLifetime, authority.certificate.notAfter)))
         } catch {
             throw Problem("cannot set up TLS: \(error)")
         }

@@ -75,7 +75,7 @@ final class Reception {
             }
             let (near, far) = try Channel.pair(on: worker.loop)
             session.hold(far)
-            session.wrapper = ByteRelay(
+            ByteRelay(
                 channel, near, idleTimeout: max(worker.limits.streamTimeout, worker.limits.idleTimeout))
             channel = far
             return true
@@ -107,7 +107,9 @@ final class Reception {
                 let caller = try await session.admit(nil, going: endpoint)
                 try session.charge(caller)
                 let destination = Destination(endpoint, asker: .caller(caller?.name), handling: .bytes)
-                let link = try await worker.upstream.link(to: destination, for: session.client)
+                let link = try await session.whileDialling(for: channel) { () async throws(Refusal) in
+                    try await worker.upstream.link(to: destination, for: session.requester)
+                }
                 Relay(link, to: destination, as: nil, in: session).join(channel)
             } catch {
                 throw .refused(error)
@@ -151,9 +153,12 @@ final class Reception {
             HTTP1Caller(channel, in: session, waiting: worker.limits.headerTimeout)
             return true
         }
-        guard
-            let host = await channel.hello(from: .client)?.serverName.flatMap({ try? HostName(parsing: $0) })
-        else {
+        let hello = await channel.hello(from: .client)
+        do { try worker.upstream.services.loopGuard.checkHello(withRandom: hello?.random ?? [0]) } catch {
+            channel.write(Alert.accessDenied.record)
+            throw .refused(error)
+        }
+        guard let host = hello?.serverName.flatMap({ try? HostName(parsing: $0) }) else {
             channel.write(Alert.unrecognizedName.record)
             let detail = "A TLS connection to the transparent listener named no host in its SNI."
             throw .refused(

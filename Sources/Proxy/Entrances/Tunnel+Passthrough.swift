@@ -18,6 +18,9 @@ extension Tunnel {
             throw .fronting("SNI", hello.serverName, in: destination)
         }
         let origin = link.channel
+        let loopGuard = worker.upstream.services.loopGuard
+        loopGuard.helloSent(withRandom: hello.random)
+        defer { loopGuard.helloAnswered(withRandom: hello.random) }
         origin.write(channel.input.bytes.first(hello.length))
         origin.deadline = worker.loop.now + worker.limits.handshakeTimeout
         guard let version = await origin.hello(from: .server)?.version else {

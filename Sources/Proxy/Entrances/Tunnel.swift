@@ -54,7 +54,9 @@ final class Tunnel {
         try session.charge(caller)
         let destination = Destination(
             endpoint, asker: asker, handling: rule.mode == .passthrough ? .passthrough : .bytes)
-        let link = try await upstream.link(to: destination, for: session.client)
+        let link = try await session.whileDialling(for: channel) { () async throws(Refusal) in
+            try await upstream.link(to: destination, for: session.requester)
+        }
         var isJoined = false
         defer { if !isJoined { link.channel.close() } }
         let relay = Relay(link, to: destination, as: session.login, in: session)
@@ -75,7 +77,11 @@ final class Tunnel {
     }
 
     private func serveRequests(to destination: Destination) async throws(Refusal) -> Bool {
-        do { try await worker.upstream.ensureReady(destination, for: session.client) } catch {
+        do {
+            try await session.whileDialling(for: channel) { () async throws(Refusal) in
+                try await worker.upstream.ensureReady(destination, for: session.requester)
+            }
+        } catch {
             guard door == .open else { throw error }
             session.standingRefusal = .recorded(session.record(error, going: endpoint))
         }

@@ -10,10 +10,17 @@ final class ByteRelay {
         var joint: (relay: ByteRelay, peer: Side)?
         var end: ChannelEnd?
         var hasOutputFailed = false
-        var isBroken = false
         var total = 0
 
         init(_ channel: Channel) { self.channel = channel }
+
+        /// Whether its peer has said that it has finished sending.
+        var hasEndedWell: Bool {
+            switch end {
+            case .finished, .truncated: true
+            case .broken, .tls, .timedOut, nil: false
+            }
+        }
 
         func received(_ bytes: Bytes) -> Int {
             total += bytes.count
@@ -26,7 +33,7 @@ final class ByteRelay {
             switch end {
             case .finished: joint?.peer.channel.finishSending(isComplete: true)
             case .truncated: joint?.peer.channel.finishSending(isComplete: false)
-            case .broken, .tls, .timedOut: (hasOutputFailed, isBroken) = (true, true)
+            case .broken, .tls, .timedOut: hasOutputFailed = true
             }
             joint?.relay.endIfDone()
         }
@@ -41,21 +48,27 @@ final class ByteRelay {
         }
 
         func deadlinePassed() { joint?.relay.checkIdleness() }
+        func peerHasFinished() { joint?.relay.noteFinished(self) }
         func certificateRequested() { joint?.relay.onCertificateRequest?() }
     }
 
     /// Called once, with how many bytes came from each channel and how the second's input ended.
     var onEnd: ((_ up: Int, _ down: Int, ChannelEnd?) -> Void)?
     var onCertificateRequest: (() -> Void)?
+    /// Called on each tick after the first channel's peer has finished sending, with when bytes last moved.
+    var onFirstFinished: ((_ lastProgress: Moment) -> Void)?
 
     private let (first, second): (Side, Side)
     private let idleTimeout: Duration
 
+    /// It lives until both channels have ended.
+    @discardableResult
     init(_ one: Channel, _ other: Channel, idleTimeout: Duration) {
         (first, second, self.idleTimeout) = (Side(one), Side(other), idleTimeout)
         for (side, peer) in [(first, second), (second, first)] {
             (side.joint, side.channel.delegate) = ((self, peer), side)
             side.channel.deadline = one.loop.now + idleTimeout
+            side.channel.resetUnlessFinished()
             side.channel.resume()
         }
     }
@@ -63,8 +76,12 @@ final class ByteRelay {
     /// Resets both connections.
     func cut() { end { $0.channel.reset() } }
 
+    private var lastProgress: Moment { max(first.channel.lastProgress, second.channel.lastProgress) }
+
+    private func noteFinished(_ side: Side) { if side === first { onFirstFinished?(lastProgress) } }
+
     private func checkIdleness() {
-        let deadline = max(first.channel.lastProgress, second.channel.lastProgress) + idleTimeout
+        let deadline = lastProgress + idleTimeout
         guard first.channel.loop.now < deadline else { return cut() }
         (first.channel.deadline, second.channel.deadline) = (deadline, deadline)
     }
@@ -75,13 +92,15 @@ final class ByteRelay {
             side.end != nil && (side.hasOutputFailed || peer.end != nil)
         }
         guard isGone(first, second) || isGone(second, first) else { return }
-        if first.isBroken || second.isBroken { return end { $0.channel.finishBroken(patience: idleTimeout) } }
+        guard first.hasEndedWell, second.hasEndedWell else {
+            return end { $0.channel.finishBroken(patience: idleTimeout) }
+        }
         end { $0.channel.finish(patience: idleTimeout, isComplete: false) }
     }
 
     private func end(closing close: (Side) -> Void) {
         guard first.joint != nil else { return }
-        (first.joint, second.joint, onCertificateRequest) = (nil, nil, nil)
+        (first.joint, second.joint, onCertificateRequest, onFirstFinished) = (nil, nil, nil, nil)
         onEnd.take()?(first.total, second.total, second.end)
         close(first)
         close(second)

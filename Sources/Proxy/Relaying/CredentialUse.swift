@@ -74,7 +74,9 @@ extension CallerSession {
                 prepared = try await worker.vault.prepare(
                     credential, for: head, under: admission, through: upstream)
             }
-            let stream = try await upstream.stream(to: destination, for: client, needs: needs)
+            var needs = needs
+            needs.headerListSize += prepared.map { $0.field.name.utf8.count + $0.field.value.count } ?? 0
+            let stream = try await upstream.stream(to: destination, for: requester, needs: needs)
             if prepared == nil, stream.link.admission.rule.credential == nil { return (stream, nil) }
             if rules === upstream.configuration.rules, stream.link.mayCarrySecret {
                 return (stream, prepared)

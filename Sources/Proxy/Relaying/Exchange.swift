@@ -16,7 +16,7 @@ final class Exchange: ResponseReceiver {
     /// An origin that retires its connections early can turn one request away many times.
     private static let attemptLimit = 32
     /// HTTP/2's flow control does not cover heads, so a slow caller could not hold more of them back.
-    private static let interimLimit = 32
+    private static let interimLimit = (count: 32, bytes: 64 << 10)
 
     private let head: RequestHead
     private let session: CallerSession
@@ -26,7 +26,7 @@ final class Exchange: ResponseReceiver {
     private var origin: (any OriginStream)?
     private var needs: RequestNeeds
     private var attempts = 0
-    private var interims = 0
+    private var interims = (count: 0, bytes: 0)
     /// The body so far, while it may have to be sent again.
     private var sentBody: [UInt8]? = []
     private var credentialHeader: String?
@@ -52,6 +52,7 @@ final class Exchange: ResponseReceiver {
 
     func start() {
         caller.setReading(false)
+        if head.logsConnectionIn { session.stopSharingConnections() }
         if let known = session.knownTarget(of: head) { return start(toward: known) }
         session.worker.loop.spawn { [self] in
             do throws(Rejection) { start(toward: try await session.target(of: head)) } catch { fail(error) }
@@ -136,8 +137,12 @@ final class Exchange: ResponseReceiver {
 
     func receive(_ answer: ResponseHead) {
         if answer.isInterim {
-            interims += 1
-            guard interims <= Self.interimLimit else { return }
+            // A 100 Continue may be all that the caller is waiting for, so a small head always has room.
+            let size = answer.fields.headerListSize
+            guard interims.count < Self.interimLimit.count,
+                size < 1024 || interims.bytes + size <= Self.interimLimit.bytes
+            else { return }
+            interims = (interims.count + 1, interims.bytes + size)
         } else {
             (response, sentBody) = (.streaming, nil)
             note(status: answer.status)
@@ -202,6 +207,11 @@ final class Exchange: ResponseReceiver {
     func review() {
         guard let origin, let target else { return }
         session.review(origin.link, to: target.destination, as: target.login) { [self] in fail(.refused($0)) }
+    }
+
+    /// Sends no more to an origin whose certificate is revoked. A request that has all left may be answered.
+    func stopIfRevoked() {
+        if !isRequestWhole, let refusal = origin?.link.revocation { fail(.refused(refusal)) }
     }
 
     func fail(_ rejection: Rejection, code: HTTP2Code = .internalError) {

@@ -14,11 +14,21 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
         case over
     }
 
+    /// How far the caller has got in hearing the response.
+    private enum Response {
+        case unsent
+        /// The first byte of the next head has gone ahead of it. See `peerHasFinished`.
+        case probed
+        case begun
+    }
+
     private let channel: Channel
     private let session: CallerSession
     private let worker: Worker
     private var state = State.awaitingHead(SectionScanner(), hasBegun: false)
-    private var hasServed = false
+    private var response = Response.unsent
+    /// A caller that half-closes does so as its request ends. A FIN after this means that it has left.
+    private var halfCloseDeadline = Moment.never
     private var version = HTTPVersion.http11
     private var keepsAlive = true
     /// Nil once the request is whole.
@@ -75,6 +85,7 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
             case .data(let data): exchange.forward(body: data)
             case .end(let trailers):
                 body = nil
+                halfCloseDeadline = worker.loop.now + .seconds(1)
                 channel.pause()
                 exchange.forwardEnd(trailers: trailers)
             }
@@ -89,14 +100,21 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
         guard head.method != .connect else { return openTunnel(head) }
         (version, keepsAlive) = (head.version, head.keepsAlive)
         body = head.hasBody ? BodyDecoder(head.framing, limits: MessageLimits(worker.limits)) : nil
+        response = .unsent
+        halfCloseDeadline = head.hasBody ? .never : worker.loop.now + .seconds(1)
         let exchange = Exchange(head, from: self, in: session)
         state = .exchanging(exchange)
         exchange.start()
     }
 
     private func openTunnel(_ head: RequestHead) {
-        do {
+        do throws(Rejection) {
             let (endpoint, _) = try session.requested(by: head)
+            do {
+                session.gatewaysPassed = try worker.upstream.services.loopGuard.gatewaysPassed(by: head)
+            } catch {
+                throw .refused(error)
+            }
             (state, channel.delegate, session.occupant) = (.over, nil, nil)
             session.login = head.proxyAuthorization.flatMap(Login.init)
             let tunnel = Tunnel(channel, to: endpoint, by: .connect, in: session)
@@ -112,15 +130,27 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
 
     func send(_ head: ResponseHead) {
         if head.isInterim {
-            if version == .http11 { head.write(to: &channel.output, for: .http11, keepingAlive: true) }
+            if version == .http11 { writeHead { head.write(to: &$0, for: .http11, keepingAlive: true) } }
         } else {
             framing = head.framing(for: version)
             // An origin that is closing will not read the rest of the request, so nor will the gateway.
             if worker.isDraining || (body != nil && !head.keepsAlive) { keepsAlive = false }
-            if case .untilClose = framing { keepsAlive = false }
-            head.write(to: &channel.output, for: version, keepingAlive: keepsAlive)
+            if case .untilClose = framing {
+                keepsAlive = false
+                channel.resetUnlessFinished()
+            }
+            writeHead { head.write(to: &$0, for: version, keepingAlive: keepsAlive) }
+            response = .begun
         }
         channel.flushSoon()
+    }
+
+    private func writeHead(_ write: (inout ByteBuffer) -> Void) {
+        guard response == .probed else { return write(&channel.output) }
+        response = .unsent
+        var head = ByteBuffer()
+        write(&head)
+        channel.output.append(head.bytes.after(1))
     }
 
     func send(body data: Bytes) { channel.write(data, framed: framing) }
@@ -131,15 +161,15 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
     }
 
     func exchangeEnded(isRequestWhole: Bool) {
-        hasServed = true
-        guard isRequestWhole, keepsAlive, !worker.isDraining else { return finish() }
+        guard isRequestWhole, keepsAlive else { return finish() }
         state = .awaitingHead(SectionScanner(), hasBegun: false)
         channel.deadline = worker.loop.now + worker.limits.idleTimeout
+        if worker.isDraining { closeIfIdle() }
         if channel.isWritable { channel.resume() }
     }
 
     func answer(_ response: LocalResponse, to method: RequestHead.Method?) {
-        response.write(to: &channel.output, answering: method)
+        writeHead { response.write(to: &$0, answering: method) }
         finish()
     }
 
@@ -147,7 +177,7 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
     func cut(_ code: HTTP2Code) { if framing == .untilClose { reset() } else { finish(isComplete: false) } }
 
     func switchProtocols(_ head: ResponseHead) -> Channel? {
-        head.write(to: &channel.output, for: .http11, keepingAlive: true)
+        writeHead { head.write(to: &$0, for: .http11, keepingAlive: true) }
         state = .over
         return channel
     }
@@ -167,16 +197,17 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
     private func reset() {
         if case .exchanging(let exchange) = state { exchange.abandon() }
         state = .over
-        session.wrapper?.cut()
         channel.reset()
     }
 
-    /// A connection that has yet to make its first request is let make it.
+    /// A close could cross a request on the wire. So a connection that was in use a moment ago is let make
+    /// one more, whose answer says `Connection: close`.
     func closeIfIdle() {
         guard case .awaitingHead(_, hasBegun: false) = state else { return }
-        if hasServed, channel.isQuiet { return finish() }
-        channel.deadline = min(channel.deadline, worker.loop.now + .seconds(1))
+        channel.deadline = min(channel.deadline, channel.lastProgress + worker.idleGrace)
     }
+
+    func chainWithdrawn() { if case .exchanging(let exchange) = state { exchange.stopIfRevoked() } }
 
     func rulesChanged() { if case .exchanging(let exchange) = state { exchange.review() } }
 
@@ -193,6 +224,27 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
     }
 
     func outputFailed() { reset() }
+
+    /// The caller has either left or half-closed, and only a write tells which: one that has left answers it
+    /// with a reset. Every head begins with the same byte, so that byte is sent early.
+    func peerHasFinished() {
+        guard case .exchanging = state else { return }
+        let now = worker.loop.now
+        if now < halfCloseDeadline { halfCloseDeadline = .never }
+        switch response {
+        case .unsent:
+            response = .probed
+            channel.output.append("H")
+            channel.flushSoon()
+        case .probed:
+            break
+        case .begun:
+            // No byte of a stalled body is known in advance, so the time of the FIN has to tell.
+            if max(halfCloseDeadline, channel.lastProgress + .seconds(1)) <= now, channel.isWritable {
+                reset()
+            }
+        }
+    }
 
     func writabilityChanged(_ isWritable: Bool) {
         switch state {

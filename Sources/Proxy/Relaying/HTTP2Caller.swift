@@ -16,6 +16,7 @@ final class HTTP2Caller: Occupant, ChannelDelegate, HTTP2SessionDelegate {
     private var cancelled = TokenBucket()
     private var exchangeCount = 0
     private var hasServed = false
+    private var hasAnnouncedShutdown = false
     private var isGoingAway = false
     private var isFlooding = false
 
@@ -42,7 +43,8 @@ final class HTTP2Caller: Occupant, ChannelDelegate, HTTP2SessionDelegate {
     func exchangeBegins() -> Bool {
         guard !isFlooding else { return false }
         (exchangeCount, hasServed, channel.deadline) = (exchangeCount + 1, true, .never)
-        if session.worker.isDraining || session.standingRefusal != nil { goAway() }
+        if session.standingRefusal != nil { goAway() }
+        if session.worker.isDraining { announceShutdown() }
         return true
     }
 
@@ -67,6 +69,13 @@ final class HTTP2Caller: Occupant, ChannelDelegate, HTTP2SessionDelegate {
 
     private func goAway() { if !exchange(&isGoingAway, with: true) { http2.goAway() } }
 
+    /// A GOAWAY at once would refuse the requests that are on their way, which not every client sends again.
+    private func announceShutdown() {
+        guard !isGoingAway, !exchange(&hasAnnouncedShutdown, with: true) else { return }
+        http2.announceShutdown()
+        channel.loop.after(.seconds(1)) { [self] in goAway() }
+    }
+
     private func finish() {
         guard pump.onFinished.take() != nil || channel.delegate != nil else { return }
         http2.closeAllStreams()
@@ -76,18 +85,23 @@ final class HTTP2Caller: Occupant, ChannelDelegate, HTTP2SessionDelegate {
     /// A connection that has yet to make its first request is let make it.
     func closeIfIdle() {
         if hasServed {
-            goAway()
+            announceShutdown()
         } else {
-            channel.deadline = min(channel.deadline, channel.loop.now + .seconds(1))
+            channel.deadline = min(channel.deadline, channel.loop.now + session.worker.idleGrace)
         }
     }
 
     func rulesChanged() { for case let stream as HTTP2CallerStream in http2.handlers { stream.review() } }
 
+    func chainWithdrawn() {
+        for case let stream as HTTP2CallerStream in http2.handlers { stream.stopIfRevoked() }
+    }
+
     // MARK: The session's calls
 
     func opened(_ stream: HTTP2Stream) { stream.handler = HTTP2CallerStream(stream, on: self) }
     func closed(_ stream: HTTP2Stream, code: HTTP2Code) {}
+    func pingAnswered() {}
     func sessionHasWork() { pump.schedule() }
 
     // MARK: The channel's calls

@@ -13,6 +13,7 @@ final class HTTP2CallerStream: CallerStream, HTTP2StreamHandler {
     }
 
     func review() { exchange?.review() }
+    func stopIfRevoked() { exchange?.stopIfRevoked() }
 
     // MARK: The stream's calls
 

@@ -28,6 +28,7 @@ final class Relay: Occupant {
     func join(_ channel: Channel) {
         let relay = ByteRelay(channel, link.channel, idleTimeout: session.worker.limits.streamTimeout)
         relay.onCertificateRequest = link.presentIdentity
+        relay.onFirstFinished = callerHasFinished
         relay.onEnd = { [self] up, down, originEnd in
             if let originEnd, case .tls = originEnd { note(link.refusal(forEnd: originEnd)) }
             link.keepTicket()
@@ -43,6 +44,7 @@ final class Relay: Occupant {
         let splice = Splice(
             (near.socket, near.unsent + far.unread), (far.socket, far.unsent + near.unread), on: channel.loop,
             idleTimeout: session.worker.limits.streamTimeout)
+        splice.onFirstFinished = callerHasFinished
         splice.onEnd = { [self] up, down in
             ended(up: up, down: down)
             for detached in [channel, link.channel] { detached.onSent.take()?() }
@@ -55,18 +57,28 @@ final class Relay: Occupant {
     func closeIfIdle() {}
 
     func rulesChanged() {
-        session.review(link, to: destination, as: login) { [self] refusal in
-            guard let cut else { return }
-            note(refusal)
-            session.wrapper?.cut()
-            cut()
-        }
+        session.review(link, to: destination, as: login, onRefusal: stop)
+    }
+
+    func chainWithdrawn() { link.revocation.map(stop) }
+
+    private func stop(for refusal: Refusal) {
+        guard let cut else { return }
+        note(refusal)
+        cut()
+    }
+
+    /// A caller that has finished sending to a silent origin has most likely given up. The relay goes on,
+    /// in case it has not, but no longer keeps it from other origins.
+    private func callerHasFinished(lastProgress: Moment) {
+        if lastProgress + .seconds(1) <= session.worker.loop.now { session.leaveSeat() }
     }
 
     private func began(cutting: @escaping () -> Void) {
         (cut, session.occupant) = (cutting, self)
         session.worker.upstream.meter.count(.relays)
         if link.generation != session.worker.upstream.generation { rulesChanged() }
+        chainWithdrawn()
     }
 
     private func note(_ refusal: Refusal) {

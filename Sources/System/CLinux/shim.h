@@ -60,6 +60,20 @@ static inline long linux_receive_descriptors(int socket, void *bytes, size_t len
     return received;
 }
 
+// POLLRDHUP: the peer has finished sending, though what it sent may still be waiting to be read.
+static const short linux_peer_finished = 0x2000;
+
+// Reads TCP_INFO at the offsets of the kernel's struct tcp_info, since glibc's copy stops short of them.
+// Both results are 0 for a socket that is not TCP.
+static inline void linux_tcp_progress(int socket, uint64_t *acknowledged_bytes, int *has_undelivered) {
+    enum { ipproto_tcp = 6, tcp_info = 11, unacked = 24, bytes_acked = 120, notsent_bytes = 144 };
+    uint32_t info[38] = {0};
+    socklen_t length = sizeof info;
+    getsockopt(socket, ipproto_tcp, tcp_info, info, &length);
+    memcpy(acknowledged_bytes, &info[bytes_acked / 4], sizeof *acknowledged_bytes);
+    *has_undelivered = info[unacked / 4] > 0 || info[notsent_bytes / 4] > 0;
+}
+
 static inline int linux_name_process(const char *name) { return prctl(PR_SET_NAME, name, 0, 0, 0); }
 
 static inline long linux_splice(int from, int to, size_t length) {

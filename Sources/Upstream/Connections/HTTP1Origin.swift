@@ -20,18 +20,17 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
     private var reading = Reading.nothing
     private var method = RequestHead.Method.other
     private var asksForWebSocket = false
-    private var logsIn = false
     /// Nil once the request is whole.
     private var requestFraming: Framing?
     private var keepsAlive = true
-    private var idleTimeout: Duration
+    /// How long the origin has said that it keeps an idle connection.
+    private var announcedTimeout: Duration?
     private var idleSince: Moment?
     private var mayBeStale = false
     private var isClosed = false
 
     init(_ link: OriginLink) {
         (self.link, channel, pool) = (link, link.channel, link.plan.pool)
-        idleTimeout = link.limits.poolIdleTimeout
         channel.delegate = self
     }
 
@@ -46,7 +45,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         self.receiver = receiver
         pool.busyCount += 1
         (method, requestFraming, reading) = (head.method, head.framing, .head(SectionScanner()))
-        (asksForWebSocket, logsIn) = (head.opensWebSocket, head.logsConnectionIn)
+        asksForWebSocket = head.opensWebSocket
         mayBeStale = idleSince.take() != nil
         channel.deadline = channel.loop.now + limits.responseTimeout
         head.write(to: &channel.output, edits: edits)
@@ -72,11 +71,18 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         endExchange()
         guard !isClosed else { return }
         link.keepTicket()
-        guard keepsAlive, channel.isWritable else { return retire() }
+        guard keepsAlive, channel.isWritable, !link.isWithdrawn else { return retire() }
         idleSince = channel.loop.now
-        channel.deadline = channel.loop.now + idleTimeout
+        setIdleDeadline()
         channel.resume()
         pool.add(self)
+    }
+
+    /// Call again when the limits have changed.
+    func setIdleDeadline() {
+        guard let idleSince else { return }
+        let timeout = limits.poolIdleTimeout
+        channel.deadline = idleSince + min(timeout, announcedTimeout.map { $0 * 0.75 } ?? timeout)
     }
 
     func close() {
@@ -84,7 +90,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         channel.close()
     }
 
-    private func retire() {
+    func retire() {
         forget()
         channel.finish(patience: limits.responseTimeout)
     }
@@ -159,11 +165,8 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
             reading = .head(SectionScanner())
         } else {
             reading = .body(BodyDecoder(head.framing, limits: messageLimits), endsAtClose: head.endsAtClose)
-            // Once logged in, it would serve the next caller as this one.
-            keepsAlive = head.keepsAlive && (!logsIn || head.status == 401)
-            if let announced = head.keepAliveTimeout {
-                idleTimeout = min(limits.poolIdleTimeout, announced * 0.75)
-            }
+            keepsAlive = keepsAlive && head.keepsAlive
+            announcedTimeout = head.keepAliveTimeout ?? announcedTimeout
             channel.deadline = channel.loop.now + limits.streamTimeout
         }
         receiver?.receive(head)

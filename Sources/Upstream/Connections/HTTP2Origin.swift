@@ -7,38 +7,60 @@ import TLS
 final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
     /// Whatever the origin allows, so that one lost connection does not take everything with it.
     private static let streamLimit = 256
+    /// Assumed of an origin that names no limit. Beyond it nginx ends the whole connection.
+    static let usualHeaderListLimit = 8 << 10
 
     let link: OriginLink
     let session: HTTP2Session
+    /// Those that the session was made with, and has announced.
+    let messageLimits: MessageLimits
     /// Why the connection ended, once it has.
     private(set) var loss: (refusal: Refusal, couldBeIdleness: Bool)?
     private(set) var hasServed = false
+    var liveness = Liveness()
 
     private let channel: Channel
     private let pump: HTTP2Pump
     private var hasHeard = false
     private var isRetired = false
+    /// It carries a request for which the origin may end the connection, and so takes no other.
+    private var isExclusive = false
     private var lastUse: Moment
+    /// The kernel's count of bytes that the origin has acknowledged, and when it was last seen to grow.
+    private var acknowledged: (bytes: UInt64, at: Moment)
 
     init?(_ link: OriginLink) {
-        guard let session = HTTP2Session(limits: MessageLimits(link.limits), acceptingStreams: nil) else {
-            return nil
-        }
-        (self.link, self.session, channel, lastUse) = (link, session, link.channel, link.channel.loop.now)
+        messageLimits = MessageLimits(link.limits)
+        guard let session = HTTP2Session(limits: messageLimits, acceptingStreams: nil) else { return nil }
+        self.link = link
+        self.session = session
+        channel = link.channel
+        lastUse = channel.loop.now
+        acknowledged = (0, lastUse)
         pump = HTTP2Pump(from: session, to: channel)
         pump.onFinished = { [self] in end(link.refusal(forEnd: .finished)) }
-        (session.delegate, channel.delegate, channel.deadline) = (self, self, lastUse)
+        session.delegate = self
+        channel.delegate = self
+        // Always in the past, so that `deadlinePassed` comes on every tick.
+        channel.deadline = lastUse
         link.plan.pool.add(self)
         pump.schedule()
     }
 
-    var hasRoom: Bool {
-        session.streamCount
-            < min(session.streamLimit, hasHeard ? Self.streamLimit : link.plan.pool.lastStreamLimit)
+    var headerListLimit: Int {
+        hasHeard ? session.headerListLimit ?? Self.usualHeaderListLimit : link.plan.pool.lastHeaderListLimit
     }
 
-    /// An idle connection with something to read may be about to close.
-    var isCalm: Bool { session.streamCount > 0 || channel.isQuiet }
+    func hasRoom(for needs: RequestNeeds) -> Bool {
+        let limit = min(session.streamLimit, hasHeard ? Self.streamLimit : link.plan.pool.lastStreamLimit)
+        guard session.streamCount < limit else { return false }
+        // An idle connection with something to read may be about to close.
+        guard session.streamCount > 0 else { return needs.isReplayable || channel.isQuiet }
+        return !isExclusive && needs.headerListSize <= headerListLimit
+    }
+
+    /// Call before the request is given its stream.
+    func admit(_ needs: RequestNeeds) { isExclusive = needs.headerListSize > headerListLimit }
 
     /// Takes no more requests, and closes after the last.
     func retire() {
@@ -49,10 +71,42 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
 
     private func end(_ refusal: Refusal, couldBeIdleness: Bool = false) {
         guard loss == nil else { return }
-        (loss, pump.onFinished) = ((refusal, couldBeIdleness), nil)
+        loss = (refusal, couldBeIdleness)
+        pump.onFinished = nil
         if !exchange(&isRetired, with: true) { link.plan.pool.remove(self) }
         session.closeAllStreams()
         channel.finish(patience: link.limits.handshakeTimeout)
+    }
+
+    // MARK: A silent origin
+
+    private func checkLiveness(at now: Moment) {
+        // On a slow link a PING waits behind an upload, whose progress only the kernel sees.
+        if liveness.isUnresponsive, case let bytes = channel.socket.delivery.acknowledgedBytes,
+            bytes != acknowledged.bytes
+        {
+            acknowledged = (bytes, acknowledged.bytes == 0 ? acknowledged.at : now)
+        }
+        let lastProgress = max(channel.lastProgress, acknowledged.at)
+        switch liveness.tick(at: now, lastProgress: lastProgress, pingTimeout: link.limits.pingTimeout) {
+        case nil:
+            break
+        case .ping:
+            session.ping()
+        case .retire(let isPingUnanswered):
+            let detail = "\(link.endpoint) does not answer a PING, so new requests get another connection"
+            if isPingUnanswered {
+                Refusal.fault(.connectionTimeout, detail: detail).log(going: link.endpoint)
+            }
+            retire()
+        case .abort:
+            let detail = "\(link.endpoint) did not answer a PING within \(link.limits.pingTimeout.withUnit)"
+            end(
+                .fault(.responseTimeout, detail: "\(detail), which is `limits.ping_timeout`"),
+                couldBeIdleness: true)
+            // So that the kernel does not deliver a request after its caller has been told that it failed.
+            channel.reset()
+        }
     }
 
     // MARK: The session's calls
@@ -61,10 +115,12 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
     func opened(_ stream: HTTP2Stream) { stream.reset(.refusedStream) }
 
     func closed(_ stream: HTTP2Stream, code: HTTP2Code) {
-        (hasServed, lastUse) = (true, channel.loop.now)
+        hasServed = true
+        lastUse = channel.loop.now
         if isRetired, session.streamCount == 0 { session.terminate(.noError) }
     }
 
+    func pingAnswered() { liveness.receivedAnswer() }
     func sessionHasWork() { pump.schedule() }
 
     // MARK: The channel's calls
@@ -72,7 +128,10 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
     func received(_ bytes: Bytes) -> Int {
         link.keepTicket()
         if !session.receive(bytes) { end(link.badResponse("it broke the rules of HTTP/2")) }
-        if !exchange(&hasHeard, with: true) { link.plan.pool.lastStreamLimit = max(session.streamLimit, 1) }
+        if !exchange(&hasHeard, with: true) {
+            link.plan.pool.lastStreamLimit = min(max(session.streamLimit, 1), Self.streamLimit)
+            link.plan.pool.lastHeaderListLimit = headerListLimit
+        }
         return bytes.count
     }
 
@@ -90,6 +149,7 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
     func deadlinePassed() {
         let now = channel.loop.now
         for case let stream as HTTP2OriginStream in session.handlers { stream.checkProgress(at: now) }
+        checkLiveness(at: now)
         guard session.streamCount == 0, lastUse + link.limits.poolIdleTimeout <= now else { return }
         if isRetired { end(link.refusal(forEnd: .timedOut)) } else { retire() }
     }

@@ -17,7 +17,8 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
     private var mayBeStale: Bool
     private var lastProgress: Moment
 
-    init(on connection: HTTP2Origin) {
+    init(on connection: HTTP2Origin, for needs: RequestNeeds) {
+        connection.admit(needs)
         (self.connection, link, loop) = (connection, connection.link, connection.link.channel.loop)
         (mayBeStale, lastProgress) = (connection.hasServed, loop.now)
     }
@@ -26,6 +27,8 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
 
     func send(_ head: RequestHead, edits: RequestEdits, to receiver: any ResponseReceiver) {
         (self.receiver, method) = (receiver, head.method)
+        lastProgress = loop.now
+        connection.liveness.sent(at: lastProgress)
         stream = connection.session.open(
             HeaderList(head, edits: edits), hasBody: head.hasBody, handler: self)
         guard stream == nil else { return }
@@ -39,6 +42,14 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
     }
 
     func sendEnd(trailers: Fields?) {
+        let limit = connection.headerListLimit
+        if let trailers, trailers.headerListSize > limit, connection.session.streamCount > 1 {
+            // The origin might end the connection for them, under other callers' requests.
+            let detail =
+                "the request's trailers are larger than the \(limit) bytes that \(link.endpoint) takes"
+            stream.take()?.reset(.cancel)
+            return loop.spawn { [self] in fail(.fault(.badRequest, detail: detail), fate: .unknown) }
+        }
         stream?.end(trailers: trailers)
         isRequestWhole = true
         if response == .whole { leave() }
@@ -65,6 +76,8 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
 
     func received(head block: HeaderBlock, endsStream: Bool) {
         (mayBeStale, lastProgress) = (false, loop.now)
+        connection.liveness.receivedMessage()
+        connection.liveness.receivedAnswer()
         do {
             let head = try block.response(answering: method)
             if !head.isInterim { response = .streaming }
@@ -76,6 +89,7 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
 
     func received(data: Bytes) {
         lastProgress = loop.now
+        connection.liveness.receivedMessage()
         receiver?.receive(body: data)
     }
 

@@ -8,9 +8,18 @@ import Trust
 
 /// A connection to an origin that has passed, whatever it goes on to carry.
 package final class OriginLink {
+    /// What the origin showed, and what was made of it.
+    struct Verification {
+        let proof: TrustProof
+        let evidence: Evidence
+        let standing: ChainStanding
+        /// When the origin last showed its certificates. A resumed session does not move it.
+        let since: Moment
+    }
+
     /// Why anything may be sent at all.
     enum Clearance {
-        case verified(TrustProof, Evidence, since: Moment)
+        case verified(Verification)
         case cleartext
         /// The caller makes its own TLS connection, and judges the chain.
         case passedThrough
@@ -26,21 +35,28 @@ package final class OriginLink {
 
     let clearance: Clearance
     let negotiated: Negotiated?
-    let limits: Limits
     var plan: Plan
     /// That of the rules which last let it pass.
     package internal(set) var generation = -1
     private let holdsUntil: Timestamp
+    private let standing: ChainStanding?
+    private let opened: Moment
+    private let current: LimitsInForce
 
-    init(_ channel: Channel, to address: SocketAddress?, clearance: Clearance, plan: Plan, limits: Limits) {
+    init(
+        _ channel: Channel, to address: SocketAddress?, clearance: Clearance, plan: Plan,
+        limits: LimitsInForce
+    ) {
         self.channel = channel
         self.address = address
         self.clearance = clearance
         self.plan = plan
         port = plan.admission.endpoint.port
-        self.limits = limits
-        holdsUntil =
-            if case .verified(let proof, _, _) = clearance { proof.holdsUntil } else { .distantFuture }
+        current = limits
+        opened = channel.loop.now
+        let verification: Verification? = if case .verified(let found) = clearance { found } else { nil }
+        holdsUntil = verification?.proof.holdsUntil ?? .distantFuture
+        standing = verification?.standing
         negotiated = channel.tls?.negotiated
         speaksHTTP2 = channel.tls?.speaksHTTP2 ?? false
         channel.deadline = .never
@@ -49,12 +65,30 @@ package final class OriginLink {
     package var admission: Admission { plan.admission }
     package var endpoint: Endpoint { plan.admission.endpoint }
     package var scheme: Scheme { plan.admission.usesTLS ? .https : .http }
-    var isUsable: Bool { channel.end == nil && Timestamp.now < holdsUntil }
+    var limits: Limits { current.limits }
+    /// Whether its chain has been refused since it passed, on any connection.
+    var isWithdrawn: Bool { standing?.isWithdrawn ?? false }
+
+    /// Whether it may be given a new request.
+    var isUsable: Bool {
+        channel.end == nil && !isWithdrawn && channel.loop.now < opened + current.limits.poolMaxAge
+            && Timestamp.now < holdsUntil
+    }
+
+    /// Set once its certificate has been found to be revoked, after which nothing more may be sent on it.
+    package var revocation: Refusal? {
+        guard let finding = standing?.revoked, case .verified(let verification) = clearance else {
+            return nil
+        }
+        let violation = admission.violation(
+            for: finding, action: .blocked, in: verification.evidence, at: address)
+        return .violation(violation, fix: finding.fix)
+    }
 
     /// A secret goes only under TLS, and never past a pin mismatch, even one that is only reported.
     package var mayCarrySecret: Bool {
-        guard case .verified(let proof, _, _) = clearance else { return false }
-        return !proof.reports.contains { $0.kind == .pinMismatch }
+        guard case .verified(let verification) = clearance else { return false }
+        return !verification.proof.reports.contains { $0.kind == .pinMismatch }
     }
 
     /// The origin asks late, by post-handshake authentication or renegotiation. The session has made sure
@@ -68,10 +102,10 @@ package final class OriginLink {
     }
 
     package func keepTicket() {
-        guard let ticket = channel.tls?.ticket.take(), case .verified(_, let evidence, let since) = clearance
-        else { return }
-        plan.pool.resumption = RoutePool.Resumption(
-            ticket: ticket, evidence: evidence, since: since, holdsUntil: holdsUntil)
+        guard let ticket = channel.tls?.ticket.take(), case .verified(let verification) = clearance else {
+            return
+        }
+        plan.pool.resumption = RoutePool.Resumption(ticket: ticket, verification: verification)
     }
 
     func timeoutRefusal(after timeout: Duration) -> Refusal {
@@ -81,4 +115,11 @@ package final class OriginLink {
     func badResponse(_ reason: String) -> Refusal {
         .fault(.badResponse, detail: "\(endpoint) sent a bad response: \(reason)")
     }
+}
+
+/// The limits of a loop's current configuration, which reach the connections that were made under an earlier one.
+final class LimitsInForce {
+    var limits: Limits
+
+    init(_ limits: Limits) { self.limits = limits }
 }

@@ -44,10 +44,13 @@ package struct RequestNeeds: Sendable {
     package var isReplayable: Bool
     package var needsHTTP1 = false
     package var needsNewConnection = false
+    /// As HTTP/2 counts it. A head that an origin may refuse by ending the connection gets one to itself.
+    package var headerListSize = 0
 
     package init(isReplayable: Bool) { self.isReplayable = isReplayable }
 
     package init(of head: RequestHead) {
         (isReplayable, needsHTTP1) = (head.isReplayable, head.opensWebSocket)
+        headerListSize = head.fields.headerListSize
     }
 }

@@ -1,18 +1,16 @@
 import EventLoop
+import HTTP
+import Policy
 import Support
 import TLS
 import Trust
 
 /// One loop's connections along one route.
 final class RoutePool {
-    /// A ticket, with the certificates that its first handshake showed.
+    /// A ticket, with the certificates that its first handshake showed and their verdict.
     struct Resumption {
         let ticket: SessionTicket
-        let evidence: Evidence
-        /// When that handshake was. Later resumptions do not move it.
-        let since: Moment
-        /// After this a full handshake may bring news, such as a fresh staple.
-        let holdsUntil: Timestamp
+        let verification: OriginLink.Verification
     }
 
     /// So that an origin has to show its certificates again now and then.
@@ -33,7 +31,11 @@ final class RoutePool {
     var expectsHTTP2: Bool
     /// How many streams to put on a connection whose own limit has yet to arrive.
     var lastStreamLimit = 100
+    /// The same, for the size of a request's header list.
+    var lastHeaderListLimit = HTTP2Origin.usualHeaderListLimit
     private var dials = 0
+    /// Requests that wait for one of those dials.
+    private var waiting = 0
     private var hasLastDialPassed = false
     private let dialEnded = Signal()
 
@@ -45,9 +47,28 @@ final class RoutePool {
     var hasConnections: Bool { busyCount > 0 || dials > 0 || !idle.isEmpty || !shared.isEmpty }
 
     func resumption(at now: Moment) -> Resumption? {
-        resumption.flatMap {
-            now < $0.since + Self.resumptionLifetime && Timestamp.now < $0.holdsUntil ? $0 : nil
+        guard let verification = resumption?.verification, !verification.standing.isWithdrawn else {
+            return nil
         }
+        // Once the verdict runs out, a full handshake may bring news, such as a fresh staple.
+        let isCurrent = Timestamp.now < verification.proof.holdsUntil
+        return isCurrent && now < verification.since + Self.resumptionLifetime ? resumption : nil
+    }
+
+    /// Holds the connections to the current limits and verdicts now, and not only when a request comes.
+    func review(under limits: Limits) {
+        for connection in shared
+        where !connection.link.isUsable || connection.messageLimits != MessageLimits(limits) {
+            connection.retire()
+        }
+        for connection in idle where !connection.link.isUsable { connection.retire() }
+        for connection in idle.dropLast(limits.poolSize) { connection.retire() }
+        for connection in idle { connection.setIdleDeadline() }
+    }
+
+    func retireAll() {
+        for connection in shared { connection.retire() }
+        for connection in idle { connection.retire() }
     }
 
     // MARK: Dials under way
@@ -60,10 +81,12 @@ final class RoutePool {
     }
 
     /// Returns whether it waited for one that passed. After a failure each request finds out for itself,
-    /// so that none waits for a row of time-outs.
-    func awaitShareableDial() async -> Bool {
-        guard expectsHTTP2, dials > 0 else { return false }
-        await dialEnded.wait()
+    /// so that none waits for a row of time-outs. Nor do more wait than the dials under way can carry.
+    func awaitShareableDial(until deadline: Moment, on loop: EventLoop) async -> Bool {
+        guard expectsHTTP2, waiting < dials * (lastStreamLimit - 1), loop.now < deadline else { return false }
+        waiting += 1
+        await dialEnded.wait(atMost: .milliseconds(deadline.milliseconds - loop.now.milliseconds), on: loop)
+        waiting -= 1
         return hasLastDialPassed
     }
 
@@ -72,9 +95,7 @@ final class RoutePool {
     func add(_ connection: HTTP2Origin) { shared.append(connection) }
     func remove(_ connection: HTTP2Origin) { shared.removeAll { $0 === connection } }
 
-    func sharedWithRoom(forReplayable isReplayable: Bool) -> HTTP2Origin? {
-        shared.first { $0.hasRoom && (isReplayable || $0.isCalm) }
-    }
+    func sharedWithRoom(for needs: RequestNeeds) -> HTTP2Origin? { shared.first { $0.hasRoom(for: needs) } }
 
     /// Origins that ask for an identity by path say so, since HTTP/2 has no way to ask late.
     func insistOnHTTP1() {
@@ -96,16 +117,15 @@ final class RoutePool {
     func originClosed(afterIdling milliseconds: Int64) { provenIdleMilliseconds = milliseconds }
 
     /// A request that cannot be repeated must not meet the origin's idle time-out on the wire, so it
-    /// gets only a connection that is well short of it and has nothing waiting to be read.
+    /// gets only a connection that is well short of it and has nothing waiting to be read. A connection that
+    /// holds a login is used however long it has been idle, since no other would do.
     func take(forReplayable isReplayable: Bool) -> HTTP1Origin? {
         if !isReplayable, let oldest = idle.first {
             provenIdleMilliseconds = max(provenIdleMilliseconds, oldest.idleMilliseconds)
         }
         while let connection = idle.last {
-            guard isReplayable || connection.idleMilliseconds <= max(500, provenIdleMilliseconds * 3 / 4)
-            else {
-                return nil
-            }
+            let isFresh = connection.idleMilliseconds <= max(500, provenIdleMilliseconds * 3 / 4)
+            guard isReplayable || isFresh || route.owner != nil else { return nil }
             idle.removeLast()
             if connection.link.isUsable, isReplayable || connection.isQuiet { return connection }
             connection.close()

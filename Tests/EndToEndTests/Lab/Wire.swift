@@ -10,6 +10,7 @@ final class Wire {
     private var unread: ArraySlice<UInt8> = []
     /// Whether the peer closed as a whole message may end: by close_notify, or without TLS by FIN.
     private(set) var endedCleanly = false
+    private(set) var wasReset = false
 
     init(port: UInt16, on host: String = "127.0.0.1", from source: String? = nil) throws {
         socket = try LabSocket(SOCK_STREAM, for: Lab.loopback(host))
@@ -113,6 +114,7 @@ final class Wire {
         if count > 0 { return block[..<count] }
         if errno == EINTR { return try receiveBlock() }
         guard errno != EAGAIN else { throw Problem("gave up waiting for the peer to send or close") }
+        wasReset = errno == ECONNRESET
         endedCleanly = tls.map { SSL_get_error($0, Int32(count)) == SSL_ERROR_ZERO_RETURN } ?? (count == 0)
         return []
     }

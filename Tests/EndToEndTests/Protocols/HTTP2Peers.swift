@@ -15,9 +15,9 @@ final class HTTP2Origin {
     let address: String
     private let process: Subprocess
 
-    init(in lab: Lab) throws {
+    init(in lab: Lab, streamLimit: Int = 100) throws {
         let (port, served) = (try lab.reservePort(), try lab.root.server("a.test", "b.test"))
-        let arguments = ["\(port)", try lab.file(served.chainPEM + served.keyPEM)]
+        let arguments = ["\(port)", try lab.file(served.chainPEM + served.keyPEM), "\(streamLimit)"]
         address = "127.0.0.1:\(port)"
         process = try Subprocess(
             [Lab.systemPython, peers.resolving("h2_origin.py").text] + arguments, in: lab.scratch.path)
@@ -32,8 +32,8 @@ final class HTTP2Origin {
     }
 
     @discardableResult
-    func wait(for name: String) throws -> [Event] {
-        try process.waitWhileRunning(for: "the origin to report \(name)") { try !events(name).isEmpty }
+    func wait(for name: String, count: Int = 1) throws -> [Event] {
+        try process.waitWhileRunning(for: "the origin to report \(name)") { try events(name).count >= count }
         return try events(name)
     }
 }

@@ -42,23 +42,6 @@ struct ConnectionTests {
         }
     }
 
-    /// These schemes log the connection in, and the origin then asks nothing of later requests on it.
-    @Test(arguments: ["NTLM", "negotiate"])
-    func aConnectionThatOneCallerLoggedInServesNoOther(scheme: String) async throws {
-        try await Lab.run { lab in
-            let origin = try lab.origin(
-                script: "respond(str(connection), 401 if target == '/begin' else 200)")
-            let gateway = try lab.gateway(to: origin)
-            let wire = try gateway.tunnel()
-            let connections = try ["/begin", "/finish"].map {
-                try wire.exchange(
-                    "GET \($0) HTTP/1.1\r\nHost: a.test\r\nAuthorization: \(scheme) eA==\r\n\r\n"
-                ).body
-            }
-            #expect(try connections == ["0", "0"] && gateway.tunnel().get("/").body == "1")
-        }
-    }
-
     @Test func networkFaultsAreExplainedAndAreNotViolations() async throws {
         try await Lab.run { lab in
             let (closed, full, silent) = try (lab.reservePort(), lab.reservePort(), lab.reservePort())
