@@ -1,88 +1,191 @@
 // swift-tools-version: 6.2
 import PackageDescription
 
+/// The folders of Sources and Tests, from the top down. A module may import only from its own group and
+/// those below it, and must declare each import here. scripts/check-imports holds it to both.
+enum Group: String {
+    case cli = "CLI"
+    case processes = "Processes"
+    case monitoring = "Monitoring"
+    case traffic = "Traffic"
+    case records = "Records"
+    case rules = "Rules"
+    case keys = "Keys"
+    case network = "Network"
+    case certificates = "Certificates"
+    case base = "Base"
+}
+
 // CI sets this. A user's build must not fail because a newer compiler or library deprecates something.
 let warnings: [SwiftSetting] =
     Context.environment["PINGATE_STRICT"] == nil ? [] : [.treatAllWarnings(as: .error)]
 
-let strict: [SwiftSetting] =
+let settings: [SwiftSetting] =
     warnings + [
         .enableUpcomingFeature("ExistentialAny"),
         .enableUpcomingFeature("NonisolatedNonsendingByDefault"),
     ]
 
-func module(_ name: String, uses dependencies: [Target.Dependency] = []) -> Target {
-    .target(name: name, dependencies: dependencies, swiftSettings: strict)
+func module(
+    _ name: String, in group: Group, uses imports: [Target.Dependency], embedding files: [String] = []
+) -> Target {
+    .target(
+        name: name, dependencies: imports, path: "Sources/\(group.rawValue)/\(name)",
+        resources: files.map(Resource.embedInCode), swiftSettings: settings)
 }
 
-func tests(of name: String) -> Target {
+func executable(
+    _ name: String, in group: Group, uses imports: [Target.Dependency], embedding files: [String] = []
+) -> Target {
+    .executableTarget(
+        name: name, dependencies: imports, path: "Sources/\(group.rawValue)/\(name)",
+        resources: files.map(Resource.embedInCode), swiftSettings: settings)
+}
+
+func tests(of name: String, in group: Group, uses imports: [Target.Dependency]) -> Target {
     .testTarget(
-        name: "\(name)Tests", dependencies: [.target(name: name), "TestSupport"], swiftSettings: strict)
+        name: "\(name)Tests", dependencies: imports, path: "Tests/\(group.rawValue)/\(name)Tests",
+        swiftSettings: settings)
 }
 
-func library(_ name: String) -> Target {
-    .systemLibrary(name: name, path: "Sources/System/\(name)")
+func library(_ name: String, pkgConfig: String? = nil) -> Target {
+    .systemLibrary(name: name, path: "Sources/Base/System/\(name)", pkgConfig: pkgConfig)
 }
 
-let consolePage: [Resource] = [
+let consolePage = [
     "index.html", "console.css", "icon.svg", "console.js", "parts.js", "violations.js", "violation.js",
     "inventory.js",
-].map { .embedInCode("Page/\($0)") }
+].map { "Page/\($0)" }
+
+let modules: [Target] = [
+    module("Arguments", in: .cli, uses: ["Support"]),
+    executable(
+        "pingate", in: .cli,
+        uses: [
+            "Addresses", "Arguments", "CLinux", "COpenSSL", "Confinement", "Credentials", "Database",
+            "EventLoop", "HTTP", "Journal", "KeyAgent", "Keychain", "PKI", "Policy", "Supervisor", "Support",
+            "TLS", "Trust", "Upstream",
+        ]),
+
+    module("Confinement", in: .processes, uses: ["CConfinement", "CLinux", "Support"]),
+    module(
+        "Supervisor", in: .processes,
+        uses: [
+            "Addresses", "CLinux", "Confinement", "Console", "DNS", "Database", "EventLoop", "Journal",
+            "KeyAgent", "Keychain", "PKI", "Policy", "Proxy", "Sinks", "Support", "Upstream",
+        ]),
+
+    module(
+        "Console", in: .monitoring,
+        uses: [
+            "Addresses", "EventLoop", "HTTP", "Journal", "PKI", "Policy", "Support", "TLS", "Trust",
+            "Upstream",
+        ], embedding: consolePage),
+    module(
+        "Sinks", in: .monitoring,
+        uses: ["Addresses", "EventLoop", "HTTP", "Journal", "PKI", "Policy", "Support", "Upstream"]),
+
+    module(
+        "Credentials", in: .traffic,
+        uses: [
+            "Addresses", "COpenSSL", "EventLoop", "HTTP", "Journal", "PKI", "Policy", "Support", "TLS",
+            "Upstream",
+        ]),
+    module(
+        "Proxy", in: .traffic,
+        uses: [
+            "Addresses", "CLinux", "Credentials", "EventLoop", "HTTP", "Journal", "PKI", "Policy", "Support",
+            "TLS", "Upstream",
+        ]),
+    module(
+        "Upstream", in: .traffic,
+        uses: [
+            "Addresses", "DNS", "EventLoop", "HTTP", "Journal", "PKI", "Policy", "Support", "TLS", "Trust",
+        ]),
+
+    module(
+        "Journal", in: .records, uses: ["Addresses", "COpenSSL", "Database", "EventLoop", "PKI", "Support"]),
+
+    module(
+        "Policy", in: .rules,
+        uses: ["Addresses", "CExpat", "COpenSSL", "CPSL", "CYAML", "PKI", "Support", "Trust"]),
+
+    module("KeyAgent", in: .keys, uses: ["CLinux", "COpenSSL", "Keychain", "PKI", "Support"]),
+    module(
+        "Keychain", in: .keys,
+        uses: ["Addresses", "COpenSSL", "CP11Kit", "CSodium", "Database", "PKI", "Support"]),
+
+    module("DNS", in: .network, uses: ["Addresses", "CAres", "EventLoop", "Support"]),
+    module("EventLoop", in: .network, uses: ["Addresses", "CLinux", "Support"]),
+    module("HTTP", in: .network, uses: ["CNgHTTP2", "Support"]),
+    module("TLS", in: .network, uses: ["Addresses", "COpenSSL", "EventLoop", "PKI", "Support"]),
+
+    module("PKI", in: .certificates, uses: ["Addresses", "COpenSSL", "Support"]),
+    module("Trust", in: .certificates, uses: ["Addresses", "COpenSSL", "PKI", "Support"]),
+
+    module("Addresses", in: .base, uses: ["CIDN2", "Support"]),
+    module("Database", in: .base, uses: ["CPostgres", "CSQLite", "Support"]),
+    module("Support", in: .base, uses: ["CLinux"]),
+]
+
+let libraries: [Target] =
+    [
+        "CAres", "CConfinement", "CExpat", "CIDN2", "CLinux", "CNgHTTP2", "COpenSSL", "CPSL", "CPostgres",
+        "CSQLite", "CSodium", "CYAML",
+    ].map { library($0) } + [library("CP11Kit", pkgConfig: "p11-kit-1")]
+
+let unitTests: [Target] = [
+    tests(of: "Arguments", in: .cli, uses: ["Arguments", "Support", "TestSupport"]),
+    tests(of: "Confinement", in: .processes, uses: ["Confinement", "Support", "TestSupport"]),
+    tests(
+        of: "Console", in: .monitoring,
+        uses: ["Addresses", "Console", "HTTP", "PKI", "Policy", "Support", "TestSupport"]),
+    tests(of: "Sinks", in: .monitoring, uses: ["EventLoop", "Journal", "Sinks", "Support", "TestSupport"]),
+    tests(
+        of: "Credentials", in: .traffic,
+        uses: ["Credentials", "EventLoop", "Policy", "Support", "TestSupport"]),
+    tests(of: "Proxy", in: .traffic, uses: ["Addresses", "HTTP", "Proxy", "Support", "TLS", "TestSupport"]),
+    tests(of: "Upstream", in: .traffic, uses: ["EventLoop", "Upstream"]),
+    tests(
+        of: "Journal", in: .records,
+        uses: ["Addresses", "CSQLite", "Database", "Journal", "Support", "TestSupport"]),
+    tests(of: "Policy", in: .rules, uses: ["Addresses", "PKI", "Policy", "Support", "TestSupport", "Trust"]),
+    tests(
+        of: "KeyAgent", in: .keys,
+        uses: ["Addresses", "COpenSSL", "KeyAgent", "Keychain", "PKI", "Support", "TestSupport"]),
+    tests(of: "Keychain", in: .keys, uses: ["Database", "Keychain", "PKI", "Support", "TestSupport"]),
+    tests(of: "DNS", in: .network, uses: ["Addresses", "DNS"]),
+    tests(of: "EventLoop", in: .network, uses: ["EventLoop", "Support", "TestSupport"]),
+    tests(of: "HTTP", in: .network, uses: ["HTTP", "Support", "TestSupport"]),
+    tests(of: "PKI", in: .certificates, uses: ["Addresses", "PKI", "Support", "TestSupport"]),
+    tests(
+        of: "Trust", in: .certificates,
+        uses: ["Addresses", "COpenSSL", "PKI", "Support", "TestSupport", "Trust"]),
+    tests(of: "Addresses", in: .base, uses: ["Addresses", "Support", "TestSupport"]),
+    tests(of: "Support", in: .base, uses: ["Support", "TestSupport"]),
+]
+
+let otherTests: [Target] = [
+    .target(
+        name: "TestSupport", dependencies: ["Addresses", "COpenSSL", "PKI", "Support"],
+        path: "Tests/TestSupport", swiftSettings: settings),
+    .testTarget(
+        name: "EndToEndTests", dependencies: ["Addresses", "COpenSSL", "PKI", "Support", "TestSupport"],
+        swiftSettings: settings),
+]
 
 let package = Package(
     name: "pingate",
     products: [.executable(name: "pingate", targets: ["pingate"])],
-    targets: [
-        .executableTarget(
-            name: "pingate",
-            dependencies: ["Arguments", "Supervisor", "Proxy", "KeyAgent"],
-            swiftSettings: strict),
-        module("Supervisor", uses: ["Sinks", "Console", "Proxy", "KeyAgent", "Confinement"]),
-        .target(
-            name: "Console", dependencies: ["Upstream"], resources: consolePage, swiftSettings: strict),
-        module("Proxy", uses: ["Credentials", "Upstream"]),
-        module("Credentials", uses: ["Upstream"]),
-        module("Sinks", uses: ["Upstream"]),
-        module("Upstream", uses: ["Journal", "Policy", "Trust", "TLS", "HTTP", "DNS"]),
-        module("KeyAgent", uses: ["Keychain"]),
-        module("Journal", uses: ["Database", "PKI", "EventLoop"]),
-        module("Keychain", uses: ["Database", "PKI", "CSodium", "CP11Kit"]),
-        module("Policy", uses: ["Trust", "CYAML", "CExpat", "CPSL"]),
-        module("Trust", uses: ["PKI"]),
-        module("TLS", uses: ["PKI", "EventLoop"]),
-        module("HTTP", uses: ["Addresses", "CNgHTTP2"]),
-        module("DNS", uses: ["EventLoop", "CAres"]),
-        module("PKI", uses: ["Addresses", "COpenSSL"]),
-        module("EventLoop", uses: ["Addresses"]),
-        module("Database", uses: ["Support", "CSQLite", "CPostgres"]),
-        module("Confinement", uses: ["Support", "CConfinement"]),
-        module("Arguments", uses: ["Support"]),
-        module("Addresses", uses: ["Support", "CIDN2"]),
-        module("Support", uses: ["CLinux"]),
-
-        .target(
-            name: "TestSupport", dependencies: ["PKI"], path: "Tests/TestSupport", swiftSettings: strict),
-        .systemLibrary(name: "CP11Kit", path: "Sources/System/CP11Kit", pkgConfig: "p11-kit-1"),
-        .testTarget(name: "EndToEndTests", dependencies: ["TestSupport"], swiftSettings: strict),
-    ]
-        + [
-            "Support", "Addresses", "Arguments", "PKI", "HTTP", "Trust", "Policy", "Keychain", "KeyAgent",
-            "Journal", "Confinement", "Credentials", "Sinks", "Console", "Proxy", "EventLoop", "DNS",
-            "Upstream",
-        ]
-        .map(tests(of:))
-        + [
-            "CAres", "CConfinement", "CExpat", "CIDN2", "CLinux", "CNgHTTP2", "COpenSSL", "CPSL", "CSQLite",
-            "CPostgres", "CSodium", "CYAML",
-        ]
-        .map(library)
-)
+    targets: modules + libraries + unitTests + otherTests)
 
 // Only scripts/fuzz builds this, since it links only with libFuzzer.
 if Context.environment["PINGATE_FUZZ"] != nil {
     package.targets.append(
         .executableTarget(
-            name: "Fuzz", dependencies: ["Proxy", "KeyAgent"], path: "Tests/Fuzz", swiftSettings: strict,
+            name: "Fuzz",
+            dependencies: ["HTTP", "KeyAgent", "Keychain", "PKI", "Policy", "Proxy", "Support", "TLS"],
+            path: "Tests/Fuzz", swiftSettings: settings,
             // The default linker prints a page of warnings about ASan's symbols.
             linkerSettings: [.unsafeFlags(["-use-ld=lld"])]))
 }
