@@ -63,8 +63,8 @@ let modules: [Target] = [
         "pingate", in: .cli,
         uses: [
             "Addresses", "Arguments", "CLinux", "COpenSSL", "Confinement", "Credentials", "Database",
-            "EventLoop", "HTTP", "Journal", "KeyAgent", "Keychain", "PKI", "Policy", "Supervisor", "Support",
-            "TLS", "Trust", "Upstream",
+            "EventLoop", "HTTP", "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "Policy",
+            "Supervisor", "Support", "TLS", "Telemetry", "Trust", "Upstream",
         ]),
 
     module("Confinement", in: .processes, uses: ["CConfinement", "CLinux", "Support"]),
@@ -72,45 +72,53 @@ let modules: [Target] = [
         "Supervisor", in: .processes,
         uses: [
             "Addresses", "CLinux", "Confinement", "Console", "DNS", "Database", "EventLoop", "Journal",
-            "KeyAgent", "Keychain", "PKI", "Policy", "Proxy", "Sinks", "Support", "Upstream",
+            "KeyAgent", "KeySource", "Keychain", "PKI", "Policy", "Proxy", "Sinks", "Support", "Telemetry",
+            "Upstream",
         ]),
 
     module(
         "Console", in: .monitoring,
         uses: [
-            "Addresses", "EventLoop", "HTTP", "Journal", "PKI", "Policy", "Support", "TLS", "Trust",
-            "Upstream",
+            "Addresses", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "Policy", "Support", "TLS",
+            "Telemetry", "Trust", "Upstream",
         ], embedding: consolePage),
     module(
         "Sinks", in: .monitoring,
-        uses: ["Addresses", "EventLoop", "HTTP", "Journal", "PKI", "Policy", "Support", "Upstream"]),
+        uses: [
+            "Addresses", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "Policy", "Support", "Telemetry",
+            "Upstream",
+        ]),
 
     module(
         "Credentials", in: .traffic,
         uses: [
-            "Addresses", "COpenSSL", "EventLoop", "HTTP", "Journal", "PKI", "Policy", "Support", "TLS",
-            "Upstream",
+            "Addresses", "COpenSSL", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "Policy", "Support",
+            "TLS", "Telemetry", "Upstream",
         ]),
     module(
         "Proxy", in: .traffic,
         uses: [
-            "Addresses", "CLinux", "Credentials", "EventLoop", "HTTP", "Journal", "PKI", "Policy", "Support",
-            "TLS", "Upstream",
+            "Addresses", "CLinux", "Credentials", "EventLoop", "HTTP", "Journal", "KeySource", "PKI",
+            "Policy", "Support", "TLS", "Telemetry", "Upstream",
         ]),
     module(
         "Upstream", in: .traffic,
         uses: [
-            "Addresses", "DNS", "EventLoop", "HTTP", "Journal", "PKI", "Policy", "Support", "TLS", "Trust",
+            "Addresses", "DNS", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "Policy", "Support",
+            "TLS", "Telemetry", "Trust",
         ]),
 
     module(
-        "Journal", in: .records, uses: ["Addresses", "COpenSSL", "Database", "EventLoop", "PKI", "Support"]),
+        "Journal", in: .records,
+        uses: ["Addresses", "COpenSSL", "Database", "EventLoop", "PKI", "Support", "Telemetry"]),
+    module("Telemetry", in: .records, uses: ["Addresses", "Policy", "Support"]),
 
     module(
         "Policy", in: .rules,
         uses: ["Addresses", "CExpat", "COpenSSL", "CPSL", "CYAML", "PKI", "Support", "Trust"]),
 
-    module("KeyAgent", in: .keys, uses: ["CLinux", "COpenSSL", "Keychain", "PKI", "Support"]),
+    module("KeyAgent", in: .keys, uses: ["CLinux", "COpenSSL", "KeySource", "Keychain", "PKI", "Support"]),
+    module("KeySource", in: .keys, uses: ["PKI", "Support"]),
     module(
         "Keychain", in: .keys,
         uses: ["Addresses", "COpenSSL", "CP11Kit", "CSodium", "Database", "PKI", "Support"]),
@@ -139,8 +147,10 @@ let unitTests: [Target] = [
     tests(of: "Confinement", in: .processes, uses: ["Confinement", "Support", "TestSupport"]),
     tests(
         of: "Console", in: .monitoring,
-        uses: ["Addresses", "Console", "HTTP", "PKI", "Policy", "Support", "TestSupport"]),
-    tests(of: "Sinks", in: .monitoring, uses: ["EventLoop", "Journal", "Sinks", "Support", "TestSupport"]),
+        uses: ["Addresses", "Console", "HTTP", "KeySource", "PKI", "Policy", "Support", "TestSupport"]),
+    tests(
+        of: "Sinks", in: .monitoring,
+        uses: ["EventLoop", "Journal", "Sinks", "Support", "Telemetry", "TestSupport"]),
     tests(
         of: "Credentials", in: .traffic,
         uses: ["Credentials", "EventLoop", "Policy", "Support", "TestSupport"]),
@@ -148,7 +158,7 @@ let unitTests: [Target] = [
     tests(of: "Upstream", in: .traffic, uses: ["EventLoop", "Upstream"]),
     tests(
         of: "Journal", in: .records,
-        uses: ["Addresses", "CSQLite", "Database", "Journal", "Support", "TestSupport"]),
+        uses: ["Addresses", "CSQLite", "Database", "Journal", "Support", "Telemetry", "TestSupport"]),
     tests(of: "Policy", in: .rules, uses: ["Addresses", "PKI", "Policy", "Support", "TestSupport", "Trust"]),
     tests(
         of: "KeyAgent", in: .keys,

@@ -51,20 +51,3 @@ package struct Identity: Sendable {
         self.signer = signer
     }
 }
-
-/// Where the proxy gets the passwords and API keys that the configuration names. A call may block.
-package protocol SecretSource: Sendable {
-    /// `name` is a keychain item's `SERVICE/ACCOUNT`. The value comes byte for byte.
-    func secret(named name: String) throws(Problem) -> [UInt8]
-}
-
-/// Where the proxy gets its identities. Any call may block.
-package protocol IdentitySource: SecretSource {
-    func identity(named name: String) throws(Problem) -> Identity
-
-    /// The CA that signs the certificates shown to callers.
-    func authority() throws(Problem) -> Identity
-
-    /// A number that changes whenever an answer above may have. Cheap enough to ask every second.
-    func revision() throws(Problem) -> Int
-}

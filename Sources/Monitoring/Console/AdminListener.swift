@@ -2,6 +2,7 @@ import Addresses
 import EventLoop
 import HTTP
 import Journal
+import KeySource
 import PKI
 import Policy
 import Support

@@ -1,6 +1,7 @@
 import Journal
 import Policy
 import Support
+import Telemetry
 import Upstream
 
 /// How the gateway is doing, for any thread to update and the admin listener to read.

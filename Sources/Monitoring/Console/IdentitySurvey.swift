@@ -1,3 +1,4 @@
+import KeySource
 import PKI
 import Support
 

@@ -1,3 +1,4 @@
+import KeySource
 import PKI
 import Policy
 import Support

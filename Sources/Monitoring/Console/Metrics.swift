@@ -1,6 +1,7 @@
 import Journal
 import Policy
 import Support
+import Telemetry
 import Upstream
 
 /// Prometheus's text format. A label's values are fixed, or come from the configuration; never from traffic.

@@ -3,6 +3,7 @@ import Journal
 import PKI
 import Policy
 import Support
+import Telemetry
 import Upstream
 
 /// The gateway's state at one moment.

@@ -6,6 +6,7 @@ import Journal
 import Policy
 import Support
 import Synchronization
+import Telemetry
 import Upstream
 
 /// A line for each request or relay. Lines wait in memory for a thread of their own, and past a bound

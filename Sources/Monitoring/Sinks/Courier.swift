@@ -1,6 +1,7 @@
 import EventLoop
 import Journal
 import Support
+import Telemetry
 
 /// Carries the journal to one sink, in order. Its bookmark moves only after a delivery, so a crash or a
 /// restart may repeat a record but never skips one.

@@ -2,9 +2,11 @@ import Addresses
 import Dispatch
 import EventLoop
 import Journal
+import KeySource
 import PKI
 import Policy
 import Support
+import Telemetry
 import Upstream
 
 /// Sends the journal on to every configured sink, from a loop of its own. Its methods block.

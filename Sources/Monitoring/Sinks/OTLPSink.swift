@@ -1,6 +1,7 @@
 import Journal
 import Policy
 import Support
+import Telemetry
 
 /// OpenTelemetry logs over HTTP, in the JSON encoding.
 final class OTLPSink: Sink {

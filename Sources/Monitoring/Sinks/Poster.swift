@@ -1,5 +1,6 @@
 import EventLoop
 import HTTP
+import KeySource
 import PKI
 import Policy
 import Support

@@ -4,6 +4,7 @@ import KeyAgent
 import Keychain
 import Policy
 import Support
+import Telemetry
 
 /// What the supervisor tells the key agent. Rules travel packed, as the agent's protocol has them.
 enum AgentOrder: Codable {

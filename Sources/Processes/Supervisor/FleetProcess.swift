@@ -6,6 +6,7 @@ import KeyAgent
 import Keychain
 import Policy
 import Support
+import Telemetry
 
 /// What the supervisor tells the fleet process.
 enum FleetOrder: Codable {

@@ -1,6 +1,7 @@
 import Glibc
 import Journal
 import Support
+import Telemetry
 
 /// Calls `beat` twice a second, to tell whoever restarts this process that it runs. If some of its work gets
 /// stuck, the process says which and exits. This starts a thread, so call it once the process is confined.

@@ -1,5 +1,6 @@
 import Journal
 import Support
+import Telemetry
 
 /// The place of one child, which is filled again whenever the child ends or hangs.
 final class KeptChild {

@@ -2,10 +2,12 @@ import Addresses
 import Console
 import EventLoop
 import Journal
+import KeySource
 import PKI
 import Policy
 import Sinks
 import Support
+import Telemetry
 import Upstream
 
 /// The proxy process's ways of telling what happens: the journal, the sinks, the access log and the counts.

@@ -7,11 +7,13 @@ import EventLoop
 import Glibc
 import Journal
 import KeyAgent
+import KeySource
 import PKI
 import Policy
 import Proxy
 import Sinks
 import Support
+import Telemetry
 import Upstream
 
 /// The files that the rules in force come from.

@@ -8,6 +8,7 @@ import KeyAgent
 import Policy
 import Sinks
 import Support
+import Telemetry
 
 /// `serve` itself. It faces no network: it binds the listeners, reads and watches the configuration,
 /// keeps its children running, and turns signals into orders.

@@ -1,5 +1,6 @@
 import Dispatch
 import Support
+import Telemetry
 
 /// Takes violations and sightings from event loops, and stores them from a thread of its own. Nothing
 /// here but `init` and `close` waits for the disk.

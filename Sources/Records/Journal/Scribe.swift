@@ -1,5 +1,6 @@
 import Glibc
 import Support
+import Telemetry
 
 /// The work of the journal's thread: log, store, try again, prune.
 final class Scribe {

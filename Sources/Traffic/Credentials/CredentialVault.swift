@@ -1,10 +1,12 @@
 import EventLoop
 import Glibc
 import Journal
+import KeySource
 import PKI
 import Policy
 import Support
 import Synchronization
+import Telemetry
 import Upstream
 
 /// A credential, ready to go into one request.

@@ -3,6 +3,7 @@ import Credentials
 import Dispatch
 import EventLoop
 import Journal
+import KeySource
 import PKI
 import Policy
 import Support

@@ -6,6 +6,7 @@ import Journal
 import Policy
 import Support
 import TLS
+import Telemetry
 import Upstream
 
 /// One loop's share of the proxy: the callers that it accepted, and its own pool.

@@ -7,6 +7,7 @@ import PKI
 import Policy
 import Support
 import TLS
+import Telemetry
 import Trust
 
 /// One attempt to reach an origin: resolve, guard, connect, shake hands, judge, and only then show the

@@ -4,6 +4,7 @@ import Journal
 import PKI
 import Policy
 import Support
+import Telemetry
 
 /// Probes every pinned host at the configured interval, and warns in the log before an outage.
 package final class PinMonitor {

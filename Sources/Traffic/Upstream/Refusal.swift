@@ -2,6 +2,7 @@ import Addresses
 import Journal
 import Support
 import TLS
+import Telemetry
 
 /// Why a caller does not get what it asked for.
 package enum Refusal: Error, Sendable {

@@ -2,10 +2,12 @@ import Addresses
 import DNS
 import EventLoop
 import Journal
+import KeySource
 import PKI
 import Policy
 import Support
 import TLS
+import Telemetry
 import Trust
 
 /// One loop's way out. It hands out connections that have passed, and nothing else.

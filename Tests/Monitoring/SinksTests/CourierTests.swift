@@ -1,5 +1,6 @@
 import EventLoop
 import Support
+import Telemetry
 import TestSupport
 import Testing
 

@@ -6,6 +6,7 @@ import TestSupport
 import Testing
 
 @testable import Journal
+@testable import Telemetry
 
 struct JournalWriterTests {
     /// A store whose disk the test can fill or stall.

@@ -1,5 +1,6 @@
 import Confinement
 import KeyAgent
+import KeySource
 import Keychain
 import PKI
 import Policy

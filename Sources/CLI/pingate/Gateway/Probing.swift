@@ -1,5 +1,6 @@
 import Addresses
 import EventLoop
+import KeySource
 import PKI
 import Policy
 import Support

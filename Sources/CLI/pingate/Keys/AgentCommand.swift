@@ -6,6 +6,7 @@ import Keychain
 import Policy
 import Supervisor
 import Support
+import Telemetry
 
 extension Command {
     static let agent = Command(

@@ -6,6 +6,7 @@ import Keychain
 import Policy
 import Supervisor
 import Support
+import Telemetry
 
 extension KeychainSite {
     init(_ configuration: Configuration) {

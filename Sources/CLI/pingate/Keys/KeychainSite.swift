@@ -1,6 +1,7 @@
 import CLinux
 import Glibc
 import KeyAgent
+import KeySource
 import Keychain
 import PKI
 import Policy

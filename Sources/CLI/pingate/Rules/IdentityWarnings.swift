@@ -1,4 +1,5 @@
 import KeyAgent
+import KeySource
 import Keychain
 import PKI
 import Policy

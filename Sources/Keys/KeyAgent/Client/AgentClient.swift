@@ -1,5 +1,6 @@
 import Dispatch
 import Glibc
+import KeySource
 import Keychain
 import PKI
 import Support

@@ -1,3 +1,4 @@
+import KeySource
 import Keychain
 import PKI
 import Support

@@ -1,4 +1,5 @@
 import EventLoop
+import KeySource
 import PKI
 import Support
 

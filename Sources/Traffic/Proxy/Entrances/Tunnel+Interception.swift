@@ -4,6 +4,7 @@ import Journal
 import Policy
 import Support
 import TLS
+import Telemetry
 import Upstream
 
 /// Ends the caller's TLS at the gateway, under a certificate minted for the host.

@@ -5,6 +5,7 @@ import Journal
 import Policy
 import Support
 import TLS
+import Telemetry
 import Upstream
 
 /// From a caller's wish to reach a host and port to whatever serves it: the origin is judged, the caller

@@ -4,6 +4,7 @@ import EventLoop
 import HTTP
 import Support
 import TLS
+import Telemetry
 import Upstream
 
 /// One request and its response, each passed on as it comes. Either side's reading stops while the

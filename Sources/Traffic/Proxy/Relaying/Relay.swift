@@ -2,6 +2,7 @@ import EventLoop
 import HTTP
 import Support
 import TLS
+import Telemetry
 import Upstream
 
 /// A caller's connection and an origin's, joined for as long as the rules allow it.

@@ -45,8 +45,8 @@ package struct AccessRecord: Sendable {
     package var bytesDown = 0
     package var milliseconds: Int64 = 0
 
-    package init(client: SocketAddress, destination: Destination) {
-        (self.client, caller, endpoint) = (client, destination.caller, destination.endpoint)
+    package init(client: SocketAddress, caller: CallerName?, endpoint: Endpoint) {
+        (self.client, self.caller, self.endpoint) = (client, caller, endpoint)
     }
 }
 
@@ -76,7 +76,7 @@ package final class Traffic: Sendable {
 
     package init(accessLog: (@Sendable (AccessRecord) -> Void)? = nil) { self.accessLog = accessLog }
 
-    func makeMeter() -> Meter {
+    package func makeMeter() -> Meter {
         let meter = Meter()
         meters.withLock { $0.append(meter) }
         return meter

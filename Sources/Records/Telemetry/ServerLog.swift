@@ -46,7 +46,7 @@ package final class ServerLog: Sendable {
     package static func flush() { standardError.flush() }
 
     /// The members of `fields` go at the top level. A `time` among them is the line's time.
-    func write(_ event: String, level: Level, _ fields: JSON) {
+    package func write(_ event: String, level: Level, _ fields: JSON) {
         let line = Self.line(event, level: level, fields)
         let (wasIdle, needsThread) = state.withLock { state in
             guard state.bytes + line.count <= state.capacity else {

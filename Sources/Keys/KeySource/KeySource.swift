@@ -1,0 +1,22 @@
+// KeySource is how the rest of the gateway asks for what the keychain holds, without knowing whether the
+// keychain is in this process or behind the key agent: `IdentitySource`, `SecretSource` and `LoginStore`.
+
+import PKI
+import Support
+
+/// Where the proxy gets the passwords and API keys that the configuration names. A call may block.
+package protocol SecretSource: Sendable {
+    /// `name` is a keychain item's `SERVICE/ACCOUNT`. The value comes byte for byte.
+    func secret(named name: String) throws(Problem) -> [UInt8]
+}
+
+/// Where the proxy gets its identities. Any call may block.
+package protocol IdentitySource: SecretSource {
+    func identity(named name: String) throws(Problem) -> Identity
+
+    /// The CA that signs the certificates shown to callers.
+    func authority() throws(Problem) -> Identity
+
+    /// A number that changes whenever an answer above may have. Cheap enough to ask every second.
+    func revision() throws(Problem) -> Int
+}
