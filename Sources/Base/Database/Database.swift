@@ -11,7 +11,7 @@ package final class Database {
     private var statements: [String: OpaquePointer] = [:]
 
     /// How long to wait for another connection's lock.
-    private static let patience = Duration.seconds(10)
+    private static let timeout = Duration.seconds(10)
 
     /// Opens the file and brings it up to date. With `creating`, a missing file is made, for its owner
     /// alone; its folder must exist.
@@ -25,7 +25,7 @@ package final class Database {
         // An absolute path cannot be mistaken for a `file:` URI or `:memory:`.
         let flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX
         try check(sqlite3_open_v2(file.absolute.text, &connection, flags, nil))
-        try check(sqlite3_busy_timeout(connection, Int32(Self.patience.wholeMilliseconds)))
+        try check(sqlite3_busy_timeout(connection, Int32(Self.timeout.wholeMilliseconds)))
         try check(shim_set_option(connection, SQLITE_DBCONFIG_DEFENSIVE, 1))
         try check(shim_set_option(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0))
         // Until the file is known to be ours, closing must not fold its log into it.
@@ -101,7 +101,7 @@ package final class Database {
 
     /// SQLite does not wait for the lock that this change of mode needs, so the waiting is done here.
     func useWriteAheadLog() throws(Problem) {
-        let deadline = ContinuousClock.now + Self.patience
+        let deadline = ContinuousClock.now + Self.timeout
         while true {
             let status = sqlite3_exec(connection, "PRAGMA journal_mode = WAL", nil, nil, nil)
             guard status == SQLITE_BUSY, ContinuousClock.now < deadline else { return try check(status) }

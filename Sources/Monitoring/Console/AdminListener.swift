@@ -12,7 +12,7 @@ import Upstream
 /// Answers health checks, scrapes and the console, one request a connection. It changes nothing.
 package final class AdminListener {
     private static let limits = MessageLimits(headBytes: 16384, fieldCount: 100)
-    private static let timeout = Duration.seconds(10)
+    private static let requestTimeout = Duration.seconds(10)
     private static let connectionLimit = 256
 
     private let status: GatewayStatus
@@ -52,7 +52,7 @@ package final class AdminListener {
         guard connections < Self.connectionLimit else { return channel.close() }
         connections += 1
         defer { connections -= 1 }
-        channel.deadline = channel.loop.now + Self.timeout
+        channel.deadline = channel.loop.now + Self.requestTimeout
         var (response, method): (LocalResponse, RequestHead.Method?)
         do {
             guard let request = try await channel.requestHead(limits: Self.limits) else {
@@ -66,7 +66,7 @@ package final class AdminListener {
         }
         response.fields += Page.protections
         response.write(to: &channel.output, answering: method)
-        channel.finish(patience: Self.timeout)
+        channel.finish(timeout: Self.requestTimeout)
     }
 
     private func respond(to request: RequestHead) async -> LocalResponse {
@@ -105,7 +105,7 @@ package final class AdminListener {
         }
     }
 
-    private func snapshot() async -> Snapshot { await keychain.snapshot(checking: .allIdentities) }
+    private func snapshot() async -> StatusReport { await keychain.snapshot(checking: .allIdentities) }
 
     private func pinExpiries() async -> [Expiry] { await expiringPins.read().latest ?? [] }
 }

@@ -24,7 +24,7 @@ final class KeychainMonitor {
         self.survey = survey
         agent = SlowReading(on: loop) { KeychainFacts(reading: keys, for: status.current, reusing: $0) }
         // Half of the second that an orchestrator's probe usually allows.
-        sample = SlowReading(on: loop, patience: .milliseconds(500)) { _ in
+        sample = SlowReading(on: loop, timeout: .milliseconds(500)) { _ in
             if let version = try? KeychainFacts.Version(of: keys, for: status.current) {
                 survey.refreshSample(to: version)
             }
@@ -38,7 +38,7 @@ final class KeychainMonitor {
 
     func consoleToken() async -> ConsoleToken? { await agent.read().latest?.token }
 
-    func snapshot(checking scope: Scope) async -> Snapshot {
+    func snapshot(checking scope: Scope) async -> StatusReport {
         let reading = await agent.read()
         survey.expect(status.current.configuration.identityNames)
         if reading.isFresh {
@@ -47,7 +47,7 @@ final class KeychainMonitor {
             case .allIdentities: _ = await everything.read()
             }
         }
-        return Snapshot(
+        return StatusReport(
             of: status, keychain: reading.latest, identities: survey.findings,
             isAgentAnswering: reading.isFresh)
     }

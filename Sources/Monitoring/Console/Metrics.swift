@@ -10,7 +10,7 @@ struct Metrics {
 
     private(set) var text = ""
 
-    init(_ snapshot: Snapshot, pins: [Expiry]) {
+    init(_ snapshot: StatusReport, pins: [Expiry]) {
         addViolations(snapshot.journal)
         addTraffic(snapshot.traffic)
         addLatency(snapshot.traffic)
@@ -69,14 +69,14 @@ struct Metrics {
         text += "\(name)_sum \(Double(traffic.latencySumMilliseconds) / 1000)\n\(name)_count \(total)\n"
     }
 
-    private mutating func addHealth(_ snapshot: Snapshot) {
+    private mutating func addHealth(_ snapshot: StatusReport) {
         let reloads = snapshot.facts.reloads
         add("ready", "1 while /readyz answers 200.", snapshot.readiness.isReady ? 1 : 0)
         add("agent_up", "1 while the key agent answers.", snapshot.keychain == nil ? 0 : 1)
         add(
             "identity_usable", "1 while an identity that the rules name is at hand and within its dates.",
             snapshot.identities.map {
-                (["identity": $0.name], Snapshot.isUsable($0.certificate) ? 1 : 0)
+                (["identity": $0.name], StatusReport.isUsable($0.certificate) ? 1 : 0)
             })
         add("start_time_seconds", "When the proxy process started.", snapshot.started.seconds)
         add(

@@ -5,18 +5,18 @@ import Support
 /// long for it, so health checks and scrapes are answered even when its source hangs.
 final class SlowReading<Value: Sendable> {
     private let loop: EventLoop
-    private let patience: Duration
+    private let timeout: Duration
     private let fetch: @Sendable (_ earlier: Value?) -> Value
-    private let changed = Signal()
+    private let changed = AsyncCondition()
     private var latest: Value?
     private var (begun, finished) = (0, 0)
 
     init(
-        on loop: EventLoop, patience: Duration = .seconds(2),
+        on loop: EventLoop, timeout: Duration = .seconds(2),
         fetch: @escaping @Sendable (_ earlier: Value?) -> Value
     ) {
         self.loop = loop
-        self.patience = patience
+        self.timeout = timeout
         self.fetch = fetch
     }
 
@@ -24,7 +24,7 @@ final class SlowReading<Value: Sendable> {
     func read() async -> (latest: Value?, isFresh: Bool) {
         let wanted = begun + 1
         var isLate = false
-        let timer = loop.after(patience) { [changed] in
+        let timer = loop.after(timeout) { [changed] in
             isLate = true
             changed.notify()
         }

@@ -25,10 +25,10 @@ package final class AccessLog: Sendable {
     private let state = Guarded(State())
     private let capacity = Atomic(Limits().queueBytes)
     /// Held while lines are on their way, so that `flush` returns only when earlier ones are out.
-    private let outlet: Guarded<Outlet>
+    private let outlet: Guarded<LogPipeClient>
     private let deliveries: Deliveries
 
-    package init(to path: FilePath, outlets: Outlets, deliveries: Deliveries) throws(Problem) {
+    package init(to path: FilePath, outlets: LogPipeClients, deliveries: Deliveries) throws(Problem) {
         self.path = path
         outlet = Guarded(outlets.accessLog)
         self.deliveries = deliveries

@@ -5,9 +5,9 @@ import Support
 final class FileSink: Sink {
     let batchLimit = 50
     private let path: FilePath
-    private let outlet: Outlet
+    private let outlet: LogPipeClient
 
-    init(to path: FilePath, through outlet: Outlet) { (self.path, self.outlet) = (path, outlet) }
+    init(to path: FilePath, through outlet: LogPipeClient) { (self.path, self.outlet) = (path, outlet) }
 
     func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt {
         try await blockingDelivery { [path, outlet] () throws(Problem) in

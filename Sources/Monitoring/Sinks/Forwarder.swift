@@ -16,7 +16,7 @@ package final class Forwarder: Sendable {
 
     package init(
         _ configuration: Configuration, journal location: JournalLocation, keys: any IdentitySource,
-        ownListeners: [SocketAddress], outlets: Outlets, deliveries: Deliveries
+        ownListeners: [SocketAddress], outlets: LogPipeClients, deliveries: Deliveries
     ) throws(Problem) {
         let journal = SharedJournal(at: location)
         self.journal = journal
@@ -65,13 +65,13 @@ private final class Couriers {
     private let poster: Poster
     private let anonymousPoster: Poster
     private let loop: EventLoop
-    private let outlets: Outlets
+    private let outlets: LogPipeClients
     private let deliveries: Deliveries
-    private var couriers: [String: Courier] = [:]
-    private let reconfigured = Signal()
+    private var couriers: [String: SinkWorker] = [:]
+    private let reconfigured = AsyncCondition()
 
     init(
-        journal: SharedJournal, poster: Poster, anonymousPoster: Poster, outlets: Outlets,
+        journal: SharedJournal, poster: Poster, anonymousPoster: Poster, outlets: LogPipeClients,
         deliveries: Deliveries
     ) {
         (self.journal, self.poster, self.anonymousPoster) = (journal, poster, anonymousPoster)
@@ -95,7 +95,7 @@ private final class Couriers {
             kept?.settingsChanged()
             couriers[target.name] =
                 kept
-                ?? Courier(
+                ?? SinkWorker(
                     named: target.name, to: sink(for: target), from: journal, deliveries: deliveries, on: loop
                 )
         }

@@ -10,9 +10,9 @@ final class SyslogSink: Sink {
     private static let textLimit = 7600
 
     private let address: MonitoringSettings.Syslog
-    private let local: Outlet
+    private let local: LogPipeClient
 
-    init(to address: MonitoringSettings.Syslog, local: Outlet) {
+    init(to address: MonitoringSettings.Syslog, local: LogPipeClient) {
         (self.address, self.local) = (address, local)
     }
 

@@ -7,7 +7,7 @@ package final class Resolver {
     private final class Entry {
         var answer: Result<[IPAddress], ResolutionFailure>?
         var expires = Moment.never
-        let answered = Signal()
+        let answered = AsyncCondition()
     }
 
     private static let lifetimes: ClosedRange<Duration> = .seconds(1) ... .minutes(5)

@@ -10,7 +10,7 @@ package final class Channel: Settling, Ticking {
     private enum Phase {
         case open
         /// Sending what is left.
-        case finishing(patience: Duration)
+        case finishing(timeout: Duration)
         /// Waiting for the peer to close.
         case lingering
         case closed
@@ -49,7 +49,7 @@ package final class Channel: Settling, Ticking {
     private let watcher: Watcher
     private var session: TLSSession?
     private var phase = Phase.open
-    private var changed: Signal?
+    private var changed: AsyncCondition?
     private var isPaused = false
     /// A pause leaves the socket watched until something arrives, which for most requests is never.
     private var isMuted = false
@@ -94,7 +94,7 @@ package final class Channel: Settling, Ticking {
 
     /// Waits, without a delegate, for the condition, the end of input or the deadline.
     package func wait(until isMet: () -> Bool) async throws(ChannelEnd) {
-        let signal = Signal()
+        let signal = AsyncCondition()
         changed = signal
         defer { changed = nil }
         while !isMet() {
@@ -294,18 +294,18 @@ package final class Channel: Settling, Ticking {
 
     /// Sends everything and closes. What the peer still sends is read and dropped for a moment,
     /// because closing on unread bytes resets the connection and can destroy the last response.
-    /// `patience` is how long the peer may go without reading.
-    package func finish(patience: Duration, isComplete: Bool = true) {
+    /// `timeout` is how long the peer may go without reading.
+    package func finish(timeout: Duration, isComplete: Bool = true) {
         guard case .open = phase else { return }
         guard !isSigning else { return close() }
-        (phase, delegate, isPaused) = (.finishing(patience: patience), nil, false)
+        (phase, delegate, isPaused) = (.finishing(timeout: timeout), nil, false)
         finishSending(isComplete: isComplete)
     }
 
     /// For a stream that broke: a reset follows what is left. Many TLS clients would overlook a missing
     /// close_notify.
-    package func finishBroken(patience: Duration) {
-        finish(patience: patience, isComplete: false)
+    package func finishBroken(timeout: Duration) {
+        finish(timeout: timeout, isComplete: false)
         sending = .cutting
         flushSoon()
     }
@@ -418,8 +418,8 @@ package final class Channel: Settling, Ticking {
         switch phase {
         case .open, .closed:
             break
-        case .finishing(let patience) where hasBytesForSocket:
-            deadline = lastProgress + patience
+        case .finishing(let timeout) where hasBytesForSocket:
+            deadline = lastProgress + timeout
         case _ where end != nil || hasOutputFailed:
             allowOrdinaryClose()
             close()
@@ -434,8 +434,8 @@ package final class Channel: Settling, Ticking {
 
     /// A reset discards what the kernel has yet to deliver, so it waits for that.
     private func continueCutting() {
-        guard case .finishing(let patience) = phase else { return }
-        deadline = lastProgress + patience
+        guard case .finishing(let timeout) = phase else { return }
+        deadline = lastProgress + timeout
         if hasOutputFailed || socket.isBroken || (!hasBytesForSocket && socket.delivery.isComplete) {
             reset()
         }

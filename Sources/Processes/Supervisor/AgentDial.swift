@@ -23,8 +23,8 @@ final class AgentDial: Sendable {
     }
 
     /// The connection becomes the caller's, so ask no more after an outcome other than `pending`.
-    func wait(upTo patience: Duration) -> Outcome {
-        _ = finished.wait(timeout: .now() + .milliseconds(Int(patience.wholeMilliseconds)))
+    func wait(upTo timeout: Duration) -> Outcome {
+        _ = finished.wait(timeout: .now() + .milliseconds(Int(timeout.wholeMilliseconds)))
         return outcome.withLock { $0 }
     }
 }

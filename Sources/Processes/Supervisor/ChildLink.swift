@@ -80,10 +80,10 @@ final class ChildLink {
         return unansweredOrders == 0 ? .idle : .busy
     }
 
-    /// Waits while the child is busy: for `patience` at most, and for a second once the supervisor has been
+    /// Waits while the child is busy: for `timeout` at most, and for a second once the supervisor has been
     /// told to stop.
-    func wait(upTo patience: Duration? = nil) -> Status {
-        var deadline = ContinuousClock.now.advanced(by: patience ?? Self.orderLimit * 2)
+    func wait(upTo timeout: Duration? = nil) -> Status {
+        var deadline = ContinuousClock.now.advanced(by: timeout ?? Self.orderLimit * 2)
         while true {
             let status = check()
             guard status == .busy, ContinuousClock.now < deadline else { return status }

@@ -80,9 +80,9 @@ package final class FleetProcess: Sendable {
         }
     }
 
-    private func awaitExchange(upTo patience: Duration) {
+    private func awaitExchange(upTo timeout: Duration) {
         let asked = ContinuousClock.now
-        while lastExchange.withLock({ $0 <= asked }), ContinuousClock.now < asked + patience {
+        while lastExchange.withLock({ $0 <= asked }), ContinuousClock.now < asked + timeout {
             usleep(10_000)
         }
     }

@@ -22,7 +22,8 @@ final class Monitoring: Sendable {
     private let accessLog: AccessLog?
 
     init(
-        _ configuration: Configuration, reloads: ReloadHistory, journalKey: JournalKey, outlets: Outlets,
+        _ configuration: Configuration, reloads: ReloadHistory, journalKey: JournalKey,
+        outlets: LogPipeClients,
         keys: any IdentitySource, ownListeners: [SocketAddress]
     ) throws(Problem) {
         let (settings, deliveries) = (configuration.monitoring, Deliveries())

@@ -76,10 +76,10 @@ package final class ProxyProcess {
             for connection in connections { try? keys.attach(Descriptor(connection)) }
         }
         let sockets = attached.prefix(socketCount).map(Socket.init)
-        let outlets = attached.dropFirst(socketCount).prefix(Outlet.Kind.allCases.count)
+        let outlets = attached.dropFirst(socketCount).prefix(LogPipeClient.Kind.allCases.count)
         useAgent(attached[outlets.endIndex...])
         let monitoring = try Monitoring(
-            configuration, reloads: reloads, journalKey: journalKey, outlets: Outlets(Array(outlets)),
+            configuration, reloads: reloads, journalKey: journalKey, outlets: LogPipeClients(Array(outlets)),
             keys: keys,
             ownListeners: sockets.compactMap(\.localAddress))
         let process = try ProxyProcess(

@@ -20,19 +20,19 @@ package final class Supervisor {
     private var fleetWatch = FileWatch([])
     private let signals: Int32
     private var sockets: [Socket] = []
-    private let proxy = KeptChild(.proxy)
-    private let fleet = KeptChild(.fleet)
-    private let agent: AgentKeeper
-    private let outlets: OutletKeeper
+    private let proxy = SupervisedProcess(.proxy)
+    private let fleet = SupervisedProcess(.fleet)
+    private let agent: AgentSupervisor
+    private let outlets: LogPipeServer
     private var predecessor = Predecessor()
     private var successor: Successor?
 
     /// Call before any thread exists, so that none of them takes a signal.
     package init(_ configuration: Configuration, keychain: any KeychainAccess) throws(Problem) {
-        agent = try AgentKeeper(configuration, access: keychain)
+        agent = try AgentSupervisor(configuration, access: keychain)
         self.configuration = configuration
         watch = SourceWatch(configuration.sources)
-        outlets = OutletKeeper(configuration.monitoring)
+        outlets = LogPipeServer(configuration.monitoring)
         var wanted = sigset_t()
         for number in [SIGHUP, SIGINT, SIGTERM, SIGUSR2, SIGCHLD] { sigaddset(&wanted, number) }
         sigprocmask(SIG_BLOCK, &wanted, nil)
@@ -109,7 +109,7 @@ package final class Supervisor {
     private func brief(_ child: Child) throws(Problem) {
         var links: [Int32] = []
         defer { for link in links { close(link) } }
-        for kind in Outlet.Kind.allCases {
+        for kind in LogPipeClient.Kind.allCases {
             let (ours, theirs) = try Descriptor.socketPair()
             links.append(theirs.number)
             try outlets.serve(kind, on: ours)
@@ -117,7 +117,7 @@ package final class Supervisor {
         let order = ProxyOrder.start(
             file: configuration.file.text, servedSources, reloader.history, resolverWatch.files,
             socketCount: sockets.count)
-        let keys = agent.connectProxy(patience: AgentKeeper.patience)
+        let keys = agent.connectProxy(timeout: AgentSupervisor.timeout)
         child.link.send(order, attaching: sockets.map(\.descriptor) + links + [keys].compactMap(\.self))
     }
 
@@ -130,15 +130,15 @@ package final class Supervisor {
         if configuration.keychain.database != nil { fleet.revive(briefing: briefFleet) }
         agent.revive(configuration)
         proxy.revive(briefing: brief)
-        if proxy.isRunning, !agent.isProxyConnected, let connection = agent.connectProxy(patience: .zero) {
-            proxy.order(ProxyOrder.useAgent, attaching: [connection], patience: .zero)
+        if proxy.isRunning, !agent.isProxyConnected, let connection = agent.connectProxy(timeout: .zero) {
+            proxy.order(ProxyOrder.useAgent, attaching: [connection], timeout: .zero)
         }
     }
 
     private func stop(with order: ProxyOrder) {
         ServerLog.write("draining", ["timeout": configuration.limits.drainTimeout.withUnit])
         for socket in sockets { socket.close() }
-        proxy.order(order, patience: .zero)
+        proxy.order(order, timeout: .zero)
         // A second signal ends the wait.
         let deadline = ContinuousClock.now + configuration.limits.drainTimeout + .seconds(10)
         while proxy.isFinishing(), ContinuousClock.now < deadline {

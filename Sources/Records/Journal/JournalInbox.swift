@@ -86,9 +86,9 @@ final class JournalInbox: Sendable {
 
     func close() { update { $0.isClosed = true } }
 
-    /// Waits until something is due, or for `patience` at most.
-    func next(waitingUpTo patience: Duration) -> Batch {
-        let limit = ContinuousClock.now + patience
+    /// Waits until something is due, or for `timeout` at most.
+    func next(waitingUpTo timeout: Duration) -> Batch {
+        let limit = ContinuousClock.now + timeout
         while true {
             let alarm = state.withLock { state in
                 state.alarm = min(state.nextDue ?? limit, limit)

@@ -21,7 +21,8 @@ package final class JournalWriter: Sendable {
         store: sending any JournalIntake, retention: Retention = Retention(), log: ServerLog = .standardError
     ) throws(Problem) {
         let (inbox, finished) = (inbox, finished)
-        var scribe: Scribe? = Scribe(inbox: inbox, store: store, retention: retention, log: log)
+        var scribe: JournalWriteLoop? = JournalWriteLoop(
+            inbox: inbox, store: store, retention: retention, log: log)
         finished.enter()
         do {
             try startBackgroundThread(named: "journal") {

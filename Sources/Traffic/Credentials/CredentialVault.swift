@@ -67,7 +67,7 @@ package final class CredentialVault: Sendable {
         case .oauth(let client):
             let server = try await server(of: client, identity: identity, caller: caller, through: upstream)
             let cache = try await cache(for: credential.name, at: server)
-            let token = try await cache.token.value(on: upstream.loop) { outdated throws(Setback) in
+            let token = try await cache.token.value(on: upstream.loop) { outdated throws(RetryableFailure) in
                 try await self.fetch(credential.name, from: server, replacing: outdated, for: cache)
                     .perishable
             }
@@ -102,7 +102,7 @@ package final class CredentialVault: Sendable {
         switch client.server {
         case .stated(let endpoints, let issuer): ServerMetadata(endpoints, issuer: issuer)
         case .discovered(let issuer, _):
-            try await discoveries[issuer].value(on: upstream.loop) { _ throws(Setback) in
+            try await discoveries[issuer].value(on: upstream.loop) { _ throws(RetryableFailure) in
                 Perishable(
                     value: try await .discover(issuer, as: identity, through: upstream),
                     renewAt: .now + Self.discoveryInterval)
@@ -148,8 +148,8 @@ package final class CredentialVault: Sendable {
     private func fetch(
         _ name: String, from server: AuthorizationServer, replacing outdated: AccessToken?,
         for cache: TokenCache
-    ) async throws(Setback) -> AccessToken {
-        do throws(Setback) {
+    ) async throws(RetryableFailure) -> AccessToken {
+        do throws(RetryableFailure) {
             let token =
                 cache.loginID == nil
                 ? try await server.clientCredentialsToken()
@@ -172,10 +172,10 @@ package final class CredentialVault: Sendable {
     private func renewLogin(
         _ name: String, at server: AuthorizationServer, replacing outdated: AccessToken?,
         for cache: TokenCache
-    ) async throws(Setback) -> AccessToken {
+    ) async throws(RetryableFailure) -> AccessToken {
         loginRenewals.add(1, ordering: .releasing)
         defer { loginRenewals.subtract(1, ordering: .releasing) }
-        return try await LoginKeeper(name: name, store: keychain.logins, loop: server.upstream.loop)
+        return try await StoredLogin(name: name, store: keychain.logins, loop: server.upstream.loop)
             .accessToken(from: server, replacing: outdated, whileUnsaved: cache.token.turnAwayWaiting)
     }
 }

@@ -43,8 +43,8 @@ final class KeychainCache: Sendable {
     private func read<Value>(
         _ slot: Renewable<Value>, on loop: EventLoop, by ask: @escaping @Sendable () throws(Problem) -> Value
     ) async throws(Problem) -> Value {
-        try await slot.value(on: loop) { _ throws(Setback) in
-            try await Setback.wrapping { () throws(Problem) in
+        try await slot.value(on: loop) { _ throws(RetryableFailure) in
+            try await RetryableFailure.wrapping { () throws(Problem) in
                 Perishable(value: try await WorkerPool.waiting.run(ask))
             }
         }

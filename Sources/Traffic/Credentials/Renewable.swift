@@ -2,7 +2,7 @@ import EventLoop
 import Support
 
 /// A failure to get something, and when to try again.
-struct Setback: Error, Sendable {
+struct RetryableFailure: Error, Sendable {
     var problem: Problem
     /// What the server asked for.
     var retryAfter: Duration?
@@ -14,8 +14,10 @@ struct Setback: Error, Sendable {
 
     init(_ message: String, hint: String? = nil) { self.init(Problem(message, hint: hint)) }
 
-    static func wrapping<Value>(_ body: () async throws(Problem) -> Value) async throws(Setback) -> Value {
-        do { return try await body() } catch { throw Setback(error) }
+    static func wrapping<Value>(_ body: () async throws(Problem) -> Value) async throws(RetryableFailure)
+        -> Value
+    {
+        do { return try await body() } catch { throw RetryableFailure(error) }
     }
 }
 
@@ -29,10 +31,10 @@ struct Perishable<Value: Sendable>: Sendable {
 /// old one still serves, and a failure is repeated to all who ask until a pause has passed.
 final class Renewable<Value: Sendable>: Sendable {
     /// It is given the value that is to be replaced.
-    typealias Fetch = (Value?) async throws(Setback) -> Perishable<Value>
+    typealias Fetch = (Value?) async throws(RetryableFailure) -> Perishable<Value>
 
     private struct Rest {
-        let setback: Setback
+        let setback: RetryableFailure
         let until: Timestamp
     }
 
@@ -107,7 +109,7 @@ final class Renewable<Value: Sendable>: Sendable {
     }
 
     private func run(_ fetch: Fetch) async {
-        let outcome: Result<Perishable<Value>, Setback>
+        let outcome: Result<Perishable<Value>, RetryableFailure>
         do { outcome = .success(try await fetch(state.withLock { $0.held?.value })) } catch {
             outcome = .failure(error)
         }

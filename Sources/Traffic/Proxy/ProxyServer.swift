@@ -13,7 +13,7 @@ import Upstream
 package final class ProxyServer: Sendable {
     private let workers: [LoopBound<Worker>]
     private let services: Upstream.Services
-    private let mint: Mint
+    private let mint: LeafIssuer
     private let vault: CredentialVault
     private let listeners: [Socket]
 
@@ -22,11 +22,11 @@ package final class ProxyServer: Sendable {
     )
         throws(Problem)
     {
-        let mint = Mint(identities: services.identities)
+        let mint = LeafIssuer(identities: services.identities)
         let vault = CredentialVault(keychain: services.identities, logins: logins)
         let quotas = Quotas()
         let entrances = try zip(configuration.listeners, listeners).map { listener, socket throws(Problem) in
-            try Entrance(listener, on: socket)
+            try BoundListener(listener, on: socket)
         }
         var workers: [LoopBound<Worker>] = []
         for number in 1...(configuration.workers ?? usableCores) {

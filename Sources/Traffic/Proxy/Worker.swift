@@ -13,7 +13,7 @@ import Upstream
 final class Worker: Ticking {
     let loop: EventLoop
     let upstream: Upstream
-    private let mint: Mint
+    private let mint: LeafIssuer
     let quotas: Quotas
     let vault: CredentialVault
     let logsAccess: Bool
@@ -31,7 +31,10 @@ final class Worker: Ticking {
     private var withdrawalsSeen = 0
     private var onDrained: (@Sendable () -> Void)?
 
-    init(_ upstream: Upstream, entrances: [Entrance], mint: Mint, quotas: Quotas, vault: CredentialVault)
+    init(
+        _ upstream: Upstream, entrances: [BoundListener], mint: LeafIssuer, quotas: Quotas,
+        vault: CredentialVault
+    )
         throws(SystemError)
     {
         (self.upstream, self.mint, self.quotas, self.vault) = (upstream, mint, quotas, vault)
@@ -60,7 +63,7 @@ final class Worker: Ticking {
         for session in sessions.values { session.occupant?.rulesChanged() }
     }
 
-    func leaf(for host: HostName) async throws(Problem) -> Mint.Leaf {
+    func leaf(for host: HostName) async throws(Problem) -> LeafIssuer.Leaf {
         try await mint.leaf(for: host, keepingUpTo: limits.cacheEntries)
     }
 
@@ -83,7 +86,7 @@ final class Worker: Ticking {
         loop.after(.seconds(2)) { WorkerPool.computing.submit { linux_return_memory() } }
     }
 
-    private func accept(_ socket: Socket, from client: SocketAddress, at entrance: Entrance) {
+    private func accept(_ socket: Socket, from client: SocketAddress, at entrance: BoundListener) {
         guard let channel = try? Channel(socket, on: loop) else { return }
         acceptedCount += 1
         let session = CallerSession(number: acceptedCount, from: client, worker: self)
@@ -94,7 +97,7 @@ final class Worker: Ticking {
         if entrance.isPlainProxy {
             HTTP1Caller(channel, in: session, waiting: limits.headerTimeout)
         } else {
-            loop.spawn { await Reception(channel, at: entrance, in: session).run() }
+            loop.spawn { await ListenerHandshake(channel, at: entrance, in: session).run() }
         }
     }
 

@@ -59,7 +59,7 @@ extension Upstream {
 private final class ResponseGatherer: ResponseReceiver {
     typealias Outcome = Result<(head: ResponseHead, body: [UInt8]), Problem>
 
-    let ended = Signal()
+    let ended = AsyncCondition()
     private(set) var outcome: Outcome?
     private let request: OwnRequest
     private let destination: Destination

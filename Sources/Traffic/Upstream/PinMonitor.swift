@@ -75,7 +75,7 @@ package final class PinMonitor {
             let here = seen.filter { $0.sighting.endpoint == endpoint }
             let since = here.filter { $0.sighting.path == proof.path }.map(\.firstSeen).min() ?? .now
             let earlier = here.filter { $0.firstSeen < since }.map(\.sighting.path)
-            return PinOutlook.signs(in: proof.paths, pins: pins, earlier: earlier, at: .now)
+            return PinWarning.signs(in: proof.paths, pins: pins, earlier: earlier, at: .now)
         }
         for sign in signs { warn(sign.name, sign.problem.message, hint: sign.problem.hint) }
     }

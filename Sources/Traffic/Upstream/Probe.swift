@@ -25,12 +25,12 @@ extension Upstream {
     {
         let destination = Destination(endpoint, asker: .probe(as: caller))
         var probe = Probe(endpoint: endpoint)
-        var dial: Dial?
+        var dial: OriginConnector?
         do {
             let admission = try Admission(destination, under: configuration)
-            let attempt = Dial(admission, for: .gateway, through: self)
+            let attempt = OriginConnector(admission, for: .gateway, through: self)
             (dial, probe.identityName) = (attempt, admission.identityName)
-            var plan: Plan?
+            var plan: RoutePlan?
             // The chain is worth seeing even when the identity cannot be had.
             if showsIdentity {
                 do { plan = try await self.plan(for: destination) } catch { probe.refusal = error }

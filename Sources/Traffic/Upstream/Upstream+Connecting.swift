@@ -46,7 +46,7 @@ extension Upstream {
     }
 
     private func dialStream(
-        to destination: Destination, for requester: Requester, goal: Dial.Goal, needs: RequestNeeds
+        to destination: Destination, for requester: Requester, goal: OriginConnector.Goal, needs: RequestNeeds
     ) async throws(Refusal) -> any OriginStream {
         let pool = try await plan(for: destination).pool
         var hasPassed = false
@@ -66,15 +66,15 @@ extension Upstream {
     }
 
     private func dial(
-        _ destination: Destination, for requester: Requester, goal: Dial.Goal,
+        _ destination: Destination, for requester: Requester, goal: OriginConnector.Goal,
         offering protocols: (RoutePool) -> ApplicationProtocols
     ) async throws(Refusal) -> OriginLink {
         while true {
             let plan = try await plan(for: destination)
-            let link = try await Dial(plan.admission, for: requester, through: self).open(
+            let link = try await OriginConnector(plan.admission, for: requester, through: self).open(
                 for: plan, goal: goal, speaking: protocols(plan.pool))
             // The rules may have changed in the meantime, or another dial found the chain wanting.
-            let current: Plan
+            let current: RoutePlan
             do { current = try await self.plan(for: destination) } catch {
                 link.channel.close()
                 throw error

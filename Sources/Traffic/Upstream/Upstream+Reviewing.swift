@@ -21,7 +21,8 @@ extension Upstream {
                 throw refusal
             }
             guard hasNewRequirements, admission.rule.pins != nil else { return }
-            try await Dial(admission, for: .gateway, through: self).inspect(at: address.map { [$0] })
+            try await OriginConnector(admission, for: .gateway, through: self).inspect(
+                at: address.map { [$0] })
         case .verified(let verification):
             let evidence = verification.evidence
             if let refusal = link.negotiated.flatMap({ admission.shortfall(of: $0, at: address) }) {

@@ -45,7 +45,7 @@ package final class Upstream {
     /// Changes with the rules and with the keychain.
     package private(set) var generation = 0
     let limitsInForce: LimitsInForce
-    private var plans: [Destination: Plan] = [:]
+    private var plans: [Destination: RoutePlan] = [:]
     private var pools: [Route: RoutePool] = [:]
     private var identities: [String: Identity] = [:]
     private var passwords: [String: [UInt8]] = [:]
@@ -68,9 +68,9 @@ package final class Upstream {
 
     // MARK: Plans
 
-    package func knownPlan(for destination: Destination) -> Plan? { plans[destination] }
+    package func knownPlan(for destination: Destination) -> RoutePlan? { plans[destination] }
 
-    package func plan(for destination: Destination) async throws(Refusal) -> Plan {
+    package func plan(for destination: Destination) async throws(Refusal) -> RoutePlan {
         while true {
             if let known = plans[destination] { return known }
             let admission = try Admission(destination, under: configuration)
@@ -83,7 +83,7 @@ package final class Upstream {
             let route = Route(admission, identity: identity)
             let pool = pools[route] ?? RoutePool(route)
             pools[route] = pool
-            plans[destination] = Plan(
+            plans[destination] = RoutePlan(
                 admission, identity: identity, pool: pool, guard: addressGuard, generation: generation)
         }
     }

@@ -27,7 +27,7 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
     let root: Issued
     let keychain: Keychain
     let agent: Agent
-    let proxy = AgentClient(patience: .seconds(60))
+    let proxy = AgentClient(timeout: .seconds(60))
     let socket: FilePath
 
     init() throws {
@@ -191,7 +191,7 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
         ] as [[UInt8]])
     func aBadFrameEndsOnlyItsConnection(bytes: [UInt8]) throws {
         let connection = try #require(try AgentClient.dial(socket))
-        let channel = Channel(owning: connection, patience: .seconds(60))
+        let channel = AgentConnection(owning: connection, timeout: .seconds(60))
         try connection.write(bytes)
         #expect(try channel.receive(limit: 4096)?.header.kind == .failure)
         #expect(try channel.receive(limit: 4096) == nil)

@@ -8,9 +8,9 @@ import Testing
 @Suite final class KeyUseLogTests: Sendable {
     private let events = Guarded<[KeyUseLog.Event]>([])
 
-    private func makeLog(in scratch: Scratch, patience: Duration) throws -> KeyUseLog {
+    private func makeLog(in scratch: Scratch, timeout: Duration) throws -> KeyUseLog {
         try scratch["keychain"].createFolder()
-        return KeyUseLog(in: scratch.path, queueLimit: 1000, patience: patience) { event in
+        return KeyUseLog(in: scratch.path, queueLimit: 1000, timeout: timeout) { event in
             self.events.withLock { $0.append(event) }
         }
     }
@@ -18,7 +18,7 @@ import Testing
     /// A FIFO that nobody reads stalls its writer as a disk would.
     @Test func aStalledFileKeepsWhatFitsTheQueueAndCountsTheRest() throws {
         let scratch = try Scratch()
-        let log = try makeLog(in: scratch, patience: .milliseconds(10))
+        let log = try makeLog(in: scratch, timeout: .milliseconds(10))
         let file = scratch["keychain/key-use.log"]
         try #require(mkfifo(file.text, 0o600) == 0)
         for number in 100..<200 { log.record(secret: "s/\(number)", readBy: "proxy") }
@@ -40,7 +40,7 @@ import Testing
 
     @Test func linesThatCannotBeWrittenAreCounted() throws {
         let scratch = try Scratch()
-        let log = try makeLog(in: scratch, patience: .seconds(60))
+        let log = try makeLog(in: scratch, timeout: .seconds(60))
         try scratch["keychain/key-use.log"].createFolder()
         for _ in 0..<3 { log.record(secret: "s/lost", readBy: "proxy") }
         rmdir(scratch["keychain/key-use.log"].text)

@@ -58,7 +58,7 @@ import Testing
     @Test func aSlowAnswerHoldsUpNoOtherAndThenTimesOut() throws {
         let (near, far) = try Descriptor.socketPair()
         let (client, server) = (
-            AgentClient(patience: .seconds(2)), Channel(owning: far, patience: .seconds(60))
+            AgentClient(timeout: .seconds(2)), AgentConnection(owning: far, timeout: .seconds(60))
         )
         try client.attach(near)
         let (slowIsOut, slowTimedOut) = (DispatchSemaphore(value: 0), DispatchSemaphore(value: 0))
@@ -78,7 +78,7 @@ import Testing
     }
 
     @Test func aStuckKeyFillsOnlyItsOwnLane() throws {
-        let lanes = Lanes<String>(width: 2, depth: 4, breadth: 8)
+        let lanes = KeyedWorkQueue<String>(width: 2, depth: 4, breadth: 8)
         let (stuck, done) = (DispatchSemaphore(value: 0), DispatchSemaphore(value: 0))
         let accepted = (0..<20).count { _ in
             lanes.submit(to: "slow") {

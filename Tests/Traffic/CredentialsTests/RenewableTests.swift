@@ -6,14 +6,14 @@ import Testing
 
 struct RenewableTests {
     @Test func anAgeingValueServesDuringItsRenewalAndAfterOneThatFails() throws {
-        let (loop, slot, release) = (try EventLoop(), Renewable<Int>(), Signal())
+        let (loop, slot, release) = (try EventLoop(), Renewable<Int>(), AsyncCondition())
         var (answers, replaced): ([Int?], [Int?]) = ([], [])
         func ask() async {
-            let value = try? await slot.value(on: loop) { old throws(Setback) in
+            let value = try? await slot.value(on: loop) { old throws(RetryableFailure) in
                 replaced.append(old)
                 guard old != nil else { return Perishable(value: 1, renewAt: .now - .seconds(1)) }
                 await release.wait()
-                throw Setback(Problem("closed"), retryAfter: .hours(1))
+                throw RetryableFailure(Problem("closed"), retryAfter: .hours(1))
             }
             answers.append(value)
             await loop.sleep(.milliseconds(1))

@@ -46,7 +46,7 @@ struct ReplyTests {
     ])
     func anUnusableAnswerIsNotQuoted(body: String) throws {
         let answer = try reply(body)
-        let setback = #expect(throws: Setback.self) { try AccessToken(in: answer) }
+        let setback = #expect(throws: RetryableFailure.self) { try AccessToken(in: answer) }
         #expect(setback?.problem.message.contains("hush") == false)
     }
 
@@ -61,7 +61,7 @@ struct ReplyTests {
     ])
     func aFailureSaysWhatTheServerSaid(status: Int, body: String, said: String) throws {
         let answer = try reply(body, status: status)
-        let setback = #expect(throws: Setback.self) { try answer.requireSuccess() }
+        let setback = #expect(throws: RetryableFailure.self) { try answer.requireSuccess() }
         #expect(setback?.problem.message == "https://auth.test/token answered \(said)")
     }
 
@@ -105,7 +105,7 @@ struct ReplyTests {
             #"{"iss":"https://id.test","sub":"ann","aud":"acme","nonce":"n","iat":784111700,"exp":784112000}"#
         let claims = original.isEmpty ? sound : sound.replacing(original, with: changed)
         func check(algorithm: String) -> String {
-            do throws(Setback) {
+            do throws(RetryableFailure) {
                 let token = Self.webToken(claims, algorithm: algorithm)
                 return try IDToken(token, from: "https://id.test", for: "acme", nonce: "n", at: Self.now)
                     .subject

@@ -18,7 +18,7 @@ package final class Postgres {
     }
 
     /// For one statement. A server that hangs is as good as one that is down.
-    private static let patience = Duration.seconds(15)
+    private static let timeout = Duration.seconds(15)
 
     private let server: PostgresServer
     private let library: LibPQ
@@ -156,10 +156,10 @@ package final class Postgres {
     }
 
     private func nextResult() throws(Problem) -> OpaquePointer? {
-        let deadline = ContinuousClock.now + Self.patience
+        let deadline = ContinuousClock.now + Self.timeout
         while library.PQisBusy(connection) == 1 {
             guard ContinuousClock.now < deadline else {
-                throw failure("it has not answered for \(Self.patience.withUnit)")
+                throw failure("it has not answered for \(Self.timeout.withUnit)")
             }
             var entry = pollfd(fd: library.PQsocket(connection), events: Int16(POLLIN), revents: 0)
             poll(&entry, 1, 500)

@@ -23,7 +23,7 @@ final class DemoBank: Sendable {
     /// The client's certificate and key.
     let clientPEM: String
     let origins: [(host: String, address: SocketAddress)]
-    private let requests = Tally()
+    private let requests = RequestCounter()
 
     var requestCount: Int { requests.count.load(ordering: .sequentiallyConsistent) }
 
@@ -58,7 +58,7 @@ final class DemoBank: Sendable {
     }
 }
 
-private final class Tally: Sendable {
+private final class RequestCounter: Sendable {
     let count = Atomic(0)
 }
 
@@ -86,7 +86,7 @@ private struct Holder: Sendable {
 private struct Origin: Sendable {
     let server: Holder
     let issuer: Certificate
-    let requests: Tally
+    let requests: RequestCounter
     let context: TLSContext
 
     func listen() throws -> SocketAddress {
@@ -99,7 +99,7 @@ private struct Origin: Sendable {
     }
 
     private func serve(_ channel: Channel) async throws {
-        defer { channel.finish(patience: .seconds(10)) }
+        defer { channel.finish(timeout: .seconds(10)) }
         channel.deadline = channel.loop.now + .minutes(1)
         let session = try TLSSession(serving: context, scope: [0])
         channel.start(session)

@@ -48,7 +48,7 @@ struct KeychainSite: Sendable {
     func agent() throws(KeychainError) -> AgentClient? {
         guard let connection = try AgentClient.dial(socket) else { return nil }
         // Long enough for a token to make a key, or for other writers to finish.
-        let client = AgentClient(patience: .seconds(60))
+        let client = AgentClient(timeout: .seconds(60))
         try failing(as: .notAvailable) { try client.attach(connection) }
         return client
     }
@@ -65,7 +65,7 @@ struct KeychainSite: Sendable {
 
     func session(on keychain: Keychain) -> Session {
         // A command exits straight after its last use of a key, so it waits longer for the record.
-        let log = KeyUseLog(in: state, patience: .seconds(10))
+        let log = KeyUseLog(in: state, timeout: .seconds(10))
         return Session(keychain, role: .user(.owner), caller: "uid \(geteuid())", log: log)
     }
 

@@ -24,7 +24,7 @@ extension Command {
         outcome.errors.forEach(Terminal.error)
         guard let trial = outcome.configuration else { return .badInput }
 
-        let rehearsal = Rehearsal(
+        let rehearsal = PinDryRun(
             of: trial, replacing: try? Configuration.load(invocation.configFile),
             enforcingAll: invocation.has(.enforce), at: .now)
         let chains = try invocation.passedChains(in: trial.state, database: trial.keychain.database)
@@ -48,7 +48,7 @@ extension Command {
     }
 }
 
-extension Rehearsal.Result {
+extension PinDryRun.Result {
     fileprivate var report: JSON {
         [
             "host": chain.endpoint.host, "port": Int(chain.endpoint.port), "outcome": outcome.rawValue,

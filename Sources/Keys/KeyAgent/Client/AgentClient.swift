@@ -7,17 +7,17 @@ import Support
 
 /// The agent as the proxy and the commands see it. Any number of threads may ask at once.
 package final class AgentClient: KeychainService, IdentitySource, SecretSource {
-    private let patience: Duration
+    private let timeout: Duration
     private let state = Guarded<(link: Link?, attachments: Int)>((nil, 0))
 
     /// Starts no thread, and fails every request until `attach`.
-    package init(patience: Duration = .seconds(10)) { self.patience = patience }
+    package init(timeout: Duration = .seconds(10)) { self.timeout = timeout }
 
     deinit { state.withLock { $0.link }?.channel.hangUp() }
 
     /// Takes over a connected socket, in place of any earlier one. Starts a thread to read from it.
     package func attach(_ socket: Descriptor) throws(Problem) {
-        let link = Link(Channel(owning: socket, patience: patience))
+        let link = Link(AgentConnection(owning: socket, timeout: timeout))
         try startBackgroundThread(named: "agent-client") { link.receiveAnswers() }
         let earlier = state.withLock { state in
             defer { state = (link, state.attachments + 1) }
@@ -31,7 +31,7 @@ package final class AgentClient: KeychainService, IdentitySource, SecretSource {
 
     package func answer(_ request: Request) throws(KeychainError) -> Secret {
         guard let link = state.withLock({ $0.link }) else { throw Link.gone }
-        return try link.exchange(request.packed, patience: patience)
+        return try link.exchange(request.packed, timeout: timeout)
     }
 
     /// A new agent counts its locks from nothing, so the number also says which agent gave it.
@@ -43,7 +43,7 @@ package final class AgentClient: KeychainService, IdentitySource, SecretSource {
     /// A connection to the agent's socket, or nil if no agent is listening there.
     package static func dial(_ path: FilePath) throws(KeychainError) -> Descriptor? {
         let socket: Descriptor
-        do { socket = try .connecting(to: path, patience: .seconds(10)) } catch {
+        do { socket = try .connecting(to: path, timeout: .seconds(10)) } catch {
             if [ENOENT, ENOTDIR, ECONNREFUSED].contains(error.code) { return nil }
             throw KeychainError(
                 error.code == EACCES ? .missingEntitlement : .notAvailable,
@@ -65,7 +65,7 @@ package final class AgentClient: KeychainService, IdentitySource, SecretSource {
     /// Like `dial`, but the connection can do only what the proxy may, and so is safe to hand to it.
     package static func dialForProxy(_ path: FilePath) throws(KeychainError) -> Descriptor? {
         guard let socket = try dial(path) else { return nil }
-        let channel = Channel(owning: socket, patience: .seconds(10))
+        let channel = AgentConnection(owning: socket, timeout: .seconds(10))
         channel.send(.request, number: 1, body: Request.becomeProxy.packed)
         var ready = pollfd(fd: socket.number, events: Int16(POLLIN), revents: 0)
         guard poll(&ready, 1, 10_000) == 1, let frame = try channel.receive(limit: FrameHeader.proxyLimit)
@@ -95,14 +95,14 @@ private final class Link: Sendable {
     static let gone = KeychainError(
         .notAvailable, "the key agent is not running", hint: "see the gateway's log for why")
 
-    let channel: Channel
+    let channel: AgentConnection
     private let state = Guarded(State())
 
-    init(_ channel: Channel) { self.channel = channel }
+    init(_ channel: AgentConnection) { self.channel = channel }
 
     var isOpen: Bool { state.withLock { $0.ending == nil } }
 
-    func exchange(_ request: Secret, patience: Duration) throws(KeychainError) -> Secret {
+    func exchange(_ request: Secret, timeout: Duration) throws(KeychainError) -> Secret {
         let arrival = DispatchSemaphore(value: 0)
         let number = try state.withLock { state throws(KeychainError) in
             if let ending = state.ending { throw ending }
@@ -113,13 +113,13 @@ private final class Link: Sendable {
         }
         // If this fails the receiver is about to end, and may have the agent's reason.
         channel.send(.request, number: number, body: request)
-        _ = arrival.wait(timeout: .now() + .milliseconds(Int(patience.wholeMilliseconds)))
+        _ = arrival.wait(timeout: .now() + .milliseconds(Int(timeout.wholeMilliseconds)))
         let outcome = state.withLock { state -> Outcome? in
             state.waiting[number] = nil
             return state.outcomes.removeValue(forKey: number) ?? state.ending.map(Outcome.failure)
         }
         guard let outcome else {
-            throw KeychainError(.notAvailable, "the key agent did not answer within \(patience.withUnit)")
+            throw KeychainError(.notAvailable, "the key agent did not answer within \(timeout.withUnit)")
         }
         return try outcome.get()
     }
@@ -146,7 +146,7 @@ private final class Link: Sendable {
         }
     }
 
-    static func outcome(of frame: Channel.Frame) -> Outcome {
+    static func outcome(of frame: AgentConnection.Frame) -> Outcome {
         frame.header.kind == .answer
             ? .success(frame.body) : .failure((try? KeychainError(unpacking: frame.body)) ?? gone)
     }

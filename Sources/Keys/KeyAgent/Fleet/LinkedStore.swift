@@ -41,12 +41,12 @@ package struct LinkedStore: KeychainStore {
         let absent = KeychainError(
             .notAvailable, "the process that talks to the database does not answer",
             hint: "try again; `serve` restarts it")
-        guard let connection = try? Descriptor.connecting(to: socket, patience: .seconds(10)) else {
+        guard let connection = try? Descriptor.connecting(to: socket, timeout: .seconds(10)) else {
             throw absent
         }
         var limit = timeval(tv_sec: 40, tv_usec: 0)
         setsockopt(connection.number, SOL_SOCKET, SO_RCVTIMEO, &limit, socklen_t(MemoryLayout<timeval>.size))
-        let channel = Channel(owning: connection, patience: .seconds(10))
+        let channel = AgentConnection(owning: connection, timeout: .seconds(10))
         guard channel.send(.request, number: call.rawValue, body: body),
             let frame = try channel.receive(limit: FrameHeader.ownerLimit)
         else { throw absent }

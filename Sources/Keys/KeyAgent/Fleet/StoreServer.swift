@@ -34,7 +34,7 @@ package struct StoreServer: Sendable {
                 usleep(50_000)
                 continue
             }
-            let channel = Channel(owning: Descriptor(socket), patience: .seconds(10))
+            let channel = AgentConnection(owning: Descriptor(socket), timeout: .seconds(10))
             do throws(KeychainError) {
                 guard let frame = try channel.receive(limit: FrameHeader.ownerLimit) else { continue }
                 // A caller that gave up waiting has reported a failure, so its change must not be made.
@@ -47,7 +47,7 @@ package struct StoreServer: Sendable {
         }
     }
 
-    private func answer(_ frame: Channel.Frame) throws(KeychainError) -> Secret {
+    private func answer(_ frame: AgentConnection.Frame) throws(KeychainError) -> Secret {
         switch LinkedStore.Call(rawValue: frame.header.number) {
         case .revision: return try store.revision().packed
         case .head: return SealedRows(head: try store.head(), rows: [:]).packed

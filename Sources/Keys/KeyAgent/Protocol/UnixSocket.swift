@@ -12,9 +12,9 @@ extension Descriptor {
         return (Descriptor(ends[0]), Descriptor(ends[1]))
     }
 
-    static func connecting(to path: FilePath, patience: Duration) throws(SystemError) -> Descriptor {
+    static func connecting(to path: FilePath, timeout: Duration) throws(SystemError) -> Descriptor {
         try unixSocket(at: path) { socket, address, size in
-            Descriptor(socket).limitSending(to: patience)
+            Descriptor(socket).limitSending(to: timeout)
             return connect(socket, address, size)
         }
     }
@@ -42,8 +42,8 @@ extension Descriptor {
         return getsockopt(number, SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0 ? credentials[1] : nil
     }
 
-    func limitSending(to patience: Duration) {
-        let milliseconds = Int(patience.wholeMilliseconds)
+    func limitSending(to timeout: Duration) {
+        let milliseconds = Int(timeout.wholeMilliseconds)
         var limit = timeval(tv_sec: milliseconds / 1000, tv_usec: milliseconds % 1000 * 1000)
         setsockopt(number, SOL_SOCKET, SO_SNDTIMEO, &limit, socklen_t(MemoryLayout<timeval>.size))
     }

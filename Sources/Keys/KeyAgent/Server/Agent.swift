@@ -35,8 +35,8 @@ package final class Agent: Sendable {
     private let log: KeyUseLog
     private let beforeUnlock: @Sendable () throws(Problem) -> Void
     private let state: Guarded<State>
-    private let lanes = Lanes<SignerName>(width: 4, depth: 512, breadth: 256)
-    private let loginLanes = Lanes<String>(width: 1, depth: 64, breadth: 256)
+    private let lanes = KeyedWorkQueue<SignerName>(width: 4, depth: 512, breadth: 256)
+    private let loginLanes = KeyedWorkQueue<String>(width: 1, depth: 64, breadth: 256)
 
     /// Commands reach it at `socket`. `beforeUnlock` can refuse a later `unlock`.
     package init(
@@ -78,7 +78,7 @@ package final class Agent: Sendable {
     package func serveProxy(on socket: Descriptor, whenClosed: @escaping @Sendable () -> Void = {})
         throws(Problem)
     {
-        let channel = Channel(owning: socket, patience: .seconds(10))
+        let channel = AgentConnection(owning: socket, timeout: .seconds(10))
         try startBackgroundThread(named: "agent-proxy") {
             self.serve(channel) {
                 Session(self.keychain, role: self.proxyRole, caller: "proxy", log: self.log)
@@ -132,7 +132,9 @@ package final class Agent: Sendable {
     }
 
     private func admit(_ socket: Descriptor) {
-        let (user, channel) = (socket.peerUser ?? .max, Channel(owning: socket, patience: .seconds(10)))
+        let (user, channel) = (
+            socket.peerUser ?? .max, AgentConnection(owning: socket, timeout: .seconds(10))
+        )
         let release: @Sendable () -> Void = { self.state.withLock { $0.connections[user, default: 1] -= 1 } }
         do throws(KeychainError) {
             _ = try session(for: user)
@@ -161,7 +163,7 @@ package final class Agent: Sendable {
     }
 
     /// The caller's rights are looked up for each request, so a reload reaches connections that are open.
-    private func serve(_ channel: Channel, as caller: () throws(KeychainError) -> Session) {
+    private func serve(_ channel: AgentConnection, as caller: () throws(KeychainError) -> Session) {
         defer { channel.hangUp() }
         var isNarrowed = false
         do throws(KeychainError) {
@@ -183,7 +185,9 @@ package final class Agent: Sendable {
         }
     }
 
-    private func dispatch(_ request: Request, number: UInt32, in session: Session, on channel: Channel) {
+    private func dispatch(
+        _ request: Request, number: UInt32, in session: Session, on channel: AgentConnection
+    ) {
         let answer: @Sendable () -> Void = {
             do throws(KeychainError) {
                 channel.send(.answer, number: number, body: try session.answer(request))

@@ -41,18 +41,18 @@ package final class KeyUseLog: Sendable {
     private let file: FilePath
     private let sizeLimit: Int
     private let queueLimit: Int
-    private let patience: Duration
+    private let timeout: Duration
     private let report: @Sendable (Event) -> Void
     private let state = Guarded(State())
 
     package init(
         in state: FilePath, sizeLimit: Int = 16 << 20, queueLimit: Int = 4 << 20,
-        patience: Duration = .milliseconds(250), report: @escaping @Sendable (Event) -> Void = { _ in }
+        timeout: Duration = .milliseconds(250), report: @escaping @Sendable (Event) -> Void = { _ in }
     ) {
         file = SQLiteStore.folder(in: state).resolving("key-use.log")
         self.sizeLimit = sizeLimit
         self.queueLimit = queueLimit
-        self.patience = patience
+        self.timeout = timeout
         self.report = report
     }
 
@@ -86,7 +86,7 @@ package final class KeyUseLog: Sendable {
         case nil:
             drop(because: "the disk has stalled, and the queue for it is full")
         case .writing:
-            let deadline = DispatchTime.now() + .milliseconds(Int(patience.wholeMilliseconds))
+            let deadline = DispatchTime.now() + .milliseconds(Int(timeout.wholeMilliseconds))
             guard line.handled.wait(timeout: deadline) == .timedOut else { return }
             state.withLock { if $0.writer == .writing { $0.writer = .behind } }
         case .idle, .behind:

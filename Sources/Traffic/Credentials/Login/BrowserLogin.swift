@@ -9,7 +9,7 @@ import Upstream
 
 /// The authorization code grant, with PKCE (RFC 7636) and a redirect to loopback (RFC 8252).
 struct BrowserLogin {
-    private static let patience = Duration.minutes(10)
+    private static let timeout = Duration.minutes(10)
 
     let nonce = String.unguessable()
     private let state = String.unguessable()
@@ -19,9 +19,9 @@ struct BrowserLogin {
     init(at server: AuthorizationServer) { self.server = server }
 
     /// Returns the token endpoint's answer.
-    func run(telling tell: (String) -> Void) async throws(Setback) -> Reply {
+    func run(telling tell: (String) -> Void) async throws(RetryableFailure) -> Reply {
         guard let page = server.endpoints.authorization else {
-            throw Setback(
+            throw RetryableFailure(
                 "the server has no authorization endpoint", hint: "give `authorization_url`, or use --device")
         }
         let redirect = server.client.redirect
@@ -35,9 +35,9 @@ struct BrowserLogin {
             ] + (server.client.scopes.contains("openid") ? [FormField("nonce", nonce)] : []) + server.wishes
         tell("Open this address in a browser on this machine:")
         tell("\(page)\(page.description.contains("?") ? "&" : "?")\(query.formEncoded)")
-        guard let result = await catcher.query(within: Self.patience) else {
-            throw Setback(
-                "no browser came back within \(Self.patience.withUnit)",
+        guard let result = await catcher.query(within: Self.timeout) else {
+            throw RetryableFailure(
+                "no browser came back within \(Self.timeout.withUnit)",
                 hint: "try again; on a machine without a browser, use --device")
         }
         return try await server.grant(
@@ -45,21 +45,22 @@ struct BrowserLogin {
             [FormField("code", try code(in: result)), returnTo, FormField("code_verifier", verifier)])
     }
 
-    private func code(in result: [FormField]) throws(Setback) -> String {
+    private func code(in result: [FormField]) throws(RetryableFailure) -> String {
         guard result[only: "state"] == state else {
-            throw Setback(
+            throw RetryableFailure(
                 "the browser came back with the wrong state, so its answer is not to this login",
                 hint: "close older login pages, and try again")
         }
         let isNamed = server.metadata.namesIssuerInRedirects || result.contains { $0.name == "iss" }
         if let issuer = server.metadata.issuer, isNamed, result[only: "iss"] != issuer {
-            throw Setback(
+            throw RetryableFailure(
                 "the browser came back from the issuer \((result[only: "iss"] ?? "").quoted), and not from \(issuer)",
                 hint: "check `issuer`")
         }
         guard let code = result[only: "code"], result[only: "error"] == nil else {
             let said = ["error", "error_description"].compactMap { result[only: $0] }.joined(separator: ": ")
-            throw Setback("the server granted no access: \(said.quoted)", hint: "try again, and give consent")
+            throw RetryableFailure(
+                "the server granted no access: \(said.quoted)", hint: "try again, and give consent")
         }
         return code
     }
@@ -72,13 +73,13 @@ private final class RedirectCatcher {
     let port: UInt16
     private let path: String
     private let loop: EventLoop
-    private let ended = Signal()
+    private let ended = AsyncCondition()
     private var result: [FormField]?
 
-    init(at redirect: RedirectURL, on loop: EventLoop) throws(Setback) {
+    init(at redirect: RedirectURL, on loop: EventLoop) throws(RetryableFailure) {
         (path, self.loop) = (redirect.path.isEmpty ? "/" : redirect.path, loop)
-        func failure(_ error: SystemError) -> Setback {
-            Setback(
+        func failure(_ error: SystemError) -> RetryableFailure {
+            RetryableFailure(
                 "cannot listen at \(redirect.address): \(error)",
                 hint: "free the port, or change `redirect_url`")
         }
@@ -88,8 +89,8 @@ private final class RedirectCatcher {
         do { try Channel.accept(from: socket, on: loop, serve: serve) } catch { throw failure(error) }
     }
 
-    func query(within patience: Duration) async -> [FormField]? {
-        let deadline = loop.after(patience, ended.notify)
+    func query(within timeout: Duration) async -> [FormField]? {
+        let deadline = loop.after(timeout, ended.notify)
         defer { deadline.cancel() }
         await ended.wait()
         return result
@@ -97,7 +98,7 @@ private final class RedirectCatcher {
 
     private func serve(_ channel: Channel) async {
         channel.deadline = loop.now + .seconds(30)
-        defer { channel.finish(patience: .seconds(5)) }
+        defer { channel.finish(timeout: .seconds(5)) }
         guard let head = try? await channel.requestHead(limits: Self.limits) else { return }
         guard head.path == path, !head.query.isEmpty, result == nil else {
             return LocalResponse(status: 404, reason: "Not Found", body: "There is nothing here.\n")

@@ -8,9 +8,10 @@ struct DeviceLogin {
     let server: AuthorizationServer
 
     /// Returns the token endpoint's last answer.
-    func run(telling tell: (String) -> Void) async throws(Setback) -> Reply {
+    func run(telling tell: (String) -> Void) async throws(RetryableFailure) -> Reply {
         guard let url = server.endpoints.device else {
-            throw Setback("the server has no device authorization endpoint", hint: "give `device_url`")
+            throw RetryableFailure(
+                "the server has no device authorization endpoint", hint: "give `device_url`")
         }
         let offer = try await server.post(server.wishes, to: url)
         try offer.requireSuccess()
@@ -34,6 +35,6 @@ struct DeviceLogin {
             default: return reply
             }
         }
-        throw Setback("the code expired before anyone entered it", hint: "try again")
+        throw RetryableFailure("the code expired before anyone entered it", hint: "try again")
     }
 }

@@ -8,10 +8,10 @@ struct IDToken {
     let subject: String
 
     init(_ text: String?, from issuer: String, for client: String, nonce: String?, at now: Timestamp = .now)
-        throws(Setback)
+        throws(RetryableFailure)
     {
-        func fault(_ what: String, hint: String = "check `issuer` and `client_id`") -> Setback {
-            Setback("the ID token \(what)", hint: hint)
+        func fault(_ what: String, hint: String = "check `issuer` and `client_id`") -> RetryableFailure {
+            RetryableFailure("the ID token \(what)", hint: hint)
         }
         guard let text else {
             throw fault("is missing", hint: "remove the scope openid if the server lacks it")

@@ -25,14 +25,14 @@ package struct LoginDesk {
     private let identity: String?
     private let upstream: Upstream
     private let vault: CredentialVault
-    private let keeper: LoginKeeper
+    private let keeper: StoredLogin
 
     /// `identity` is that of the API calls.
     package init(
         _ name: String, client: OAuthClient, identity: String?, vault: CredentialVault, upstream: Upstream
     ) {
         (self.client, self.identity, self.vault, self.upstream) = (client, identity, vault, upstream)
-        keeper = LoginKeeper(name: name, store: vault.keychain.logins, loop: upstream.loop)
+        keeper = StoredLogin(name: name, store: vault.keychain.logins, loop: upstream.loop)
     }
 
     /// An earlier login stays unless this one succeeds. `tell` gets the lines for the user.
@@ -67,7 +67,7 @@ package struct LoginDesk {
     }
 
     private func obtain(by method: Method, at server: AuthorizationServer, telling tell: (String) -> Void)
-        async throws(Setback) -> (login: Login, subject: String?)
+        async throws(RetryableFailure) -> (login: Login, subject: String?)
     {
         let reply: Reply
         var (nonce, given): (String?, String?)
@@ -96,11 +96,11 @@ package struct LoginDesk {
     private func revokeAndDelete() async throws(Problem) -> Bool {
         let server = try await vault.server(of: client, identity: identity, caller: nil, through: upstream)
         guard let url = server.endpoints.revocation else { return false }
-        func revoke(_ token: String, as type: String) async throws(Setback) -> Reply {
+        func revoke(_ token: String, as type: String) async throws(RetryableFailure) -> Reply {
             try await server.post([FormField("token", token), FormField("token_type_hint", type)], to: url)
         }
         do {
-            try await keeper.inTurn { login throws(Setback) in
+            try await keeper.inTurn { login throws(RetryableFailure) in
                 if let token = login.refreshToken {
                     try await revoke(token, as: "refresh_token").requireSuccess()
                 }
@@ -109,7 +109,7 @@ package struct LoginDesk {
                     let reply = try await revoke(token, as: "access_token")
                     if login.refreshToken == nil { try reply.requireSuccess() }
                 }
-                try await Setback.wrapping(delete)
+                try await RetryableFailure.wrapping(delete)
             }
         } catch {
             throw error.problem

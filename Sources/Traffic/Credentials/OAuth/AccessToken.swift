@@ -10,7 +10,7 @@ struct AccessToken: Equatable, Sendable {
 }
 
 extension AccessToken {
-    init(in reply: Reply) throws(Setback) {
+    init(in reply: Reply) throws(RetryableFailure) {
         guard let text = reply.members["access_token"] else { throw reply.unusable("with no access_token") }
         guard text.utf8.count <= String.secretSizeLimit, text.utf8.allSatisfy({ (0x21..<0x7F).contains($0) })
         else { throw reply.unusable("its access_token cannot go in a header") }

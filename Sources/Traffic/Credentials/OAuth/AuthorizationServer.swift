@@ -63,23 +63,23 @@ struct AuthorizationServer {
             + client.parameters
     }
 
-    func clientCredentialsToken() async throws(Setback) -> AccessToken {
+    func clientCredentialsToken() async throws(RetryableFailure) -> AccessToken {
         let reply = try await grant("client_credentials", wishes)
         try reply.requireSuccess()
         return try AccessToken(in: reply)
     }
 
     /// Without `scope`, which then stays as the user granted it.
-    func refresh(_ token: String) async throws(Setback) -> Reply {
+    func refresh(_ token: String) async throws(RetryableFailure) -> Reply {
         try await grant("refresh_token", [FormField("refresh_token", token)] + client.parameters)
     }
 
-    func grant(_ type: String, _ fields: [FormField]) async throws(Setback) -> Reply {
+    func grant(_ type: String, _ fields: [FormField]) async throws(RetryableFailure) -> Reply {
         try await post([FormField("grant_type", type)] + fields, to: endpoints.token)
     }
 
     /// Sends a form, as the client.
-    func post(_ fields: [FormField], to url: OAuthURL) async throws(Setback) -> Reply {
+    func post(_ fields: [FormField], to url: OAuthURL) async throws(RetryableFailure) -> Reply {
         var (form, basic) = (fields + [FormField("client_id", client.id)], String?.none)
         let secret = standing.secret ?? ""
         switch client.authentication {
@@ -100,10 +100,10 @@ struct AuthorizationServer {
         return try await upstream.ask(url, as: identityName, posting: form, basic: basic, secrets: secrets)
     }
 
-    private func sign(_ assertion: OAuthClient.Assertion) async throws(Setback) -> String {
-        guard let signer else { throw Setback("there is no key to sign the client assertion") }
+    private func sign(_ assertion: OAuthClient.Assertion) async throws(RetryableFailure) -> String {
+        guard let signer else { throw RetryableFailure("there is no key to sign the client assertion") }
         let (id, url) = (client.id, endpoints.token)
-        return try await Setback.wrapping { () throws(Problem) in
+        return try await RetryableFailure.wrapping { () throws(Problem) in
             try await WorkerPool.waiting.run { () throws(Problem) in
                 try assertion.signed(by: signer, as: id, for: url)
             }
@@ -116,7 +116,7 @@ extension Upstream {
     func ask(
         _ url: OAuthURL, as identity: String?, posting form: [FormField]? = nil, basic: String? = nil,
         secrets: [String] = []
-    ) async throws(Setback) -> Reply {
+    ) async throws(RetryableFailure) -> Reply {
         let asked = Timestamp.now
         do throws(Problem) {
             var request = try OwnRequest(
@@ -132,7 +132,8 @@ extension Upstream {
                 retryAfter: head.fields.value(named: "Retry-After"),
                 asked: asked, secrets: secrets)
         } catch {
-            throw Setback("the request to \(url.withoutQuery) failed: \(error.message)", hint: error.hint)
+            throw RetryableFailure(
+                "the request to \(url.withoutQuery) failed: \(error.message)", hint: error.hint)
         }
     }
 }

@@ -29,7 +29,7 @@ struct Reply {
     /// Some servers send an error with status 200.
     var isSuccess: Bool { (200..<300).contains(status) && members["error"] == nil }
 
-    func requireSuccess(hint: String? = nil) throws(Setback) {
+    func requireSuccess(hint: String? = nil) throws(RetryableFailure) {
         guard !isSuccess else { return }
         let usual =
             switch (members["error"], status) {
@@ -39,13 +39,14 @@ struct Reply {
             case (_, 429), (_, 500...): "the gateway tries again by itself"
             default: "compare the credential's settings with what the server expects"
             }
-        throw Setback(
+        throw RetryableFailure(
             Problem("\(name) answered \(status)\(explanation)", hint: hint ?? usual), retryAfter: retryAfter)
     }
 
     /// A success that cannot be used. Its body may hold a token, so it is never quoted.
-    func unusable(_ fault: String) -> Setback {
-        Setback("\(name) answered \(status), but \(fault)", hint: "check that this is the right address")
+    func unusable(_ fault: String) -> RetryableFailure {
+        RetryableFailure(
+            "\(name) answered \(status), but \(fault)", hint: "check that this is the right address")
     }
 
     private var name: String { url.withoutQuery }

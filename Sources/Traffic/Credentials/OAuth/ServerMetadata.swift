@@ -16,12 +16,12 @@ struct ServerMetadata: Sendable {
         self.issuer = issuer?.description
     }
 
-    init(in reply: Reply, of expected: OAuthURL) throws(Setback) {
+    init(in reply: Reply, of expected: OAuthURL) throws(RetryableFailure) {
         guard let stated = reply.members["issuer"],
             stated.withoutFinalSlash == expected.description.withoutFinalSlash
         else { throw reply.unusable("it describes the issuer \((reply.members["issuer"] ?? "").quoted)") }
-        func endpoints(in layers: Members...) throws(Setback) -> OAuthClient.Endpoints {
-            func url(_ name: String) throws(Setback) -> OAuthURL? {
+        func endpoints(in layers: Members...) throws(RetryableFailure) -> OAuthClient.Endpoints {
+            func url(_ name: String) throws(RetryableFailure) -> OAuthURL? {
                 guard let text = layers.lazy.compactMap({ $0[name] }).first else { return nil }
                 do { return try OAuthURL(parsing: text) } catch {
                     throw reply.unusable("its \(name) is not a plain https URL")
@@ -44,12 +44,14 @@ struct ServerMetadata: Sendable {
 
     /// OpenID Connect's document, or else that of RFC 8414.
     static func discover(_ issuer: OAuthURL, as identity: String?, through upstream: Upstream)
-        async throws(Setback) -> ServerMetadata
+        async throws(RetryableFailure) -> ServerMetadata
     {
         let origin = issuer.withoutQuery.dropLast(issuer.path.count)
         let path = issuer.path.withoutFinalSlash
-        func get(_ address: String) async throws(Setback) -> Reply {
-            let url = try await Setback.wrapping { () throws(Problem) in try OAuthURL(parsing: address) }
+        func get(_ address: String) async throws(RetryableFailure) -> Reply {
+            let url = try await RetryableFailure.wrapping { () throws(Problem) in
+                try OAuthURL(parsing: address)
+            }
             return try await upstream.ask(url, as: identity)
         }
         var reply = try await get("\(origin)\(path)/.well-known/openid-configuration")

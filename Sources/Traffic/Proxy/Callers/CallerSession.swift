@@ -8,7 +8,7 @@ import TLS
 import Upstream
 
 /// Whatever is serving a caller's connection at the moment.
-protocol Occupant: AnyObject {
+protocol ConnectionHandler: AnyObject {
     func closeIfIdle()
     func rulesChanged()
     /// Some origin's chain has been refused, perhaps one that is in use here.
@@ -18,7 +18,7 @@ protocol Occupant: AnyObject {
 /// One connection from a caller, from accept to close: who it is, and where it may be going.
 final class CallerSession {
     /// What decides where a request goes.
-    enum Course {
+    enum RoutingMode {
         /// Each request names a whole URL.
         case open
         case tunnel(Endpoint, Scheme)
@@ -30,8 +30,8 @@ final class CallerSession {
     var client: SocketAddress
     var certificateNames: [String] = []
     /// Given when the tunnel was opened.
-    var login: Login?
-    var course = Course.open { didSet { lastTarget = nil } }
+    var login: CallerLogin?
+    var course = RoutingMode.open { didSet { lastTarget = nil } }
     var lastTarget: Target?
     /// The answer to every request, for a tunnel that was refused too late to say so at its door.
     var standingRefusal: Rejection?
@@ -39,7 +39,7 @@ final class CallerSession {
     var gatewaysPassed: [String] = []
     /// Where it has origin connections of its own. Nil until it first logs one in, as NTLM does.
     private(set) var ownedDestinations: Set<Destination>?
-    var occupant: (any Occupant)? { didSet { if worker.isDraining { occupant?.closeIfIdle() } } }
+    var occupant: (any ConnectionHandler)? { didSet { if worker.isDraining { occupant?.closeIfIdle() } } }
 
     private let number: Int
     private let isWithinLimit: Bool
@@ -104,7 +104,7 @@ final class CallerSession {
     // MARK: Who is calling
 
     /// Identifies the caller, and counts this connection as its own. Nil when no callers are configured.
-    func admit(_ login: Login?, going endpoint: Endpoint?) async throws(Refusal) -> Caller? {
+    func admit(_ login: CallerLogin?, going endpoint: Endpoint?) async throws(Refusal) -> Caller? {
         guard isWithinLimit else {
             throw .fault(
                 .tooManyConnections,
@@ -132,7 +132,7 @@ final class CallerSession {
             detail: "the caller \(caller.name) is over its `max_requests_per_second` of \(rate)")
     }
 
-    private func identify(_ login: Login?, going endpoint: Endpoint?) async throws(Refusal) -> Caller? {
+    private func identify(_ login: CallerLogin?, going endpoint: Endpoint?) async throws(Refusal) -> Caller? {
         let callers = worker.upstream.configuration.callers
         if callers.isEmpty { return nil }
         guard let login else {
@@ -172,7 +172,7 @@ final class CallerSession {
 
     /// Calls back if the rules now in force would refuse this caller this connection.
     func review(
-        _ link: OriginLink, to destination: Destination, as login: Login?,
+        _ link: OriginLink, to destination: Destination, as login: CallerLogin?,
         onRefusal: @escaping (Refusal) -> Void
     ) {
         worker.loop.spawn { [self] in

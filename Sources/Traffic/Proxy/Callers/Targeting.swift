@@ -17,10 +17,10 @@ indirect enum Rejection: Error {
 final class Target {
     let destination: Destination
     let caller: Caller?
-    let login: Login?
+    let login: CallerLogin?
     /// Whether the request's own Host field names the destination, and can be passed on.
     let hasFittingHost: Bool
-    var plan: Plan?
+    var plan: RoutePlan?
     fileprivate let generation: Int
     private let form: RequestHead.Form
     private let authority: [UInt8]
@@ -28,7 +28,8 @@ final class Target {
     private let authorization: [UInt8]?
 
     fileprivate init(
-        _ destination: Destination, of head: RequestHead, caller: Caller?, login: Login?, generation: Int
+        _ destination: Destination, of head: RequestHead, caller: Caller?, login: CallerLogin?,
+        generation: Int
     ) {
         (self.destination, self.caller, self.login, self.generation) = (
             destination, caller, login, generation
@@ -73,7 +74,8 @@ extension CallerSession {
     func target(of head: RequestHead) async throws(Rejection) -> Target {
         if let standingRefusal { throw standingRefusal }
         let (endpoint, scheme) = try requested(by: head)
-        let login = if case .open = course { head.proxyAuthorization.flatMap(Login.init) } else { login }
+        let login =
+            if case .open = course { head.proxyAuthorization.flatMap(CallerLogin.init) } else { login }
         let (generation, caller): (Int, Caller?)
         do {
             generation = worker.upstream.generation

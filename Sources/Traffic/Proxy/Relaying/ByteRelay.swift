@@ -93,9 +93,9 @@ final class ByteRelay {
         }
         guard isGone(first, second) || isGone(second, first) else { return }
         guard first.hasEndedWell, second.hasEndedWell else {
-            return end { $0.channel.finishBroken(patience: idleTimeout) }
+            return end { $0.channel.finishBroken(timeout: idleTimeout) }
         }
-        end { $0.channel.finish(patience: idleTimeout, isComplete: false) }
+        end { $0.channel.finish(timeout: idleTimeout, isComplete: false) }
     }
 
     private func end(closing close: (Side) -> Void) {

@@ -6,7 +6,7 @@ import TLS
 import Upstream
 
 /// A caller's HTTP/1.1 connection, before or inside a tunnel. It reads one request at a time.
-final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
+final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
     private enum State {
         case awaitingHead(SectionScanner, hasBegun: Bool)
         case exchanging(Exchange)
@@ -116,7 +116,7 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
                 throw .refused(error)
             }
             (state, channel.delegate, session.occupant) = (.over, nil, nil)
-            session.login = head.proxyAuthorization.flatMap(Login.init)
+            session.login = head.proxyAuthorization.flatMap(CallerLogin.init)
             let tunnel = Tunnel(channel, to: endpoint, by: .connect, in: session)
             worker.loop.spawn { await tunnel.open() }
         } catch {
@@ -191,7 +191,7 @@ final class HTTP1Caller: Occupant, CallerStream, ChannelDelegate {
 
     private func finish(isComplete: Bool = true) {
         state = .over
-        channel.finish(patience: worker.limits.idleTimeout, isComplete: isComplete)
+        channel.finish(timeout: worker.limits.idleTimeout, isComplete: isComplete)
     }
 
     private func reset() {

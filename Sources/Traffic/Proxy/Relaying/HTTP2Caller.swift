@@ -5,7 +5,7 @@ import TLS
 import Upstream
 
 /// A caller's HTTP/2 connection, inside a tunnel.
-final class HTTP2Caller: Occupant, ChannelDelegate, HTTP2SessionDelegate {
+final class HTTP2Caller: ConnectionHandler, ChannelDelegate, HTTP2SessionDelegate {
     /// Streams that a caller may cancel, each of which costs an origin more than it costs the caller.
     private static let cancellations = (rate: 100, burst: 500)
 
@@ -79,7 +79,7 @@ final class HTTP2Caller: Occupant, ChannelDelegate, HTTP2SessionDelegate {
     private func finish() {
         guard pump.onFinished.take() != nil || channel.delegate != nil else { return }
         http2.closeAllStreams()
-        channel.finish(patience: session.worker.limits.idleTimeout)
+        channel.finish(timeout: session.worker.limits.idleTimeout)
     }
 
     /// A connection that has yet to make its first request is let make it.
@@ -117,9 +117,9 @@ final class HTTP2Caller: Occupant, ChannelDelegate, HTTP2SessionDelegate {
 
     /// No exchange is under way, but the end of a response may still be waiting for room.
     func deadlinePassed() {
-        let patience = channel.lastProgress + session.worker.limits.idleTimeout
-        if hasServed, http2.streamCount > 0, channel.loop.now < patience {
-            channel.deadline = patience
+        let timeout = channel.lastProgress + session.worker.limits.idleTimeout
+        if hasServed, http2.streamCount > 0, channel.loop.now < timeout {
+            channel.deadline = timeout
             return
         }
         if isGoingAway { return finish() }

@@ -6,10 +6,10 @@ import Telemetry
 import Upstream
 
 /// A caller's connection and an origin's, joined for as long as the rules allow it.
-final class Relay: Occupant {
+final class Relay: ConnectionHandler {
     private let link: OriginLink
     private let destination: Destination
-    private let login: Login?
+    private let login: CallerLogin?
     private let session: CallerSession
     /// The one that opened a WebSocket.
     private let request: RequestHead?
@@ -18,7 +18,7 @@ final class Relay: Occupant {
     private var cut: (() -> Void)?
 
     init(
-        _ link: OriginLink, to destination: Destination, as login: Login?, in session: CallerSession,
+        _ link: OriginLink, to destination: Destination, as login: CallerLogin?, in session: CallerSession,
         request: RequestHead? = nil
     ) {
         (self.link, self.destination, self.login, self.session) = (link, destination, login, session)

@@ -92,7 +92,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
 
     func retire() {
         forget()
-        channel.finish(patience: limits.responseTimeout)
+        channel.finish(timeout: limits.responseTimeout)
     }
 
     private func forget() {

@@ -75,7 +75,7 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
         pump.onFinished = nil
         if !exchange(&isRetired, with: true) { link.plan.pool.remove(self) }
         session.closeAllStreams()
-        channel.finish(patience: link.limits.handshakeTimeout)
+        channel.finish(timeout: link.limits.handshakeTimeout)
     }
 
     // MARK: A silent origin

@@ -35,7 +35,7 @@ package final class OriginLink {
 
     let clearance: Clearance
     let negotiated: Negotiated?
-    var plan: Plan
+    var plan: RoutePlan
     /// That of the rules which last let it pass.
     package internal(set) var generation = -1
     private let holdsUntil: Timestamp
@@ -44,7 +44,7 @@ package final class OriginLink {
     private let current: LimitsInForce
 
     init(
-        _ channel: Channel, to address: SocketAddress?, clearance: Clearance, plan: Plan,
+        _ channel: Channel, to address: SocketAddress?, clearance: Clearance, plan: RoutePlan,
         limits: LimitsInForce
     ) {
         self.channel = channel

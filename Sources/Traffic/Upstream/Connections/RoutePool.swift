@@ -37,7 +37,7 @@ final class RoutePool {
     /// Requests that wait for one of those dials.
     private var waiting = 0
     private var hasLastDialPassed = false
-    private let dialEnded = Signal()
+    private let dialEnded = AsyncCondition()
 
     init(_ route: Route) {
         (self.route, expectsHTTP2) = (route, route.offersHTTP2)

@@ -1,31 +1,31 @@
 import EventLoop
 import Support
 
-extension LoginKeeper {
+extension StoredLogin {
     /// An access token other than `outdated`: one that another process has stored, or else a new one.
     /// `whileUnsaved` hears each failure to store a new refresh token, which is tried until it succeeds.
     func accessToken(
         from server: AuthorizationServer, replacing outdated: AccessToken?, whileUnsaved: (Problem) -> Void
-    ) async throws(Setback) -> AccessToken {
+    ) async throws(RetryableFailure) -> AccessToken {
         func usable(in login: Login?) -> AccessToken? {
             guard let login, login.isFor(server.client),
                 let token = login.accessToken(for: server.standing.certificate)
             else { return nil }
             return token != outdated && Timestamp.now < token.expires ? token : nil
         }
-        let stored = try await Setback.wrapping { () throws(Problem) in try await read() }
+        let stored = try await RetryableFailure.wrapping { () throws(Problem) in try await read() }
         if let token = usable(in: stored) { return token }
-        return try await inTurn { login throws(Setback) in
+        return try await inTurn { login throws(RetryableFailure) in
             if let token = usable(in: login) { return token }
             return try await renew(login, at: server, whileUnsaved: whileUnsaved)
         }
     }
 
     private func renew(_ login: Login, at server: AuthorizationServer, whileUnsaved: (Problem) -> Void)
-        async throws(Setback) -> AccessToken
+        async throws(RetryableFailure) -> AccessToken
     {
         guard login.isFor(server.client), let refreshToken = login.refreshToken else {
-            throw Setback(
+            throw RetryableFailure(
                 .needsLogin("the login has no refresh token with which to get an access token", to: name))
         }
         let reply = try await server.refresh(refreshToken)
@@ -40,7 +40,9 @@ extension LoginKeeper {
             stored?.claim = nil
             return true
         }
-        guard isKept else { throw Setback("the login ended while it was being renewed", hint: "try again") }
+        guard isKept else {
+            throw RetryableFailure("the login ended while it was being renewed", hint: "try again")
+        }
         return try AccessToken(in: reply)
     }
 

@@ -6,16 +6,16 @@ import Policy
 import Support
 
 /// Keeps a key agent within the proxy's reach: a child of the supervisor's, or one that runs by itself.
-final class AgentKeeper {
+final class AgentSupervisor {
     /// How long the supervisor waits for an agent that may have hung, before it goes on with other things.
-    static let patience = Duration.seconds(2)
+    static let timeout = Duration.seconds(2)
 
     private let access: any KeychainAccess
     private let isStandalone: Bool
     /// Asked for once, and kept so that a restarted agent can unlock.
     private let typedSecret: UnlockSecret?
     private var rules: [UInt8]
-    private let child = KeptChild(.agent)
+    private let child = SupervisedProcess(.agent)
     /// A copy of the proxy's end, kept only to see the agent hang up.
     private var proxyEnd: Int32?
     private var dial: AgentDial?
@@ -45,11 +45,11 @@ final class AgentKeeper {
     /// The agent learns of a newly named identity before the proxy can ask for it.
     func apply(_ configuration: Configuration) throws(Problem) {
         rules = try access.agentRules(for: configuration).packed.exposed
-        child.order(AgentOrder.apply(rules: rules), patience: Self.patience)
+        child.order(AgentOrder.apply(rules: rules), timeout: Self.timeout)
     }
 
     func stop() {
-        child.order(AgentOrder.stop, patience: Self.patience)
+        child.order(AgentOrder.stop, timeout: Self.timeout)
         child.end()
     }
 
@@ -61,21 +61,21 @@ final class AgentKeeper {
 
     /// A new connection for the proxy, valid until the next call. Nil while there is no agent, or while
     /// one that runs by itself has not answered; a later call then takes up the same attempt.
-    func connectProxy(patience: Duration) -> Int32? {
+    func connectProxy(timeout: Duration) -> Int32? {
         if let old = proxyEnd.take() { close(old) }
         if isStandalone {
-            proxyEnd = dialStandalone(patience: patience)?.number
+            proxyEnd = dialStandalone(timeout: timeout)?.number
         } else if child.isRunning, let (agents, proxys) = try? Descriptor.socketPair() {
-            child.order(AgentOrder.serveProxy, attaching: [agents.number], patience: .zero)
+            child.order(AgentOrder.serveProxy, attaching: [agents.number], timeout: .zero)
             close(agents.number)
             proxyEnd = proxys.number
         }
         return proxyEnd
     }
 
-    private func dialStandalone(patience: Duration) -> Descriptor? {
+    private func dialStandalone(timeout: Duration) -> Descriptor? {
         guard let attempt = dial.take() ?? (try? AgentDial(to: access.socket)) else { return nil }
-        switch attempt.wait(upTo: patience) {
+        switch attempt.wait(upTo: timeout) {
         case .connected(let connection): return connection
         case .pending: dial = attempt
         case .failed: break

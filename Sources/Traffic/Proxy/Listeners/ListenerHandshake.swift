@@ -9,13 +9,13 @@ import Upstream
 
 /// The first words on a new connection, which say who is calling and where to. Every way in ends at
 /// `HTTP1Caller`, `Tunnel` or `Relay`.
-final class Reception {
-    private let entrance: Entrance
+final class ListenerHandshake {
+    private let entrance: BoundListener
     private let session: CallerSession
     private let worker: Worker
     private var channel: Channel
 
-    init(_ channel: Channel, at entrance: Entrance, in session: CallerSession) {
+    init(_ channel: Channel, at entrance: BoundListener, in session: CallerSession) {
         (self.channel, self.entrance, self.session, worker) = (channel, entrance, session, session.worker)
     }
 
@@ -176,5 +176,5 @@ final class Reception {
         do { return try await channel.read(parse) } catch { throw .malformed(error) }
     }
 
-    private func finish() { channel.finish(patience: worker.limits.headerTimeout) }
+    private func finish() { channel.finish(timeout: worker.limits.headerTimeout) }
 }

@@ -3,7 +3,7 @@ import Support
 import Telemetry
 
 /// The place of one child, which is filled again whenever the child ends or hangs.
-final class KeptChild {
+final class SupervisedProcess {
     /// Sends a new child its first order.
     typealias Briefing = (Child) throws(Problem) -> Void
 
@@ -45,12 +45,12 @@ final class KeptChild {
         do { state = .starting(try launch(briefing)) } catch { logFailedRestart(error) }
     }
 
-    /// Gives an order, and waits until it has been carried out or `patience` is over. A child that is late
+    /// Gives an order, and waits until it has been carried out or `timeout` is over. A child that is late
     /// still gets the order. One that hangs is ended, and its successor starts with what the order said.
-    func order(_ order: some Encodable, attaching descriptors: [Int32] = [], patience: Duration? = nil) {
+    func order(_ order: some Encodable, attaching descriptors: [Int32] = [], timeout: Duration? = nil) {
         guard let child else { return }
         child.link.send(order, attaching: descriptors)
-        update(child, to: child.link.wait(upTo: patience))
+        update(child, to: child.link.wait(upTo: timeout))
     }
 
     /// For a child that has been told to finish: false once it has ended, or hangs.

@@ -5,7 +5,7 @@ import Telemetry
 
 /// Carries the journal to one sink, in order. Its bookmark moves only after a delivery, so a crash or a
 /// restart may repeat a record but never skips one.
-final class Courier {
+final class SinkWorker {
     private static let pageSize = 200
     private static let pauses = Duration.milliseconds(500)...Duration.seconds(30)
     private static let bookmarkInterval = Duration.milliseconds(100)
@@ -15,7 +15,7 @@ final class Courier {
     private let journal: SharedJournal
     private let deliveries: Deliveries
     private let loop: EventLoop
-    private let bell = Signal()
+    private let bell = AsyncCondition()
     private var position: JournalPosition?
     private var storedPosition: JournalPosition?
     private var knownEnd: JournalPosition?

@@ -3,7 +3,7 @@ import Policy
 import Support
 
 /// The supervisor's end of the outlets. It looks at nothing in a message but its length.
-package final class OutletKeeper: Sendable {
+package final class LogPipeServer: Sendable {
     private let settings: Guarded<MonitoringSettings>
 
     package init(_ settings: MonitoringSettings) { self.settings = Guarded(settings) }
@@ -11,7 +11,7 @@ package final class OutletKeeper: Sendable {
     package func apply(_ new: MonitoringSettings) { settings.withLock { $0 = new } }
 
     /// Takes over a link, and serves it from a thread until the proxy hangs up.
-    package func serve(_ kind: Outlet.Kind, on link: Descriptor) throws(Problem) {
+    package func serve(_ kind: LogPipeClient.Kind, on link: Descriptor) throws(Problem) {
         try startBackgroundThread(named: "outlet") { [self] in
             defer { close(link.number) }
             while let message = Self.message(from: link) {
@@ -25,11 +25,13 @@ package final class OutletKeeper: Sendable {
     private static func message(from link: Descriptor) -> [UInt8]? {
         guard let head = try? link.read(upTo: 4), head.count == 4 else { return nil }
         let length = head.reduce(0) { $0 << 8 | Int($1) }
-        guard length <= Outlet.messageLimit, let message = try? link.read(upTo: length) else { return nil }
+        guard length <= LogPipeClient.messageLimit, let message = try? link.read(upTo: length) else {
+            return nil
+        }
         return message.count == length ? message : nil
     }
 
-    private func put(_ message: [UInt8], in kind: Outlet.Kind) throws(SystemError) {
+    private func put(_ message: [UInt8], in kind: LogPipeClient.Kind) throws(SystemError) {
         let current = settings.withLock { $0 }
         switch (kind, current.file, current.accessLog, current.syslog) {
         case (.file, let path?, _, _): try path.append(message, durably: true)

@@ -35,7 +35,7 @@ struct Route: Hashable {
 }
 
 /// All that has been decided about a destination, kept so that a request looks nothing up.
-package final class Plan {
+package final class RoutePlan {
     package let admission: Admission
     /// False once the rules or the identities have changed. Ask for a new plan then.
     package internal(set) var isCurrent = true

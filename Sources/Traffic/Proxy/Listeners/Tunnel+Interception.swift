@@ -31,7 +31,7 @@ extension Tunnel {
         return true
     }
 
-    private func shakeHands(in tls: TLSSession, showing leaf: Mint.Leaf, going destination: Destination)
+    private func shakeHands(in tls: TLSSession, showing leaf: LeafIssuer.Leaf, going destination: Destination)
         async throws(ChannelEnd)
     {
         channel.deadline = worker.loop.now + worker.limits.handshakeTimeout
@@ -50,7 +50,9 @@ extension Tunnel {
         }
     }
 
-    private func leaf(for host: HostName, going destination: Destination) async throws(Refusal) -> Mint.Leaf {
+    private func leaf(for host: HostName, going destination: Destination) async throws(Refusal)
+        -> LeafIssuer.Leaf
+    {
         do { return try await worker.leaf(for: host) } catch {
             let detail = "The gateway's CA cannot sign: \(error.message)."
             throw .violation(

@@ -2,7 +2,7 @@ import PKI
 import Support
 
 /// The user name and password that a caller gave. Only the password's digest is kept.
-struct Login {
+struct CallerLogin {
     let user: String
     private let digest: [UInt8]
 

@@ -1,5 +1,5 @@
 /// Lets tasks on one loop wait for something that callbacks on the same loop bring about.
-package final class Signal {
+package final class AsyncCondition {
     private final class Waiter {
         var continuation: UnsafeContinuation<Void, Never>?
 
@@ -36,7 +36,7 @@ extension EventLoop {
         async
     {
         var (queue, running) = (items[...], min(limit, items.count))
-        let finished = Signal()
+        let finished = AsyncCondition()
         for _ in 0..<running {
             spawn {
                 while let item = queue.popFirst() { await body(item) }

@@ -12,7 +12,7 @@ import Upstream
 /// is answered, and the rule decides what the tunnel carries.
 final class Tunnel {
     /// How the caller is waiting to be answered.
-    enum Door {
+    enum ReplyProtocol {
         case connect, socks
         /// It is not: it is already talking as if to the origin.
         case open
@@ -22,16 +22,16 @@ final class Tunnel {
     let session: CallerSession
     let worker: Worker
     private let endpoint: Endpoint
-    private var door: Door
+    private var door: ReplyProtocol
 
-    init(_ channel: Channel, to endpoint: Endpoint, by door: Door, in session: CallerSession) {
+    init(_ channel: Channel, to endpoint: Endpoint, by door: ReplyProtocol, in session: CallerSession) {
         (self.channel, self.endpoint, self.door) = (channel, endpoint, door)
         (self.session, worker) = (session, session.worker)
     }
 
     func open() async {
         do { if try await handOver() { return } } catch { refuse(error) }
-        channel.finish(patience: worker.limits.idleTimeout)
+        channel.finish(timeout: worker.limits.idleTimeout)
     }
 
     /// Returns whether something has taken the connection over.

@@ -3,7 +3,7 @@ import Support
 import Trust
 
 /// A sign, in a chain that passes today, that its pins will stop it passing.
-package enum PinOutlook: Equatable, Sendable {
+package enum PinWarning: Equatable, Sendable {
     /// The only certificate that meets one list of pins.
     case onlyMatchExpires(Certificate)
     /// An earlier chain met `former`; today's meets only `current`.
@@ -14,11 +14,11 @@ package enum PinOutlook: Equatable, Sendable {
     /// `paths` are today's valid ones, and `earlier` those that passed before; all run from leaf to anchor.
     package static func signs(
         in paths: [[Certificate]], pins: PinSet, earlier: [[Certificate]], at now: Timestamp
-    ) -> [PinOutlook] {
+    ) -> [PinWarning] {
         let lists: [(pins: [Pin], reach: ([Certificate]) -> ArraySlice<Certificate>)] = [
             (pins.leaf, { $0.prefix(1) }), (pins.ca, { $0.dropFirst() }), (pins.any, { $0[...] }),
         ]
-        return lists.flatMap { list -> [PinOutlook] in
+        return lists.flatMap { list -> [PinWarning] in
             func matches(_ paths: [[Certificate]]) -> [Certificate] {
                 paths.flatMap(list.reach).filter { list.pins.contains($0.pin) }
             }

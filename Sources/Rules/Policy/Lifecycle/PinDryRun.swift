@@ -26,7 +26,7 @@ package struct PassedChain: Sendable {
 }
 
 /// Replays chains that passed against a configuration that has pin files on trial.
-package struct Rehearsal {
+package struct PinDryRun {
     package enum Outcome: String, Sendable {
         case passes
         /// It would pass, with a violation on record.

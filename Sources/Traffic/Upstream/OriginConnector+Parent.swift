@@ -6,7 +6,7 @@ import Support
 import TLS
 
 /// The way out through a parent proxy.
-extension Dial {
+extension OriginConnector {
     /// Asks for each checked address in turn; without any, for the name.
     func connect(through parent: ParentProxy, to addresses: [SocketAddress]?) async throws(Refusal) -> Channel
     {

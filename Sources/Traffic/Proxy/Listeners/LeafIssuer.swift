@@ -7,7 +7,7 @@ import TLS
 
 /// The certificates that callers are shown, for all loops. They share one key, which exists only in this
 /// process and is replaced daily, along with the callers' sessions.
-package final class Mint: Sendable {
+package final class LeafIssuer: Sendable {
     struct Leaf: Sendable {
         let certificate: Certificate
         let issuers: [Certificate]

@@ -5,7 +5,7 @@ import Support
 /// The confined proxy's way to a file or a local socket. It hands bytes to the supervisor, which alone
 /// knows the path, so the proxy can add to a log but never read or shorten it. A message is its length
 /// in four bytes and then its content; the answer is one byte, an `errno` or 0.
-package final class Outlet: Sendable {
+package final class LogPipeClient: Sendable {
     package enum Kind: CaseIterable, Sendable { case file, syslog, accessLog }
 
     static let messageLimit = 16 << 20
@@ -33,18 +33,19 @@ package final class Outlet: Sendable {
     }
 }
 
-package struct Outlets: Sendable {
-    let file: Outlet
-    let syslog: Outlet
-    let accessLog: Outlet
+package struct LogPipeClients: Sendable {
+    let file: LogPipeClient
+    let syslog: LogPipeClient
+    let accessLog: LogPipeClient
 
-    /// The links are in the order of `Outlet.Kind`.
+    /// The links are in the order of `LogPipeClient.Kind`.
     package init(_ links: [Int32]) throws(Problem) {
-        guard links.count == Outlet.Kind.allCases.count else {
+        guard links.count == LogPipeClient.Kind.allCases.count else {
             throw Problem("the supervisor sent no way to the logs")
         }
         (file, syslog, accessLog) = (
-            Outlet(Descriptor(links[0])), Outlet(Descriptor(links[1])), Outlet(Descriptor(links[2]))
+            LogPipeClient(Descriptor(links[0])), LogPipeClient(Descriptor(links[1])),
+            LogPipeClient(Descriptor(links[2]))
         )
     }
 }

@@ -4,17 +4,17 @@ import Support
 
 /// A stream socket that carries frames. One thread receives; any may send. It owns the descriptor, which
 /// is closed only when nobody can be using it any more.
-final class Channel: Sendable {
+final class AgentConnection: Sendable {
     typealias Frame = (header: FrameHeader, body: Secret)
 
     private let socket: Descriptor
     private let sending = Guarded(())
 
-    /// A peer that takes nothing for `patience` is cut off.
-    init(owning socket: Descriptor, patience: Duration) {
+    /// A peer that takes nothing for `timeout` is cut off.
+    init(owning socket: Descriptor, timeout: Duration) {
         self.socket = socket
         _ = fcntl(socket.number, F_SETFL, fcntl(socket.number, F_GETFL) & ~O_NONBLOCK)
-        socket.limitSending(to: patience)
+        socket.limitSending(to: timeout)
     }
 
     deinit { close(socket.number) }

@@ -42,12 +42,13 @@ enum SOCKS {
     }
 
     /// Some clients that have no password send a name and an empty one, which is no login.
-    static func login(in bytes: Bytes) throws(MessageError) -> (Login?, length: Int)? {
+    static func login(in bytes: Bytes) throws(MessageError) -> (CallerLogin?, length: Int)? {
         try expect(1, in: bytes)
         guard let user = counted(in: bytes, at: 1), let password = counted(in: bytes, at: 2 + user.count)
         else { return nil }
         return (
-            password.isEmpty ? nil : Login(user: user, password: password), 3 + user.count + password.count
+            password.isEmpty ? nil : CallerLogin(user: user, password: password),
+            3 + user.count + password.count
         )
     }
 

@@ -12,7 +12,7 @@ import Trust
 
 /// One attempt to reach an origin: resolve, guard, connect, shake hands, judge, and only then show the
 /// identity. It keeps what it saw, for `probe`.
-package final class Dial {
+package final class OriginConnector {
     enum Goal {
         /// A request is waiting, and will find out by itself if the identity is refused late.
         case request
@@ -39,7 +39,7 @@ package final class Dial {
         self.upstream = upstream
     }
 
-    func open(for plan: Plan, goal: Goal, speaking protocols: ApplicationProtocols) async throws(Refusal)
+    func open(for plan: RoutePlan, goal: Goal, speaking protocols: ApplicationProtocols) async throws(Refusal)
         -> OriginLink
     {
         self.protocols = protocols
@@ -136,7 +136,7 @@ package final class Dial {
     /// Nil when the ticket was at fault, so that a full handshake may yet succeed. Closes the channel
     /// unless it returns a clearance.
     private func secure(
-        _ channel: Channel, plan: Plan, goal: Goal, resuming resumption: RoutePool.Resumption?
+        _ channel: Channel, plan: RoutePlan, goal: Goal, resuming resumption: RoutePool.Resumption?
     ) async throws(Refusal) -> OriginLink.Clearance? {
         var isKept = false
         defer { if !isKept { channel.close() } }

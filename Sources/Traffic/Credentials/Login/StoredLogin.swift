@@ -5,10 +5,10 @@ import Support
 
 /// One credential's stored login. Whoever shares the keychain takes turns with its refresh token, by a
 /// claim that is stored with it and lapses soon after its holder has died.
-struct LoginKeeper {
+struct StoredLogin {
     private static let claimLife = Duration.seconds(5)
     private static let confirmationInterval = Duration.milliseconds(1500)
-    private static let patience = Duration.seconds(40)
+    private static let timeout = Duration.seconds(40)
 
     let name: String
     let store: any LoginStore
@@ -33,9 +33,11 @@ struct LoginKeeper {
 
     /// Runs `work` while nobody else uses the refresh token. The claim is a write, so a keychain that
     /// could not take a new token fails before the old one is spent.
-    func inTurn<Value>(_ work: (Login) async throws(Setback) -> Value) async throws(Setback) -> Value {
+    func inTurn<Value>(_ work: (Login) async throws(RetryableFailure) -> Value) async throws(RetryableFailure)
+        -> Value
+    {
         let holder = String.unguessable()
-        let login = try await Setback.wrapping { () throws(Problem) in try await claim(for: holder) }
+        let login = try await RetryableFailure.wrapping { () throws(Problem) in try await claim(for: holder) }
         func setClaim(_ claim: Login.Claim?) async {
             _ = try? await change { stored in
                 guard stored?.claim?.holder == holder else { return false }
@@ -51,7 +53,7 @@ struct LoginKeeper {
                 await setClaim(Login.Claim(holder: holder, confirmed: Timestamp.now.milliseconds))
             }
         }
-        let outcome: Result<Value, Setback>
+        let outcome: Result<Value, RetryableFailure>
         do { outcome = .success(try await work(login)) } catch { outcome = .failure(error) }
         isWorking = false
         await setClaim(nil)
@@ -59,7 +61,7 @@ struct LoginKeeper {
     }
 
     private func claim(for holder: String) async throws(Problem) -> Login {
-        let deadline = loop.now + Self.patience
+        let deadline = loop.now + Self.timeout
         while loop.now < deadline {
             var found: Login?
             let isOurs = try await change { login in
@@ -76,7 +78,7 @@ struct LoginKeeper {
             await loop.sleep(.milliseconds(200))
         }
         throw Problem(
-            "another process has been renewing the login for \(Self.patience.withUnit)", hint: "try again")
+            "another process has been renewing the login for \(Self.timeout.withUnit)", hint: "try again")
     }
 
     private func storedBytes() async throws(Problem) -> [UInt8]? {

@@ -27,7 +27,7 @@ extension EventLoop {
 private final class Race {
     typealias Outcome = Result<(socket: Socket, address: SocketAddress), DialFailure>
 
-    let ended = Signal()
+    let ended = AsyncCondition()
     private(set) var outcome: Outcome?
     private let loop: EventLoop
     private var untried: ArraySlice<SocketAddress>

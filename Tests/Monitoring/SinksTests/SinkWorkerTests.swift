@@ -1,13 +1,13 @@
 import EventLoop
 import Support
-import Telemetry
 import TestSupport
 import Testing
 
 @testable import Journal
 @testable import Sinks
+@testable import Telemetry
 
-struct CourierTests {
+struct SinkWorkerTests {
     /// Refuses outright any batch that has the record whose detail is `poison`.
     final class Receiver: Sink {
         let batchLimit = 10
@@ -51,7 +51,7 @@ struct CourierTests {
     func deliver() throws -> Deliveries.Counts? {
         let (loop, deliveries) = (try EventLoop(), Deliveries())
         let journal = SharedJournal(at: JournalLocation(state: scratch.path))
-        let courier = Courier(named: "test", to: receiver, from: journal, deliveries: deliveries, on: loop)
+        let courier = SinkWorker(named: "test", to: receiver, from: journal, deliveries: deliveries, on: loop)
         loop.run {
             for _ in 0..<6000 where !courier.isUpToDate {
                 courier.tryNow()

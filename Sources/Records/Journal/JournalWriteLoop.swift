@@ -3,7 +3,7 @@ import Support
 import Telemetry
 
 /// The work of the journal's thread: log, store, try again, prune.
-final class Scribe {
+final class JournalWriteLoop {
     private let inbox: JournalInbox
     private let store: any JournalIntake
     private let retention: Retention

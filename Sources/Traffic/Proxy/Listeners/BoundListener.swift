@@ -5,7 +5,7 @@ import Support
 import TLS
 
 /// A listener, bound and ready for any loop.
-struct Entrance: Sendable {
+struct BoundListener: Sendable {
     let listener: Listener
     let socket: Socket
     /// For a listener with TLS.

@@ -1,7 +1,7 @@
 import Support
 
 /// A queue and a few threads for each key, so that a slow key holds up only its own work.
-final class Lanes<Key: Hashable & Sendable>: Sendable {
+final class KeyedWorkQueue<Key: Hashable & Sendable>: Sendable {
     typealias Work = @Sendable () -> Void
 
     private struct Lane {

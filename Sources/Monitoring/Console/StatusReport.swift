@@ -7,7 +7,7 @@ import Telemetry
 import Upstream
 
 /// The gateway's state at one moment.
-struct Snapshot {
+struct StatusReport {
     enum Readiness {
         /// With whatever is amiss short of an outage.
         case ready(notes: [String])
@@ -115,7 +115,7 @@ struct Snapshot {
     }
 }
 
-extension Snapshot.Readiness {
+extension StatusReport.Readiness {
     var isReady: Bool {
         if case .ready = self { true } else { false }
     }
