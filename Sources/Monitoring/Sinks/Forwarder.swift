@@ -42,7 +42,7 @@ package final class Forwarder: Sendable {
         let names = Set(SinkTarget.all(in: configuration.monitoring).map(\.name))
         do { try journal.use { store throws(Problem) in try store.keepBookmarks(named: names) } } catch {
             ServerLog.write(
-                "journal-failed", level: .error, ["error": error.description, "hint": error.hint])
+                .journalFailed, level: .error, ["error": error.description, "hint": error.hint])
         }
         couriers.post { $0.apply(configuration) }
     }

@@ -38,7 +38,7 @@ final class OTLPSink: Sink {
     private func logWarning(_ message: String) {
         guard !message.isEmpty, message != lastWarning else { return }
         lastWarning = message
-        ServerLog.write("sink-warning", level: .warning, ["sink": "otlp", "warning": message.quoted])
+        ServerLog.write(.sinkWarning, level: .warning, ["sink": "otlp", "warning": message.quoted])
     }
 
     private static func logRecord(_ record: ViolationRecord) -> JSON {

@@ -65,14 +65,14 @@ package final class FleetProcess: Sendable {
         let profile = ConfinementProfile(
             .fleet, readable: server.files, writable: [JournalWriter.folder(in: state)], hidden: secrets)
         let sandbox = confine(profile, reportingIn: state)
-        if !sandbox.gaps.isEmpty { ServerLog.write("sandbox-gap", level: .warning, sandbox.json) }
+        if !sandbox.gaps.isEmpty { ServerLog.write(.sandboxGap, level: .warning, sandbox.json) }
 
         try startBackgroundThread(named: "fleet-keychain") { keychainServer.run() }
-        try repeatedly("fleet-copy", pruningEvery: .minutes(1)) { journal, isPruning throws(Problem) in
+        try repeatedly(.copy, pruningEvery: .minutes(1)) { journal, isPruning throws(Problem) in
             if isPruning { try journal.pruneCopy(to: self.retention) }
             try journal.copyOwn()
         }
-        try repeatedly("fleet-journal", pruningEvery: .minutes(10)) { journal, isPruning throws(Problem) in
+        try repeatedly(.journal, pruningEvery: .minutes(10)) { journal, isPruning throws(Problem) in
             let began = ContinuousClock.now
             defer { self.lastExchange.withLock { $0 = began } }
             try journal.exchange()
@@ -89,10 +89,10 @@ package final class FleetProcess: Sendable {
 
     /// Runs `work` on a thread of its own, and logs each change between failing and working.
     private func repeatedly(
-        _ name: String, pruningEvery interval: Duration,
+        _ task: FleetTask, pruningEvery interval: Duration,
         _ work: @escaping @Sendable (FleetJournal, _ isPruning: Bool) throws(Problem) -> Void
     ) throws(Problem) {
-        try startBackgroundThread(named: name) {
+        try startBackgroundThread(named: task.rawValue) {
             var (journal, failure, nextPruning) = (FleetJournal?.none, Problem?.none, ContinuousClock.now)
             while true {
                 let (earlier, isPruning) = (failure, nextPruning <= .now)
@@ -104,7 +104,7 @@ package final class FleetProcess: Sendable {
                 } catch {
                     failure = error
                 }
-                if failure != earlier { ServerLog.write(changeIn: name, to: failure) }
+                if failure != earlier { ServerLog.write(changeIn: task, to: failure) }
                 usleep(500_000)
             }
         }
@@ -114,13 +114,5 @@ package final class FleetProcess: Sendable {
 extension PostgresServer {
     package init(_ settings: DatabaseSettings) throws(Problem) {
         try self.init(url: settings.url, passwordFile: settings.passwordFile)
-    }
-}
-
-extension ServerLog {
-    /// Logs `WORK-failed`, or for nil `WORK-recovered`.
-    package static func write(changeIn work: String, to failure: Problem?) {
-        guard let failure else { return write("\(work)-recovered") }
-        write("\(work)-failed", level: .error, ["error": failure.description, "hint": failure.hint])
     }
 }

@@ -9,7 +9,7 @@ package func startHeartbeat(as role: Child.Role, _ beat: @escaping @Sendable () 
     try Watchdog.shared.start { stuck in
         guard let stuck else { return beat() }
         let detail = "\(stuck) has made no progress for \(Watchdog.limitSeconds) seconds"
-        ServerLog.write("process-stuck", level: .error, ["process": role.rawValue, "detail": detail])
+        ServerLog.write(.processStuck, level: .error, ["process": role.rawValue, "detail": detail])
         ServerLog.flush()
         // Without exit handlers, which could wait for the thread that is stuck.
         _exit(1)

@@ -113,7 +113,7 @@ package final class ProxyProcess {
             .proxy, writable: [journal],
             hidden: keychain.secretFiles + [configuration.keychain.database?.passwordFile].compactMap(\.self))
         let sandbox = Confinement.confine(profile, reportingIn: configuration.state)
-        if !sandbox.gaps.isEmpty { ServerLog.write("sandbox-gap", level: .warning, sandbox.json) }
+        if !sandbox.gaps.isEmpty { ServerLog.write(.sandboxGap, level: .warning, sandbox.json) }
     }
 
     private init(
@@ -172,7 +172,7 @@ package final class ProxyProcess {
     private func drain(isHandOver: Bool) {
         if !server.drain(within: configuration.limits.drainTimeout, isHandOver: isHandOver) {
             ServerLog.write(
-                "drain-timeout", level: .warning, ["detail": "Exchanges still under way were cut."])
+                .drainTimeout, level: .warning, ["detail": "Exchanges still under way were cut."])
         }
         monitoring.close()
         ServerLog.flush()

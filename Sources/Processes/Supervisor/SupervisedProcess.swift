@@ -83,13 +83,13 @@ final class SupervisedProcess {
             break
         case (.starting, .idle):
             state = .running(child)
-            ServerLog.write("process-restarted", ["process": role.rawValue, "pid": processID])
+            ServerLog.write(.processRestarted, ["process": role.rawValue, "pid": processID])
         case (.starting, .hung), (.starting, .closed):
             logFailedRestart(failureToStart(child, status))
             state = .vacant
         case (.running, .hung), (.running, .closed):
             let ending = ending(of: child, status)
-            ServerLog.write("process-ended", level: .error, ["process": role.rawValue, "ending": ending])
+            ServerLog.write(.processEnded, level: .error, ["process": role.rawValue, "ending": ending])
             state = .vacant
         }
     }
@@ -104,6 +104,6 @@ final class SupervisedProcess {
     }
 
     private func logFailedRestart(_ problem: Problem) {
-        ServerLog.write("restart-failed", level: .error, .object(problem.logFields))
+        ServerLog.write(.restartFailed, level: .error, .object(problem.logFields))
     }
 }

@@ -51,11 +51,11 @@ package final class Supervisor {
         logWarnings()
         do { try startChildren() } catch {
             guard isStopSignalPending() else { throw error }
-            return ServerLog.write("stopped")
+            return ServerLog.write(.stopped)
         }
         let bound = sockets.compactMap(\.localAddress)
         ServerLog.write(
-            "serving",
+            .serving,
             [
                 "listen": Array(bound.prefix(configuration.listeners.count)),
                 "admin": configuration.admin == nil ? nil : bound.last, "config": configuration.file,
@@ -69,7 +69,7 @@ package final class Supervisor {
         }
         if !agent.isProxyConnected {
             ServerLog.write(
-                "agent-absent", level: .warning,
+                .agentAbsent, level: .warning,
                 ["detail": "Until the key agent answers, callers get identity-unavailable."])
         }
         while true {
@@ -136,7 +136,7 @@ package final class Supervisor {
     }
 
     private func stop(with order: ProxyOrder) {
-        ServerLog.write("draining", ["timeout": configuration.limits.drainTimeout.withUnit])
+        ServerLog.write(.draining, ["timeout": configuration.limits.drainTimeout.withUnit])
         for socket in sockets { socket.close() }
         proxy.order(order, timeout: .zero)
         // A second signal ends the wait.
@@ -148,7 +148,7 @@ package final class Supervisor {
         agent.stop()
         fleet.order(FleetOrder.finish)
         fleet.end()
-        ServerLog.write("stopped")
+        ServerLog.write(.stopped)
     }
 
     // MARK: Hand-over
@@ -156,7 +156,7 @@ package final class Supervisor {
     private func startSuccessor() {
         guard successor == nil else { return }
         do { successor = try Successor(giving: sockets) } catch {
-            ServerLog.write("handover-failed", level: .error, .object(error.logFields))
+            ServerLog.write(.handoverFailed, level: .error, .object(error.logFields))
         }
     }
 
@@ -168,11 +168,11 @@ package final class Supervisor {
         case .failed:
             self.successor = nil
             let detail = "The new process did not start, so this one goes on serving."
-            ServerLog.write("handover-failed", level: .error, ["error": detail])
+            ServerLog.write(.handoverFailed, level: .error, ["error": detail])
             return false
         case .serving:
             ServiceManager.notify(.mainProcess(successor.id))
-            ServerLog.write("handed-over", ["pid": Int(successor.id)])
+            ServerLog.write(.handedOver, ["pid": Int(successor.id)])
             return true
         }
     }
@@ -208,10 +208,10 @@ package final class Supervisor {
         proxy.order(ProxyOrder.reload(servedSources, reloader.history))
         logWarnings()
         for unpinning in unpinned {
-            ServerLog.write("unpinned", level: .warning, ["detail": "SIGHUP unpinned \(unpinning)."])
+            ServerLog.write(.unpinned, level: .warning, ["detail": "SIGHUP unpinned \(unpinning)."])
         }
         let generation = reloader.history.generation
-        ServerLog.write("reloaded", ["trigger": trigger.rawValue, "generation": generation])
+        ServerLog.write(.reloaded, ["trigger": trigger.rawValue, "generation": generation])
         ServiceManager.notify(.status("Serving generation \(generation)"))
     }
 
@@ -229,32 +229,32 @@ package final class Supervisor {
             ("error", first.error.json), ("place", first.place.json), ("hint", first.hint.json),
             ("trigger", trigger.rawValue.json), ("generation", reloader.history.generation.json),
         ]
-        ServerLog.write("reload-failed", level: .error, .object(fields + state.fields))
+        ServerLog.write(.reloadFailed, level: .error, .object(fields + state.fields))
     }
 
     /// Follows the files that the children's sandboxes keep them from opening again.
     private func followOtherFiles() {
         if resolverWatch.followChange() { sendResolverFiles() }
         if fleetWatch.hasSettledChange(), fleet.isRunning {
-            ServerLog.write("fleet-files-changed", ["detail": "The fleet process restarts, to read them."])
+            ServerLog.write(.fleetFilesChanged, ["detail": "The fleet process restarts, to read them."])
             fleet.end()
         }
     }
 
     private func sendResolverFiles() {
         proxy.order(ProxyOrder.useResolverFiles(resolverWatch.files))
-        ServerLog.write("resolver-changed")
+        ServerLog.write(.resolverChanged)
     }
 
     private func remindOfFilesNotInForce() {
         guard let state = reloader.dueReminder() else { return }
-        ServerLog.write("config-not-in-force", level: .warning, .object(state.fields))
+        ServerLog.write(.configNotInForce, level: .warning, .object(state.fields))
     }
 
     private func logWarnings() {
         for warning in configuration.warnings + [configuration.blankFileWarning].compactMap(\.self) {
             ServerLog.write(
-                "config-warning", level: .warning, ["detail": warning.description, "hint": warning.hint])
+                .configWarning, level: .warning, ["detail": warning.description, "hint": warning.hint])
         }
     }
 

@@ -32,7 +32,7 @@ final class JournalWriteLoop {
             let batch = inbox.next(
                 waitingUpTo: isPruning ? .zero : failure == nil ? .minutes(1) : .seconds(1))
             // The log comes first, so that it has the record even if the disk never does.
-            for record in batch.records { log.write("violation", level: .warning, record.json) }
+            for record in batch.records { log.write(.violation, level: .warning, record.json) }
             records += batch.records
             chains += batch.chains
             if batch.isLast || failure.map({ $0.at + .seconds(1) <= .now }) ?? true { storeBacklog() }
@@ -46,14 +46,14 @@ final class JournalWriteLoop {
     private func storeBacklog() {
         guard !records.isEmpty || !chains.isEmpty else { return }
         do { try store.append(records, chains: chains) } catch {
-            if failure?.problem != error { report(error, as: "journal-failed") }
+            if failure?.problem != error { report(error, as: .journalFailed) }
             failure = (error, .now)
             return
         }
         recordsSincePruning += records.count
         bytesSincePruning += records.reduce(0) { $0 + $1.violation.footprint }
         bytesSincePruning += chains.reduce(0) { $0 + $1.sighting.footprint }
-        if failure != nil { log.write("journal-recovered", level: .info, ["stored": records.count]) }
+        if failure != nil { log.write(.journalRecovered, level: .info, ["stored": records.count]) }
         (records, chains, failure) = ([], [], nil)
     }
 
@@ -69,7 +69,7 @@ final class JournalWriteLoop {
         }
         let losses = inbox.counts.lostViolations
         guard losses > announcedLosses else { return }
-        log.write("journal-lost", level: .error, ["count": losses - announcedLosses])
+        log.write(.journalLost, level: .error, ["count": losses - announcedLosses])
         announcedLosses = losses
     }
 
@@ -80,11 +80,11 @@ final class JournalWriteLoop {
         let limit = 1000 + 2 * recordsSincePruning
         (lastPruning, bytesSincePruning, recordsSincePruning, isPruning) = (.now, 0, 0, false)
         do { isPruning = try !store.prune(to: retention, at: .now, limit: limit) } catch {
-            report(error, as: "journal-prune-failed")
+            report(error, as: .journalPruneFailed)
         }
     }
 
-    private func report(_ problem: Problem, as event: String) {
+    private func report(_ problem: Problem, as event: LogEvent) {
         log.write(event, level: .error, ["error": problem.description, "hint": problem.hint])
     }
 }

@@ -29,7 +29,7 @@ package final class Deliveries: Sendable {
 
     package func drop(_ count: Int, from sink: String, because reason: String) {
         update(sink) { $0.dropped += count }
-        ServerLog.write("sink-dropped", level: .error, ["sink": sink, "count": count, "error": reason])
+        ServerLog.write(.sinkDropped, level: .error, ["sink": sink, "count": count, "error": reason])
     }
 
     /// Counts an attempt, and logs only a change between failing and working.
@@ -41,10 +41,10 @@ package final class Deliveries: Sendable {
         }
         if let failure, failure != earlier {
             ServerLog.write(
-                "sink-failed", level: .error,
+                .sinkFailed, level: .error,
                 ["sink": sink, "error": failure.description, "hint": failure.hint])
         } else if failure == nil, earlier != nil {
-            ServerLog.write("sink-recovered", ["sink": sink])
+            ServerLog.write(.sinkRecovered, ["sink": sink])
         }
     }
 }

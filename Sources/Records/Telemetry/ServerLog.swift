@@ -38,7 +38,7 @@ package final class ServerLog: Sendable {
 
     package func limitQueue(toBytes limit: Int) { state.withLock { $0.capacity = limit } }
 
-    package static func write(_ event: String, level: Level = .info, _ fields: JSON = [:]) {
+    package static func write(_ event: LogEvent, level: Level = .info, _ fields: JSON = [:]) {
         standardError.write(event, level: level, fields)
     }
 
@@ -46,7 +46,7 @@ package final class ServerLog: Sendable {
     package static func flush() { standardError.flush() }
 
     /// The members of `fields` go at the top level. A `time` among them is the line's time.
-    package func write(_ event: String, level: Level, _ fields: JSON) {
+    package func write(_ event: LogEvent, level: Level, _ fields: JSON) {
         let line = Self.line(event, level: level, fields)
         let (wasIdle, needsThread) = state.withLock { state in
             guard state.bytes + line.count <= state.capacity else {
@@ -69,11 +69,11 @@ package final class ServerLog: Sendable {
         while state.withLock({ $0.bytes > 0 }), ContinuousClock.now < deadline { usleep(1000) }
     }
 
-    private static func line(_ event: String, level: Level, _ fields: JSON) -> [UInt8] {
+    private static func line(_ event: LogEvent, level: Level, _ fields: JSON) -> [UInt8] {
         var members: [(name: String, value: JSON)] = [("detail", fields)]
         if case .object(let given) = fields { members = given }
         let time = members.first { $0.name == "time" }?.value ?? Timestamp.now.precise.json
-        let head = [("time", time), ("level", level.rawValue.json), ("event", event.json)]
+        let head = [("time", time), ("level", level.rawValue.json), ("event", event.rawValue.json)]
         let rest = members.filter { member in !head.contains { $0.0 == member.name } }
         return Array(JSON.object(head + rest).text.utf8) + [0x0A]
     }
@@ -89,7 +89,7 @@ package final class ServerLog: Sendable {
                 state.bytes -= lines.reduce(0) { $0 + $1.count }
                 guard state.dropped > 0 else { return false }
                 state.queue(
-                    Self.line("log-dropped", level: .error, ["count": exchange(&state.dropped, with: 0)]))
+                    Self.line(.logDropped, level: .error, ["count": exchange(&state.dropped, with: 0)]))
                 return true
             }
             if hasNotice { bell.signal() }

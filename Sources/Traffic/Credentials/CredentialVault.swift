@@ -156,11 +156,11 @@ package final class CredentialVault: Sendable {
                 : try await renewLogin(name, at: server, replacing: outdated, for: cache)
             let expires = token.expires == .distantFuture ? nil : token.expires
             ServerLog.write(
-                "token-renewed", ["credential": name, "identity": server.identityName, "expires": expires])
+                .tokenRenewed, ["credential": name, "identity": server.identityName, "expires": expires])
             return token
         } catch {
             ServerLog.write(
-                "token-failed", level: .warning,
+                .tokenFailed, level: .warning,
                 [
                     "credential": name, "identity": server.identityName,
                     "detail": error.problem.message.asSentence, "hint": error.problem.hint,

@@ -102,6 +102,6 @@ final class Worker: Ticking {
     }
 
     private static func logExhaustion(_ error: SystemError) {
-        ServerLog.write("accept-failed", level: .error, ["detail": "Cannot accept a connection: \(error)."])
+        ServerLog.write(.acceptFailed, level: .error, ["detail": "Cannot accept a connection: \(error)."])
     }
 }

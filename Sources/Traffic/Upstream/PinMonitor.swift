@@ -55,7 +55,7 @@ package final class PinMonitor {
         let rule = upstream.configuration.rules.rule(for: endpoint)
         func warn(_ name: String, _ detail: String, hint: String?) {
             ServerLog.write(
-                "pin-warning", level: .warning,
+                .pinWarning, level: .warning,
                 [
                     "warning": name, "host": endpoint.host, "port": Int(endpoint.port),
                     "rule": rule.place(of: .pins),

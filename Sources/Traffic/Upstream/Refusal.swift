@@ -36,7 +36,7 @@ package enum Refusal: Error, Sendable {
             "fault": name, "host": endpoint?.host, "port": endpoint.map { Int($0.port) },
             "client": client, "detail": detail.asSentence,
         ]
-        ServerLog.write("fault", level: .warning, fields)
+        ServerLog.write(.fault, level: .warning, fields)
     }
 }
 

@@ -146,7 +146,7 @@ struct JournalWriterTests {
     @Test func aStalledLogReaderLosesWholeLinesAndIsToldHowMany() throws {
         let pipe = Pipe()
         let log = ServerLog(to: Descriptor(pipe.fileHandleForWriting.fileDescriptor), capacity: 50_000)
-        for _ in 0..<400 { log.write("filler", level: .info, ["text": String(repeating: "x", count: 1000)]) }
+        for _ in 0..<400 { log.write(.serving, level: .info, ["text": String(repeating: "x", count: 1000)]) }
         var (unread, written, dropped) = (Data(), 0, 0)
         while written + dropped < 400 {
             unread += pipe.fileHandleForReading.availableData

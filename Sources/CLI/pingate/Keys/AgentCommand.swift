@@ -25,14 +25,14 @@ extension Command {
         for signal in [SIGTERM, SIGINT, SIGHUP] { sigaddset(&signals, signal) }
         pthread_sigmask(SIG_BLOCK, &signals, nil)
         let agent = try site.becomeAgent(rules: rules, secret: secret.take())
-        ServerLog.write("agent-ready", ["socket": site.socket, "identities": rules.identities.sorted()])
+        ServerLog.write(.agentReady, ["socket": site.socket, "identities": rules.identities.sorted()])
         ServiceManager.notify(.ready)
         let isWatched = environmentVariable("WATCHDOG_USEC") != nil
         try startHeartbeat(as: .agent) { if isWatched { ServiceManager.notify(.alive) } }
         var signal: Int32 = 0
         while sigwait(&signals, &signal) == 0, signal == SIGHUP {
             ServerLog.write(
-                "reload-failed", level: .warning,
+                .reloadFailed, level: .warning,
                 [
                     "detail": "the agent cannot read files from its sandbox",
                     "hint": "run `pingate agent reload`",

@@ -48,12 +48,12 @@ extension KeychainSite {
                 .agent, writable: [needs.keychainFolder] + forTokens,
                 hidden: [keyFile, passphraseFile, pinFile, deviceSecretFile].compactMap(\.self))
             let sandbox = confine(profile, reportingIn: state)
-            if !sandbox.gaps.isEmpty { ServerLog.write("sandbox-gap", level: .warning, sandbox.json) }
+            if !sandbox.gaps.isEmpty { ServerLog.write(.sandboxGap, level: .warning, sandbox.json) }
         }
-        try keychain.startFollowingFleet { ServerLog.write(changeIn: "fleet-keychain", to: $0) }
+        try keychain.startFollowingFleet { ServerLog.write(changeIn: .keychain, to: $0) }
         if !Secret.lockKeyMemory() {
             ServerLog.write(
-                "memory-not-locked", level: .warning,
+                .memoryNotLocked, level: .warning,
                 [
                     "detail": "keys could be swapped to disk",
                     "hint": "raise the limit on locked memory to 8 MiB",
@@ -68,9 +68,9 @@ extension ServerLog {
         switch event {
         case .dropping(let reason):
             let hint = "check the keychain's disk; keys are still used, without a record"
-            write("key-use-log-failed", level: .error, ["error": reason, "hint": hint])
+            write(.keyUseLogFailed, level: .error, ["error": reason, "hint": hint])
         case .dropped(let count):
-            write("key-use-log-dropped", level: .error, ["count": count])
+            write(.keyUseLogDropped, level: .error, ["count": count])
         }
     }
 }
