@@ -118,7 +118,7 @@ let modules: [Target] = [
         uses: ["Addresses", "CExpat", "COpenSSL", "CPSL", "CYAML", "PKI", "Support", "Trust"]),
 
     module("KeyAgent", in: .keys, uses: ["CLinux", "COpenSSL", "KeySource", "Keychain", "PKI", "Support"]),
-    module("KeySource", in: .keys, uses: ["PKI", "Support"]),
+    module("KeySource", in: .keys, uses: ["EventLoop", "PKI", "Support"]),
     module(
         "Keychain", in: .keys,
         uses: ["Addresses", "COpenSSL", "CP11Kit", "CSodium", "Database", "PKI", "Support"]),
@@ -163,6 +163,7 @@ let unitTests: [Target] = [
     tests(
         of: "KeyAgent", in: .keys,
         uses: ["Addresses", "COpenSSL", "KeyAgent", "Keychain", "PKI", "Support", "TestSupport"]),
+    tests(of: "KeySource", in: .keys, uses: ["KeySource"]),
     tests(of: "Keychain", in: .keys, uses: ["Database", "Keychain", "PKI", "Support", "TestSupport"]),
     tests(of: "DNS", in: .network, uses: ["Addresses", "DNS"]),
     tests(of: "EventLoop", in: .network, uses: ["EventLoop", "Support", "TestSupport"]),

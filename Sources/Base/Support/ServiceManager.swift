@@ -22,15 +22,9 @@ package enum ServiceManager {
     }
 
     package static func notify(_ notice: Notice) {
-        var address = sockaddr_un()
-        guard var name = environmentVariable("NOTIFY_SOCKET").map({ Array($0.utf8) }),
-            name.count <= MemoryLayout.size(ofValue: address.sun_path)
-        else { return }
-        // The abstract namespace.
-        if name[0] == UInt8(ascii: "@") { name[0] = 0 }
-        address.sun_family = sa_family_t(AF_UNIX)
-        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: name) }
-        let size = socklen_t(MemoryLayout<sa_family_t>.size + name.count)
+        guard let name = environmentVariable("NOTIFY_SOCKET"), let address = try? address(named: name) else {
+            return
+        }
         let sender = socket(AF_UNIX, Int32(SOCK_DGRAM.rawValue | SOCK_CLOEXEC.rawValue), 0)
         guard sender >= 0 else { return }
         defer { close(sender) }
@@ -38,10 +32,11 @@ package enum ServiceManager {
         var limit = timeval(tv_sec: 5, tv_usec: 0)
         setsockopt(sender, SOL_SOCKET, SO_SNDTIMEO, &limit, socklen_t(MemoryLayout<timeval>.size))
         let text = notice.text
-        withUnsafePointer(to: address) {
-            $0.withMemoryRebound(to: sockaddr.self, capacity: 1) {
-                _ = sendto(sender, text, text.utf8.count, 0, $0, size)
-            }
-        }
+        _ = address.withPointer { sendto(sender, text, text.utf8.count, 0, $0, $1) }
+    }
+
+    private static func address(named name: String) throws(SystemError) -> UnixSocketAddress {
+        guard name.hasPrefix("@") else { return try UnixSocketAddress(path: name) }
+        return try UnixSocketAddress(abstractName: String(name.dropFirst()))
     }
 }

@@ -39,7 +39,7 @@ package struct CertificateDraft: Sendable {
             throw Problem("cannot make a certificate for \(commonName.quoted): \(error)")
         }
         let signature = try signer.sign(parts.body, using: method.scheme)
-        let der = Self.tagged(0x30, parts.body + parts.algorithm + Self.tagged(0x03, [0] + signature))
+        let der = DER.signed(parts.body, algorithm: parts.algorithm, signature: signature)
         guard let certificate = Certificate(der: der) else {
             throw Problem("the certificate made for \(commonName.quoted) cannot be read back")
         }
@@ -95,11 +95,6 @@ package struct CertificateDraft: Sendable {
         case .client:
             return identifiers + leaf + [(NID_ext_key_usage, "clientAuth")]
         }
-    }
-
-    private static func tagged(_ tag: UInt8, _ contents: [UInt8]) -> [UInt8] {
-        let length = withUnsafeBytes(of: contents.count.bigEndian) { Array($0.drop { $0 == 0 }) }
-        return [tag] + (contents.count < 0x80 ? [] : [0x80 | UInt8(length.count)]) + length + contents
     }
 }
 

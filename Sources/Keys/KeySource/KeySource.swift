@@ -1,5 +1,6 @@
 // KeySource is how the rest of the gateway asks for what the keychain holds, without knowing whether the
 // keychain is in this process or behind the key agent: `IdentitySource`, `SecretSource` and `LoginStore`.
+// It also cleans a stored secret for use (StoredSecret.swift), and keeps a loop's passwords (`PasswordCache`).
 
 import PKI
 import Support
@@ -10,13 +11,13 @@ package protocol SecretSource: Sendable {
     func secret(named name: String) throws(Problem) -> [UInt8]
 }
 
-/// Where the proxy gets its identities. Any call may block.
+/// Where the proxy gets its client identities and its CA. Any call may block.
 package protocol IdentitySource: SecretSource {
     func identity(named name: String) throws(Problem) -> Identity
 
     /// The CA that signs the certificates shown to callers.
     func authority() throws(Problem) -> Identity
 
-    /// A number that changes whenever an answer above may have. Cheap enough to ask every second.
+    /// A number that changes whenever a secret or an identity may have. Cheap enough to ask every second.
     func revision() throws(Problem) -> Int
 }

@@ -1,5 +1,6 @@
 import Addresses
 import HTTP
+import KeySource
 import PKI
 import Policy
 import Support
@@ -73,8 +74,8 @@ struct ConsoleToken: Equatable, Sendable {
 
     /// Nil for an empty one.
     init?(_ saved: [UInt8]) {
-        let text = String(savedText: saved).trimmed
-        guard !text.isEmpty else { return nil }
-        digest = Array(text.utf8).sha256
+        let token = [UInt8](storedToken: saved)
+        guard !token.isEmpty else { return nil }
+        digest = token.sha256
     }
 }

@@ -62,13 +62,7 @@ extension FilePath {
     }
 
     fileprivate func send(datagram: [UInt8]) throws(SystemError) {
-        var address = sockaddr_un()
-        guard text.utf8.count < MemoryLayout.size(ofValue: address.sun_path) else {
-            throw SystemError(ENAMETOOLONG)
-        }
-        address.sun_family = sa_family_t(AF_UNIX)
-        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: text.utf8) }
-        try withUnsafeBytes(of: address, Array.init).withConnection(SOCK_DGRAM) {
+        try UnixSocketAddress(path: text).rawBytes.withConnection(SOCK_DGRAM) {
             socket throws(SystemError) in
             try socket.write(datagram)
         }

@@ -53,7 +53,7 @@ struct Poster {
         let stored = try await WorkerPool.waiting.run { [secrets] () throws(Problem) in
             try secrets.secret(named: name)
         }
-        let token = String(savedText: stored).trimmed
+        let token = String(decoding: [UInt8](storedToken: stored), as: UTF8.self)
         guard !token.isEmpty, token.utf8.allSatisfy({ $0 >= 0x20 && $0 < 0x7F }) else {
             throw Problem(
                 "the keychain item \(name.quoted) cannot go in a header",

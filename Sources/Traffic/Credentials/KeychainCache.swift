@@ -63,9 +63,7 @@ extension String {
                 hint: "store it again as one line: pingate keychain set \(name)")
         }
         guard bytes.count <= Self.secretSizeLimit else { throw fault("is longer than 16 KiB") }
-        let isUTF16 = bytes.starts(with: [0xFF, 0xFE]) || bytes.starts(with: [0xFE, 0xFF])
-        var line = (isUTF16 ? Array(String(savedText: bytes).utf8) : bytes).trimmingPrefix([0xEF, 0xBB, 0xBF])
-        if line.last == 0x0A { line = line.dropLast(line.suffix(2) == [0x0D, 0x0A] ? 2 : 1) }
+        let line = [UInt8](storedSecret: bytes)
         guard let text = String(validating: line, as: UTF8.self) else { throw fault("is not text") }
         guard text.printable.utf8.count == text.utf8.count else { throw fault("has a control character") }
         guard !text.trimmed.isEmpty else { throw fault("is empty") }

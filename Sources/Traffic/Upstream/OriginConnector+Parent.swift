@@ -47,7 +47,7 @@ extension OriginConnector {
     private func authorization(for parent: ParentProxy) async throws(Refusal) -> String {
         guard let login = parent.login else { return "" }
         do {
-            let password = try await upstream.password(named: login.secret)
+            let password = try await upstream.passwords.password(named: login.secret)
             return "Proxy-Authorization: Basic \((Array("\(login.user):".utf8) + password).base64)\r\n"
         } catch {
             throw admission.refusal(

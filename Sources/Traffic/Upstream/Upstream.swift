@@ -48,15 +48,15 @@ package final class Upstream {
     private var plans: [Destination: RoutePlan] = [:]
     private var pools: [Route: RoutePool] = [:]
     private var identities: [String: Identity] = [:]
-    private var passwords: [String: [UInt8]] = [:]
+    package private(set) var passwords: PasswordCache
     private var identityLookUps = SingleFlight<String, Result<Identity, Problem>>()
-    private var passwordLookUps = SingleFlight<String, Result<[UInt8], Problem>>()
     private var contexts: [TLSOffer: TLSContext] = [:]
 
     package init(on loop: EventLoop, configuration: Configuration, services: Services) {
         self.loop = loop
         self.configuration = configuration
         self.services = services
+        passwords = PasswordCache(services.identities)
         meter = services.traffic.makeMeter()
         limitsInForce = LimitsInForce(configuration.limits)
         resolver = Self.resolver(for: configuration, on: loop)
@@ -102,18 +102,6 @@ package final class Upstream {
         }
     }
 
-    /// A password from the keychain, without the final newline that `echo` or an editor adds.
-    package func password(named name: String) async throws(Problem) -> [UInt8] {
-        if let known = passwords[name] { return known }
-        let (source, asked) = (services.identities, generation)
-        var password = try await passwordLookUps.run(name) {
-            await WorkerPool.waiting.run { Result { () throws(Problem) in try source.secret(named: name) } }
-        }.get()
-        if password.last == 0x0A { password.removeLast(password.dropLast().last == 0x0D ? 2 : 1) }
-        if generation == asked { passwords[name] = password }
-        return password
-    }
-
     func context(offering offer: TLSOffer) throws(OpenSSLError) -> TLSContext {
         if let known = contexts[offer] { return known }
         let context = try TLSContext.client(offering: offer)
@@ -149,10 +137,10 @@ package final class Upstream {
 
     /// The keychain has changed, or cannot be reached. A ticket must not outlive the key behind it.
     package func identitiesChanged() {
-        (identities, passwords) = ([:], [:])
+        identities = [:]
+        passwords = PasswordCache(services.identities)
         // A look-up that is under way may bring the old answer, so nobody else is to wait for it.
         identityLookUps = SingleFlight()
-        passwordLookUps = SingleFlight()
         for pool in pools.values where pool.route.identityName != nil { pool.resumption = nil }
         generation += 1
         dropPlans()

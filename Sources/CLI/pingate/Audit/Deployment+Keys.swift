@@ -1,5 +1,6 @@
 import Glibc
 import KeyAgent
+import KeySource
 import Keychain
 import PKI
 import Policy
@@ -124,7 +125,8 @@ extension Deployment {
                     return .notApplicable(
                         "there is no token, so beyond loopback only the health checks are served")
                 }
-                let length = String(savedText: try keys.get().service.secret(named: name)).trimmed.count
+                let token = [UInt8](storedToken: try keys.get().service.secret(named: name))
+                let length = String(decoding: token, as: UTF8.self).count
                 let short = Problem(
                     "\(name.quoted) has under 20 characters",
                     hint: "run `openssl rand -hex 32 | pingate keychain set \(name)`")

@@ -2,6 +2,7 @@ import Addresses
 import Arguments
 import Glibc
 import KeyAgent
+import KeySource
 import Keychain
 import PKI
 import Policy
@@ -79,12 +80,11 @@ extension Invocation {
             guard has(.callerPassword) else { return nil }
             throw Problem("--password-file needs --caller", hint: "add --caller NAME")
         }
-        let password =
-            try file(.callerPassword).map { try Secret.contents(of: $0) } ?? storedPassword(of: name)
-        return ProxyAccess.Login(user: name, password: password.asSavedLine.exposed)
+        let given = try file(.callerPassword).map { try Secret.contents(of: $0).asSavedLine.exposed }
+        return ProxyAccess.Login(user: name, password: try given ?? storedPassword(of: name))
     }
 
-    private func storedPassword(of name: String) throws -> Secret {
+    private func storedPassword(of name: String) throws -> [UInt8] {
         KeychainSite.guardMemory()
         let callers = try Configuration.load(configFile).callers
         guard let caller = callers[CallerName(name)] else {
@@ -99,7 +99,7 @@ extension Invocation {
                 hint: "leave out --caller: the gateway recognises it without one")
         }
         do throws(Problem) {
-            return Secret(try openIdentitySource(for: configFile).secret(named: item))
+            return [UInt8](storedSecret: try openIdentitySource(for: configFile).secret(named: item))
         } catch {
             throw Problem(
                 "cannot read the password of \(name.quoted): \(error)",

@@ -51,30 +51,27 @@ extension Descriptor {
     /// O_CLOEXEC is SOCK_CLOEXEC by another name, which a release build of this module does not find.
     private static let streamType = Int32(SOCK_STREAM.rawValue) | O_CLOEXEC
 
+    /// Makes a socket, and has `prepare` connect or bind it. `prepare` returns zero, or else sets `errno`.
     private static func unixSocket(
-        at path: FilePath, prepare: (Int32, UnsafePointer<sockaddr>, socklen_t) -> Int32
-    )
-        throws(SystemError) -> Descriptor
-    {
-        var address = sockaddr_un()
-        address.sun_family = sa_family_t(AF_UNIX)
+        at path: FilePath, prepare: (Int32, UnsafePointer<sockaddr>?, socklen_t) -> Int32
+    ) throws(SystemError) -> Descriptor {
+        guard path.text.utf8.count > UnixSocketAddress.longestPath else {
+            return try unixSocket(at: try UnixSocketAddress(path: path.text), prepare: prepare)
+        }
         // An address holds only about a hundred bytes, so a deep folder is reached through a descriptor.
-        let room = MemoryLayout.size(ofValue: address.sun_path)
-        let folder =
-            path.text.utf8.count < room ? -1 : open(path.folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-        defer { if folder >= 0 { close(folder) } }
-        guard folder >= 0 || path.text.utf8.count < room else { throw .last }
-        let name = folder < 0 ? path.text : "/proc/self/fd/\(folder)/\(path.name)"
-        guard name.utf8.count < room else { throw SystemError(ENAMETOOLONG) }
-        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: name.utf8) }
+        let folder = open(path.folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+        guard folder >= 0 else { throw .last }
+        defer { close(folder) }
+        let address = try UnixSocketAddress(path: "/proc/self/fd/\(folder)/\(path.name)")
+        return try unixSocket(at: address, prepare: prepare)
+    }
 
+    private static func unixSocket(
+        at address: UnixSocketAddress, prepare: (Int32, UnsafePointer<sockaddr>?, socklen_t) -> Int32
+    ) throws(SystemError) -> Descriptor {
         let socket = Glibc.socket(AF_UNIX, streamType, 0)
         guard socket >= 0 else { throw .last }
-        let status = withUnsafePointer(to: address) {
-            $0.withMemoryRebound(to: sockaddr.self, capacity: 1) {
-                prepare(socket, $0, socklen_t(MemoryLayout<sockaddr_un>.size))
-            }
-        }
+        let status = address.withPointer { prepare(socket, $0, $1) }
         guard status == 0 else {
             let error = SystemError.last
             close(socket)

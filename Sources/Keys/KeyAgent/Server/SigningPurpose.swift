@@ -27,11 +27,8 @@ enum SigningPurpose: Equatable, CustomStringConvertible {
     /// What the CA may sign: the body of a certificate that is good for a TLS server and nothing more.
     init?(ofCertificate body: [UInt8], using scheme: SignatureScheme, at now: Timestamp) {
         // Any algorithm and an empty signature complete it for the parser.
-        let contents = body + [0x30, 5, 6, 3, 0x2B, 0x65, 0x70, 3, 1, 0]
-        guard scheme.isStrong, contents.count <= 0xFFFF,
-            let leaf = Certificate(
-                der: [0x30, 0x82, UInt8(contents.count >> 8), UInt8(contents.count & 0xFF)] + contents)
-        else { return nil }
+        let whole = DER.signed(body, algorithm: DER.sequence(DER.object(NID_ED25519)), signature: [])
+        guard scheme.isStrong, whole.count <= 64 << 10, let leaf = Certificate(der: whole) else { return nil }
         defer { ERR_clear_error() }
         let flags = Int32(bitPattern: X509_get_extension_flags(leaf.pointer))
         let judged = EXFLAG_BCONS | EXFLAG_KUSAGE | EXFLAG_XKUSAGE | EXFLAG_CA | EXFLAG_INVALID

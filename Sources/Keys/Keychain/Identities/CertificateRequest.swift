@@ -59,9 +59,7 @@ package struct CertificateRequest: Sendable, Packable {
         try require(X509_ALGOR_set0(algorithm, OBJ_nid2obj(identifier), parameter, nil))
         let body = encodeDER { i2d_re_X509_REQ_tbs(request, $0) }
         let signature = try signer.sign(body, using: SignatureScheme(digest: digest))
-        return derValue(
-            V_ASN1_SEQUENCE,
-            body + encodeDER { i2d_X509_ALGOR(algorithm, $0) } + derValue(V_ASN1_BIT_STRING, [0] + signature))
+        return DER.signed(body, algorithm: encodeDER { i2d_X509_ALGOR(algorithm, $0) }, signature: signature)
     }
 
     private func addAlternativeNames(to request: OpaquePointer, copying current: Certificate?) throws {

@@ -21,10 +21,10 @@ extension TokenSession {
             publicHalf[CKA_PUBLIC_EXPONENT] = [1, 0, 1]
         case .ec(let bits):
             mechanism.mechanism = CKM_EC_KEY_PAIR_GEN
-            publicHalf[CKA_EC_PARAMS] = derObject(EC_curve_nist2nid("P-\(bits)"))
+            publicHalf[CKA_EC_PARAMS] = DER.object(EC_curve_nist2nid("P-\(bits)"))
         case .ed25519:
             mechanism.mechanism = CKM_EC_EDWARDS_KEY_PAIR_GEN
-            publicHalf[CKA_EC_PARAMS] = derObject(NID_ED25519)
+            publicHalf[CKA_EC_PARAMS] = DER.object(NID_ED25519)
         case .other: throw KeychainError(.parameter, "a token cannot make a \(algorithm) key")
         }
         var (publicKey, privateKey) = (CK_OBJECT_HANDLE(0), CK_OBJECT_HANDLE(0))
@@ -46,27 +46,25 @@ extension TokenSession {
         let algorithm: [UInt8]
         let encodings: [[UInt8]]
         if type == withUnsafeBytes(of: CKK_RSA, Array.init) {
-            let numbers =
-                try derInteger(attribute(CKA_MODULUS, of: object))
-                + derInteger(attribute(CKA_PUBLIC_EXPONENT, of: object))
-            algorithm = derObject(NID_rsaEncryption) + derValue(V_ASN1_NULL, [])
-            encodings = [derValue(V_ASN1_SEQUENCE, numbers)]
+            let modulus = DER.integer(try attribute(CKA_MODULUS, of: object))
+            let exponent = DER.integer(try attribute(CKA_PUBLIC_EXPONENT, of: object))
+            algorithm = DER.sequence(DER.object(NID_rsaEncryption), DER.null)
+            encodings = [DER.sequence(modulus, exponent)]
         } else {
-            let isEdwards = type == withUnsafeBytes(of: CKK_EC_EDWARDS, Array.init)
-            algorithm =
-                isEdwards
-                ? derObject(NID_ED25519)
-                : derObject(NID_X9_62_id_ecPublicKey) + (try attribute(CKA_EC_PARAMS, of: object))
-            // The standard wraps the point in an OCTET STRING, and some tokens do not.
+            if type == withUnsafeBytes(of: CKK_EC_EDWARDS, Array.init) {
+                algorithm = DER.sequence(DER.object(NID_ED25519))
+            } else {
+                let curve = try attribute(CKA_EC_PARAMS, of: object)
+                algorithm = DER.sequence(DER.object(NID_X9_62_id_ecPublicKey), curve)
+            }
+            // The standard wraps the point in an OCTET STRING, whose header is two or three bytes long.
+            // Some tokens give the point bare.
             let point = try attribute(CKA_EC_POINT, of: object)
-            encodings =
-                [2, 3].map { Array(point.dropFirst($0)) }.filter {
-                    derValue(V_ASN1_OCTET_STRING, $0) == point
-                } + [point]
+            let unwrapped = [2, 3].map { Array(point.dropFirst($0)) }.filter { DER.octetString($0) == point }
+            encodings = unwrapped + [point]
         }
         for bits in encodings {
-            let info = derValue(V_ASN1_SEQUENCE, algorithm) + derValue(V_ASN1_BIT_STRING, [0] + bits)
-            if let key = PublicKey(der: derValue(V_ASN1_SEQUENCE, info)) { return key }
+            if let key = PublicKey(der: DER.sequence(algorithm, DER.bitString(bits))) { return key }
         }
         throw KeychainError(
             .parameter, "the token's key is of an unknown kind", hint: "use RSA, ECDSA or Ed25519")

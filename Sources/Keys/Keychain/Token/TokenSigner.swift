@@ -100,16 +100,19 @@ struct TokenSigner: Signer {
             let hash = try Self.hash(message, with: digest)
             guard case .rsa = publicKey.algorithm else {
                 let pair = try signInToken(hash, by: CKM_ECDSA, ())
-                let halves = [pair.prefix(pair.count / 2), pair.suffix(pair.count / 2)]
-                return derValue(V_ASN1_SEQUENCE, halves.flatMap { derInteger(Array($0)) })
+                // A token gives ECDSA's two numbers side by side, and TLS and X.509 want them in DER.
+                let r = Array(pair.prefix(pair.count / 2))
+                let s = Array(pair.suffix(pair.count / 2))
+                return DER.sequence(DER.integer(r), DER.integer(s))
             }
             if scheme.usesPSS {
                 return try signInToken(hash, by: CKM_RSA_PKCS_PSS, try pss(digest, saltSize: hash.count))
             }
-            let algorithm = derValue(
-                V_ASN1_SEQUENCE, derObject(OBJ_sn2nid(digest.rawValue)) + derValue(V_ASN1_NULL, []))
-            let info = derValue(V_ASN1_SEQUENCE, algorithm + derValue(V_ASN1_OCTET_STRING, hash))
-            return try signInToken(digest == .md5AndSHA1 ? hash : info, by: CKM_RSA_PKCS, ())
+            // TLS before 1.2 signs its two hashes bare, without a DigestInfo.
+            if digest == .md5AndSHA1 { return try signInToken(hash, by: CKM_RSA_PKCS, ()) }
+            let algorithm = DER.sequence(DER.object(OBJ_sn2nid(digest.rawValue)), DER.null)
+            let digestInfo = DER.sequence(algorithm, DER.octetString(hash))
+            return try signInToken(digestInfo, by: CKM_RSA_PKCS, ())
         }
     }
 

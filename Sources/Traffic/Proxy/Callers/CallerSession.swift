@@ -146,7 +146,7 @@ final class CallerSession {
         let caller = callers[CallerName(login.user)]
         var password: [UInt8] = []
         if let item = caller?.password {
-            do { password = try await worker.upstream.password(named: item) } catch {
+            do { password = try await worker.upstream.passwords.password(named: item) } catch {
                 throw refusal(
                     .credentialUnavailable, "the caller's password cannot be checked: \(error.message)",
                     going: endpoint, fix: "store it with `pingate keychain set \(item)`")

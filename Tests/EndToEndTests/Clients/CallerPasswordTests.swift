@@ -1,0 +1,16 @@
+import Testing
+
+struct CallerPasswordTests {
+    @Test
+    func aPasswordSavedWithAByteOrderMarkLetsRunsClientIn() async throws {
+        try await Lab.run { lab in
+            let server = try lab.bankServer()
+            let bank = try Bank(
+                in: lab, at: server.address, recipe: "Node", "callers: {billing: {password: callers/billing}}"
+            )
+            try lab.succeed("keychain set callers/billing", input: "\u{FEFF}p@ss\r\n")
+            let answer = try bank.run("pingate run --caller billing -- curl -sS https://\(Bank.host)/")
+            #expect(answer == Bank.greeting)
+        }
+    }
+}
