@@ -62,18 +62,24 @@ let modules: [Target] = [
     executable(
         "pingate", in: .cli,
         uses: [
-            "Addresses", "Arguments", "CLinux", "COpenSSL", "Confinement", "Credentials", "Database",
-            "EventLoop", "HTTP", "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "Policy",
+            "Addresses", "Arguments", "COpenSSL", "Confinement", "Credentials", "Database", "EventLoop",
+            "HTTP", "Installation", "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "Policy",
             "Supervisor", "Support", "TLS", "Telemetry", "Trust", "Upstream",
         ]),
 
     module("Confinement", in: .processes, uses: ["CConfinement", "CLinux", "Support"]),
     module(
+        "Installation", in: .processes,
+        uses: [
+            "CLinux", "Confinement", "Database", "Journal", "KeyAgent", "KeySource", "Keychain", "PKI",
+            "Policy", "Support", "Telemetry",
+        ]),
+    module(
         "Supervisor", in: .processes,
         uses: [
-            "Addresses", "CLinux", "Confinement", "Console", "DNS", "Database", "EventLoop", "Journal",
-            "KeyAgent", "KeySource", "Keychain", "PKI", "Policy", "Proxy", "Sinks", "Support", "Telemetry",
-            "Upstream",
+            "Addresses", "CLinux", "Confinement", "Console", "DNS", "Database", "EventLoop", "Installation",
+            "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "Policy", "Proxy", "Sinks", "Support",
+            "Telemetry", "Upstream",
         ]),
 
     module(

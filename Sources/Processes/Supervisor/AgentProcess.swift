@@ -1,4 +1,5 @@
 import Glibc
+import Installation
 import Journal
 import KeyAgent
 import Keychain
@@ -18,7 +19,7 @@ enum AgentOrder: Codable {
 
 /// The child that holds the unlocked keychain.
 package enum AgentProcess {
-    package static func run(keychain access: (some KeychainAccess).Type) throws {
+    package static func run() throws {
         let link = Child.begin(as: .agent)
         guard
             case (.start(let name, let sources, let rules, let isRestart), let attached)? = link.nextOrder(
@@ -30,7 +31,7 @@ package enum AgentProcess {
         close(secretSource)
         let file = FilePath(name)
         let locations = try Configuration.locations(file, from: sources)
-        let agent = try access.init(config: file, state: locations.state, settings: locations.keychain)
+        let agent = try KeychainSite(config: file, state: locations.state, settings: locations.keychain)
             .becomeAgent(rules: AgentRules(unpacking: Secret(rules)), secret: typed, locked: isRestart)
         defer { ServerLog.flush() }
         try link.reportStarted(as: .agent)

@@ -1,4 +1,5 @@
 import Glibc
+import Installation
 import Journal
 import KeyAgent
 import Keychain
@@ -10,7 +11,7 @@ final class AgentSupervisor {
     /// How long the supervisor waits for an agent that may have hung, before it goes on with other things.
     static let timeout = Duration.seconds(2)
 
-    private let access: any KeychainAccess
+    private let site: KeychainSite
     private let isStandalone: Bool
     /// Asked for once, and kept so that a restarted agent can unlock.
     private let typedSecret: UnlockSecret?
@@ -20,11 +21,11 @@ final class AgentSupervisor {
     private var proxyEnd: Int32?
     private var dial: AgentDial?
 
-    init(_ configuration: Configuration, access: any KeychainAccess) throws(Problem) {
-        self.access = access
+    init(_ configuration: Configuration) throws(Problem) {
+        site = KeychainSite(configuration)
         isStandalone = configuration.keychain.agentSocket != nil
-        rules = try access.agentRules(for: configuration).packed.exposed
-        typedSecret = isStandalone ? nil : try access.askForSecret()
+        rules = try AgentRules(configuration).packed.exposed
+        typedSecret = isStandalone ? nil : try site.askForSecret()
     }
 
     var processID: Int? { child.processID }
@@ -44,7 +45,7 @@ final class AgentSupervisor {
 
     /// The agent learns of a newly named identity before the proxy can ask for it.
     func apply(_ configuration: Configuration) throws(Problem) {
-        rules = try access.agentRules(for: configuration).packed.exposed
+        rules = try AgentRules(configuration).packed.exposed
         child.order(AgentOrder.apply(rules: rules), timeout: Self.timeout)
     }
 
@@ -74,7 +75,7 @@ final class AgentSupervisor {
     }
 
     private func dialStandalone(timeout: Duration) -> Descriptor? {
-        guard let attempt = dial.take() ?? (try? AgentDial(to: access.socket)) else { return nil }
+        guard let attempt = dial.take() ?? (try? AgentDial(to: site.socket)) else { return nil }
         switch attempt.wait(upTo: timeout) {
         case .connected(let connection): return connection
         case .pending: dial = attempt

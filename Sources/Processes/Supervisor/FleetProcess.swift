@@ -1,6 +1,7 @@
 import Confinement
 import Database
 import Glibc
+import Installation
 import Journal
 import KeyAgent
 import Keychain
@@ -24,7 +25,7 @@ package final class FleetProcess: Sendable {
     /// When the last exchange with the database that has ended began.
     private let lastExchange = Guarded(ContinuousClock.now)
 
-    package static func run(keychain access: (some KeychainAccess).Type) throws {
+    package static func run() throws {
         let link = Child.begin(as: .fleet)
         guard case (.start(let file, let sources), _)? = link.nextOrder(FleetOrder.self) else {
             throw Child.unsupervised
@@ -32,9 +33,7 @@ package final class FleetProcess: Sendable {
         let configuration = try Configuration.load(FilePath(file), from: sources)
         guard let database = configuration.keychain.database else { throw Child.unsupervised }
         let process = FleetProcess(configuration, server: try PostgresServer(database))
-        let keychain = access.init(
-            config: configuration.file, state: configuration.state, settings: configuration.keychain)
-        try process.start(hiding: keychain.secretFiles)
+        try process.start(hiding: KeychainSite(configuration).secretFiles)
         try link.reportStarted(as: .fleet)
         _ = link.nextOrder(FleetOrder.self)
         process.awaitExchange(upTo: .seconds(5))
@@ -108,11 +107,5 @@ package final class FleetProcess: Sendable {
                 usleep(500_000)
             }
         }
-    }
-}
-
-extension PostgresServer {
-    package init(_ settings: DatabaseSettings) throws(Problem) {
-        try self.init(url: settings.url, passwordFile: settings.passwordFile)
     }
 }

@@ -5,6 +5,7 @@ import DNS
 import Dispatch
 import EventLoop
 import Glibc
+import Installation
 import Journal
 import KeyAgent
 import KeySource
@@ -55,7 +56,7 @@ package final class ProxyProcess {
     private let server: ProxyServer
     private let admin: LoopBound<AdminLoop>
 
-    package static func run(keychain access: (some KeychainAccess).Type) throws {
+    package static func run() throws {
         let link = Child.begin(as: .proxy)
         guard
             case (
@@ -66,10 +67,7 @@ package final class ProxyProcess {
         let configuration = try sources.load(FilePath(file))
         SystemResolver.use(resolverFiles)
         let journalKey = try JournalKey(keptIn: configuration.journalKeyFile)
-        try confine(
-            configuration,
-            keychain: access.init(
-                config: configuration.file, state: configuration.state, settings: configuration.keychain))
+        try confine(configuration)
         let keys = AgentClient()
         func useAgent(_ connections: some Collection<Int32>) {
             // If it has gone again, the supervisor will send another.
@@ -105,13 +103,13 @@ package final class ProxyProcess {
         }
     }
 
-    private static func confine(_ configuration: Configuration, keychain: some KeychainAccess) throws(Problem)
-    {
+    private static func confine(_ configuration: Configuration) throws(Problem) {
         let journal = JournalWriter.folder(in: configuration.state)
         try journal.createFolder(permissions: 0o700)
         let profile = ConfinementProfile(
             .proxy, writable: [journal],
-            hidden: keychain.secretFiles + [configuration.keychain.database?.passwordFile].compactMap(\.self))
+            hidden: KeychainSite(configuration).secretFiles
+                + [configuration.keychain.database?.passwordFile].compactMap(\.self))
         let sandbox = Confinement.confine(profile, reportingIn: configuration.state)
         if !sandbox.gaps.isEmpty { ServerLog.write(.sandboxGap, level: .warning, sandbox.json) }
     }

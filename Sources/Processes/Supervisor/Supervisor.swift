@@ -28,8 +28,8 @@ package final class Supervisor {
     private var successor: Successor?
 
     /// Call before any thread exists, so that none of them takes a signal.
-    package init(_ configuration: Configuration, keychain: any KeychainAccess) throws(Problem) {
-        agent = try AgentSupervisor(configuration, access: keychain)
+    package init(_ configuration: Configuration) throws(Problem) {
+        agent = try AgentSupervisor(configuration)
         self.configuration = configuration
         watch = SourceWatch(configuration.sources)
         outlets = LogPipeServer(configuration.monitoring)

@@ -1,4 +1,5 @@
 import Glibc
+import Installation
 import KeyAgent
 import KeySource
 import Keychain

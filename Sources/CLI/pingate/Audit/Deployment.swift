@@ -1,4 +1,5 @@
 import Confinement
+import Installation
 import KeyAgent
 import KeySource
 import Keychain

@@ -1,10 +1,10 @@
 import Arguments
 import Confinement
 import Database
+import Installation
 import Journal
 import Keychain
 import Policy
-import Supervisor
 import Support
 
 extension Command {

@@ -1,6 +1,5 @@
 import Arguments
-import KeyAgent
-import Keychain
+import Installation
 import Policy
 import Supervisor
 import Support
@@ -13,7 +12,7 @@ extension Command {
     ) { invocation in
         KeychainSite.guardMemory()
         let configuration = try Configuration.load(invocation.configFile)
-        try Supervisor(configuration, keychain: KeychainSite(configuration)).run()
+        try Supervisor(configuration).run()
         return .fine
     }
 }
@@ -21,19 +20,9 @@ extension Command {
 extension Child.Role {
     func run() throws {
         switch self {
-        case .proxy: try ProxyProcess.run(keychain: KeychainSite.self)
-        case .fleet: try FleetProcess.run(keychain: KeychainSite.self)
-        case .agent: try AgentProcess.run(keychain: KeychainSite.self)
+        case .proxy: try ProxyProcess.run()
+        case .fleet: try FleetProcess.run()
+        case .agent: try AgentProcess.run()
         }
-    }
-}
-
-extension KeychainSite: KeychainAccess {
-    var secretFiles: [FilePath] {
-        [keyFile, passphraseFile, pinFile, deviceSecretFile, SQLiteStore.file(in: state)].compactMap(\.self)
-    }
-
-    func agentRules(for configuration: Configuration) throws(Problem) -> AgentRules {
-        try AgentRules(configuration)
     }
 }

@@ -1,5 +1,6 @@
 import Arguments
 import Confinement
+import Installation
 import Journal
 import Keychain
 import Policy
@@ -35,26 +36,6 @@ extension Command {
             Terminal.print(table: diagnosis.rows)
         }
         return diagnosis.isSafe ? .fine : .no
-    }
-}
-
-extension HostIntegrity {
-    /// For all the files of one gateway.
-    convenience init(
-        config: FilePath, state: FilePath, settings keychain: KeychainSettings, pinFiles: [FilePath]
-    ) {
-        let site = KeychainSite(config: config, state: state, settings: keychain)
-        let unlocking = [
-            site.keyFile, site.deviceSecretFile, site.passphraseFile, keychain.pinFile,
-            keychain.database?.passwordFile,
-        ]
-        let stored = [
-            SQLiteStore.folder(in: state), SQLiteStore.file(in: state), JournalWriter.folder(in: state),
-            state.resolving(MonitoringSettings.Journal.usualKeyName),
-        ]
-        self.init(
-            secrets: unlocking.compactMap { $0 } + stored,
-            settings: Set([config, state, site.authorityFile] + pinFiles).sorted())
     }
 }
 

@@ -1,6 +1,7 @@
 import Addresses
 import Arguments
 import Glibc
+import Installation
 import Journal
 import Policy
 import Support
@@ -43,7 +44,8 @@ extension Command {
         let filter = try ViolationFilter(invocation)
         let places = try Configuration.locations(invocation.configFile)
         let source = try JournalSource(
-            state: places.state, database: places.keychain.database, withChains: false)
+            state: places.state, database: places.keychain.database, withChains: false, warn: Terminal.warning
+        )
         let location = source.location
         let style: ViolationListing.Style =
             invocation.has(.json) ? .json : invocation.has(.csv) ? .csv : filter.id == nil ? .table : .full

@@ -1,6 +1,7 @@
 import Arguments
 import Credentials
 import EventLoop
+import Installation
 import KeyAgent
 import Keychain
 import PKI

@@ -1,3 +1,4 @@
+import Installation
 import KeyAgent
 import KeySource
 import Keychain

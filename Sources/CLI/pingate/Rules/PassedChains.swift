@@ -1,5 +1,6 @@
 import Arguments
 import Glibc
+import Installation
 import Journal
 import Policy
 import Support
@@ -14,7 +15,9 @@ extension Invocation {
     func passedChains(in state: FilePath, database: DatabaseSettings? = nil) throws(Problem) -> [PassedChain]
     {
         let since = try Timestamp(since: value(of: .seenSince) ?? "30d")
-        let journal = try JournalSource(state: state, database: database, withChains: true).location
+        let journal = try JournalSource(
+            state: state, database: database, withChains: true, warn: Terminal.warning
+        ).location
             .existing()
         let seen = try journal?.seenChains(of: nil, since: since) ?? []
         return seen.filter { $0.sighting.refusal == nil }.map { seen in

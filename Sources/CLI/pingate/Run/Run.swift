@@ -1,6 +1,7 @@
 import Addresses
 import Arguments
 import Glibc
+import Installation
 import KeyAgent
 import KeySource
 import Keychain

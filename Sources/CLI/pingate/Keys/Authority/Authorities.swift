@@ -1,4 +1,5 @@
 import Arguments
+import Installation
 import KeyAgent
 import Keychain
 import PKI

@@ -1,5 +1,6 @@
 import Arguments
 import Glibc
+import Installation
 import KeyAgent
 import Keychain
 import Support

@@ -9,7 +9,7 @@ extension KeychainSite {
         try asProblem { try holdingLock(LOCK_SH, awaiting: "a rekey", start) }
     }
 
-    func excludingAgentStarts(_ rekey: () throws -> Void) throws {
+    package func excludingAgentStarts(_ rekey: () throws -> Void) throws {
         try holdingLock(LOCK_EX, awaiting: "a key agent that is starting", rekey)
     }
 

@@ -3,9 +3,9 @@ import Keychain
 import Support
 
 /// Secrets come from a file or from the terminal, never from an argument.
-enum Prompt {
+package enum Prompt {
     /// Nil if there is no terminal to ask on.
-    static func secret(_ question: String) -> Secret? {
+    package static func secret(_ question: String) -> Secret? {
         let terminal = open("/dev/tty", O_RDWR | O_CLOEXEC | O_NOCTTY)
         guard terminal >= 0 else { return nil }
         defer { close(terminal) }
@@ -28,7 +28,7 @@ enum Prompt {
     }
 
     /// The line in `file`, or else what is typed. `remedy` says how to name a file.
-    static func secret(_ what: String, in file: FilePath?, remedy: String, isNew: Bool = false)
+    package static func secret(_ what: String, in file: FilePath?, remedy: String, isNew: Bool = false)
         throws(Problem) -> Secret
     {
         if let file { return try Secret.contents(of: file).asSavedLine }

@@ -8,44 +8,49 @@ import Policy
 import Support
 
 /// Where a configuration puts the keychain, and the secrets that open it.
-struct KeychainSite: Sendable {
-    let config: FilePath
-    let state: FilePath
-    let settings: KeychainSettings
+package struct KeychainSite: Sendable {
+    package let config: FilePath
+    package let state: FilePath
+    package let settings: KeychainSettings
 
-    init(config: FilePath) throws(Problem) {
+    package init(config: FilePath) throws(Problem) {
         let locations = try Configuration.locations(config)
         self.init(config: config, state: locations.state, settings: locations.keychain)
     }
 
-    init(config: FilePath, state: FilePath, settings: KeychainSettings) {
+    package init(config: FilePath, state: FilePath, settings: KeychainSettings) {
         self.config = config
         self.state = state
         self.settings = settings
     }
 
-    var keyFile: FilePath {
+    package var keyFile: FilePath {
         settings.keyFile ?? Self.credential("key") ?? config.folder.resolving("keychain.key")
     }
 
-    var deviceSecretFile: FilePath {
+    package var deviceSecretFile: FilePath {
         settings.deviceSecretFile ?? Self.credential("device") ?? config.folder.resolving("device.secret")
     }
 
-    var passphraseFile: FilePath? {
+    package var passphraseFile: FilePath? {
         environmentVariable("PINGATE_PASSPHRASE_FILE").map { FilePath($0) } ?? settings.passphraseFile
             ?? Self.credential("passphrase")
     }
 
-    var pinFile: FilePath? { settings.pinFile ?? Self.credential("pin") }
+    package var pinFile: FilePath? { settings.pinFile ?? Self.credential("pin") }
 
     /// What callers trust.
-    var authorityFile: FilePath { config.folder.resolving("ca.pem") }
+    package var authorityFile: FilePath { config.folder.resolving("ca.pem") }
 
-    var socket: FilePath { settings.agentSocket ?? Agent.defaultSocket(in: state) }
+    package var socket: FilePath { settings.agentSocket ?? Agent.defaultSocket(in: state) }
+
+    /// The files that the proxy and the fleet process must be unable to open.
+    package var secretFiles: [FilePath] {
+        [keyFile, passphraseFile, pinFile, deviceSecretFile, SQLiteStore.file(in: state)].compactMap(\.self)
+    }
 
     /// Nil if none is running.
-    func agent() throws(KeychainError) -> AgentClient? {
+    package func agent() throws(KeychainError) -> AgentClient? {
         guard let connection = try AgentClient.dial(socket) else { return nil }
         // Long enough for a token to make a key, or for other writers to finish.
         let client = AgentClient(timeout: .seconds(60))
@@ -54,23 +59,25 @@ struct KeychainSite: Sendable {
     }
 
     /// The running agent, or else the keychain itself.
-    func service() throws(KeychainError) -> any KeychainService & IdentitySource & SecretSource {
+    package func service(warn: (Problem) -> Void) throws(KeychainError) -> any KeychainService
+        & IdentitySource & SecretSource
+    {
         if let agent = try agent() { return agent }
         let keychain = try unlock().keychain
         do { _ = try keychain.followFleet() } catch {
-            Terminal.warning(error.problem.leaving("this replica's keychain may be out of date"))
+            warn(error.problem.leaving("this replica's keychain may be out of date"))
         }
         return session(on: keychain)
     }
 
-    func session(on keychain: Keychain) -> Session {
+    package func session(on keychain: Keychain) -> Session {
         // A command exits straight after its last use of a key, so it waits longer for the record.
         let log = KeyUseLog(in: state, timeout: .seconds(10))
         return Session(keychain, role: .user(.owner), caller: "uid \(geteuid())", log: log)
     }
 
     /// Opens the keychain in this process, with `given` or else with the secret that the settings name.
-    func unlock(with given: UnlockSecret? = nil, asAgent: Bool = false) throws(KeychainError) -> (
+    package func unlock(with given: UnlockSecret? = nil, asAgent: Bool = false) throws(KeychainError) -> (
         keychain: Keychain, secret: UnlockSecret
     ) {
         Self.guardMemory()
@@ -86,13 +93,13 @@ struct KeychainSite: Sendable {
     }
 
     /// Keeps keys out of swap and core dumps, and from the same user's other processes.
-    static func guardMemory() {
+    package static func guardMemory() {
         Secret.lockKeyMemory()
         _ = linux_prctl(PR_SET_DUMPABLE, 0)
     }
 
     /// A rekey that was cut short may have left the key that is in force beside the key file.
-    func tryingSecrets<Value>(
+    package func tryingSecrets<Value>(
         _ kind: UnlockSecret.Kind, _ attempt: (UnlockSecret) throws(KeychainError) -> Value
     )
         throws(KeychainError) -> Value
@@ -104,7 +111,7 @@ struct KeychainSite: Sendable {
         return try attempt(try unlockSecret(kind))
     }
 
-    func unlockSecret(_ kind: UnlockSecret.Kind) throws(KeychainError) -> UnlockSecret {
+    package func unlockSecret(_ kind: UnlockSecret.Kind) throws(KeychainError) -> UnlockSecret {
         try failing(as: .notAvailable) {
             switch kind {
             case .keyFile:
@@ -126,7 +133,7 @@ struct KeychainSite: Sendable {
     }
 
     /// Nil if there is none where none was asked for, which matters only to this-device-only items.
-    func deviceSecret() throws(KeychainError) -> Secret? {
+    package func deviceSecret() throws(KeychainError) -> Secret? {
         guard settings.deviceSecretFile != nil || access(deviceSecretFile.text, R_OK) == 0 else { return nil }
         let secret = try failing(as: .notAvailable) { try Secret.contents(of: deviceSecretFile).asSavedKey }
         guard secret.count >= 32 else {
@@ -137,7 +144,7 @@ struct KeychainSite: Sendable {
         return secret
     }
 
-    static func key(in file: FilePath) throws(Problem) -> UnlockSecret {
+    package static func key(in file: FilePath) throws(Problem) -> UnlockSecret {
         UnlockSecret(.keyFile, try Secret.contents(of: file).asSavedKey)
     }
 
@@ -152,16 +159,11 @@ struct KeychainSite: Sendable {
 
 extension FilePath {
     /// Where a key file's replacement waits until the keychain has taken it.
-    var successor: FilePath { FilePath(text + ".next") }
+    package var successor: FilePath { FilePath(text + ".next") }
 
     /// Writes a new file of 256 random bits, as text so that any secret store can carry it.
-    func createRandomSecret() throws(Problem) {
+    package func createRandomSecret() throws(Problem) {
         try create(Array((Secret(randomCount: 32).exposed.hex + "\n").utf8), permissions: 0o600)
         giveToOwnerOfFolder()
     }
-}
-
-/// The identities, CA and secrets of the gateway that `config` describes.
-func openIdentitySource(for config: FilePath) throws(Problem) -> any IdentitySource & SecretSource {
-    try asProblem { try KeychainSite(config: config).service() }
 }

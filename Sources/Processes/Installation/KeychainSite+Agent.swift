@@ -1,20 +1,18 @@
 import Confinement
 import Glibc
-import Journal
 import KeyAgent
 import Keychain
 import Policy
-import Supervisor
 import Support
 import Telemetry
 
 extension KeychainSite {
-    init(_ configuration: Configuration) {
+    package init(_ configuration: Configuration) {
         self.init(config: configuration.file, state: configuration.state, settings: configuration.keychain)
     }
 
     /// Asks for the passphrase or PIN if no file gives it. Nil if there is nothing to ask.
-    func askForSecret() throws(Problem) -> UnlockSecret? {
+    package func askForSecret() throws(Problem) -> UnlockSecret? {
         try asProblem {
             let kind = try Keychain.unlockKind(of: try ownStore())
             let isInFile = kind == .keyFile || (kind == .passphrase ? passphraseFile : pinFile) != nil
@@ -24,7 +22,8 @@ extension KeychainSite {
 
     /// Makes this process the key agent: unlocks, confines it for good, and starts answering commands.
     /// Call it before any thread has started. `locked` is for a restart, which must not undo a `lock`.
-    func becomeAgent(rules: AgentRules, secret: UnlockSecret? = nil, locked: Bool = false) throws(Problem)
+    package func becomeAgent(rules: AgentRules, secret: UnlockSecret? = nil, locked: Bool = false)
+        throws(Problem)
         -> Agent
     {
         try excludingRekeys { try startAgent(rules: rules, secret: secret, locked: locked) }
@@ -77,7 +76,7 @@ extension ServerLog {
 
 extension AgentRules {
     /// Looks up the users of the access groups.
-    init(_ configuration: Configuration) throws(Problem) {
+    package init(_ configuration: Configuration) throws(Problem) {
         var groups: [String: [uid_t]] = [:]
         for (group, users) in configuration.keychain.accessGroups {
             groups[group] = try users.map { user throws(Problem) in
