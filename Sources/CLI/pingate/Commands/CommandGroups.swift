@@ -1,6 +1,15 @@
 import Arguments
 
+/// Every command, under the heading that help lists it under.
 extension CommandGroup {
+    static let gateway = CommandGroup(
+        "Running the gateway", [.demo, .serve, .runProgram, .probe, .fleetMove])
+
+    static let rules = CommandGroup(
+        "Rules and pins", [.check, .explain, .pinsHash, .pinsLearn, .pinsTest, .pinsExport])
+
+    static let trust = CommandGroup("Certificates", [.verify])
+
     static let keys = CommandGroup(
         "Keys and secrets",
         [
@@ -13,4 +22,6 @@ extension CommandGroup {
             .keychainImport,
             .keychainSeal, .keychainOpen, .keychainMigrate, .agent, .agentReload,
         ])
+
+    static let journal = CommandGroup("What happened", [.violations, .journalVerify, .doctor, .audit])
 }

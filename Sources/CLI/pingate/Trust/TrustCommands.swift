@@ -1,5 +1,0 @@
-import Arguments
-
-extension CommandGroup {
-    static let trust = CommandGroup("Certificates", [.verify])
-}
