@@ -46,8 +46,7 @@ extension KeychainSite {
             let profile = ConfinementProfile(
                 .agent, writable: [needs.keychainFolder] + forTokens,
                 hidden: [keyFile, passphraseFile, pinFile, deviceSecretFile].compactMap(\.self))
-            let sandbox = confine(profile, reportingIn: state)
-            if !sandbox.gaps.isEmpty { ServerLog.write(.sandboxGap, level: .warning, sandbox.json) }
+            confineAndLog(profile, reportingIn: state)
         }
         try keychain.startFollowingFleet { ServerLog.write(changeIn: .keychain, to: $0) }
         if !Secret.lockKeyMemory() {

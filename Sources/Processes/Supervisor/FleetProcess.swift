@@ -63,8 +63,7 @@ package final class FleetProcess: Sendable {
         let keychainServer = try StoreServer(for: try PostgresStore(on: server), in: state)
         let profile = ConfinementProfile(
             .fleet, readable: server.files, writable: [JournalWriter.folder(in: state)], hidden: secrets)
-        let sandbox = confine(profile, reportingIn: state)
-        if !sandbox.gaps.isEmpty { ServerLog.write(.sandboxGap, level: .warning, sandbox.json) }
+        confineAndLog(profile, reportingIn: state)
 
         try startBackgroundThread(named: "fleet-keychain") { keychainServer.run() }
         try repeatedly(.copy, pruningEvery: .minutes(1)) { journal, isPruning throws(Problem) in

@@ -110,8 +110,7 @@ package final class ProxyProcess {
             .proxy, writable: [journal],
             hidden: KeychainSite(configuration).secretFiles
                 + [configuration.keychain.database?.passwordFile].compactMap(\.self))
-        let sandbox = Confinement.confine(profile, reportingIn: configuration.state)
-        if !sandbox.gaps.isEmpty { ServerLog.write(.sandboxGap, level: .warning, sandbox.json) }
+        confineAndLog(profile, reportingIn: configuration.state)
     }
 
     private init(
