@@ -63,8 +63,8 @@ let modules: [Target] = [
         "pingate", in: .cli,
         uses: [
             "Addresses", "Arguments", "COpenSSL", "Confinement", "Credentials", "Database", "EventLoop",
-            "HTTP", "Installation", "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "Policy",
-            "Supervisor", "Support", "TLS", "Telemetry", "Trust", "Upstream",
+            "HTTP", "Installation", "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "PinLifecycle",
+            "Policy", "Supervisor", "Support", "TLS", "Telemetry", "Trust", "Upstream",
         ]),
 
     module("Confinement", in: .processes, uses: ["CConfinement", "CLinux", "Support"]),
@@ -78,8 +78,8 @@ let modules: [Target] = [
         "Supervisor", in: .processes,
         uses: [
             "Addresses", "CLinux", "Confinement", "Console", "DNS", "Database", "EventLoop", "Installation",
-            "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "Policy", "Proxy", "Sinks", "Support",
-            "Telemetry", "Upstream",
+            "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "PinProbing", "Policy", "Proxy", "Sinks",
+            "Support", "Telemetry", "Upstream",
         ]),
 
     module(
@@ -88,6 +88,12 @@ let modules: [Target] = [
             "Addresses", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "Policy", "Support", "TLS",
             "Telemetry", "Trust", "Upstream",
         ], embedding: consolePage),
+    module(
+        "PinProbing", in: .monitoring,
+        uses: [
+            "Addresses", "EventLoop", "Journal", "PKI", "PinLifecycle", "Policy", "Support", "Telemetry",
+            "Upstream",
+        ]),
     module(
         "Sinks", in: .monitoring,
         uses: [
@@ -119,6 +125,7 @@ let modules: [Target] = [
         uses: ["Addresses", "COpenSSL", "Database", "EventLoop", "PKI", "Support", "Telemetry"]),
     module("Telemetry", in: .records, uses: ["Addresses", "Policy", "Support"]),
 
+    module("PinLifecycle", in: .rules, uses: ["Addresses", "PKI", "Policy", "Support", "Trust"]),
     module(
         "Policy", in: .rules,
         uses: ["Addresses", "CExpat", "COpenSSL", "CPSL", "CYAML", "PKI", "Support", "Trust"]),
@@ -165,7 +172,9 @@ let unitTests: [Target] = [
     tests(
         of: "Journal", in: .records,
         uses: ["Addresses", "CSQLite", "Database", "Journal", "Support", "Telemetry", "TestSupport"]),
-    tests(of: "Policy", in: .rules, uses: ["Addresses", "PKI", "Policy", "Support", "TestSupport", "Trust"]),
+    tests(
+        of: "Policy", in: .rules,
+        uses: ["Addresses", "PKI", "PinLifecycle", "Policy", "Support", "TestSupport", "Trust"]),
     tests(
         of: "KeyAgent", in: .keys,
         uses: ["Addresses", "COpenSSL", "KeyAgent", "Keychain", "PKI", "Support", "TestSupport"]),

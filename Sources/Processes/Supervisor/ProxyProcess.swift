@@ -10,6 +10,7 @@ import Journal
 import KeyAgent
 import KeySource
 import PKI
+import PinProbing
 import Policy
 import Proxy
 import Sinks

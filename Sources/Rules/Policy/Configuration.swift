@@ -27,7 +27,7 @@ package struct Configuration: Sendable {
     package let warnings: [Problem]
     package let sources: SourceSnapshot
     /// Those of `pinFiles` that are on trial.
-    let candidates: Set<FilePath>
+    package let candidates: Set<FilePath>
     /// The certificates in files that are named as pins.
     let pinnedCertificates: [Pin: [Certificate]]
 

@@ -1,3 +1,4 @@
+import PinLifecycle
 import Support
 import TestSupport
 import Testing

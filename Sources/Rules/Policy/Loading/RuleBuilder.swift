@@ -40,7 +40,7 @@ final class RuleBuilder {
     func add(
         _ statements: [Statement], for pattern: HostPattern, at place: SourceLine, in scope: Scope? = nil
     ) {
-        var entry = index[pattern] ?? Entry(place: place)
+        var entry = index[pattern] ?? PatternEntry(place: place)
         for statement in statements { admit(statement, into: &entry.statements) }
         if let scope { entry.scopes.append(scope) }
         index.set(entry, for: pattern)

@@ -80,7 +80,7 @@ extension HostPattern {
 
 extension HostName {
     /// Whether unrelated parties register names directly under it, as under `co.uk`.
-    var isPublicSuffix: Bool {
+    package var isPublicSuffix: Bool {
         psl_is_public_suffix2(psl_builtin(), text, PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE) == 1
     }
 }

@@ -4,7 +4,7 @@ import Support
 import Trust
 
 /// Reads NSPinnedDomains, where subdomains reach one label and a host gets its parent's pins as well as its own.
-struct PinnedDomainsReader {
+package struct PinnedDomainsReader {
     private struct Domain {
         let host: HostName
         let pins: PinSet
@@ -12,7 +12,7 @@ struct PinnedDomainsReader {
         let place: SourceLine
     }
 
-    static let pinKey = "SPKI-SHA256-BASE64"
+    package static let pinKey = "SPKI-SHA256-BASE64"
     private static let keys = ["NSIncludesSubdomains", "NSPinnedLeafIdentities", "NSPinnedCAIdentities"]
 
     let section: ForeignSection
@@ -39,9 +39,9 @@ struct PinnedDomainsReader {
         return index
     }
 
-    private func union(of domains: [Domain], at place: SourceLine) -> Entry {
+    private func union(of domains: [Domain], at place: SourceLine) -> PatternEntry {
         let (leaf, ca) = (domains.flatMap(\.pins.leaf), domains.flatMap(\.pins.ca))
-        return Entry(pins: PinSet(leaf: leaf.distinct, ca: ca.distinct), at: place)
+        return PatternEntry(pins: PinSet(leaf: leaf.distinct, ca: ca.distinct), at: place)
     }
 
     private func domain(_ field: Node.Field) throws(Problem) -> Domain? {

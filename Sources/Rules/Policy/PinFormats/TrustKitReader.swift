@@ -4,9 +4,9 @@ import Support
 import Trust
 
 /// Reads TrustKit's configuration. What would make TrustKit raise an exception is an error.
-struct TrustKitReader {
+package struct TrustKitReader {
     /// The misspelling is TrustKit's own.
-    static let exclusionKey = "kSKExcludeSubdomainFromParentPolicy"
+    package static let exclusionKey = "kSKExcludeSubdomainFromParentPolicy"
 
     private static let keys = [
         "TSKPinnedDomains", "TSKSwizzleNetworkDelegates", "TSKIgnorePinningForUserDefinedTrustAnchors",
@@ -68,7 +68,7 @@ struct TrustKitReader {
                 hint: "name a domain that one party owns")
         }
         let pattern = HostPattern(host, includingSubdomains: includesSubdomains)
-        index.set(Entry(pins: pins, at: domain.place), for: pattern)
+        index.set(PatternEntry(pins: pins, at: domain.place), for: pattern)
         for item in settings["TSKReportUris"]?.value.items ?? [] {
             section.builder.report(to: item.text ?? "", as: .trustKit, for: pattern, at: item.place)
         }

@@ -29,7 +29,7 @@ extension PinSet {
     package var positions: [PinPosition] { PinPosition.allCases.filter { !self[$0].isEmpty } }
 
     /// The same pins in one fixed order, for comparing.
-    var sorted: PinSet {
+    package var sorted: PinSet {
         var sorted = self
         for position in positions {
             sorted[position].sort { $0.digest.lexicographicallyPrecedes($1.digest) }

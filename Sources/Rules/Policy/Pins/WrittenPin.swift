@@ -43,7 +43,7 @@ extension Pin {
     }
 
     /// Base64 of one repeated character, as in the manuals' examples.
-    var isPlaceholder: Bool {
+    package var isPlaceholder: Bool {
         digest[0..<27] == digest[3..<30] && Set(digest.base64.utf8.prefix(42)).count == 1
     }
 

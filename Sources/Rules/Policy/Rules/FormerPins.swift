@@ -29,7 +29,7 @@ package struct FormerPins {
         guard !statements.isEmpty else { return nil }
         var index = PatternIndex()
         for case (let pattern?, let statement) in statements {
-            index.set(Entry(place: statement.place, statements: [statement]), for: pattern)
+            index.set(PatternEntry(place: statement.place, statements: [statement]), for: pattern)
         }
         return RuleTable(
             index: index, fallbacks: statements.values.filter { $0.pattern == nil },

@@ -2,24 +2,29 @@ import Addresses
 import Support
 
 /// A set of endpoints that no pattern tells apart, which lets a question about every host be answered exactly.
-struct Region: Hashable {
+package struct Region: Hashable {
     /// A wildcard or range stands for those of its hosts that no narrower pattern names; `tree` for the
     /// ones two or more labels down. Nil stands for hosts that no pattern matches.
-    let hosts: HostPattern.Hosts?
+    package let hosts: HostPattern.Hosts?
     /// Nil for any port that no pattern names.
-    let port: UInt16?
+    package let port: UInt16?
+
+    package init(hosts: HostPattern.Hosts?, port: UInt16?) {
+        self.hosts = hosts
+        self.port = port
+    }
 
     /// The narrowest pattern that covers it.
-    var pattern: HostPattern? { hosts.map { HostPattern($0, port: port) } }
+    package var pattern: HostPattern? { hosts.map { HostPattern($0, port: port) } }
 }
 
 /// Entries by pattern. A look-up costs a few hashes for each label of the name, however many there are.
-struct PatternIndex: Sendable {
+package struct PatternIndex: Sendable {
     private struct ByPort {
-        var any: Entry?
-        var particular: [UInt16: Entry] = [:]
+        var any: PatternEntry?
+        var particular: [UInt16: PatternEntry] = [:]
 
-        subscript(port: UInt16?) -> Entry? {
+        subscript(port: UInt16?) -> PatternEntry? {
             get { if let port { particular[port] } else { any } }
             set { if let port { particular[port] = newValue } else { any = newValue } }
         }
@@ -32,9 +37,11 @@ struct PatternIndex: Sendable {
     private var hasWildcards = false
     private var hasPorts = false
 
-    subscript(pattern: HostPattern) -> Entry? { entries[pattern.hosts]?[pattern.port] }
+    package init() {}
 
-    mutating func set(_ entry: Entry, for pattern: HostPattern) {
+    subscript(pattern: HostPattern) -> PatternEntry? { entries[pattern.hosts]?[pattern.port] }
+
+    package mutating func set(_ entry: PatternEntry, for pattern: HostPattern) {
         if self[pattern] == nil { patterns.append(pattern) }
         entries[pattern.hosts, default: ByPort()][pattern.port] = entry
         if pattern.port != nil { hasPorts = true }
@@ -46,8 +53,8 @@ struct PatternIndex: Sendable {
     }
 
     /// Most specific first.
-    func entries(matching region: Region) -> [Entry] {
-        var found: [Entry] = []
+    package func entries(matching region: Region) -> [PatternEntry] {
+        var found: [PatternEntry] = []
         forEachMatch(of: region.hosts) { byPort in
             if let port = region.port, let entry = byPort[port] { found.append(entry) }
             if let entry = byPort.any { found.append(entry) }

@@ -29,7 +29,7 @@ package struct Rule: Sendable {
     /// The line of the most specific pattern that matches.
     package let place: SourceLine?
 
-    private(set) var anchors: [Anchor] = [.system]
+    package private(set) var anchors: [Anchor] = [.system]
     private(set) var identities = IdentityChoice.anonymous
     /// All of `trust` but its anchors.
     private(set) var requirements = TrustRequirements()
@@ -76,7 +76,9 @@ package struct Rule: Sendable {
     /// False when the action is only that of `defaults`, or the built-in one.
     package var actionIsFromPattern: Bool { pattern(of: .action) != nil }
 
-    func statement(of setting: Setting) -> Statement? { statements.first { $0.value.setting == setting } }
+    package func statement(of setting: Setting) -> Statement? {
+        statements.first { $0.value.setting == setting }
+    }
 
     /// `source` is nil where the value is the built-in one.
     mutating func override(with value: SettingValue, statedBy source: Statement?) {
@@ -114,6 +116,20 @@ package struct Rule: Sendable {
         case .flag(.lifetimeLimits, let value): requirements.limitsLifetime = value
         case .flag(.upgrade, let value): upgrades = value
         case .flag: break
+        }
+    }
+}
+
+extension Rule {
+    /// The value of one of the settings that a pin file may hold, whether stated or built in.
+    package func value(of setting: Setting) -> SettingValue {
+        if let stated = statement(of: setting) { return stated.value }
+        return switch setting {
+        case .pins: .pins(pins)
+        case .anchors: .anchors(anchors)
+        case .revocation: .revocation(requirements.revocation)
+        case .minTLS: .minTLS(transport.minimumVersion)
+        default: .flag(setting, setting == .forwardSecrecy)
         }
     }
 }

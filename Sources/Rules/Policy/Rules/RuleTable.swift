@@ -62,9 +62,9 @@ package final class RuleTable: Sendable {
     package func prepare() throws(Problem) { _ = try material.parsedSystemRoots.get() }
 
     /// Everything that any file states, in the files' order.
-    var statements: [Statement] { fallbacks + index.patterns.flatMap { index[$0]?.statements ?? [] } }
+    package var statements: [Statement] { fallbacks + index.patterns.flatMap { index[$0]?.statements ?? [] } }
 
-    func rule(for region: Region) -> Rule {
+    package func rule(for region: Region) -> Rule {
         guard let restrictions else { return ownRule(for: region) }
         return ownRule(for: region).restricted(by: restrictions.rule(for: region))
     }
@@ -88,7 +88,7 @@ package final class RuleTable: Sendable {
     }
 
     /// The regions in which a pattern could change one of these settings, and the one outside all patterns.
-    static func regions(
+    package static func regions(
         affecting settings: Set<Setting>, in tables: [RuleTable],
         skipping isSettled: (HostPattern) -> Bool = { _ in false }
     ) -> [Region] {

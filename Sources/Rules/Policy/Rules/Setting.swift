@@ -27,7 +27,7 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
 }
 
 /// A setting with a value.
-enum SettingValue: Equatable, Sendable {
+package enum SettingValue: Equatable, Sendable {
     case action(Rule.Action)
     case ports(Set<UInt16>?)
     case callers(Set<CallerName>?)
@@ -47,7 +47,7 @@ enum SettingValue: Equatable, Sendable {
     /// Any setting that is true or false.
     case flag(Setting, Bool)
 
-    var setting: Setting {
+    package var setting: Setting {
         switch self {
         case .action: .action
         case .ports: .ports
@@ -69,12 +69,12 @@ enum SettingValue: Equatable, Sendable {
         }
     }
 
-    var pins: PinSet? {
+    package var pins: PinSet? {
         if case .pins(let pins) = self { pins } else { nil }
     }
 
     /// Equality, but for the order of pins and anchors.
-    func agrees(with other: SettingValue) -> Bool {
+    package func agrees(with other: SettingValue) -> Bool {
         switch (self, other) {
         case (.pins(let left?), .pins(let right?)): left.sorted == right.sorted
         case (.anchors(let left), .anchors(let right)): Set(left) == Set(right)
@@ -84,24 +84,24 @@ enum SettingValue: Equatable, Sendable {
 }
 
 /// A file's contents, parsed. Two with the same contents are equal, wherever they lie.
-struct Loaded<Contents: Hashable & Sendable>: Hashable, Sendable {
-    let file: FilePath
+package struct Loaded<Contents: Hashable & Sendable>: Hashable, Sendable {
+    package let file: FilePath
     let contents: Contents
 
-    static func == (left: Self, right: Self) -> Bool { left.contents == right.contents }
-    func hash(into hasher: inout Hasher) { hasher.combine(contents) }
+    package static func == (left: Self, right: Self) -> Bool { left.contents == right.contents }
+    package func hash(into hasher: inout Hasher) { hasher.combine(contents) }
 }
 
-enum Anchor: Hashable, Sendable, JSONString {
+package enum Anchor: Hashable, Sendable, JSONString {
     case system
     case file(Loaded<CertificatePool>)
 
-    var description: String {
+    package var description: String {
         if case .file(let loaded) = self { loaded.file.text } else { "system" }
     }
 }
 
-enum IdentityChoice: Equatable, Sendable {
+package enum IdentityChoice: Equatable, Sendable {
     case anonymous
     case always(String)
     case byCaller([CallerName: String])

@@ -1,4 +1,5 @@
 import Arguments
+import PinLifecycle
 import Policy
 import Support
 

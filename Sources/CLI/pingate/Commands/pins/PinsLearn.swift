@@ -1,5 +1,6 @@
 import Addresses
 import Arguments
+import PinLifecycle
 import Policy
 import Support
 import Trust

@@ -1,5 +1,6 @@
 import Arguments
 import PKI
+import PinLifecycle
 import Policy
 import Support
 import Trust

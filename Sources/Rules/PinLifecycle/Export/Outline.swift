@@ -1,4 +1,5 @@
 import Addresses
+import Policy
 import Support
 
 /// A rule table laid out for formats that have no ports and no merging.

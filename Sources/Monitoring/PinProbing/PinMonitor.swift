@@ -2,9 +2,11 @@ import Addresses
 import EventLoop
 import Journal
 import PKI
+import PinLifecycle
 import Policy
 import Support
 import Telemetry
+import Upstream
 
 /// Probes every pinned host at the configured interval, and warns in the log before an outage.
 package final class PinMonitor {

@@ -1,29 +1,8 @@
 import Addresses
 import PKI
+import Policy
 import Support
 import Trust
-
-/// A chain that a host served, and that passed.
-package struct PassedChain: Sendable {
-    package let endpoint: Endpoint
-    /// As served.
-    package let chain: [Certificate]
-    /// As validated, from the leaf to the anchor.
-    package let path: [Certificate]
-    package let missedReportOnlyPins: Bool
-    package let lastSeen: Timestamp
-
-    package init(
-        endpoint: Endpoint, chain: [Certificate], path: [Certificate], missedReportOnlyPins: Bool = false,
-        lastSeen: Timestamp
-    ) {
-        self.endpoint = endpoint
-        self.chain = chain
-        self.path = path
-        self.missedReportOnlyPins = missedReportOnlyPins
-        self.lastSeen = lastSeen
-    }
-}
 
 /// Replays chains that passed against a configuration that has pin files on trial.
 package struct PinDryRun {

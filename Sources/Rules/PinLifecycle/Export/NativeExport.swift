@@ -1,3 +1,4 @@
+import Policy
 import Support
 import Trust
 
@@ -22,7 +23,7 @@ struct NativeExport {
             }
             guard !settings.isEmpty, let place = wanted.place else { continue }
             let statements = settings.map { Statement(wanted.value(of: $0), at: place, for: pattern) }
-            index.set(Entry(place: place, statements: statements), for: pattern)
+            index.set(PatternEntry(place: place, statements: statements), for: pattern)
             write(settings, of: wanted, for: pattern)
         }
     }

@@ -1,5 +1,6 @@
 import Addresses
 import PKI
+import Policy
 import Support
 import Trust
 
@@ -21,11 +22,13 @@ struct SnippetExport {
             }
             let own = enforced(outline.rule(for: hosts), at: now)?.asOneList.any ?? []
             if !Set(own).isSubset(of: inherited) {
-                added.set(Entry(pins: PinSet(any: own), at: place), for: pattern)
+                added.set(PatternEntry(pins: PinSet(any: own), at: place), for: pattern)
                 lines += own.map { "    .add(\"\(pattern)\", \"\($0)\")" }
             }
             let accepted = (own + inherited).distinct
-            if !accepted.isEmpty { meaning.set(Entry(pins: PinSet(any: accepted), at: place), for: pattern) }
+            if !accepted.isEmpty {
+                meaning.set(PatternEntry(pins: PinSet(any: accepted), at: place), for: pattern)
+            }
         }
         return SnippetExport(
             text: (lines + ["    .build();"]).joined(separator: "\n"), meaning: RuleTable(index: meaning))
@@ -42,7 +45,8 @@ struct SnippetExport {
             let pins = enforced(rule, at: now).map { $0.leaf.isEmpty ? $0.any : $0.leaf } ?? []
             let value = SettingValue.pins(pins.isEmpty ? nil : PinSet(leaf: pins))
             meaning.set(
-                Entry(place: place, statements: [Statement(value, at: place, for: pattern)]), for: pattern)
+                PatternEntry(place: place, statements: [Statement(value, at: place, for: pattern)]),
+                for: pattern)
             guard !pins.isEmpty, rule.pattern(of: .pins) == pattern else { continue }
             let option =
                 "curl --pinnedpubkey '\(pins.map { "sha256//" + $0.digest.base64 }.joined(separator: ";"))'"

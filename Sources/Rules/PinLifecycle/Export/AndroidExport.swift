@@ -1,3 +1,4 @@
+import Policy
 import Support
 import Trust
 

@@ -1,3 +1,4 @@
+import Policy
 import Support
 import Trust
 
@@ -23,19 +24,12 @@ package struct PinExport: Sendable {
             (text, exported, remarks) = (file.text, file.meaning, file.remarks)
         case .plist, .android:
             text = format == .plist ? PlistExport(outline).text : AndroidExport(outline).text
-            exported = try Self.readBack(text)
+            exported = try RuleTable(pinFile: text, named: "the export")
         case .okhttp, .curl:
             let snippet = format == .okhttp ? SnippetExport.okHTTP(outline, at: now) : .curl(outline, at: now)
             (text, exported) = (snippet.text, snippet.meaning)
         }
         losses = (remarks + Self.differences(from: rules, to: exported, in: format)).distinct
-    }
-
-    private static func readBack(_ text: String) throws(Problem) -> RuleTable {
-        let builder = RuleBuilder(reader: SourceReader(replaying: SourceSnapshot()))
-        try PinFiles.parse(Array(text.utf8), from: "the export", into: builder)
-        if let error = builder.errors.first { throw error }
-        return builder.table(logs: nil)
     }
 
     private static func differences(from rules: RuleTable, to exported: RuleTable, in format: Format)
@@ -55,7 +49,7 @@ package struct PinExport: Sendable {
                 where place == nil || reported.insert(Problem(effect, at: place)).inserted {
                     losses.append(
                         Problem(
-                            "\(format) cannot express the rule for \(region): \(effect)",
+                            "\(format) cannot express the rule for \(region.description): \(effect)",
                             at: place ?? wanted.place))
                 }
             }
@@ -93,32 +87,11 @@ package struct PinExport: Sendable {
     }
 }
 
-extension Region: CustomStringConvertible {
-    var description: String {
+extension Region {
+    fileprivate var description: String {
         guard case .tree(let root) = hosts else {
             return pattern?.description ?? "hosts that no pattern matches"
         }
         return "names two or more labels below \(root)\(port.map { " on port \($0)" } ?? "")"
-    }
-}
-
-extension Rule {
-    /// The value of one of the settings that a pin file may hold, whether stated or built in.
-    func value(of setting: Setting) -> SettingValue {
-        if let stated = statement(of: setting) { return stated.value }
-        return switch setting {
-        case .pins: .pins(pins)
-        case .anchors: .anchors(anchors)
-        case .revocation: .revocation(requirements.revocation)
-        case .minTLS: .minTLS(transport.minimumVersion)
-        default: .flag(setting, setting == .forwardSecrecy)
-        }
-    }
-}
-
-extension RuleTable {
-    /// A table that only answers questions, with no certificates behind it.
-    convenience init(index: PatternIndex) {
-        self.init(index: index, fallbacks: [], material: TrustMaterial(logs: nil, systemBundle: nil))
     }
 }

@@ -1,5 +1,6 @@
 import Addresses
 import PKI
+import Policy
 import Support
 import Trust
 
