@@ -7,13 +7,14 @@ import Support
 final class API {
     static let root = "/api/v1/"
     static let rowLimit = 1000
-    /// Each takes a thread that signing also draws on.
+    /// The most queries at once. Each takes a thread from the pool that signing also uses.
     private static let queryLimit = 16
 
+    /// Reads an answer from the journal. Nil means that the record asked for does not exist.
     private typealias Query = @Sendable (any JournalStore) throws(Problem) -> JSON?
 
     private let journal: SharedJournal
-    private var queries = 0
+    private var runningQueries = 0
 
     init(journal: SharedJournal) { self.journal = journal }
 
@@ -29,24 +30,24 @@ final class API {
         guard let query else {
             return LocalResponse(Problem("there is no such route"), status: 404, reason: "Not Found")
         }
-        guard queries < Self.queryLimit else {
+        guard runningQueries < Self.queryLimit else {
             return LocalResponse(
                 Problem("too many queries are under way", hint: "try again"), status: 503,
                 reason: "Service Unavailable")
         }
-        queries += 1
-        defer { queries -= 1 }
+        runningQueries += 1
+        defer { runningQueries -= 1 }
         do {
-            return try await journal.offLoop(query).map(LocalResponse.init(json:))
-                ?? LocalResponse(
-                    Problem(
-                        "no violation has that id", hint: "it may be another gateway's, or past retention"),
-                    status: 404, reason: "Not Found")
+            if let answer = try await journal.offLoop(query) { return LocalResponse(json: answer) }
+            let problem = Problem(
+                "no violation has that id", hint: "it may be another gateway's, or past retention")
+            return LocalResponse(problem, status: 404, reason: "Not Found")
         } catch {
             return LocalResponse(error, status: 500, reason: "Internal Server Error")
         }
     }
 
+    /// Nil for a route that does not exist.
     private static func query(at route: Substring, _ parameters: [FormField], _ configuration: Configuration)
         throws(Problem) -> Query?
     {
@@ -69,10 +70,9 @@ final class API {
         case _ where route.hasPrefix("violations/"):
             let id = ViolationID(String(route.trimmingPrefix("violations/")))
             return { store throws(Problem) in
+                guard let id else { return nil }
                 var found: ViolationRecord?
-                if id != nil {
-                    try store.readViolations(matching: ViolationFilter(id: id), after: nil) { found = $0 }
-                }
+                try store.readViolations(matching: ViolationFilter(id: id), after: nil) { found = $0 }
                 return found.map { ViolationDetail($0, under: configuration).json }
             }
         default: return nil
@@ -82,24 +82,27 @@ final class API {
     private static func newest(matching filter: ViolationFilter, in store: any JournalStore) throws(Problem)
         -> JSON
     {
-        var (filter, records) = (filter, [JSON]())
         let limit = filter.limit ?? 100
+        // Asking for one record too many shows whether there are more.
+        var filter = filter
         filter.limit = limit + 1
-        try store.readViolations(matching: filter, after: nil) { records.append($0.json.removing("chain")) }
+        var records: [JSON] = []
+        try store.readViolations(matching: filter, after: nil) { records.append($0.json(omitting: [.chain])) }
         return ["more": records.count > limit, "violations": Array(records.reversed().prefix(limit))]
     }
 
-    /// In spans of a round length, at most about a hundred of them.
+    /// Counts the occurrences in about a hundred spans at most, each of a round length.
     private static func timeline(matching filter: ViolationFilter, in store: any JournalStore) throws(Problem)
         -> JSON
     {
         let end = filter.until ?? .now + .milliseconds(1)
         let start = min(filter.since ?? end - .days(1), end)
-        let round: [Duration] = [
+        let roundSteps: [Duration] = [
             .seconds(1), .seconds(10), .minutes(1), .minutes(5), .minutes(15), .hours(1), .hours(2),
             .hours(12), .days(1),
         ]
-        let step = round.first { $0 * 100 >= end - start } ?? .days(Int((end - start) / .days(100)) + 1)
+        let period = end - start
+        let step = roundSteps.first { $0 * 100 >= period } ?? .days(Int(period / .days(100)) + 1)
         let first = Timestamp(milliseconds: start.milliseconds - start.milliseconds % step.wholeMilliseconds)
         let buckets = try store.timeline(
             matching: filter, from: first, step: step, count: Int(((end - first) / step).rounded(.up)))
@@ -118,7 +121,7 @@ extension ViolationFilter {
             }
             if !field.value.isEmpty { try set(term, to: field.value) }
         }
-        guard limit ?? 0 <= API.rowLimit else {
+        if let limit, limit > API.rowLimit {
             throw Problem(
                 "the limit is \(API.rowLimit) at most", hint: "page with `until`, or use `pingate violations`"
             )
@@ -133,9 +136,8 @@ extension LocalResponse {
     }
 
     fileprivate init(_ problem: Problem, status: Int, reason: String) {
-        self.init(
-            status: status, reason: reason,
-            body: (["error": problem.description, "hint": problem.hint] as JSON).text + "\n")
+        let json: JSON = ["error": problem.description, "hint": problem.hint]
+        self.init(status: status, reason: reason, body: json.text + "\n")
         contentType = "application/json"
     }
 }

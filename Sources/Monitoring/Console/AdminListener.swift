@@ -1,3 +1,8 @@
+// Console serves the admin address: health checks, Prometheus metrics, a JSON API and the web page.
+// `AdminListener` routes each request once `AccessCheck` has let it in. `StatusReport` is the gateway's
+// state at one moment, read from `GatewayStatus` and the key agent, and `Metrics` prints it. `API` reads
+// the journal, and `Page` holds the page's files. Nothing here changes the gateway.
+
 import Addresses
 import EventLoop
 import HTTP
@@ -18,7 +23,7 @@ package final class AdminListener {
     private let status: GatewayStatus
     private let address: SocketAddress?
     private let keychain: KeychainMonitor
-    private let expiringPins: SlowReading<[Expiry]>
+    private let expiringPins: SharedFetch<[Expiry]>
     private let api: API
     private var connections = 0
 
@@ -36,9 +41,10 @@ package final class AdminListener {
         at address: SocketAddress?, on loop: EventLoop, status: GatewayStatus, keys: any IdentitySource,
         journal: SharedJournal
     ) {
-        (self.address, self.status) = (address, status)
+        self.address = address
+        self.status = status
         keychain = KeychainMonitor(on: loop, status: status, keys: keys)
-        expiringPins = SlowReading(on: loop) { _ in
+        expiringPins = SharedFetch(on: loop) { _ in
             let configuration = status.current.configuration
             let hosts = try? journal.use { store throws(Problem) in
                 try HostSurvey.pinned(under: configuration, in: store)
@@ -53,16 +59,16 @@ package final class AdminListener {
         connections += 1
         defer { connections -= 1 }
         channel.deadline = channel.loop.now + Self.requestTimeout
-        var (response, method): (LocalResponse, RequestHead.Method?)
+        var response: LocalResponse
+        var method: RequestHead.Method?
         do {
             guard let request = try await channel.requestHead(limits: Self.limits) else {
                 return channel.close()
             }
-            (response, method) = (await respond(to: request), request.method)
+            method = request.method
+            response = await respond(to: request)
         } catch {
-            (response, method) = (
-                LocalResponse(status: error.status, reason: "Bad Request", body: error.reason + "\n"), nil
-            )
+            response = LocalResponse(status: error.status, reason: "Bad Request", body: error.reason + "\n")
         }
         response.fields += Page.protections
         response.write(to: &channel.output, answering: method)
@@ -78,24 +84,24 @@ package final class AdminListener {
             return refusal
         }
         if path == "/healthz" { return LocalResponse(status: 200, reason: "OK", body: "ok\n") }
-        if path == "/readyz" { return await keychain.snapshot(checking: .someIdentities).readiness.response }
-        let gate = Gate(listening: address, settings: status.current.configuration.monitoring.console)
-        if let refusal = await gate.refusal(of: request, token: { await keychain.consoleToken() }) {
+        if path == "/readyz" { return await keychain.report(checking: .someIdentities).readiness.response }
+        let access = AccessCheck(
+            listening: address, settings: status.current.configuration.monitoring.console)
+        if let refusal = await access.refusal(of: request, token: { await keychain.consoleToken() }) {
             return refusal
         }
 
         switch path {
         case "/metrics":
-            var response = LocalResponse(
-                status: 200, reason: "OK", body: await Metrics(snapshot(), pins: pinExpiries()).text)
+            let metrics = await Metrics(fullReport(), pins: pinExpiries())
+            var response = LocalResponse(status: 200, reason: "OK", body: metrics.text)
             response.contentType = "text/plain; version=0.0.4; charset=utf-8"
             return response
-        case API.root + "status": return LocalResponse(json: await snapshot().json)
+        case API.root + "status": return LocalResponse(json: await fullReport().json)
         case API.root + "expiries":
-            let all = await snapshot().keyExpiries + pinExpiries()
-            return LocalResponse(json: [
-                "total": all.count, "expiries": Array(all.sorted { $0.time < $1.time }.prefix(API.rowLimit)),
-            ])
+            let all = await fullReport().keyExpiries + pinExpiries()
+            let soonest = Array(all.sorted { $0.time < $1.time }.prefix(API.rowLimit))
+            return LocalResponse(json: ["total": all.count, "expiries": soonest])
         case _ where path.hasPrefix(API.root):
             return await api.respond(to: request, under: status.current.configuration)
         default:
@@ -105,7 +111,7 @@ package final class AdminListener {
         }
     }
 
-    private func snapshot() async -> StatusReport { await keychain.snapshot(checking: .allIdentities) }
+    private func fullReport() async -> StatusReport { await keychain.report(checking: .allIdentities) }
 
     private func pinExpiries() async -> [Expiry] { await expiringPins.read().latest ?? [] }
 }

@@ -8,7 +8,7 @@ struct Expiry: Sendable, JSONRepresentable {
     enum Thing: Hashable, Sendable {
         case identity(String)
         case authority
-        /// A nil pattern is `defaults`.
+        /// A set of pins with an `expires` date. A nil pattern stands for `defaults`.
         case pins(HostPattern?)
         case pinnedCertificate(HostPattern?, Pin)
     }
@@ -19,14 +19,17 @@ struct Expiry: Sendable, JSONRepresentable {
     private(set) var place: SourceLine?
 
     var json: JSON {
-        let (type, name, pin): (String, String, Pin?) =
-            switch thing {
-            case .identity(let name): ("identity", name, nil)
-            case .authority: ("ca", "ca.pem", nil)
-            case .pins(let pattern): ("pins", pattern.label, nil)
-            case .pinnedCertificate(let pattern, let pin): ("pinned-certificate", pattern.label, pin)
-            }
-        return ["type": type, "name": name, "time": time, "subject": subject, "pin": pin, "rule": place]
+        switch thing {
+        case .identity(let name): json(type: "identity", name: name)
+        case .authority: json(type: "ca", name: "ca.pem")
+        case .pins(let pattern): json(type: "pins", name: pattern.label)
+        case .pinnedCertificate(let pattern, let pin):
+            json(type: "pinned-certificate", name: pattern.label, pin: pin)
+        }
+    }
+
+    private func json(type: String, name: String, pin: Pin? = nil) -> JSON {
+        ["type": type, "name": name, "time": time, "subject": subject, "pin": pin, "rule": place]
     }
 }
 
@@ -35,8 +38,9 @@ extension Expiry {
         self.init(thing: thing, time: certificate.notAfter, subject: certificate.subject, place: place)
     }
 
-    /// A pinned certificate is known from the file that names it, or from a host that serves it. Of several
-    /// with one key, the last to expire counts.
+    /// When each set of pins and each pinned certificate expires, soonest first. A pinned certificate is
+    /// known from the file that names it, or from a host that serves it. If several certificates have the
+    /// pinned key, the last to expire counts.
     static func ofPins(in configuration: Configuration, seenAt hosts: [HostSurvey]) -> [Expiry] {
         var all: [Expiry] = []
         for stated in configuration.statedPins {
@@ -56,8 +60,10 @@ extension Expiry {
                     at: host.rule.place(of: .pins))
             }
         }
-        var met: Set<Thing> = []
-        return all.sorted { $0.time > $1.time }.filter { met.insert($0.thing).inserted }.reversed()
+        let latestFirst = all.sorted { $0.time > $1.time }
+        var listed: Set<Thing> = []
+        let latestOfEach = latestFirst.filter { listed.insert($0.thing).inserted }
+        return latestOfEach.reversed()
     }
 }
 

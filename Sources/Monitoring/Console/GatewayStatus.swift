@@ -22,7 +22,9 @@ package final class GatewayStatus: Sendable {
         _ configuration: Configuration, reloads: ReloadHistory, journal: JournalWriter, traffic: Traffic,
         deliveries: Deliveries
     ) {
-        (self.journal, self.traffic, self.deliveries) = (journal, traffic, deliveries)
+        self.journal = journal
+        self.traffic = traffic
+        self.deliveries = deliveries
         facts = Guarded(Facts(configuration: configuration, reloads: reloads))
     }
 

@@ -5,7 +5,7 @@ import Policy
 import Support
 import Trust
 
-/// One host's pins, held against the chains that it has lately served.
+/// One host's pins, compared with the chains that the host has recently served.
 struct HostSurvey: Sendable, JSONRepresentable {
     enum Pinning: String {
         case pinned, unpinned
@@ -14,40 +14,52 @@ struct HostSurvey: Sendable, JSONRepresentable {
     }
 
     /// Whether report-only pins could be enforced without an outage.
-    enum Outlook: String {
+    enum Enforceability: String {
         case ready
         case wouldBlock = "would-block"
         case noBackup = "no-backup"
         case notSeen = "not-seen"
     }
 
-    static let lately = Duration.days(30)
+    /// How far back a chain counts as recent.
+    static let window = Duration.days(30)
 
-    /// An endpoint that was seen, or a pattern under which none was.
+    /// The endpoint that was seen, or a rule's pattern if no endpoint under it was seen.
     let name: String
     let rule: Rule
     private var seen: SeenEndpoint?
-    /// The latest first. Read only where there are pins.
+    /// The recent chains, latest first. Empty if the rule has no pins, since nothing then reads them.
     private var chains: [Sighting] = []
 
     var pinning: Pinning {
         guard let pins = rule.pins else { return .unpinned }
-        return pins.hasExpired(at: .now) ? .expired : pins.enforce ? .pinned : .reportOnly
+        if pins.hasExpired(at: .now) { return .expired }
+        return pins.enforce ? .pinned : .reportOnly
     }
 
     private var passedPaths: [[Certificate]] { chains.filter { $0.refusal == nil }.map(\.path) }
 
-    /// On the latest path that passed.
+    /// The pinned certificates on the latest path that passed validation.
     var pinnedCertificates: [Certificate] {
         let pins = rule.pins?.all ?? []
         return passedPaths.first?.filter { pins.contains($0.pin) } ?? []
     }
 
-    private var outlook: Outlook? {
+    /// Nil unless the pins are report-only.
+    private var enforceability: Enforceability? {
         guard pinning == .reportOnly, let pins = rule.pins else { return nil }
-        guard let today = passedPaths.first?.map(\.pin) else { return .notSeen }
+        guard let inUse = passedPaths.first?.map(\.pin) else { return .notSeen }
         guard passedPaths.allSatisfy({ pins.matches(on: $0) != nil }) else { return .wouldBlock }
-        return pins.positions.allSatisfy { !pins[$0].allSatisfy(today.contains) } ? .ready : .noBackup
+        let eachListHasBackup = pins.positions.allSatisfy { position in
+            pins[position].contains { !inUse.contains($0) }
+        }
+        return eachListHasBackup ? .ready : .noBackup
+    }
+
+    /// Nil if there are no pins, or no chain was seen.
+    private var latestChainMatches: Bool? {
+        guard let pins = rule.pins, let latest = chains.first else { return nil }
+        return pins.matches(on: latest.path) != nil
     }
 
     private var pinStates: [JSON] {
@@ -68,18 +80,18 @@ struct HostSurvey: Sendable, JSONRepresentable {
     var json: JSON {
         [
             "name": name, "host": seen?.endpoint.host, "pinning": pinning.rawValue,
-            "outlook": outlook?.rawValue,
+            "outlook": enforceability?.rawValue,
             "action": rule.action.rawValue, "rule": rule.place(of: .pins) ?? rule.place,
             "identities": rule.identityNames,
             "expires": rule.pins?.expires, "pins": pinStates, "last_seen": seen?.lastSeen,
             "refusal": seen?.refusal,
-            "matches": rule.pins.flatMap { pins in chains.first.map { pins.matches(on: $0.path) != nil } },
+            "matches": latestChainMatches,
         ]
     }
 }
 
 extension HostSurvey {
-    /// The endpoints lately seen, and then the allowed or pinned patterns that those do not stand for.
+    /// The endpoints that were recently seen, then each allowed or pinned pattern that none of them covers.
     static func all(under configuration: Configuration, in store: any JournalStore) throws(Problem)
         -> [HostSurvey]
     {
@@ -92,8 +104,9 @@ extension HostSurvey {
                 if case .exact(let host) = pattern.hosts { names.contains(host) } else {
                     pinned.contains(pattern)
                 }
-            return isCovered || (rule.action == .deny && rule.pins == nil)
-                ? nil : HostSurvey(name: pattern.description, rule: rule)
+            let isPlainDenial = rule.action == .deny && rule.pins == nil
+            if isCovered || isPlainDenial { return nil }
+            return HostSurvey(name: pattern.description, rule: rule)
         }
         return seen + others.prefix(API.rowLimit + 1)
     }
@@ -109,7 +122,7 @@ extension HostSurvey {
     )
         throws(Problem) -> [HostSurvey]
     {
-        let since = Timestamp.now - lately
+        let since = Timestamp.now - window
         var surveys: [HostSurvey] = []
         for seen in try store.seenEndpoints(since: since, limit: 100 * API.rowLimit)
         where surveys.count <= API.rowLimit {

@@ -41,12 +41,12 @@ final class IdentitySurvey: Sendable {
         }
     }
 
-    /// Brings every finding up to date. It blocks.
+    /// Brings every finding up to date, blocking while the agent answers.
     func refreshAll(to version: KeychainFacts.Version) {
         refresh(state.withLock { $0.sortedNames }, to: version)
     }
 
-    /// Brings the next `sampleSize` findings up to date. It blocks.
+    /// Brings the next `sampleSize` findings up to date, blocking while the agent answers.
     func refreshSample(to version: KeychainFacts.Version) {
         let sample = state.withLock { state in
             if state.nextSample >= state.sortedNames.count { state.nextSample = 0 }
@@ -57,7 +57,8 @@ final class IdentitySurvey: Sendable {
         refresh(sample, to: version)
     }
 
-    /// An identity that could not be had is asked for again at the same version, since a token may be back.
+    /// An identity that was unavailable is asked for again even at the same version, since its hardware
+    /// token may have been plugged back in.
     private func refresh(_ names: [String], to version: KeychainFacts.Version) {
         for name in names {
             let known = state.withLock { $0.findings[name] }

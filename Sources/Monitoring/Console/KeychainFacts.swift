@@ -15,16 +15,18 @@ struct KeychainFacts: Sendable {
     private(set) var token: ConsoleToken?
     /// Nil when the agent does not answer.
     private var version: Version?
+    /// Whether the agent gave everything that it was asked for.
     private var isComplete = false
 
     var isAgentUp: Bool { version != nil }
 
-    /// It blocks. Anything that could not be had is asked for again, since a token may have come back.
+    /// Asks the agent, and blocks while it answers. `earlier` is reused if it is complete and up to date.
     init(reading keys: any IdentitySource, for facts: GatewayStatus.Facts, reusing earlier: KeychainFacts?) {
         let current: Version
         do { current = try Version(of: keys, for: facts) } catch {
-            // The token is kept, so that a scrape can still learn that the agent is down.
-            (authority, token) = (.failure(error), earlier?.token)
+            authority = .failure(error)
+            // The earlier token is kept, so that a scrape can still log in and learn that the agent is down.
+            token = earlier?.token
             return
         }
         if let earlier, earlier.version == current, earlier.isComplete {
@@ -34,10 +36,11 @@ struct KeychainFacts: Sendable {
         let tokenName = facts.configuration.monitoring.console.token
         authority = Result { () throws(Problem) in try keys.authority().certificate }
         token = tokenName.flatMap { try? keys.secret(named: $0) }.flatMap(ConsoleToken.init)
-        // So too when the whole keychain is locked.
+        // The earlier token is also kept while the whole keychain is locked, which an unavailable CA shows.
         if token == nil, authority.problem != nil { token = earlier?.token }
         version = current
-        isComplete = authority.problem == nil && (token == nil) == (tokenName == nil)
+        let lacksToken = tokenName != nil && token == nil
+        isComplete = authority.problem == nil && !lacksToken
     }
 }
 

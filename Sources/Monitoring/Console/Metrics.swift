@@ -4,28 +4,43 @@ import Support
 import Telemetry
 import Upstream
 
-/// Prometheus's text format. A label's values are fixed, or come from the configuration; never from traffic.
+/// The metrics, in Prometheus's text format. A label's values are fixed or come from the configuration, so
+/// traffic cannot add series.
 struct Metrics {
-    private typealias Sample = (labels: [String: String], value: Int)
+    private struct Sample {
+        let labels: KeyValuePairs<String, String>
+        let value: Int
+
+        init(_ labels: KeyValuePairs<String, String>, _ value: Int) {
+            self.labels = labels
+            self.value = value
+        }
+
+        /// The labels in braces, or nothing if there are none.
+        var labelText: String {
+            guard !labels.isEmpty else { return "" }
+            // Once no control character is left, JSON's escapes are the same as Prometheus's.
+            let pairs = labels.map { "\($0.key)=\($0.value.printable.json.text)" }
+            return "{\(pairs.joined(separator: ","))}"
+        }
+    }
 
     private(set) var text = ""
 
-    init(_ snapshot: StatusReport, pins: [Expiry]) {
-        addViolations(snapshot.journal)
-        addTraffic(snapshot.traffic)
-        addLatency(snapshot.traffic)
-        addHealth(snapshot)
-        addExpiries(snapshot.keyExpiries + pins)
-        addSinks(snapshot.sinks)
+    init(_ report: StatusReport, pins: [Expiry]) {
+        addViolations(report.journal)
+        addTraffic(report.traffic)
+        addLatency(report.traffic)
+        addHealth(report)
+        addExpiries(report.keyExpiries + pins)
+        addSinks(report.sinks)
     }
 
     private mutating func addViolations(_ counts: JournalCounts) {
         let samples = ViolationKind.allCases.flatMap { kind in
             Violation.Action.allCases.map { action -> Sample in
-                (
-                    ["kind": kind.rawValue, "action": action.rawValue],
-                    counts.violations.first { $0.key.kind == kind && $0.key.action == action }?.value ?? 0
-                )
+                let count = counts.violations.first { $0.key.kind == kind && $0.key.action == action }?.value
+                return Sample(["kind": kind.rawValue, "action": action.rawValue], count ?? 0)
             }
         }
         add("violations_total", "Refusals and reports.", samples)
@@ -38,12 +53,12 @@ struct Metrics {
 
     private mutating func addTraffic(_ traffic: TrafficTotals) {
         func sides(_ caller: TrafficTotals.Count, _ origin: TrafficTotals.Count) -> [Sample] {
-            [(["side": "caller"], traffic[caller]), (["side": "origin"], traffic[origin])]
+            [Sample(["side": "caller"], traffic[caller]), Sample(["side": "origin"], traffic[origin])]
         }
         let classes: [TrafficTotals.Count] = [.answered2xx, .answered3xx, .answered4xx, .answered5xx]
         add(
             "requests_total", "Requests, by the status that the caller got.",
-            zip(2..., classes).map { (["code": "\($0)xx"], traffic[$1]) })
+            zip(2..., classes).map { digit, count in Sample(["code": "\(digit)xx"], traffic[count]) })
         add("relays_total", "Connections relayed as bytes or passed through.", traffic[.relays])
         add("handshakes_total", "Full TLS handshakes.", sides(.callerHandshakes, .originHandshakes))
         add(
@@ -58,50 +73,59 @@ struct Metrics {
 
     private mutating func addLatency(_ traffic: TrafficTotals) {
         let name = "pingate_request_duration_seconds"
-        text += "# HELP \(name) From a request's head to its response's head.\n# TYPE \(name) histogram\n"
+        text += "# HELP \(name) From a request's head to its response's head.\n"
+        text += "# TYPE \(name) histogram\n"
+        let bounds = TrafficTotals.latencyBounds.map { "\(Double($0) / 1000)" } + ["+Inf"]
         var total = 0
-        for (bound, count) in zip(
-            TrafficTotals.latencyBounds.map { "\(Double($0) / 1000)" } + ["+Inf"], traffic.latencies)
-        {
+        for (bound, count) in zip(bounds, traffic.latencies) {
             total += count
             text += "\(name)_bucket{le=\"\(bound)\"} \(total)\n"
         }
-        text += "\(name)_sum \(Double(traffic.latencySumMilliseconds) / 1000)\n\(name)_count \(total)\n"
+        text += "\(name)_sum \(Double(traffic.latencySumMilliseconds) / 1000)\n"
+        text += "\(name)_count \(total)\n"
     }
 
-    private mutating func addHealth(_ snapshot: StatusReport) {
-        let reloads = snapshot.facts.reloads
-        add("ready", "1 while /readyz answers 200.", snapshot.readiness.isReady ? 1 : 0)
-        add("agent_up", "1 while the key agent answers.", snapshot.keychain == nil ? 0 : 1)
+    private mutating func addHealth(_ report: StatusReport) {
+        let reloads = report.facts.reloads
+        add("ready", "1 while /readyz answers 200.", report.readiness.isReady ? 1 : 0)
+        add("agent_up", "1 while the key agent answers.", report.keychain == nil ? 0 : 1)
         add(
             "identity_usable", "1 while an identity that the rules name is at hand and within its dates.",
-            snapshot.identities.map {
-                (["identity": $0.name], StatusReport.isUsable($0.certificate) ? 1 : 0)
+            report.identities.map {
+                Sample(["identity": $0.name], StatusReport.isUsable($0.certificate) ? 1 : 0)
             })
-        add("start_time_seconds", "When the proxy process started.", snapshot.started.seconds)
+        add("start_time_seconds", "When the proxy process started.", report.started.seconds)
         add(
             "reloads_total", "Attempts to reload the configuration.",
-            [(["result": "success"], reloads.successes), (["result": "failure"], reloads.failures)])
+            [
+                Sample(["result": "success"], reloads.successes),
+                Sample(["result": "failure"], reloads.failures),
+            ])
         add(
             "config_last_reload_successful", "0 while the files on disk are not the rules being served.",
             reloads.notInForce == nil ? 1 : 0)
         let reasons = reloads.notInForce?.obstacles.map(\.reason) ?? []
         add(
             "config_not_in_force", "1 for each reason why the files on disk are not the rules being served.",
-            ReloadObstacle.Reason.allCases.map { (["reason": $0.rawValue], reasons.contains($0) ? 1 : 0) })
+            ReloadObstacle.Reason.allCases.map {
+                Sample(["reason": $0.rawValue], reasons.contains($0) ? 1 : 0)
+            })
         add("config_generation", "How many configurations have been served.", reloads.generation)
     }
 
     private mutating func addExpiries(_ expiries: [Expiry]) {
-        var (identities, authority, sets, certificates) = ([Sample](), [Sample](), [Sample](), [Sample]())
+        var identities: [Sample] = []
+        var authority: [Sample] = []
+        var sets: [Sample] = []
+        var certificates: [Sample] = []
         for expiry in expiries {
             let time = expiry.time.seconds
             switch expiry.thing {
-            case .identity(let name): identities.append((["identity": name], time))
-            case .authority: authority.append(([String: String](), time))
-            case .pins(let pattern): sets.append((["pattern": pattern.label], time))
+            case .identity(let name): identities.append(Sample(["identity": name], time))
+            case .authority: authority.append(Sample([:], time))
+            case .pins(let pattern): sets.append(Sample(["pattern": pattern.label], time))
             case .pinnedCertificate(let pattern, let pin):
-                certificates.append((["pattern": pattern.label, "pin": pin.description], time))
+                certificates.append(Sample(["pin": pin.description, "pattern": pattern.label], time))
             }
         }
         add("identity_expiry_timestamp_seconds", "When a client identity's certificate expires.", identities)
@@ -112,9 +136,9 @@ struct Metrics {
             "When the last known certificate for a pin expires.", certificates)
     }
 
-    private mutating func addSinks(_ sinks: [(sink: String, counts: Deliveries.Counts)]) {
+    private mutating func addSinks(_ sinks: [(sink: SinkName, counts: Deliveries.Counts)]) {
         func each(_ value: (Deliveries.Counts) -> Int) -> [Sample] {
-            sinks.map { (["sink": $0.sink], value($0.counts)) }
+            sinks.map { Sample(["sink": $0.sink.description], value($0.counts)) }
         }
         add("sink_up", "0 while the last attempt to deliver has failed.", each { $0.problem == nil ? 1 : 0 })
         add("sink_backlog", "Records that a sink has yet to take.", each(\.backlog))
@@ -124,18 +148,14 @@ struct Metrics {
     }
 
     private mutating func add(_ name: String, _ help: String, _ value: Int) {
-        add(name, help, [([:], value)])
+        add(name, help, [Sample([:], value)])
     }
 
     private mutating func add(_ name: String, _ help: String, _ samples: [Sample]) {
         guard !samples.isEmpty else { return }
-        text +=
-            "# HELP pingate_\(name) \(help)\n# TYPE pingate_\(name) \(name.hasSuffix("_total") ? "counter" : "gauge")\n"
-        for (labels, value) in samples {
-            // In a fixed order, with `kind` before `action`. Once no control character is left, JSON's escapes are the format's.
-            let pairs = labels.sorted { $0.key > $1.key }.map { "\($0.key)=\($0.value.printable.json.text)" }
-                .joined(separator: ",")
-            text += "pingate_\(name)\(pairs.isEmpty ? "" : "{\(pairs)}") \(value)\n"
-        }
+        let type = name.hasSuffix("_total") ? "counter" : "gauge"
+        text += "# HELP pingate_\(name) \(help)\n"
+        text += "# TYPE pingate_\(name) \(type)\n"
+        for sample in samples { text += "pingate_\(name)\(sample.labelText) \(sample.value)\n" }
     }
 }

@@ -2,7 +2,7 @@ import HTTP
 
 /// The console's files, which the build embeds from the Page folder.
 enum Page {
-    /// On every answer. Trusted Types make the browser refuse any text as markup.
+    /// The header fields of every response. Trusted Types make the browser refuse to parse text as markup.
     static let protections: [(name: String, value: String)] = [
         (
             "Content-Security-Policy",

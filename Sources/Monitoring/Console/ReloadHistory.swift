@@ -29,9 +29,10 @@ package struct ReloadHistory: Codable, Sendable {
 package struct FilesNotInForce: Codable, Sendable {
     fileprivate let sinceMilliseconds: Int64
     let obstacles: [ReloadObstacle]
-    /// Whether the access that the files take away is gone all the same.
+    /// Whether the access that the files take away has been taken away, although the rest is not in force.
     let restrictionsApply: Bool
 
+    /// The members that describe this state in the log and in the API.
     package var fields: [(name: String, value: JSON)] {
         let reasons = obstacles.map {
             ["reason": $0.reason.rawValue, "error": $0.error, "hint": $0.hint] as JSON
@@ -61,7 +62,7 @@ package struct ReloadObstacle: Codable, Sendable {
     }
 
     let reason: Reason
-    /// With its place.
+    /// The problem's message, with its file and line.
     package let error: String
     package let place: String?
     package let hint: String?

@@ -9,7 +9,7 @@ import Upstream
 /// The gateway's state at one moment.
 struct StatusReport {
     enum Readiness {
-        /// With whatever is amiss short of an outage.
+        /// `notes` names the faults that fall short of an outage.
         case ready(notes: [String])
         case notReady(String)
     }
@@ -17,7 +17,7 @@ struct StatusReport {
     let facts: GatewayStatus.Facts
     let journal: JournalCounts
     let traffic: TrafficTotals
-    let sinks: [(sink: String, counts: Deliveries.Counts)]
+    let sinks: [(sink: SinkName, counts: Deliveries.Counts)]
     let started: Timestamp
     /// Nil when the agent does not answer.
     let keychain: KeychainFacts?
@@ -29,17 +29,21 @@ struct StatusReport {
         of status: GatewayStatus, keychain: KeychainFacts?, identities: [IdentitySurvey.Finding],
         isAgentAnswering: Bool
     ) {
-        (facts, journal, traffic) = (status.current, status.journal.counts, status.traffic.totals)
-        (sinks, started) = (status.deliveries.all, status.started)
-        self.keychain = isAgentAnswering && keychain?.isAgentUp == true ? keychain : nil
-        self.identities = self.keychain == nil ? [] : identities
+        facts = status.current
+        journal = status.journal.counts
+        traffic = status.traffic.totals
+        sinks = status.deliveries.all
+        started = status.started
+        let isAgentUp = isAgentAnswering && keychain?.isAgentUp == true
+        self.keychain = isAgentUp ? keychain : nil
+        self.identities = isAgentUp ? identities : []
         agentProblem =
             isAgentAnswering ? keychain?.authority.problem : Problem("the key agent does not answer")
     }
 
     private var authority: Certificate? { try? keychain?.authority.get() }
 
-    /// It is public, so it names no identity and no file.
+    /// The answer to `/readyz`. That route needs no token, so the answer names no identity and no file.
     var readiness: Readiness {
         if facts.isDraining { return .notReady("draining") }
         if let agentProblem { return .notReady("keychain: \(agentProblem.message.printable)") }
@@ -47,20 +51,26 @@ struct StatusReport {
             return .notReady("keychain: the CA expired on \(authority.notAfter.day)")
         }
         let unusable = identities.count { !Self.isUsable($0.certificate) }
-        return .ready(
-            notes: (facts.reloads.notInForce != nil ? ["on the last good configuration"] : [])
-                + (unusable > 0 ? ["with \(unusable) of its identities missing, locked or expired"] : []))
+        var notes: [String] = []
+        if facts.reloads.notInForce != nil { notes.append("on the last good configuration") }
+        if unusable > 0 { notes.append("with \(unusable) of its identities missing, locked or expired") }
+        return .ready(notes: notes)
     }
 
     static func isUsable(_ identity: Result<Certificate, Problem>) -> Bool {
-        (try? identity.get()).map { $0.notBefore <= .now && .now <= $0.notAfter } ?? false
+        guard case .success(let certificate) = identity else { return false }
+        let now = Timestamp.now
+        return certificate.notBefore <= now && now <= certificate.notAfter
     }
 
     var keyExpiries: [Expiry] {
-        let identities = identities.compactMap { found in
-            (try? found.certificate.get()).map { Expiry(.identity(found.name), of: $0) }
+        var expiries: [Expiry] = []
+        for found in identities {
+            guard case .success(let certificate) = found.certificate else { continue }
+            expiries.append(Expiry(.identity(found.name), of: certificate))
         }
-        return identities + (authority.map { [Expiry(.authority, of: $0)] } ?? [])
+        if let authority { expiries.append(Expiry(.authority, of: authority)) }
+        return expiries
     }
 
     /// What someone on call should see first.

@@ -7,16 +7,28 @@ import Trust
 
 /// One record, with its chain laid out for drawing.
 struct ViolationDetail: JSONRepresentable {
+    /// A certificate's part in the chain, as the API names it.
+    private enum Role: String {
+        case leaf, intermediate, root
+        /// Served, but not on the path.
+        case unused
+    }
+
+    private static let longestPath = 16
+
     private let record: ViolationRecord
     private let served: [Certificate]
-    /// From the leaf to the root, with an anchor that was not served, and then any served in vain.
+    /// The path from the leaf to the root, completed from the rule's anchors and intermediates, followed
+    /// by any served certificates that are not on that path.
     private let links: [Certificate]
+    /// How many of `links` are on the path.
     private let pathLength: Int
     private var rule: Rule?
 
     init(_ record: ViolationRecord, under configuration: Configuration) {
         let violation = record.violation
-        (self.record, served) = (record, violation.chain ?? [])
+        self.record = record
+        served = violation.chain ?? []
         var known = served
         if let host = violation.host, let port = violation.port, !served.isEmpty {
             let rule = configuration.rules.rule(for: Endpoint(host: host, port: port))
@@ -24,50 +36,58 @@ struct ViolationDetail: JSONRepresentable {
             self.rule = rule
         }
         var path = Array(served.prefix(1))
-        while let top = path.last, !top.isSelfIssued, path.count < 16,
+        while let top = path.last, !top.isSelfIssued, path.count < Self.longestPath,
             let issuer = known.first(where: { top.namesAsIssuer($0) && !path.contains($0) })
         {
             path.append(issuer)
         }
-        (links, pathLength) = ((path + served).distinct, path.count)
+        links = (path + served).distinct
+        pathLength = path.count
     }
 
     var json: JSON { record.json.adding(["links": links.indices.map(link), "snippet": snippet]) }
 
     private func link(at index: Int) -> JSON {
-        let (certificate, expected) = (links[index], record.violation.expectedPins ?? [])
-        let role =
-            index >= pathLength
-            ? "unused" : index == 0 ? "leaf" : certificate.isSelfIssued ? "root" : "intermediate"
+        let certificate = links[index]
         return [
-            "role": role, "subject": certificate.subject, "issuer": certificate.issuer,
+            "role": role(at: index).rawValue, "subject": certificate.subject, "issuer": certificate.issuer,
             "names": certificate.alternativeNames, "not_before": certificate.notBefore,
             "not_after": certificate.notAfter,
             "key": certificate.publicKey?.algorithm.description, "pin": certificate.pin,
-            "pinned": expected.contains(certificate.pin), "served": served.contains(certificate),
+            "pinned": isPinned(certificate), "served": served.contains(certificate),
             "fails": fails(at: index),
         ]
     }
 
+    private func role(at index: Int) -> Role {
+        if index >= pathLength { return .unused }
+        if index == 0 { return .leaf }
+        return links[index].isSelfIssued ? .root : .intermediate
+    }
+
+    private func isPinned(_ certificate: Certificate) -> Bool {
+        record.violation.expectedPins?.contains(certificate.pin) ?? false
+    }
+
+    /// Whether the page should mark this certificate as the cause of the violation.
     private func fails(at index: Int) -> Bool {
         guard record.violation.kind == .pinMismatch else {
             return record.failingCertificate.map { served[$0] } == links[index]
         }
-        // A list is missed by every link that could have met it.
-        let reach: [PinPosition] = index == 0 ? [.leaf, .any] : [.ca, .any]
-        let isBlamed = unmetLists.isEmpty || unmetLists.contains(where: reach.contains)
-        return index < pathLength && isBlamed
-            && record.violation.expectedPins?.contains(links[index].pin) != true
+        guard index < pathLength, !isPinned(links[index]) else { return false }
+        // When a list of pins is not met, every certificate that could have met it is marked.
+        let applicableLists: [PinPosition] = index == 0 ? [.leaf, .any] : [.ca, .any]
+        return unmetLists.isEmpty || unmetLists.contains(where: applicableLists.contains)
     }
 
-    /// Under the rules now in force, so none once the pins have been mended.
+    /// The lists of pins that the path does not meet under today's rules. Empty once the pins are corrected.
     private var unmetLists: [PinPosition] {
         guard let pins = rule?.pins else { return [] }
         return pins.positions.filter { !Array(links.prefix(pathLength)).meets(pins[$0], as: $0) }
     }
 
-    /// The rule's pins, with a key of this chain added to each list that it misses. A chain that did not
-    /// validate gets none, since pins never make up for that.
+    /// The rule's pins as YAML, with a key of this chain added to each list that the chain misses. Nil for
+    /// any violation but a pin mismatch, since a pin cannot make an invalid chain pass.
     private var snippet: String? {
         guard record.violation.kind == .pinMismatch, let rule, let pins = rule.pins, !unmetLists.isEmpty
         else { return nil }
@@ -75,19 +95,21 @@ struct ViolationDetail: JSONRepresentable {
         for list in pins.positions {
             lines += ["  \(list.rawValue):"] + pins[list].map { "    - \"\($0)\"" }
             guard unmetLists.contains(list) else { continue }
-            let added = links[list == .leaf ? 0 : min(1, pathLength - 1)]
+            let issuerIndex = min(1, pathLength - 1)
+            let added = links[list == .leaf ? 0 : issuerIndex]
             lines += ["    # New: \(added.subject.printable)", "    - \"\(added.pin)\""]
         }
         if let day = pins.expires { lines.append("  expires: \(day)") }
         if !pins.enforce { lines.append("  enforce: false") }
         let head = rule.pattern(of: .pins).map { ["hosts:", "  \($0.json.text):"] } ?? ["defaults:"]
-        return (head + lines.map { String(repeating: "  ", count: head.count) + $0 }).joined(separator: "\n")
-            + "\n"
+        let indent = String(repeating: "  ", count: head.count)
+        let indented = lines.map { indent + $0 }
+        return (head + indented).joined(separator: "\n") + "\n"
     }
 }
 
 extension [Certificate] {
-    /// Whether this path has one of the pins where that list looks for it.
+    /// Whether this path has one of `pins` in a position that `list` covers.
     func meets(_ pins: [Pin], as list: PinPosition) -> Bool {
         var alone = PinSet()
         alone[list] = pins

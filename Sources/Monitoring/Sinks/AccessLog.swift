@@ -9,8 +9,8 @@ import Synchronization
 import Telemetry
 import Upstream
 
-/// A line for each request or relay. Lines wait in memory for a thread of their own, and past a bound
-/// they are dropped and counted, so that no request waits for a disk.
+/// Writes a line for each request or relay. Lines wait in memory for a background thread, so that no
+/// request waits for a disk. When the queue is full, new lines are dropped and counted.
 package final class AccessLog: Sendable {
     private struct State {
         var records: [AccessRecord] = []
@@ -18,21 +18,21 @@ package final class AccessLog: Sendable {
         var dropped = 0
     }
 
-    private static let name = "access_log"
+    private static let linesPerMessage = 1000
     private static let pathLimit = 1024
 
     private let path: FilePath
     private let state = Guarded(State())
     private let capacity = Atomic(Limits().queueBytes)
-    /// Held while lines are on their way, so that `flush` returns only when earlier ones are out.
-    private let outlet: Guarded<LogPipeClient>
+    /// Locked while lines are being sent, so that `flush` returns only once earlier lines are written too.
+    private let pipe: Guarded<LogPipeClient>
     private let deliveries: Deliveries
 
-    package init(to path: FilePath, outlets: LogPipeClients, deliveries: Deliveries) throws(Problem) {
+    package init(to path: FilePath, logPipes: LogPipeClients, deliveries: Deliveries) throws(Problem) {
         self.path = path
-        outlet = Guarded(outlets.accessLog)
+        pipe = Guarded(logPipes.accessLog)
         self.deliveries = deliveries
-        deliveries.update(Self.name) { _ in }
+        deliveries.register(.accessLog)
         try startBackgroundThread(named: "access-log") { [self] in
             while true {
                 usleep(100_000)
@@ -70,22 +70,23 @@ package final class AccessLog: Sendable {
     }
 
     private func flush() {
-        outlet.withLock { outlet in
+        pipe.withLock { pipe in
             let taken = state.withLock { state in
                 defer { state = State() }
                 return state
             }
             guard !taken.records.isEmpty else { return }
-            var (written, failure) = (0, Problem?.none)
+            var written = 0
+            var failure: Problem?
             while written < taken.records.count, failure == nil {
-                let page = taken.records[written...].prefix(1000)
+                let page = taken.records[written...].prefix(Self.linesPerMessage)
                 do throws(Problem) {
-                    try outlet.send([page.map(\.json).lines], to: path)
+                    try pipe.send([page.map(\.json).lines], to: path)
                     written += page.count
                 } catch { failure = error }
             }
-            deliveries.note(Self.name, failure: failure)
-            deliveries.update(Self.name) {
+            deliveries.noteAttempt(of: .accessLog, failure: failure)
+            deliveries.update(.accessLog) {
                 $0.delivered += written
                 $0.dropped += taken.dropped + taken.records.count - written
             }

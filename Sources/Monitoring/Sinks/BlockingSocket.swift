@@ -3,7 +3,8 @@ import Glibc
 import Support
 
 extension [UInt8] {
-    /// Connects a blocking socket to the `sockaddr` that these bytes hold. No call on it waits for long.
+    /// Connects a blocking socket to the `sockaddr` that these bytes hold, runs `body`, and closes the
+    /// socket. Each call on the socket times out after five seconds.
     func withConnection(_ type: __socket_type, _ body: (Descriptor) throws(SystemError) -> Void)
         throws(SystemError)
     {
@@ -22,6 +23,7 @@ extension [UInt8] {
             guard status == 0 else { throw .last }
             try body(Descriptor(number))
         } catch {
+            // A blocking socket reports its timeout with one of these two codes.
             throw [EAGAIN, EINPROGRESS].contains(error.code) ? SystemError(ETIMEDOUT) : error
         }
     }
@@ -31,7 +33,8 @@ extension Descriptor {
     /// Ends the output of a TCP socket, and returns once the peer has acknowledged all of it.
     func finishSending() throws(SystemError) {
         shutdown(number, Int32(SHUT_WR))
-        // A server that closes without reading sends a reset. One that has read it all may stay connected.
+        // A server that closes without reading sends a reset, which this waits for. The wait is short,
+        // because a server that has read everything may stay connected.
         try watchForError(during: .seconds(1))
         let deadline = ContinuousClock.now + .seconds(4)
         while try unacknowledgedBytes() > 0 {
@@ -41,10 +44,10 @@ extension Descriptor {
         }
     }
 
-    /// Throws the socket's error, if it has one in that time. Returns early once both ends have closed.
+    /// Throws the socket's error, if one arrives within `span`. Returns early once both ends have closed.
     func watchForError(during span: Duration) throws(SystemError) {
-        var news = pollfd(fd: number, events: 0, revents: 0)
-        poll(&news, 1, Int32(clamping: span.wholeMilliseconds))
+        var entry = pollfd(fd: number, events: 0, revents: 0)
+        poll(&entry, 1, Int32(clamping: span.wholeMilliseconds))
         var code: Int32 = 0
         var size = socklen_t(MemoryLayout<Int32>.size)
         guard getsockopt(number, SOL_SOCKET, SO_ERROR, &code, &size) == 0 else { throw .last }

@@ -1,10 +1,9 @@
-import EventLoop
 import Glibc
 import Support
 
-/// The confined proxy's way to a file or a local socket. It hands bytes to the supervisor, which alone
-/// knows the path, so the proxy can add to a log but never read or shorten it. A message is its length
-/// in four bytes and then its content; the answer is one byte, an `errno` or 0.
+/// How the confined proxy writes to a file or a local socket. It sends the bytes to the supervisor's
+/// `LogPipeServer`, which opens the path, so the proxy can add to a log but never read or shorten it.
+/// A message is its length in four big-endian bytes, then its content. The answer is one byte: an `errno`, or 0.
 package final class LogPipeClient: Sendable {
     package enum Kind: CaseIterable, Sendable { case file, syslog, accessLog }
 
@@ -20,7 +19,8 @@ package final class LogPipeClient: Sendable {
             try link.withLock { link throws(SystemError) in
                 for message in messages {
                     guard message.count <= Self.messageLimit else { throw SystemError(EMSGSIZE) }
-                    try link.write(withUnsafeBytes(of: UInt32(message.count).bigEndian, Array.init) + message)
+                    let length = withUnsafeBytes(of: UInt32(message.count).bigEndian) { [UInt8]($0) }
+                    try link.write(length + message)
                     let code = try link.read(upTo: 1).first.map(Int32.init) ?? EPIPE
                     guard code == 0 else { throw SystemError(code) }
                 }
@@ -33,6 +33,7 @@ package final class LogPipeClient: Sendable {
     }
 }
 
+/// One pipe for each kind of log, so that a log that stalls holds up no other.
 package struct LogPipeClients: Sendable {
     let file: LogPipeClient
     let syslog: LogPipeClient
@@ -43,14 +44,8 @@ package struct LogPipeClients: Sendable {
         guard links.count == LogPipeClient.Kind.allCases.count else {
             throw Problem("the supervisor sent no way to the logs")
         }
-        (file, syslog, accessLog) = (
-            LogPipeClient(Descriptor(links[0])), LogPipeClient(Descriptor(links[1])),
-            LogPipeClient(Descriptor(links[2]))
-        )
+        file = LogPipeClient(Descriptor(links[0]))
+        syslog = LogPipeClient(Descriptor(links[1]))
+        accessLog = LogPipeClient(Descriptor(links[2]))
     }
-}
-
-/// Runs a delivery that blocks, off the loop.
-func blockingDelivery(_ work: @escaping @Sendable () throws(Problem) -> Void) async throws(DeliveryFailure) {
-    do { try await WorkerPool.waiting.run(work) } catch { throw DeliveryFailure(problem: error) }
 }

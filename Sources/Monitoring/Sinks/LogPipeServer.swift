@@ -2,7 +2,8 @@ import Glibc
 import Policy
 import Support
 
-/// The supervisor's end of the outlets. It looks at nothing in a message but its length.
+/// The supervisor's end of the log pipes. It writes each message from a `LogPipeClient` to the configured
+/// path, and parses nothing but the message's length.
 package final class LogPipeServer: Sendable {
     private let settings: Guarded<MonitoringSettings>
 
@@ -12,16 +13,17 @@ package final class LogPipeServer: Sendable {
 
     /// Takes over a link, and serves it from a thread until the proxy hangs up.
     package func serve(_ kind: LogPipeClient.Kind, on link: Descriptor) throws(Problem) {
-        try startBackgroundThread(named: "outlet") { [self] in
+        try startBackgroundThread(named: "log-pipe") { [self] in
             defer { close(link.number) }
             while let message = Self.message(from: link) {
                 var code: Int32 = 0
-                do throws(SystemError) { try put(message, in: kind) } catch { code = error.code }
+                do throws(SystemError) { try write(message, to: kind) } catch { code = error.code }
                 try? link.write([UInt8(clamping: code)])
             }
         }
     }
 
+    /// Nil once the proxy has hung up, or has sent a message that is too long.
     private static func message(from link: Descriptor) -> [UInt8]? {
         guard let head = try? link.read(upTo: 4), head.count == 4 else { return nil }
         let length = head.reduce(0) { $0 << 8 | Int($1) }
@@ -31,13 +33,19 @@ package final class LogPipeServer: Sendable {
         return message.count == length ? message : nil
     }
 
-    private func put(_ message: [UInt8], in kind: LogPipeClient.Kind) throws(SystemError) {
+    /// Throws `ENOENT` if a reload has taken that log out of the configuration.
+    private func write(_ message: [UInt8], to kind: LogPipeClient.Kind) throws(SystemError) {
         let current = settings.withLock { $0 }
-        switch (kind, current.file, current.accessLog, current.syslog) {
-        case (.file, let path?, _, _): try path.append(message, durably: true)
-        case (.accessLog, _, let path?, _): try path.append(message, durably: false)
-        case (.syslog, _, _, .socket(let path)?): try path.send(datagram: message)
-        default: throw SystemError(ENOENT)
+        switch kind {
+        case .file:
+            guard let path = current.file else { throw SystemError(ENOENT) }
+            try path.append(message, durably: true)
+        case .accessLog:
+            guard let path = current.accessLog else { throw SystemError(ENOENT) }
+            try path.append(message, durably: false)
+        case .syslog:
+            guard case .socket(let path)? = current.syslog else { throw SystemError(ENOENT) }
+            try path.send(datagram: message)
         }
     }
 }
@@ -45,7 +53,7 @@ package final class LogPipeServer: Sendable {
 extension FilePath {
     /// Opens the file anew each time, which is all that log rotation needs.
     fileprivate func append(_ lines: [UInt8], durably: Bool) throws(SystemError) {
-        // Under systemd it is a socket, which cannot be opened by name.
+        // Under systemd, standard output is a socket, which cannot be opened by name.
         if self == "/dev/stdout" { return try Descriptor.standardOutput.write(lines) }
         let file = open(text, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0o640)
         guard file >= 0 else { throw .last }
@@ -53,9 +61,10 @@ extension FilePath {
         let size = lseek(file, 0, SEEK_END)
         do throws(SystemError) {
             try Descriptor(file).write(lines)
-            guard !durably || fdatasync(file) == 0 || errno == EINVAL else { throw .last }
+            // EINVAL means that the file is a pipe or a terminal, which cannot be synced.
+            if durably, fdatasync(file) != 0, errno != EINVAL { throw .last }
         } catch {
-            // Half a line would spoil the next one too.
+            // A partial line is removed, because it would run into the next line and spoil that too.
             if lseek(file, 0, SEEK_END) > size { ftruncate(file, size) }
             throw error
         }

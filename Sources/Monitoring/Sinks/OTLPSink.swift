@@ -3,15 +3,20 @@ import Policy
 import Support
 import Telemetry
 
-/// OpenTelemetry logs over HTTP, in the JSON encoding.
+/// Posts records to a collector as OpenTelemetry logs, in OTLP's JSON encoding.
 final class OTLPSink: Sink {
+    // The severity numbers of OpenTelemetry's log data model.
+    private static let warnSeverity = 13
+    private static let errorSeverity = 17
+
     let batchLimit = 100
     private let receiver: MonitoringSettings.Receiver
     private let poster: Poster
     private var lastWarning: String?
 
     init(receiver: MonitoringSettings.Receiver, poster: Poster) {
-        (self.receiver, self.poster) = (receiver, poster)
+        self.receiver = receiver
+        self.poster = poster
     }
 
     func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt {
@@ -38,12 +43,12 @@ final class OTLPSink: Sink {
     private func logWarning(_ message: String) {
         guard !message.isEmpty, message != lastWarning else { return }
         lastWarning = message
-        ServerLog.write(.sinkWarning, level: .warning, ["sink": "otlp", "warning": message.quoted])
+        ServerLog.write(.sinkWarning, level: .warning, ["sink": SinkName.otlp, "warning": message.quoted])
     }
 
     private static func logRecord(_ record: ViolationRecord) -> JSON {
         let isBlocked = record.violation.action == .blocked
-        let own = record.json.removing("time").members.map { ("pingate." + $0.name, $0.value) }
+        let own = record.json(omitting: [.time]).members.map { ("pingate." + $0.name, $0.value) }
         let common: JSON = [
             "event.name": "pingate.violation", "log.record.uid": record.id,
             "server.address": record.violation.host,
@@ -52,7 +57,7 @@ final class OTLPSink: Sink {
         return [
             "timeUnixNano": "\(record.time.milliseconds)000000",
             "observedTimeUnixNano": "\(Timestamp.now.milliseconds)000000",
-            "severityNumber": isBlocked ? 17 : 13,
+            "severityNumber": isBlocked ? errorSeverity : warnSeverity,
             "severityText": isBlocked ? "ERROR" : "WARN", "body": anyValue(record.headline.json),
             "attributes": attributes(common.adding(.object(own))),
         ]
@@ -62,6 +67,7 @@ final class OTLPSink: Sink {
         object.members.compactMap { name, value in anyValue(value).map { ["key": name, "value": $0] } }
     }
 
+    /// The value as OTLP's `AnyValue`. Nil for null, which OTLP leaves out.
     private static func anyValue(_ value: JSON) -> JSON? {
         switch value {
         case .null: nil

@@ -3,11 +3,12 @@ import Journal
 import PKI
 import Policy
 import Support
+import Telemetry
 import Upstream
 
-/// Reports to the URIs in pin files, as a browser (RFC 7469) or TrustKit would make them.
+/// Posts failure reports to the URIs in pin files, as a browser (RFC 7469) or TrustKit would.
 final class PinReports: Sink {
-    /// Both platforms send one failure only now and then.
+    /// What makes two reports the same. As on both platforms, a repeat within `quietTime` is not sent.
     private struct Repeat: Hashable {
         let url: WebAddress
         let endpoint: Endpoint
@@ -18,6 +19,7 @@ final class PinReports: Sink {
 
     private static let quietTime = Duration.days(1)
     private static let memoryLimit = 10_000
+    /// The faults other than a pin mismatch that TrustKit's format covers.
     private static let chainFaults: Set<ViolationKind> = [
         .untrustedRoot, .expired, .notYetValid, .hostnameMismatch, .invalidChain, .weakCrypto, .revoked,
     ]
@@ -27,12 +29,16 @@ final class PinReports: Sink {
     private let poster: Poster
     private var sent: [Repeat: Timestamp] = [:]
 
-    init(to server: Endpoint, poster: Poster) { (self.server, self.poster) = (server, poster) }
+    init(to server: Endpoint, poster: Poster) {
+        self.server = server
+        self.poster = poster
+    }
 
     func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt {
         var receipt = Receipt(delivered: 0)
         for record in records {
-            let (violation, configuration) = (record.violation, poster.upstream.configuration)
+            let violation = record.violation
+            let configuration = poster.upstream.configuration
             guard let host = violation.host, let port = violation.port, let chain = violation.chain else {
                 continue
             }
@@ -41,15 +47,14 @@ final class PinReports: Sink {
                 let key = Repeat(
                     url: address.url, endpoint: endpoint, kind: violation.kind, action: violation.action,
                     chainDigest: chain.flatMap(\.der).sha256)
-                guard sent[key].map({ $0 + Self.quietTime < record.time }) ?? true,
-                    let report = Self.report(
-                        on: record, to: address, under: configuration.rules.rule(for: endpoint))
-                else { continue }
+                if let lastSent = sent[key], record.time <= lastSent + Self.quietTime { continue }
+                let rule = configuration.rules.rule(for: endpoint)
+                guard let report = Self.report(on: record, to: address, under: rule) else { continue }
                 do throws(DeliveryFailure) {
                     try await poster.post(report, to: .init(url: address.url))
                 } catch {
                     guard error.retry == .never else { throw error }
-                    // The record's other report addresses must still hear of it.
+                    // The record's other report addresses must still get their reports.
                     receipt.rejections.append(
                         Receipt.Rejection(count: 1, reason: "\(error.problem), for the record \(record.id)"))
                     continue
@@ -66,21 +71,23 @@ final class PinReports: Sink {
     private static func report(on record: ViolationRecord, to address: ReportAddress, under rule: Rule)
         -> JSON?
     {
-        let (violation, served) = (record.violation, record.violation.chain ?? [])
+        let violation = record.violation
+        let served = violation.chain ?? []
         let isMismatch = violation.kind == .pinMismatch
         guard isMismatch || (address.format == .trustKit && chainFaults.contains(violation.kind)) else {
             return nil
         }
         let validated =
             isMismatch ? rule.certificates(behind: violation.seenPins ?? [], served: served) : served
-        let (noted, includesSubdomains): (HostName?, Bool) =
+        // The name that the pins were stated for, if they cover its subdomains.
+        let parent: HostName? =
             switch address.pattern.hosts {
-            case .tree(let name), .children(let name): (name, true)
-            case .exact, .range: (violation.host, false)
+            case .tree(let name), .children(let name): name
+            case .exact, .range: nil
             }
         let common: JSON = [
             "date-time": record.time, "hostname": violation.host, "port": violation.port.map(Int.init),
-            "noted-hostname": noted, "include-subdomains": includesSubdomains,
+            "noted-hostname": parent ?? violation.host, "include-subdomains": parent != nil,
             "validated-certificate-chain": validated.map(\.pem),
             "known-pins": (violation.expectedPins ?? rule.pins?.all ?? []).map {
                 "pin-sha256=\"\($0.digest.base64)\""
@@ -94,12 +101,15 @@ final class PinReports: Sink {
                 "served-certificate-chain": served.map(\.pem),
             ])
         case .trustKit:
+            let noMatchingPin = 1
+            let invalidChain = 2
             return common.adding([
                 "app-bundle-id": "pingate", "app-version": "", "app-platform": "LINUX",
                 "app-platform-version": "",
                 "app-vendor-id": machineName, "trustkit-version": "",
                 "enforce-pinning": rule.pins?.enforce ?? true,
-                "known-pins-expiration-date": rule.pins?.expires, "validation-result": isMismatch ? 1 : 2,
+                "known-pins-expiration-date": rule.pins?.expires,
+                "validation-result": isMismatch ? noMatchingPin : invalidChain,
             ])
         }
     }

@@ -8,7 +8,8 @@ import Upstream
 
 /// Posts JSON under the gateway's own rules: the same trust, pins and address guard as a caller's request.
 struct Poster {
-    /// The statuses that blame the body. Any other may be mended on the receiver's side.
+    /// The statuses that reject the body itself, so that a retry cannot help. After any other failure, the
+    /// receiver may recover.
     private static let finalStatuses = [400, 413, 422]
 
     let upstream: Upstream

@@ -1,7 +1,9 @@
+import EventLoop
 import Journal
 import Support
 
-/// Somewhere that records are sent. It belongs to the sinks' loop.
+/// A receiver of records, and the format that it takes. A sink is used only on the sinks' event loop, and
+/// leaves order, retries and counting to its `SinkWorker`.
 protocol Sink: AnyObject {
     /// The most records that one delivery takes.
     var batchLimit: Int { get }
@@ -10,7 +12,7 @@ protocol Sink: AnyObject {
     func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt
 }
 
-/// What became of a delivery. A record that is counted nowhere was none of the sink's business.
+/// What became of a delivery. A record that the sink does not cover is counted as neither delivered nor rejected.
 struct Receipt: Equatable {
     struct Rejection: Equatable {
         let count: Int
@@ -23,7 +25,7 @@ struct Receipt: Equatable {
 
 struct DeliveryFailure: Error {
     enum Retry: Equatable {
-        /// After the courier's usual pause.
+        /// Try again after the worker's usual pause.
         case soon
         /// The receiver has asked to be left alone for this long.
         case after(Duration)
@@ -33,4 +35,9 @@ struct DeliveryFailure: Error {
 
     let problem: Problem
     var retry = Retry.soon
+}
+
+/// Runs a delivery that blocks on a worker thread, so that the other sinks go on.
+func blockingDelivery(_ work: @escaping @Sendable () throws(Problem) -> Void) async throws(DeliveryFailure) {
+    do { try await WorkerPool.waiting.run(work) } catch { throw DeliveryFailure(problem: error) }
 }

@@ -1,6 +1,7 @@
 import Addresses
 import Policy
 import Support
+import Telemetry
 
 /// A sink as the configuration describes it.
 enum SinkTarget {
@@ -8,7 +9,7 @@ enum SinkTarget {
     case syslog(MonitoringSettings.Syslog)
     case otlp(MonitoringSettings.Receiver)
     case webhook(MonitoringSettings.Receiver)
-    /// One for each server that report URIs lead to, so that one that is down holds up no other.
+    /// Pin reports have a sink for each server, so that a server that is down holds up no other.
     case reports(Endpoint)
 
     static func all(in settings: MonitoringSettings) -> [SinkTarget] {
@@ -19,14 +20,13 @@ enum SinkTarget {
         return named.compactMap(\.self) + settings.reportAddresses.map(\.url.endpoint).distinct.map(reports)
     }
 
-    /// Of its bookmark, and in logs and metrics. Mending a sink's address keeps its backlog.
-    var name: String {
+    var name: SinkName {
         switch self {
-        case .file: "file"
-        case .syslog: "syslog"
-        case .otlp: "otlp"
-        case .webhook: "webhook"
-        case .reports(let endpoint): "reports:\(endpoint)"
+        case .file: .file
+        case .syslog: .syslog
+        case .otlp: .otlp
+        case .webhook: .webhook
+        case .reports(let server): .reports(server)
         }
     }
 }

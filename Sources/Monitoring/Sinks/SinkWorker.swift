@@ -3,36 +3,42 @@ import Journal
 import Support
 import Telemetry
 
-/// Carries the journal to one sink, in order. Its bookmark moves only after a delivery, so a crash or a
+/// Delivers the journal to one sink, in order. Its bookmark moves only after a delivery, so a crash or a
 /// restart may repeat a record but never skips one.
 final class SinkWorker {
     private static let pageSize = 200
+    /// The pause after a failure doubles from the shortest of these to the longest.
     private static let pauses = Duration.milliseconds(500)...Duration.seconds(30)
     private static let bookmarkInterval = Duration.milliseconds(100)
 
     var sink: any Sink
-    private let name: String
+    private let name: SinkName
     private let journal: SharedJournal
     private let deliveries: Deliveries
     private let loop: EventLoop
-    private let bell = AsyncCondition()
+    private let wakeUp = AsyncCondition()
+    /// How far the sink has got. Nil until the bookmark has been read.
     private var position: JournalPosition?
+    /// The position that was last written to the bookmark.
     private var storedPosition: JournalPosition?
+    /// Where the journal ended when it was last looked at.
     private var knownEnd: JournalPosition?
-    private var nextBookmark = ContinuousClock.now
+    private var nextBookmarkTime = ContinuousClock.now
     /// The end of the wait that the receiver asked for with `Retry-After`.
     private var earliestAttempt = ContinuousClock.now
     private var isStopped = false
     private(set) var isFailing = false
 
     init(
-        named name: String, to sink: any Sink, from journal: SharedJournal, deliveries: Deliveries,
+        named name: SinkName, to sink: any Sink, from journal: SharedJournal, deliveries: Deliveries,
         on loop: EventLoop
     ) {
-        (self.name, self.sink, self.journal, self.deliveries, self.loop) = (
-            name, sink, journal, deliveries, loop
-        )
-        deliveries.update(name) { _ in }
+        self.name = name
+        self.sink = sink
+        self.journal = journal
+        self.deliveries = deliveries
+        self.loop = loop
+        deliveries.register(name)
         loop.spawn { [self] in await run() }
     }
 
@@ -41,21 +47,21 @@ final class SinkWorker {
     func journalEnds(at end: JournalPosition) {
         knownEnd = end
         publishBacklog()
-        if !isFailing, !isUpToDate { bell.notify() }
+        if !isFailing, !isUpToDate { wakeUp.notify() }
     }
 
     /// Cuts short a pause between attempts, unless the receiver asked for it.
-    func tryNow() { bell.notify() }
+    func tryNow() { wakeUp.notify() }
 
     /// Cuts short any pause, since the new settings may name another receiver.
     func settingsChanged() {
         earliestAttempt = .now
-        bell.notify()
+        wakeUp.notify()
     }
 
     func stop() {
         isStopped = true
-        bell.notify()
+        wakeUp.notify()
     }
 
     private func run() async {
@@ -65,38 +71,53 @@ final class SinkWorker {
             do throws(Problem) { try await deliverPage() } catch { failure = error }
             await storeBookmark()
             guard !isStopped else { break }
-            deliveries.note(name, failure: failure)
+            deliveries.noteAttempt(of: name, failure: failure)
             isFailing = failure != nil
             if isFailing {
-                // The jitter keeps a fleet's replicas from all trying at the same moment.
-                await wait(atMost: pause * Double.random(in: 0.75...1))
-                while !isStopped, ContinuousClock.now < earliestAttempt {
-                    await wait(atMost: earliestAttempt - .now + .milliseconds(1))
-                }
-            } else if backlog(after: position) == 0 {
-                await bell.wait()
+                await waitBeforeRetry(pause)
+                pause = min(pause * 2, Self.pauses.upperBound)
+            } else {
+                if backlog(after: position) == 0 { await wakeUp.wait() }
+                pause = Self.pauses.lowerBound
             }
-            pause = isFailing ? min(pause * 2, Self.pauses.upperBound) : Self.pauses.lowerBound
         }
         deliveries.forget(name)
     }
 
+    private func waitBeforeRetry(_ pause: Duration) async {
+        // The jitter keeps a fleet's replicas from all trying at the same moment.
+        await wait(atMost: pause * Double.random(in: 0.75...1))
+        while !isStopped, ContinuousClock.now < earliestAttempt {
+            await wait(atMost: earliestAttempt - .now + .milliseconds(1))
+        }
+    }
+
     private func wait(atMost span: Duration) async {
-        let timer = loop.after(span, bell.notify)
-        await bell.wait()
+        let timer = loop.after(span, wakeUp.notify)
+        await wakeUp.wait()
         timer.cancel()
     }
 
-    private func deliverPage() async throws(Problem) {
-        let (name, known) = (name, position)
-        let (start, end, entries) = try await journal.offLoop { store throws(Problem) in
-            let start = if let known { known } else { try store.bookmark(named: name) }
-            return (start, try store.end(), try store.entries(after: start, limit: Self.pageSize))
+    /// Reads the next entries from the journal, and notes where the journal ends.
+    private func readPage() async throws(Problem) -> [JournalEntry] {
+        let page = try await journal.offLoop { [name, position] store throws(Problem) in
+            let start = if let position { position } else { try store.bookmark(named: name.description) }
+            let end = try store.end()
+            return (start: start, end: end, entries: try store.entries(after: start, limit: Self.pageSize))
         }
-        (position, knownEnd) = (start, end)
-        if entries.isEmpty, end.distance(from: start) > 0 { advance(to: end, past: 0) }
-        var (rest, limit) = (entries[...], sink.batchLimit)
-        while !isStopped, case let batch = rest.prefix(limit), let last = batch.last {
+        position = page.start
+        knownEnd = page.end
+        let wasAllPruned = page.entries.isEmpty && page.end.distance(from: page.start) > 0
+        if wasAllPruned { advance(to: page.end, past: 0) }
+        return page.entries
+    }
+
+    private func deliverPage() async throws(Problem) {
+        var rest = ArraySlice(try await readPage())
+        var limit = sink.batchLimit
+        while !isStopped {
+            let batch = rest.prefix(limit)
+            guard let last = batch.last else { return }
             do throws(DeliveryFailure) {
                 let receipt = try await sink.deliver(batch.map(\.record))
                 deliveries.update(name) { $0.delivered += receipt.delivered }
@@ -106,7 +127,7 @@ final class SinkWorker {
             } catch {
                 if case .after(let wait) = error.retry { earliestAttempt = .now + wait }
                 guard error.retry == .never else { throw error.problem }
-                // One record that the receiver cannot take must not take its neighbours with it.
+                // A rejected batch is sent again one record at a time, so that only the bad record is dropped.
                 guard batch.count == 1 else {
                     limit = 1
                     continue
@@ -116,11 +137,11 @@ final class SinkWorker {
             advance(to: last.position, past: batch.count)
             rest = rest.dropFirst(batch.count)
             // A page can take a slow receiver minutes, and a restart repeats all that follows the bookmark.
-            if ContinuousClock.now >= nextBookmark { await storeBookmark() }
+            if ContinuousClock.now >= nextBookmarkTime { await storeBookmark() }
         }
     }
 
-    /// Any further distance is records that went before they could be sent.
+    /// Moves to `next` after handling `count` records. Any other records up to there were pruned unsent.
     private func advance(to next: JournalPosition, past count: Int) {
         let missing = next.distance(from: position ?? next) - count
         if missing > 0 { deliveries.drop(missing, from: name, because: "the journal no longer has them") }
@@ -128,14 +149,14 @@ final class SinkWorker {
         publishBacklog()
     }
 
-    /// A failure is only a risk of repeats after a restart, and the journal reports a bad disk itself.
+    /// Errors are ignored: the worst result is repeats after a restart, and the journal reports a bad disk.
     private func storeBookmark() async {
         guard let position, position != storedPosition else { return }
         try? await journal.offLoop { [name] store throws(Problem) in
-            try store.moveBookmark(named: name, to: position)
+            try store.moveBookmark(named: name.description, to: position)
         }
         storedPosition = position
-        nextBookmark = .now + Self.bookmarkInterval
+        nextBookmarkTime = .now + Self.bookmarkInterval
     }
 
     private func backlog(after place: JournalPosition?) -> Int {

@@ -3,17 +3,19 @@ import Glibc
 import Journal
 import Policy
 import Support
+import Telemetry
 
-/// A message for each record: its JSON, without the chain, for which syslog has no room.
+/// Sends each record to syslog as a message of JSON. The chain is left out, since syslog has no room for it.
 final class SyslogSink: Sink {
-    /// Under what rsyslog takes by default, with room for the header.
+    /// The most bytes of JSON that fit, with the header, in rsyslog's default message size.
     private static let textLimit = 7600
 
     private let address: MonitoringSettings.Syslog
     private let local: LogPipeClient
 
     init(to address: MonitoringSettings.Syslog, local: LogPipeClient) {
-        (self.address, self.local) = (address, local)
+        self.address = address
+        self.local = local
     }
 
     /// The local socket takes or refuses each message by itself, so a batch that failed would repeat some.
@@ -32,30 +34,35 @@ final class SyslogSink: Sink {
         return Receipt(delivered: records.count)
     }
 
-    /// RFC 5424.
+    /// The record in the format of RFC 5424.
     static func message(_ record: ViolationRecord) -> [UInt8] {
-        Array(
-            "<\(priority(record))>1 \(record.time.precise) \(machineName) pingate - violation - \(text(record))"
-                .utf8)
+        let header = "<\(priority(record))>1 \(record.time.precise) \(machineName) pingate - violation -"
+        return Array("\(header) \(text(record))".utf8)
     }
 
-    /// Neither journald nor rsyslog expects RFC 5424 on the local socket.
+    /// The record in the older format, because neither journald nor rsyslog expects RFC 5424 on the local socket.
     private static func localMessage(_ record: ViolationRecord) -> [UInt8] {
         Array("<\(priority(record))>pingate: \(text(record))".utf8)
     }
 
     private static func priority(_ record: ViolationRecord) -> Int {
-        let (daemon, warning, notice) = (3, 4, 5)
-        return daemon * 8 + (record.violation.action == .blocked ? warning : notice)
+        let daemonFacility = 3
+        let warning = 4
+        let notice = 5
+        let severity = record.violation.action == .blocked ? warning : notice
+        return daemonFacility * 8 + severity
     }
 
-    /// Whole fields go, so that what arrives is still JSON.
+    /// A record that is too long loses whole fields, so that what arrives is still JSON.
     private static func text(_ record: ViolationRecord) -> String {
-        var json = record.json.removing("chain")
-        for name in ["expected_pins", "seen_pins", "fix", "detail"] where json.text.utf8.count > textLimit {
-            json = json.removing(name)
+        let expendable: [ViolationRecord.Field] = [.expectedPins, .seenPins, .fix, .detail]
+        var omitted: Set<ViolationRecord.Field> = [.chain]
+        var text = record.json(omitting: omitted).text
+        for field in expendable where text.utf8.count > textLimit {
+            omitted.insert(field)
+            text = record.json(omitting: omitted).text
         }
-        return json.text
+        return text
     }
 
     /// Syslog has no receipts. The nearest things are TCP's acknowledgement of the last byte, and the
@@ -66,6 +73,7 @@ final class SyslogSink: Sink {
         do {
             try server.rawBytes.withConnection(type) { socket throws(SystemError) in
                 if type == SOCK_STREAM {
+                    // Over TCP, each message follows its length (RFC 6587's octet counting).
                     try socket.write(messages.flatMap { Array("\($0.count) ".utf8) + $0 })
                     try socket.finishSending()
                 } else {
@@ -78,11 +86,3 @@ final class SyslogSink: Sink {
         }
     }
 }
-
-/// This machine's name, in the characters that RFC 5424 allows.
-let machineName: String = {
-    var bytes = [UInt8](repeating: 0, count: 256)
-    gethostname(&bytes, bytes.count - 1)
-    let name = bytes.prefix { $0 > 0x20 && $0 < 0x7F }
-    return name.isEmpty ? "-" : String(decoding: name, as: UTF8.self)
-}()

@@ -1,15 +1,17 @@
 import Journal
 import Policy
 import Support
+import Telemetry
 
-/// A request for each record. `text` is what Slack and its likes show.
+/// Posts each record as JSON, with an added `text` field that Slack and similar services show.
 final class WebhookSink: Sink {
     let batchLimit = 1
     private let receiver: MonitoringSettings.Receiver
     private let poster: Poster
 
     init(receiver: MonitoringSettings.Receiver, poster: Poster) {
-        (self.receiver, self.poster) = (receiver, poster)
+        self.receiver = receiver
+        self.poster = poster
     }
 
     func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt {
@@ -17,11 +19,12 @@ final class WebhookSink: Sink {
         return Receipt(delivered: records.count)
     }
 
-    /// In a code span, and without the characters that end one or begin a link, so that a certificate's
-    /// subject can neither mention anyone nor format anything.
+    /// The text is in a code span, with look-alikes in place of the characters that end a span or begin a
+    /// link. So a certificate's subject can neither mention anyone nor format anything.
     static func body(_ record: ViolationRecord) -> JSON {
-        let stand: [Unicode.Scalar: Unicode.Scalar] = ["<": "‹", ">": "›", "&": "＆", "`": "'"]
-        let text = String.UnicodeScalarView(record.headline.printable.unicodeScalars.map { stand[$0] ?? $0 })
-        return record.json.adding(["gateway": machineName, "text": "pingate: `\(String(text))`"])
+        let lookAlikes: [Unicode.Scalar: Unicode.Scalar] = ["<": "‹", ">": "›", "&": "＆", "`": "'"]
+        let scalars = record.headline.printable.unicodeScalars.map { lookAlikes[$0] ?? $0 }
+        let text = String(String.UnicodeScalarView(scalars))
+        return record.json.adding(["gateway": machineName, "text": "pingate: `\(text)`"])
     }
 }

@@ -1,3 +1,8 @@
+// Confinement limits what each of the gateway's processes can do, and reports what is really in force.
+// `confine` applies a `ConfinementProfile` with `Landlock` (files) and a `SeccompFilter` (system calls),
+// and returns a `ConfinementState`. For `pingate doctor`, `SandboxSurvey` and `HostIntegrity` look for
+// risks to the keys, each of which is a `HostFinding`.
+
 import CConfinement
 import CLinux
 import Glibc
@@ -9,16 +14,19 @@ import Support
 package func confine(_ profile: ConfinementProfile, reportingIn state: FilePath? = nil) -> ConfinementState {
     var result = ConfinementState(ofThisProcessAs: profile.role)
     let report = state.flatMap { ConfinementState.openReport(of: profile.role, in: $0) }
-    let isAlone = ProcessStatus(of: "self")?.threads.map { $0 == 1 } ?? (shim_never_had_threads() != 0)
+    let isSingleThreaded =
+        ProcessStatus(of: "self")?.threads.map { $0 == 1 } ?? (shim_never_had_threads() != 0)
 
-    func apply(_ safeguard: Safeguard, eachThread: Bool = false, _ step: () throws(Problem) -> Void) {
+    /// Runs one step, and notes a gap if it fails. A per-thread step misses the threads that already run.
+    func apply(_ safeguard: Safeguard, isPerThread: Bool = false, _ step: () throws(Problem) -> Void) {
         do { try step() } catch { result.gaps[safeguard] = error.message }
-        if eachThread, !isAlone {
+        if isPerThread, !isSingleThreaded {
             result.gaps[safeguard] = "it does not bind threads that were already running"
         }
     }
-    apply(.capabilities, eachThread: true) { () throws(Problem) in
-        // Root keeps these for files that another user owns, and to lock memory. None outranks Landlock.
+    apply(.capabilities, isPerThread: true) { () throws(Problem) in
+        // Root keeps two capabilities: to open files that another user owns, and to lock memory. Landlock
+        // applies in spite of both.
         let kept = [CAP_DAC_OVERRIDE, CAP_IPC_LOCK].reduce(UInt32(0)) { $0 | 1 << UInt32($1) }
         try require(shim_keep_capabilities(kept), "capset")
     }
@@ -29,7 +37,7 @@ package func confine(_ profile: ConfinementProfile, reportingIn state: FilePath?
     }
     apply(.noNewPrivileges) { () throws(Problem) in try require(linux_prctl(PR_SET_NO_NEW_PRIVS, 1), "prctl")
     }
-    apply(.landlock, eachThread: true) { () throws(Problem) in try Landlock().restrict(to: profile) }
+    apply(.landlock, isPerThread: true) { () throws(Problem) in try Landlock().restrict(to: profile) }
     apply(.seccomp) { () throws(Problem) in try SeccompFilter(for: profile.role).install() }
 
     let exposed = profile.hidden.filter(\.canBeOpened).map(\.text)
@@ -40,6 +48,7 @@ package func confine(_ profile: ConfinementProfile, reportingIn state: FilePath?
     return result
 }
 
+/// Throws the current `errno` if the system call named `call` returned a negative `status`.
 func require(_ status: Int32, _ call: String) throws(Problem) {
     guard status >= 0 else { throw Problem("\(call) failed: \(SystemError.last)") }
 }

@@ -3,11 +3,11 @@ import Support
 /// What one of the gateway's processes is left able to do.
 package struct ConfinementProfile: Sendable {
     package enum Role: String, CaseIterable, Codable, Sendable {
-        /// TCP and UDP, but no Unix socket that could reach the agent.
+        /// May use TCP and UDP, but can make no Unix socket that could reach the agent.
         case proxy
-        /// Unix sockets only.
+        /// May use Unix sockets only.
         case agent
-        /// As the proxy. It talks to a fleet's database.
+        /// May use TCP and UDP, to reach a fleet's database.
         case fleet
     }
 
@@ -22,9 +22,13 @@ package struct ConfinementProfile: Sendable {
     package init(_ role: Role, readable: [FilePath] = [], writable: [FilePath] = [], hidden: [FilePath] = [])
     {
         self.role = role
-        self.readable =
-            readable + Self.systemFiles + (role == .fleet ? Self.resolverFiles : [])
-            + (role == .proxy ? [] : Self.accountFiles)
+        let roleFiles: [FilePath] =
+            switch role {
+            case .proxy: []
+            case .agent: Self.accountFiles
+            case .fleet: Self.resolverFiles + Self.accountFiles
+            }
+        self.readable = readable + Self.systemFiles + roleFiles
         self.writable = writable + ["/dev/null"]
         self.hidden = hidden
     }

@@ -2,8 +2,9 @@ import FoundationEssentials
 import Glibc
 import Support
 
+/// One of the protections that `confine` applies.
 package enum Safeguard: String, CaseIterable, Codable, CodingKeyRepresentable, Sendable {
-    /// No process of the same user can attach to it or read its memory.
+    /// No process of the same user can attach to this process or read its memory.
     case undumpable
     case noCoreDumps = "no_core_dumps"
     case noNewPrivileges = "no_new_privileges"
@@ -16,14 +17,14 @@ package enum Safeguard: String, CaseIterable, Codable, CodingKeyRepresentable, S
 package struct ConfinementState: Codable, Sendable, JSONRepresentable {
     package let role: ConfinementProfile.Role
     package let processID: Int32
-    /// Why each safeguard that is not wholly in force is not.
+    /// The safeguards that are not wholly in force, each with the reason.
     package internal(set) var gaps: [Safeguard: String] = [:]
     /// Nil where the kernel has no Landlock.
     package let landlockVersion: Int?
-    /// The variables that it was started with, of those that load code or log keys. Nobody can read them
-    /// from outside once it is undumpable.
+    /// The risky variables in the process's environment. The process reports them itself, because nobody
+    /// else can read the environment of an undumpable process.
     let riskyVariables: [RiskyVariable]
-    /// Tells the process from a later one with the same id.
+    /// When the process started, which tells it from a later process with the same id.
     private let birth: String?
     private let format: Int
 
@@ -61,7 +62,7 @@ package struct ConfinementState: Codable, Sendable, JSONRepresentable {
                 + [("landlock_abi", landlockVersion.json), ("gaps", .object(reasons))])
     }
 
-    /// Opened before confinement, since the folder is out of reach afterwards.
+    /// Opens the file for the report. Call this before confinement, which puts the folder out of reach.
     static func openReport(of role: ConfinementProfile.Role, in state: FilePath) -> Descriptor? {
         let file = reportFile(of: role, in: state)
         try? file.folder.createFolder(permissions: 0o700)
@@ -69,7 +70,7 @@ package struct ConfinementState: Codable, Sendable, JSONRepresentable {
         return descriptor >= 0 ? Descriptor(descriptor) : nil
     }
 
-    /// Closed at once, so that the process cannot change its story later.
+    /// Writes the report and closes the file, so that the confined process cannot alter the report later.
     func write(closing report: Descriptor) {
         try? report.write(Array(JSONEncoder().encode(self)))
         close(report.number)

@@ -21,7 +21,7 @@ package struct HostFinding: Hashable, Sendable {
 
     package let check: Check
     package let severity: Severity
-    /// It never quotes a secret.
+    /// What is wrong and how to fix it. The text never quotes a secret.
     package let problem: Problem
 
     init(_ check: Check, _ severity: Severity, _ message: String, at place: SourceLine? = nil, hint: String) {
@@ -40,9 +40,22 @@ enum RiskyVariable: String, CaseIterable, Codable, Sendable {
     static var thatAreSet: [RiskyVariable] { allCases.filter { environmentVariable($0.rawValue) != nil } }
 
     func finding(in process: String) -> HostFinding {
-        let effect = self == .keyLog ? "makes some TLS libraries write out session keys" : "loads other code"
-        return HostFinding(
-            self == .keyLog ? .keyLogging : .injectedLibraries, .unsafe,
-            "\(process) was started with \(rawValue), which \(effect)", hint: "unset \(rawValue)")
+        HostFinding(
+            check, .unsafe, "\(process) was started with \(rawValue), which \(effect)",
+            hint: "unset \(rawValue)")
+    }
+
+    private var check: HostFinding.Check {
+        switch self {
+        case .preload, .audit: .injectedLibraries
+        case .keyLog: .keyLogging
+        }
+    }
+
+    private var effect: String {
+        switch self {
+        case .preload, .audit: "loads other code"
+        case .keyLog: "makes some TLS libraries write out session keys"
+        }
     }
 }

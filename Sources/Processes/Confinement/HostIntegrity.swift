@@ -4,14 +4,14 @@ import Support
 /// Looks for signs that this process is watched or tampered with, or that its files are exposed. It finds
 /// mistakes and casual snooping; whoever has root can hide from it.
 ///
-/// Make it before `confine`: it opens then what it needs to keep answering afterwards.
+/// Create an instance before calling `confine`, because the initializer opens files that the sandbox hides.
 package final class HostIntegrity: Sendable {
     private let secrets: [FilePath]
     private let settings: [FilePath]
     private let status: Descriptor
     private let atStart: [HostFinding]
 
-    /// `secrets` are files and folders for their owner's eyes only. `settings` are those that only their
+    /// `secrets` are files and folders that only their owner should read. `settings` are those that only their
     /// owner should change, and that should hold no secret.
     package init(secrets: [FilePath], settings: [FilePath]) {
         self.secrets = secrets
@@ -29,7 +29,7 @@ package final class HostIntegrity: Sendable {
             + settings.compactMap { Self.exposure(of: $0, isSecret: false) }
     }
 
-    /// For `keychain.refuse_unsafe_host`: call it before each unlock.
+    /// Throws if any finding is unsafe. With `keychain.refuse_unsafe_host`, call this before each unlock.
     package func requireSafe() throws(Problem) {
         guard let cause = findings().first(where: { $0.severity == .unsafe })?.problem else { return }
         throw Problem(
@@ -64,7 +64,8 @@ package final class HostIntegrity: Sendable {
     private static func systemPreloads() -> [HostFinding] {
         let file: FilePath = "/etc/ld.so.preload"
         let lines = String(savedText: (try? file.read(limit: 1 << 16)) ?? []).split(separator: "\n")
-        return lines.map { $0.prefix { $0 != "#" }.trimmed }.filter { !$0.isEmpty }.map {
+        let withoutComments = lines.map { line in line.prefix { $0 != "#" }.trimmed }
+        return withoutComments.filter { !$0.isEmpty }.map {
             HostFinding(
                 .injectedLibraries, .unsafe, "every program here loads \($0.quoted)",
                 at: SourceLine(file: file),
@@ -77,15 +78,18 @@ package final class HostIntegrity: Sendable {
         guard stat(path.text, &file) == 0, [S_IFREG, S_IFDIR].contains(file.st_mode & S_IFMT) else {
             return nil
         }
-        // A group that may read a secret, or edit settings, can be deliberate: systemd's credentials show so.
-        let (unsafeBits, doubtfulBits): (mode_t, mode_t) = isSecret ? (0o026, 0o040) : (0o002, 0)
-        guard file.st_mode & (unsafeBits | doubtfulBits) != 0 else { return nil }
-        let who = file.st_mode & unsafeBits & 0o007 != 0 ? "every user" : "its group"
-        let verb = file.st_mode & unsafeBits & 0o022 != 0 ? "change" : "read"
+        // A group's right to read a secret is only a warning, since systemd's credentials have that mode.
+        // A group's right to edit settings is often deliberate, and is not reported.
+        let unsafeBits = file.st_mode & (isSecret ? S_IWGRP | S_IROTH | S_IWOTH : S_IWOTH)
+        let isGroupReadableSecret = isSecret && file.st_mode & S_IRGRP != 0
+        guard unsafeBits != 0 || isGroupReadableSecret else { return nil }
+        let who = unsafeBits & (S_IROTH | S_IWOTH) != 0 ? "every user" : "its group"
+        let verb = unsafeBits & (S_IWGRP | S_IWOTH) != 0 ? "change" : "read"
+        let mode = String(file.st_mode & 0o777, radix: 8)
+        let correction = isSecret ? "go-rwx" : "o-w"
         return HostFinding(
-            .permissions, file.st_mode & unsafeBits != 0 ? .unsafe : .warning,
-            "\(who) can \(verb) \(path) (mode \(String(file.st_mode & 0o777, radix: 8)))",
-            hint: "run `chmod \(isSecret ? "go-rwx" : "o-w") \(path)`")
+            .permissions, unsafeBits != 0 ? .unsafe : .warning, "\(who) can \(verb) \(path) (mode \(mode))",
+            hint: "run `chmod \(correction) \(path)`")
     }
 }
 

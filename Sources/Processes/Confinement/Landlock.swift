@@ -30,6 +30,7 @@ struct Landlock {
 
     /// O_PATH, which Glibc's module leaves out. It is the same on x86-64 and arm64.
     private static let pathOnly: Int32 = 0o10_000_000
+    /// LANDLOCK_SCOPE_SIGNAL, which forbids signals to processes outside the sandbox.
     private static let signalScope: UInt64 = 1 << 1
 
     let version: Int
@@ -44,11 +45,17 @@ struct Landlock {
 
     /// Every right that this kernel knows of is denied unless a rule grants it.
     private var handled: Access {
-        let count = version >= 5 ? 16 : version >= 3 ? 15 : version == 2 ? 14 : 13
-        return Access(rawValue: 1 << count - 1)
+        let rightCount: UInt64 =
+            switch version {
+            case 1: 13
+            case 2: 14
+            case 3, 4: 15
+            default: 16
+            }
+        return Access(rawValue: (1 << rightCount) - 1)
     }
 
-    /// Binds the calling thread and those that it starts.
+    /// Restricts the calling thread, and the threads that it later starts.
     func restrict(to profile: ConfinementProfile) throws(Problem) {
         let ruleset = shim_landlock_create(handled.rawValue, version >= 6 ? Self.signalScope : 0)
         try require(ruleset, "landlock_create_ruleset")

@@ -17,15 +17,18 @@ struct ProcessStatus {
     var hasSeccompFilter: Bool { number("Seccomp") == 2 }
     var hasNoNewPrivileges: Bool { number("NoNewPrivs") == 1 }
 
-    /// The boot, and the tick in it at which the process started. Nil once it has ended.
+    /// The boot's id and the clock tick at which the process started. Nil once the process has ended.
     static func birth(of process: String) -> String? {
         guard let stat = try? FilePath("/proc/\(process)/stat").read(limit: 1 << 12),
             let nameEnd = stat.lastIndex(of: UInt8(ascii: ")"))
         else { return nil }
         let fields = String(decoding: stat[nameEnd...], as: UTF8.self).split(separator: " ")
-        guard fields.count > 20, fields[1] != "Z" else { return nil }
+        // Counted from the parenthesis that ends the process's name, which may itself hold spaces.
+        let stateField = 1
+        let startTimeField = 20
+        guard fields.count > startTimeField, fields[stateField] != "Z" else { return nil }
         let boot = (try? FilePath("/proc/sys/kernel/random/boot_id").read(limit: 64)) ?? []
-        return "\(String(decoding: boot, as: UTF8.self).trimmed) \(fields[20])"
+        return "\(String(decoding: boot, as: UTF8.self).trimmed) \(fields[startTimeField])"
     }
 
     private func number(_ name: String) -> Int? {

@@ -1,7 +1,7 @@
 import CConfinement
 import Support
 
-/// The sandbox as it is: what this kernel offers, and what binds the gateway that is running.
+/// What sandboxing this kernel offers, and what is in force in the gateway that is running.
 package struct SandboxSurvey: Sendable {
     /// Nil where the kernel has no Landlock.
     package let landlockVersion: Int?
@@ -25,7 +25,7 @@ package struct SandboxSurvey: Sendable {
         }
     }
 
-    /// A process's own word is checked against the kernel's, where the kernel tells.
+    /// Checks a process's own report against /proc, for the safeguards that /proc shows.
     private mutating func examine(_ reported: ConfinementState) {
         var process = reported
         let name = "the \(process.role.rawValue) (process \(process.processID))"

@@ -7,19 +7,18 @@ extension SeccompFilter {
     /// io_uring, mount, namespace, module, bpf or keyring call, nor any that a later kernel adds.
     init(for role: ConfinementProfile.Role) {
         self.init()
-        for call in Self.input + Self.waiting + Self.memory + Self.files + Self.own + Self.older {
-            allow(call)
-        }
+        let groups = [Self.inputOutput, Self.waiting, Self.memory, Self.files, Self.ownProcess, Self.older]
+        for call in groups.joined() { allow(call) }
         allowOnlyItsOwnProcess()
         allowSockets(for: role)
-        // Landlock does not govern modes and owners. The agent sets those of its socket.
+        // Landlock does not govern modes and owners. Only the agent may set them, for its socket.
         if role == .agent { for call in Self.permissions { allow(call) } }
     }
 
     private mutating func allowOnlyItsOwnProcess() {
         // clone3 keeps its flags where a filter cannot see them; glibc falls back to clone.
-        let thread: Int32 = 0x10000
-        allow(SYS_clone, where: Argument(index: 0, mask: UInt32(thread), value: thread))
+        let cloneThread: Int32 = 0x10000
+        allow(SYS_clone, where: Argument(index: 0, mask: UInt32(cloneThread), value: cloneThread))
         for call in [SYS_kill, SYS_tgkill] { allow(call, where: Argument(index: 0, value: getpid())) }
         allow(SYS_prlimit64, where: Argument(index: 0, value: 0))
         for call in [SYS_clone, SYS_kill, SYS_tgkill, SYS_prlimit64] { deny(call) }
@@ -32,7 +31,7 @@ extension SeccompFilter {
 
         // These two would type into the terminal that the gateway was started from.
         for request in [TIOCSTI, TIOCLINUX] { deny(SYS_ioctl, where: Argument(index: 1, value: request)) }
-        // A descriptor's owner is sent a signal of the setter's choice when it is ready. These are
+        // Setting a descriptor's owner would let this process send any signal to another. The numbers are
         // F_SETOWN, F_SETSIG and F_SETOWN_EX, then FIOSETOWN and SIOCSPGRP, on both architectures.
         for command: Int32 in [8, 10, 15] { deny(SYS_fcntl, where: Argument(index: 1, value: command)) }
         for request: Int32 in [0x8901, 0x8902] { deny(SYS_ioctl, where: Argument(index: 1, value: request)) }
@@ -66,7 +65,7 @@ extension SeccompFilter {
         for call in [SYS_socket, SYS_socketpair] { deny(call) }
     }
 
-    private static let input: [Int32] = [
+    private static let inputOutput: [Int32] = [
         SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_recvfrom, SYS_sendto, SYS_recvmsg, SYS_sendmsg,
         SYS_recvmmsg, SYS_sendmmsg, SYS_splice, SYS_close, SYS_close_range, SYS_accept, SYS_accept4,
         SYS_connect,
@@ -99,7 +98,7 @@ extension SeccompFilter {
         SYS_renameat, SYS_renameat2, SYS_linkat, SYS_umask,
     ]
 
-    private static let own: [Int32] = [
+    private static let ownProcess: [Int32] = [
         SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_getresuid,
         SYS_getresgid, SYS_getgroups, SYS_getrandom, SYS_getrusage, SYS_getrlimit, SYS_getpriority,
         SYS_getcpu,

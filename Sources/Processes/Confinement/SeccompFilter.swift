@@ -2,21 +2,32 @@ import CConfinement
 import Glibc
 import Support
 
-/// A list of rules about system calls, of which the first that fits decides. A call that none fits fails
-/// as if the kernel lacked it, which libraries know how to fall back from.
+/// A list of rules about system calls, of which the first that matches decides. A call that matches no rule
+/// fails with ENOSYS, as if the kernel lacked it, and libraries know how to fall back from that.
 struct SeccompFilter {
-    /// That the low 32 bits of an argument, masked, have a value. The kernel reads no more of these.
+    /// The condition that an argument's low 32 bits, masked, equal `value`. The kernel ignores the high
+    /// bits of the arguments that these rules test.
     struct Argument {
         let index: UInt32
         var mask = UInt32.max
         let value: Int32
     }
 
+    /// Where the fields of the kernel's `struct seccomp_data` are.
+    private enum Offset {
+        static let call: UInt32 = 0
+        static let architecture: UInt32 = 4
+
+        static func argument(_ index: UInt32) -> UInt32 { 16 + 8 * index }
+    }
+
     private var program: [sock_filter]
 
+    /// Begins by killing a process that calls in another architecture, where the numbers mean other calls.
     init() {
         program = [
-            Self.load(offset: 4), Self.jump(ifEqual: shim_audit_architecture, by: 1, else: 0),
+            Self.load(offset: Offset.architecture),
+            Self.jump(ifEqual: shim_audit_architecture, by: 1, else: 0),
             Self.answer(SECCOMP_RET_KILL_PROCESS),
         ]
     }
@@ -29,7 +40,7 @@ struct SeccompFilter {
         add(call, arguments, SECCOMP_RET_ERRNO | UInt32(EPERM))
     }
 
-    /// Binds every thread of the process.
+    /// Applies the filter to every thread of the process.
     func install() throws(Problem) {
         let whole = program + [Self.answer(SECCOMP_RET_ERRNO | UInt32(ENOSYS))]
         let status = shim_seccomp_all_threads(whole, UInt16(whole.count))
@@ -37,18 +48,18 @@ struct SeccompFilter {
         try require(Int32(status), "seccomp")
     }
 
-    /// Built from its end, so that each test knows how far it is to the next rule.
+    /// Builds the rule backwards, so that each test knows how far to jump to reach the next rule.
     private mutating func add(_ call: Int32, _ arguments: [Argument], _ action: UInt32) {
         var rule = [Self.answer(action)]
         for argument in arguments {
             let masking = sock_filter(code: UInt16(BPF_ALU | BPF_AND | BPF_K), jt: 0, jf: 0, k: argument.mask)
             let test = Self.jump(ifEqual: UInt32(bitPattern: argument.value), by: 0, else: rule.count)
-            rule = [Self.load(offset: 16 + 8 * argument.index), masking, test] + rule
+            rule = [Self.load(offset: Offset.argument(argument.index)), masking, test] + rule
         }
-        program += [Self.load(offset: 0), Self.jump(ifEqual: UInt32(call), by: 0, else: rule.count)] + rule
+        let callTest = Self.jump(ifEqual: UInt32(call), by: 0, else: rule.count)
+        program += [Self.load(offset: Offset.call), callTest] + rule
     }
 
-    /// From `struct seccomp_data`: the call's number, the architecture, an address, then the arguments.
     private static func load(offset: UInt32) -> sock_filter {
         sock_filter(code: UInt16(BPF_LD | BPF_W | BPF_ABS), jt: 0, jf: 0, k: offset)
     }

@@ -1,6 +1,6 @@
 import Support
 
-/// Finds secrets that were pasted into a configuration, comments included, by their look.
+/// Finds text that looks like a secret in a configuration file, comments included.
 enum WrittenSecrets {
     static func findings(in file: FilePath) -> [HostFinding] {
         guard !file.isFolder, let bytes = try? file.read(limit: 64 << 20) else { return [] }
@@ -27,21 +27,26 @@ enum WrittenSecrets {
             if word == "private", next.hasPrefix("key-----") { return ("a private key", .unsafe) }
             if hasPassword(inURL: word) { return ("a URL with a password", .unsafe) }
             if word.hasPrefix("pkcs11:"), word.contains("pin-value=") { return ("a token's PIN", .unsafe) }
-            if word == "bearer" || word == "basic", next.utf8.count >= 16,
-                next.utf8.contains(where: \.isASCIIDigit)
-            {
-                return ("an access token", .warning)
-            }
-            // Where the configuration takes a secret, it takes the name of an item: SERVICE/ACCOUNT.
-            let name = word.prefix { $0 != ":" && $0 != "=" }
-            let value = word.dropFirst(name.count + 1).isEmpty ? next[...] : word.dropFirst(name.count + 1)
-            if name.count < word.count, secretNames.contains(where: name.hasSuffix), !value.isEmpty,
-                !value.contains("/"), !value.hasPrefix("#")
-            {
-                return ("a password or secret", .warning)
-            }
+            if isAuthorization(scheme: word, credential: next) { return ("an access token", .warning) }
+            if assignsSecret(word, followedBy: next) { return ("a password or secret", .warning) }
         }
         return nil
+    }
+
+    private static func isAuthorization(scheme: String, credential: String) -> Bool {
+        guard scheme == "bearer" || scheme == "basic" else { return false }
+        return credential.utf8.count >= 16 && credential.utf8.contains(where: \.isASCIIDigit)
+    }
+
+    /// Whether the words are `NAME: VALUE` or `NAME=VALUE`, with a name that suggests a secret.
+    private static func assignsSecret(_ word: String, followedBy next: String) -> Bool {
+        let name = word.prefix { $0 != ":" && $0 != "=" }
+        guard name.count < word.count, secretNames.contains(where: name.hasSuffix) else { return false }
+        let attached = word.dropFirst(name.count + 1)
+        let value = attached.isEmpty ? next[...] : attached
+        // Where the configuration takes a secret, it takes the name of an item: SERVICE/ACCOUNT.
+        let isItemName = value.contains("/")
+        return !value.isEmpty && !isItemName && !value.hasPrefix("#")
     }
 
     private static func hasPassword(inURL word: String) -> Bool {

@@ -23,7 +23,7 @@ final class Monitoring: Sendable {
 
     init(
         _ configuration: Configuration, reloads: ReloadHistory, journalKey: JournalKey,
-        outlets: LogPipeClients,
+        logPipes: LogPipeClients,
         keys: any IdentitySource, ownListeners: [SocketAddress]
     ) throws(Problem) {
         let (settings, deliveries) = (configuration.monitoring, Deliveries())
@@ -33,13 +33,13 @@ final class Monitoring: Sendable {
         let retention = Retention(age: settings.journal.maximumAge, bytes: settings.journal.maximumBytes)
         journal = try JournalWriter(at: location, key: journalKey, retention: retention)
         accessLog = try settings.accessLog.map { path throws(Problem) in
-            try AccessLog(to: path, outlets: outlets, deliveries: deliveries)
+            try AccessLog(to: path, logPipes: logPipes, deliveries: deliveries)
         }
         traffic = Traffic(accessLog: accessLog?.add)
         status = GatewayStatus(
             configuration, reloads: reloads, journal: journal, traffic: traffic, deliveries: deliveries)
         forwarder = try Forwarder(
-            configuration, journal: location, keys: keys, ownListeners: ownListeners, outlets: outlets,
+            configuration, journal: location, keys: keys, ownListeners: ownListeners, logPipes: logPipes,
             deliveries: deliveries)
         limitQueues(toBytes: configuration.limits.queueBytes)
     }

@@ -33,7 +33,7 @@ struct ServedSources: Codable {
 
 /// What the supervisor tells the proxy.
 enum ProxyOrder: Codable {
-    /// With the listeners attached, the admin's last, then the outlets, and then any connection to the key agent.
+    /// With the listeners attached, the admin's last, then the logPipes, and then any connection to the key agent.
     case start(file: String, ServedSources, ReloadHistory, ResolverFiles, socketCount: Int)
     /// With a new connection to the key agent attached.
     case useAgent
@@ -75,10 +75,11 @@ package final class ProxyProcess {
             for connection in connections { try? keys.attach(Descriptor(connection)) }
         }
         let sockets = attached.prefix(socketCount).map(Socket.init)
-        let outlets = attached.dropFirst(socketCount).prefix(LogPipeClient.Kind.allCases.count)
-        useAgent(attached[outlets.endIndex...])
+        let logPipes = attached.dropFirst(socketCount).prefix(LogPipeClient.Kind.allCases.count)
+        useAgent(attached[logPipes.endIndex...])
         let monitoring = try Monitoring(
-            configuration, reloads: reloads, journalKey: journalKey, outlets: LogPipeClients(Array(outlets)),
+            configuration, reloads: reloads, journalKey: journalKey,
+            logPipes: LogPipeClients(Array(logPipes)),
             keys: keys,
             ownListeners: sockets.compactMap(\.localAddress))
         let process = try ProxyProcess(

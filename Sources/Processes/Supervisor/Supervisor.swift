@@ -23,7 +23,7 @@ package final class Supervisor {
     private let proxy = SupervisedProcess(.proxy)
     private let fleet = SupervisedProcess(.fleet)
     private let agent: AgentSupervisor
-    private let outlets: LogPipeServer
+    private let logPipes: LogPipeServer
     private var predecessor = Predecessor()
     private var successor: Successor?
 
@@ -32,7 +32,7 @@ package final class Supervisor {
         agent = try AgentSupervisor(configuration)
         self.configuration = configuration
         watch = SourceWatch(configuration.sources)
-        outlets = LogPipeServer(configuration.monitoring)
+        logPipes = LogPipeServer(configuration.monitoring)
         var wanted = sigset_t()
         for number in [SIGHUP, SIGINT, SIGTERM, SIGUSR2, SIGCHLD] { sigaddset(&wanted, number) }
         sigprocmask(SIG_BLOCK, &wanted, nil)
@@ -112,7 +112,7 @@ package final class Supervisor {
         for kind in LogPipeClient.Kind.allCases {
             let (ours, theirs) = try Descriptor.socketPair()
             links.append(theirs.number)
-            try outlets.serve(kind, on: ours)
+            try logPipes.serve(kind, on: ours)
         }
         let order = ProxyOrder.start(
             file: configuration.file.text, servedSources, reloader.history, resolverWatch.files,
@@ -204,7 +204,7 @@ package final class Supervisor {
         try agent.apply(new)
         reloader.noteSuccess(from: configuration, to: new, by: trigger)
         configuration = new
-        outlets.apply(configuration.monitoring)
+        logPipes.apply(configuration.monitoring)
         proxy.order(ProxyOrder.reload(servedSources, reloader.history))
         logWarnings()
         for unpinning in unpinned {

@@ -19,52 +19,63 @@ package struct JournalCounts: Hashable, Sendable {
     package internal(set) var lostSightings = 0
 }
 
-/// Where event loops leave things for the writer's thread. Its lock is never held across a system call
+/// The queue between the event loops and the writer's thread. Its lock is never held across a system call
 /// that waits.
 final class JournalInbox: Sendable {
     struct Batch {
         let records: [ViolationRecord]
         let chains: [SeenChain]
+        /// The inbox is closed, and no batch follows this one.
         let isLast: Bool
     }
 
     private struct State {
-        var records = Coalescer<Violation, ViolationRecord>(capacity: JournalInbox.usualCapacity)
-        var chains = Coalescer<Sighting, SeenChain>(capacity: JournalInbox.usualCapacity)
+        var records = Coalescer<Violation, ViolationRecord>(capacity: JournalInbox.defaultCapacity)
+        var chains = Coalescer<Sighting, SeenChain>(capacity: JournalInbox.defaultCapacity)
         var counts = JournalCounts()
         var isClosed = false
-        /// When the writer will wake unprompted; nil while it is awake.
-        var alarm: ContinuousClock.Instant?
+        /// When the writer will wake by itself. Nil while it is awake, or has been told to wake.
+        var wakeTime: ContinuousClock.Instant?
 
         var nextDue: ContinuousClock.Instant? {
             isClosed ? .now : [records.nextDue, chains.nextDue].compactMap { $0 }.min()
         }
     }
 
-    private static let usualCapacity = 16 << 20
+    private static let defaultCapacity = 16 << 20
 
     private let state = Guarded(State())
-    private let bell = DispatchSemaphore(value: 0)
+    private let wakeUp = DispatchSemaphore(value: 0)
 
     var counts: JournalCounts { state.withLock { $0.counts } }
 
-    /// In bytes, for records and again for chains.
+    /// The most bytes of records that may wait. Chains may take as many again.
     var capacity: Int {
         get { state.withLock { $0.records.capacity } }
-        set { state.withLock { ($0.records.capacity, $0.chains.capacity) = (newValue, newValue) } }
+        set {
+            state.withLock { state in
+                state.records.capacity = newValue
+                state.chains.capacity = newValue
+            }
+        }
     }
 
-    func count(_ change: (inout JournalCounts) -> Void) { state.withLock { change(&$0.counts) } }
+    func updateCounts(_ change: (inout JournalCounts) -> Void) { state.withLock { change(&$0.counts) } }
 
+    /// Returns the id of the record that counts this occurrence.
     func add(_ violation: Violation) -> ViolationID {
-        let (key, time) = (violation.repeatKey, Timestamp.now)
+        let time = Timestamp.now
+        let key = violation.repeatKey
+        let label = JournalCounts.Label(kind: violation.kind, action: violation.action)
         let first = ViolationRecord(id: ViolationID(at: time), time: time, violation: violation, count: 1)
         return update { state in
-            state.counts.violations[.init(kind: violation.kind, action: violation.action), default: 0] += 1
-            let record =
-                state.isClosed
-                ? nil
-                : state.records.add(first, for: key, bytes: violation.footprint, at: .now) { $0.count += 1 }
+            state.counts.violations[label, default: 0] += 1
+            var record: ViolationRecord?
+            if !state.isClosed {
+                record = state.records.add(first, for: key, bytes: violation.footprint, at: .now) {
+                    $0.count += 1
+                }
+            }
             if record == nil { state.counts.lostViolations += 1 }
             return record?.id ?? first.id
         }
@@ -74,12 +85,12 @@ final class JournalInbox: Sendable {
         let time = Timestamp.now
         let first = SeenChain(sighting: sighting, firstSeen: time, lastSeen: time)
         update { state in
-            let seen =
-                state.isClosed
-                ? nil
-                : state.chains.add(first, for: sighting, bytes: sighting.footprint, at: .now) {
+            var seen: SeenChain?
+            if !state.isClosed {
+                seen = state.chains.add(first, for: sighting, bytes: sighting.footprint, at: .now) {
                     $0.lastSeen = max($0.lastSeen, time)
                 }
+            }
             if seen == nil { state.counts.lostSightings += 1 }
         }
     }
@@ -88,46 +99,55 @@ final class JournalInbox: Sendable {
 
     /// Waits until something is due, or for `timeout` at most.
     func next(waitingUpTo timeout: Duration) -> Batch {
-        let limit = ContinuousClock.now + timeout
+        let deadline = ContinuousClock.now + timeout
         while true {
-            let alarm = state.withLock { state in
-                state.alarm = min(state.nextDue ?? limit, limit)
-                return state.alarm ?? limit
+            let wakeTime = state.withLock { state in
+                let time = min(state.nextDue ?? deadline, deadline)
+                state.wakeTime = time
+                return time
             }
-            guard alarm > .now else { break }
-            _ = bell.wait(timeout: .now() + .milliseconds(Int((alarm - .now).wholeMilliseconds) + 1))
+            guard wakeTime > .now else { break }
+            _ = wakeUp.wait(timeout: .now() + .milliseconds(Int((wakeTime - .now).wholeMilliseconds) + 1))
         }
         return state.withLock { state in
-            state.alarm = nil
-            let now = ContinuousClock.now + (state.isClosed ? .seconds(1) : .zero)
+            state.wakeTime = nil
+            // The last batch looks a second ahead, to include the entries that are still being held.
+            let cutoff = ContinuousClock.now + (state.isClosed ? .seconds(1) : .zero)
             return Batch(
-                records: state.records.take(dueBy: now), chains: state.chains.take(dueBy: now),
+                records: state.records.take(dueBy: cutoff), chains: state.chains.take(dueBy: cutoff),
                 isLast: state.isClosed)
         }
     }
 
-    /// Makes a change, and wakes the writer if it would now oversleep.
+    /// Makes a change, and wakes the writer if something is now due before the writer's wake time.
     private func update<Value: Sendable>(_ change: (inout State) -> Value) -> Value {
-        let (value, rings) = state.withLock { state in
+        var mustWake = false
+        let value = state.withLock { state in
             let value = change(&state)
-            guard let alarm = state.alarm, let due = state.nextDue, due < alarm else { return (value, false) }
-            state.alarm = nil
-            return (value, true)
+            if let wakeTime = state.wakeTime, let due = state.nextDue, due < wakeTime {
+                state.wakeTime = nil
+                mustWake = true
+            }
+            return value
         }
-        if rings { bell.signal() }
+        if mustWake { wakeUp.signal() }
         return value
     }
 }
 
 extension Violation {
-    /// What repeats have in common.
+    /// The fields that two violations must share for one to count as a repeat of the other.
     fileprivate var repeatKey: Violation {
         var key = Violation(kind: kind, action: action, detail: "")
-        (key.host, key.port, key.caller, key.rule, key.chain) = (host, port, caller, rule, chain)
+        key.host = host
+        key.port = port
+        key.caller = caller
+        key.rule = rule
+        key.chain = chain
         return key
     }
 
-    /// Roughly the memory that it keeps alive.
+    /// Roughly how many bytes of memory the violation keeps alive.
     var footprint: Int {
         let pins = (expectedPins?.count ?? 0) + (seenPins?.count ?? 0)
         return 1024 + detail.utf8.count + (caller?.utf8.count ?? 0) + 72 * pins + (chain?.footprint ?? 0)

@@ -1,14 +1,19 @@
+// The journal keeps every `Violation`, and every certificate chain that an origin served (`Sighting`).
+// Event loops hand these to a `JournalWriter`, which stores them from its own thread in a `JournalStore`.
+// `SQLiteJournal` is that store, and seals each record under a `JournalKey` so that edits show.
+// In a fleet, `FleetJournal` relays the records to and from PostgreSQL.
+
 import Addresses
 import Support
 
 /// The part of a store that the writer needs.
 package protocol JournalIntake: AnyObject {
-    /// Stores all of a batch, durably, or none of it. Storing it again changes nothing, so a batch whose
-    /// fate is unknown can be repeated.
+    /// Stores all of a batch, durably, or none of it. Storing a batch twice changes nothing, so a call
+    /// whose result is unknown can be repeated.
     func append(_ records: [ViolationRecord], chains: [SeenChain]) throws(Problem)
 
-    /// Removes the oldest of whatever is beyond the bounds. It stops after about `limit` records, so that
-    /// new ones need not wait, and returns whether it finished.
+    /// Removes the oldest records and chains until the store is within `retention`. Stops after about
+    /// `limit` records, so that new ones need not wait, and returns whether it finished.
     @discardableResult
     func prune(to retention: Retention, at now: Timestamp, limit: Int) throws(Problem) -> Bool
 }
@@ -22,29 +27,30 @@ package protocol JournalStore: JournalIntake {
         matching filter: ViolationFilter, after position: JournalPosition?, _ visit: (ViolationRecord) -> Void
     ) throws(Problem) -> JournalPosition
 
-    /// By host and port, and for each the latest first.
+    /// The chains that origins served, ordered by host and port, and then with the latest first.
     func seenChains(of host: HostName?, since: Timestamp?) throws(Problem) -> [SeenChain]
 
-    /// The most recently seen first. No certificate is read.
+    /// The endpoints that served a chain, the most recently seen first. This parses no certificate.
     func seenEndpoints(since: Timestamp, limit: Int) throws(Problem) -> [SeenEndpoint]
 
-    /// By host and kind, the most frequent first.
+    /// The matching occurrences, summed by host and kind, the most frequent first.
     func totals(matching filter: ViolationFilter) throws(Problem) -> [ViolationTotal]
 
-    /// `count` spans of `step` each, from `start`.
+    /// The matching occurrences in each of `count` spans, which begin at `start` and last `step` each.
     func timeline(matching filter: ViolationFilter, from start: Timestamp, step: Duration, count: Int)
         throws(Problem) -> [TimelineBucket]
 
-    /// Just after the last record that was ever stored.
+    /// The position just after the last record that was ever stored.
     func end() throws(Problem) -> JournalPosition
 
-    /// In the order of storing.
+    /// The next records after `position`, in the order in which they were stored.
     func entries(after position: JournalPosition, limit: Int) throws(Problem) -> [JournalEntry]
 
-    /// A bookmark is how far one sink has got. This forgets all others; a new one starts at the end.
+    /// A bookmark records how far one sink has read. This deletes the bookmarks that are not in `names`,
+    /// and puts each new one at the end of the journal.
     func keepBookmarks(named names: Set<String>) throws(Problem)
 
-    /// The end, if there is no such bookmark.
+    /// The bookmark's position, or the end of the journal if there is no such bookmark.
     func bookmark(named name: String) throws(Problem) -> JournalPosition
 
     func moveBookmark(named name: String, to position: JournalPosition) throws(Problem)
@@ -67,7 +73,7 @@ package struct JournalEntry: Sendable {
     package let position: JournalPosition
 }
 
-/// A record must meet every condition that is set.
+/// Selects records. A record must meet every condition that is set.
 package struct ViolationFilter: Sendable {
     package var id: ViolationID?
     package var since: Timestamp?
@@ -79,7 +85,7 @@ package struct ViolationFilter: Sendable {
     package var caller: String?
     /// A part of the host's or the caller's name, in lower case.
     package var text: String?
-    /// Only this many, the newest. It does not hold back a follower.
+    /// Selects only this many records, the newest. A read that goes on from a position ignores the limit.
     package var limit: Int?
 
     package init(
@@ -95,10 +101,10 @@ package struct ViolationFilter: Sendable {
 /// How much the journal keeps.
 package struct Retention: Hashable, Sendable {
     package var age = Duration.days(90)
-    /// Of the whole journal. Seen chains may take a quarter of it.
+    /// The size of the whole journal. Seen chains may take a quarter of that.
     package var bytes = 512 << 20
-    /// For one host and port. Those that passed and those refused are counted apart, so that an impostor
-    /// cannot push out what `pins test` relies on.
+    /// How many chains to keep for one host and port. Accepted and refused chains are counted separately,
+    /// so that an impostor cannot push out the chains that `pins test` relies on.
     package var chainsPerEndpoint = 64
 
     package init(age: Duration? = nil, bytes: Int? = nil) {

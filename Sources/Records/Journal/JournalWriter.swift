@@ -20,15 +20,15 @@ package final class JournalWriter: Sendable {
     package init(
         store: sending any JournalIntake, retention: Retention = Retention(), log: ServerLog = .standardError
     ) throws(Problem) {
-        let (inbox, finished) = (inbox, finished)
-        var scribe: JournalWriteLoop? = JournalWriteLoop(
+        let finished = finished
+        var writeLoop: JournalWriteLoop? = JournalWriteLoop(
             inbox: inbox, store: store, retention: retention, log: log)
         finished.enter()
         do {
             try startBackgroundThread(named: "journal") {
-                scribe?.run()
-                // Closes the store before anyone is told that it is closed.
-                scribe = nil
+                writeLoop?.run()
+                // Releasing the loop closes the store, which must happen before `close` returns.
+                writeLoop = nil
                 finished.leave()
             }
         } catch {
@@ -49,7 +49,7 @@ package final class JournalWriter: Sendable {
 
     package func saw(_ sighting: Sighting) { inbox.add(sighting) }
 
-    /// Stores what is left. It gives up on a disk that hangs.
+    /// Stores what is still queued, and closes the store. Gives up after 30 seconds if the disk hangs.
     package func close() {
         inbox.close()
         _ = finished.wait(timeout: .now() + .seconds(30))

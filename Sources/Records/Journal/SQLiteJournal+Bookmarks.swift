@@ -5,7 +5,7 @@ extension SQLiteJournal {
     package func entries(after position: JournalPosition, limit: Int) throws(Problem) -> [JournalEntry] {
         var decoder = ChainDecoder(for: database)
         return try entries(
-            "sequence > \(position.sequence) ORDER BY sequence LIMIT \(limit)", decoder: &decoder)
+            where: "sequence > \(position.sequence) ORDER BY sequence LIMIT \(limit)", decoder: &decoder)
     }
 
     package func keepBookmarks(named names: Set<String>) throws(Problem) {

@@ -4,9 +4,11 @@ import PKI
 import Support
 
 extension SQLiteJournal {
+    /// Stores a new chain, or widens the span of time in which a known chain was seen.
     func merge(_ seen: SeenChain) throws(Problem) {
         let sighting = seen.sighting
-        let bytes = (sighting.chain + sighting.path).stored.count + 512
+        let rowOverhead = 512
+        let bytes = (sighting.chain + sighting.path).stored.count + rowOverhead
         try database.execute(
             """
             INSERT INTO sightings (digest, bytes, \(Self.sightingColumns))
@@ -17,10 +19,12 @@ extension SQLiteJournal {
     }
 
     package func seenChains(of host: HostName?, since: Timestamp?) throws(Problem) -> [SeenChain] {
-        let conditions: [SQL?] = ["TRUE", host.map { "host = \($0)" }, since.map { "last_seen >= \($0)" }]
+        var conditions: [SQL] = ["TRUE"]
+        if let host { conditions.append("host = \(host)") }
+        if let since { conditions.append("last_seen >= \(since)") }
         let search: SQL = """
             SELECT \(Self.sightingColumns) FROM sightings
-            WHERE \(conditions.compactMap { $0 }.joined(by: " AND "))
+            WHERE \(conditions.joined(by: " AND "))
             ORDER BY host, port, last_seen DESC, id DESC
             """
         var decoder = ChainDecoder(for: database)

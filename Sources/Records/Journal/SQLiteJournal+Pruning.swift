@@ -6,20 +6,23 @@ extension SQLiteJournal {
     package func prune(to retention: Retention, at now: Timestamp, limit: Int) throws(Problem) -> Bool {
         let horizon = now - retention.age
         var removed = 0
-        while removed < limit, case let count = try removeOldestViolations(before: horizon), count > 0 {
+        while removed < limit {
+            let count = try removeOldestViolations(before: horizon)
+            if count == 0 { break }
             removed += count
         }
         if removed < limit { try pruneSightings(to: retention, before: horizon) }
-        while removed < limit, try usedBytes() > retention.bytes,
-            case let count = try removeOldestViolations(before: .distantFuture), count > 0
-        {
+        // If the journal is still too large, records go whatever their age.
+        while removed < limit, try usedBytes() > retention.bytes {
+            let count = try removeOldestViolations(before: .distantFuture)
+            if count == 0 { break }
             removed += count
         }
         try database.execute("PRAGMA incremental_vacuum(1000)")
         return removed < limit
     }
 
-    /// When room is short, chains that passed are kept before those refused.
+    /// Prunes by age and by count for each endpoint, and then by size. For size, refused chains go first.
     private func pruneSightings(to retention: Retention, before horizon: Timestamp) throws(Problem) {
         try database.execute(
             """
@@ -40,8 +43,8 @@ extension SQLiteJournal {
             """)
     }
 
-    /// In the order of storing, which keeps the chain of seals whole, and a few at a time, which keeps the
-    /// write-ahead log small. Returns how many went.
+    /// Removes one batch of records, and returns how many. They go in the order of storing, which keeps the
+    /// chain of seals whole. The batch is small, to keep the write-ahead log small.
     private func removeOldestViolations(before horizon: Timestamp) throws(Problem) -> Int {
         try database.transaction { () throws(Problem) in
             let oldest = try database.query(
@@ -50,7 +53,7 @@ extension SQLiteJournal {
                 try (sequence: row.next(Int64.self), time: row.next(Timestamp.self))
             }
             guard let last = oldest.prefix(while: { $0.time < horizon }).last else { return 0 }
-            try releaseRecords(through: last.sequence, dated: last.time)
+            try advanceLedgerBase(through: last.sequence, dated: last.time)
             let removal: SQL = "DELETE FROM violations WHERE sequence <= \(last.sequence) RETURNING chain"
             let chains = try database.query(removal) { row throws(Problem) in try row.next(Int64?.self) }
             for chain in Set(chains.compactMap { $0 }) {
@@ -66,7 +69,8 @@ extension SQLiteJournal {
 
     private func usedBytes() throws(Problem) -> Int {
         let pages = try database.value("PRAGMA page_count", as: Int.self) ?? 0
-        let free = try database.value("PRAGMA freelist_count", as: Int.self) ?? 0
-        return (pages - free) * (try database.value("PRAGMA page_size", as: Int.self) ?? 0)
+        let freePages = try database.value("PRAGMA freelist_count", as: Int.self) ?? 0
+        let pageSize = try database.value("PRAGMA page_size", as: Int.self) ?? 0
+        return (pages - freePages) * pageSize
     }
 }

@@ -4,20 +4,21 @@ import PKI
 import Support
 
 extension SQLiteJournal {
+    private static let pageSize = 200
+
+    /// Seals and stores a record, unless one with its id is stored already.
     func insert(_ record: ViolationRecord, in ledger: inout Ledger) throws(Problem) {
-        let violation = record.violation
-        guard try database.value("SELECT 1 FROM violations WHERE id = \(record.id)", as: Int.self) == nil
-        else { return }
-        let certificates = violation.chain?.stored
-        var chain: Int64?
-        if let certificates { chain = try identifier(ofChain: certificates) }
+        let existing = try database.value("SELECT 1 FROM violations WHERE id = \(record.id)", as: Int.self)
+        guard existing == nil else { return }
+        let certificates = record.violation.chain?.stored
+        var chainID: Int64?
+        if let certificates { chainID = try storeChain(certificates) }
         let values = record.storedValues
         ledger.head = ledger.head.next(holding: values, chainDigest: certificates?.sha256, under: key)
         try database.execute(
             """
             INSERT INTO violations (sequence, seal, chain, \(Self.recordColumns)) VALUES (
-                \(ledger.head.sequence), \(ledger.head.seal), \(chain),
-                \(values.map { "\($0)" as SQL }.joined(by: ",")))
+                \(ledger.head.sequence), \(ledger.head.seal), \(chainID), \(values.commaSeparated))
             """)
     }
 
@@ -25,26 +26,42 @@ extension SQLiteJournal {
     package func readViolations(
         matching filter: ViolationFilter, after position: JournalPosition?, _ visit: (ViolationRecord) -> Void
     ) throws(Problem) -> JournalPosition {
-        // For a follower, NOT INDEXED leaves only the quick way: along the few new rows.
-        let index: SQL = filter.host == nil ? "violations_by_time" : "violations_by_host"
-        let way: SQL = position != nil ? "NOT INDEXED" : filter.id == nil ? "INDEXED BY \(index)" : ""
-        let newer: SQL = position.map { "sequence > \($0.sequence) AND" } ?? ""
-        let search: SQL = """
-            SELECT sequence FROM violations \(way) WHERE \(newer) \(filter.condition)
-            ORDER BY time DESC, sequence DESC LIMIT \(position == nil ? filter.limit ?? -1 : -1)
-            """
-        let (newestFirst, end) = try database.readTransaction { () throws(Problem) in
-            (try database.query(search) { row throws(Problem) in try row.next(Int64.self) }, try self.end())
+        let search = Self.search(for: filter, after: position)
+        var newestFirst: [Int64] = []
+        let end = try database.readTransaction { () throws(Problem) in
+            newestFirst = try database.query(search) { row throws(Problem) in try row.next(Int64.self) }
+            return try self.end()
         }
-        // Fetched a page at a time and visited outside any transaction, so a slow reader holds nothing up.
+        // Records are fetched by the page and visited outside any transaction, so that a slow reader holds
+        // up no writer.
         let matches = Array(newestFirst.reversed())
         var decoder = ChainDecoder(for: database)
-        for start in stride(from: 0, to: matches.count, by: 200) {
-            let page = matches[start...].prefix(200).map { "\($0)" as SQL }.joined(by: ",")
-            let found = try entries("sequence IN (\(page)) ORDER BY time, sequence", decoder: &decoder)
+        for start in stride(from: 0, to: matches.count, by: Self.pageSize) {
+            let page = matches[start...].prefix(Self.pageSize).commaSeparated
+            let found = try entries(where: "sequence IN (\(page)) ORDER BY time, sequence", decoder: &decoder)
             for entry in found { visit(entry.record) }
         }
         return JournalPosition(sequence: max(end.sequence, position?.sequence ?? 0))
+    }
+
+    /// The query for the sequence numbers of the matching records, newest first.
+    private static func search(for filter: ViolationFilter, after position: JournalPosition?) -> SQL {
+        let order: SQL = "ORDER BY time DESC, sequence DESC"
+        if let position {
+            // NOT INDEXED makes SQLite scan the few new rows by sequence number, which is quickest.
+            return """
+                SELECT sequence FROM violations NOT INDEXED
+                WHERE sequence > \(position.sequence) AND \(filter.condition) \(order)
+                """
+        }
+        let index: SQL = filter.host == nil ? "violations_by_time" : "violations_by_host"
+        // A search by id is left to SQLite, which uses the id's own index.
+        let indexClause: SQL = filter.id == nil ? "INDEXED BY \(index)" : ""
+        let noLimit = -1
+        return """
+            SELECT sequence FROM violations \(indexClause)
+            WHERE \(filter.condition) \(order) LIMIT \(filter.limit ?? noLimit)
+            """
     }
 
     package func end() throws(Problem) -> JournalPosition {
@@ -53,25 +70,25 @@ extension SQLiteJournal {
         return JournalPosition(sequence: last ?? 0)
     }
 
-    /// What a seal covers, in this order.
+    /// The columns that a record's seal covers, in the order in which it covers them.
     static let recordColumns: SQL = """
         id, time, count, kind, action, detail, host, port, address, caller, client, identity,
         rule_file, rule_line, expected_pins, seen_pins, fix, failing_certificate
         """
     static let recordColumnCount = 18
 
-    func entries(_ choice: SQL, decoder: inout ChainDecoder) throws(Problem) -> [JournalEntry] {
+    func entries(where clause: SQL, decoder: inout ChainDecoder) throws(Problem) -> [JournalEntry] {
         let page: SQL = """
             SELECT \(Self.recordColumns), (SELECT certificates FROM chains WHERE chains.id = chain), sequence
-            FROM violations WHERE \(choice)
+            FROM violations WHERE \(clause)
             """
         return try database.query(page) { row throws(Problem) in
             try JournalEntry(&row, decoder: &decoder)
         }
     }
 
-    /// A chain is stored once, however many records show it.
-    private func identifier(ofChain stored: [UInt8]) throws(Problem) -> Int64? {
+    /// Returns the id of the chain's row. A chain is stored once, however many records refer to it.
+    private func storeChain(_ stored: [UInt8]) throws(Problem) -> Int64? {
         let digest = stored.sha256
         if let known = try database.value("SELECT id FROM chains WHERE digest = \(digest)", as: Int64.self) {
             return known
@@ -83,14 +100,22 @@ extension SQLiteJournal {
 }
 
 extension ViolationFilter {
+    /// The filter as the condition of a WHERE clause.
     var condition: SQL {
-        let pattern = text.map { "%\($0.map { "%_!".contains($0) ? "!\($0)" : "\($0)" }.joined())%" }
-        let conditions: [SQL?] = [
-            "TRUE", id.map { "id = \($0)" }, since.map { "time >= \($0)" }, until.map { "time < \($0)" },
-            host.map { "host = \($0)" }, port.map { "port = \($0)" }, kind.map { "kind = \($0)" },
-            action.map { "action = \($0)" }, caller.map { "caller = \($0)" },
-            pattern.map { "(host LIKE \($0) ESCAPE '!' OR caller LIKE \($0) ESCAPE '!')" },
-        ]
-        return conditions.compactMap { $0 }.joined(by: " AND ")
+        var conditions: [SQL] = ["TRUE"]
+        if let id { conditions.append("id = \(id)") }
+        if let since { conditions.append("time >= \(since)") }
+        if let until { conditions.append("time < \(until)") }
+        if let host { conditions.append("host = \(host)") }
+        if let port { conditions.append("port = \(port)") }
+        if let kind { conditions.append("kind = \(kind)") }
+        if let action { conditions.append("action = \(action)") }
+        if let caller { conditions.append("caller = \(caller)") }
+        if let text {
+            let escaped = text.map { "%_!".contains($0) ? "!\($0)" : "\($0)" }.joined()
+            let pattern = "%\(escaped)%"
+            conditions.append("(host LIKE \(pattern) ESCAPE '!' OR caller LIKE \(pattern) ESCAPE '!')")
+        }
+        return conditions.joined(by: " AND ")
     }
 }

@@ -8,7 +8,7 @@ package final class SQLiteJournal: JournalStore {
     let database: Database
     let key: JournalKey
 
-    /// Makes the journal if `state` has none.
+    /// Opens the journal, and creates it if `state` has none.
     package init(state: FilePath, key: JournalKey = .blank) throws(Problem) {
         self.key = key
         try state.createFolder(permissions: 0o700)
@@ -16,11 +16,11 @@ package final class SQLiteJournal: JournalStore {
         database = try Database(file: Self.file(in: state), schema: Self.schema, creating: true)
     }
 
-    /// For readers, which make nothing. Nil if no gateway has run there yet.
+    /// Opens the journal without creating one. Nil if no gateway has run there yet.
     package static func existing(in state: FilePath) throws(Problem) -> SQLiteJournal? {
-        // First, because the confined proxy may open the journal but not list `state`.
+        // The file is tried first, because the confined proxy may open the journal but not list `state`.
         if file(in: state).exists { return try SQLiteJournal(state: state) }
-        // Listing tells a journal that is absent from one that this user may not see.
+        // Listing a folder throws if this user may not see into it, which is not the same as no journal.
         for folder in [state, folder(in: state)] {
             guard folder.exists else { return nil }
             _ = try folder.children()
@@ -42,7 +42,7 @@ package final class SQLiteJournal: JournalStore {
         }
     }
 
-    /// AUTOINCREMENT, because a follower's position must not be given out again after pruning.
+    /// `sequence` is AUTOINCREMENT, so that a position that a reader holds is never reused after pruning.
     private static let schema = Schema(
         name: "journal", applicationID: 0x7067_6A6C,
         migrations: [

@@ -5,10 +5,11 @@ import Support
 /// A chain that an origin served, and the verdict on it.
 package struct Sighting: Hashable, Sendable {
     package var endpoint: Endpoint
-    /// As served.
+    /// The certificates as the origin served them.
     package var chain: [Certificate]
-    /// As validated, from the leaf to the anchor; empty if the chain was refused.
+    /// The validated path, from the leaf to the anchor. Empty if the chain was refused.
     package var path: [Certificate]
+    /// Why the chain was refused. Nil if it was accepted.
     package var refusal: ViolationKind?
     package var missedReportOnlyPins: Bool
 

@@ -4,7 +4,7 @@ import PKI
 import Support
 
 extension ViolationRecord {
-    /// For `recordColumns`.
+    /// The values for `SQLiteJournal.recordColumns`, in that order.
     var storedValues: [SQLValue] {
         let columns: [any SQLStorable] = [
             id, time, count, violation.kind, violation.action, violation.detail,
@@ -19,9 +19,11 @@ extension ViolationRecord {
 }
 
 extension JournalEntry {
-    /// From `recordColumns`, the chain and the sequence number.
+    /// Reads a row that has `SQLiteJournal.recordColumns`, then the chain, and then the sequence number.
     init(_ row: inout Row, decoder: inout ChainDecoder) throws(Problem) {
-        let (id, time, count): (ViolationID, Timestamp, Int) = try (row.next(), row.next(), row.next())
+        let id = try row.next(ViolationID.self)
+        let time = try row.next(Timestamp.self)
+        let count = try row.next(Int.self)
         var violation = try Violation(kind: row.next(), action: row.next(), detail: row.next())
         violation.host = try row.next(HostName?.self)
         violation.port = try row.next(UInt16?.self)
@@ -29,7 +31,8 @@ extension JournalEntry {
         violation.caller = try row.next(String?.self)
         violation.client = try row.next(SocketAddress?.self)
         violation.identity = try row.next(String?.self)
-        let (file, line) = try (row.next(String?.self), row.next(Int?.self))
+        let file = try row.next(String?.self)
+        let line = try row.next(Int?.self)
         violation.rule = file.map { SourceLine(file: FilePath($0), line: line) }
         violation.expectedPins = try row.next(StoredPins?.self)?.pins
         violation.seenPins = try row.next(StoredPins?.self)?.pins
@@ -43,6 +46,7 @@ extension JournalEntry {
 }
 
 extension Sighting {
+    /// The key of the sighting's row. Sightings with the same chain, path, endpoint and verdict share it.
     var digest: [UInt8] {
         let verdict = "\(endpoint) \(refusal?.rawValue ?? "") \(missedReportOnlyPins)"
         return (chain.stored.sha256 + path.stored.sha256 + verdict.utf8).sha256
@@ -50,7 +54,7 @@ extension Sighting {
 }
 
 extension SeenChain {
-    /// For `sightingColumns`.
+    /// The values for `SQLiteJournal.sightingColumns`, in that order.
     var storedValues: SQL {
         """
         \(sighting.endpoint.host), \(sighting.endpoint.port), \(sighting.chain.stored), \(sighting.path.stored),
@@ -59,9 +63,11 @@ extension SeenChain {
     }
 
     init(_ row: inout Row, decoder: inout ChainDecoder) throws(Problem) {
+        let endpoint = try Endpoint(host: row.next(), port: row.next())
+        let chain = try decoder.decode(row.next())
+        let path = try decoder.decode(row.next())
         let sighting = try Sighting(
-            endpoint: Endpoint(host: row.next(), port: row.next()), chain: decoder.decode(row.next()),
-            path: decoder.decode(row.next()), refusal: row.next(ViolationKind?.self),
+            endpoint: endpoint, chain: chain, path: path, refusal: row.next(ViolationKind?.self),
             missedReportOnlyPins: row.next())
         try self.init(sighting: sighting, firstSeen: row.next(), lastSeen: row.next())
     }

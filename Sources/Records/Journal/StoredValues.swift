@@ -40,16 +40,24 @@ extension SQLValue: SQLStorable {
     package init?(sqlValue: SQLValue) { self = sqlValue }
 }
 
-/// The digests, one after another.
+extension Sequence where Element: SQLStorable {
+    /// The values as bound parameters with commas between them, for `VALUES (…)` or `IN (…)`.
+    var commaSeparated: SQL { map { "\($0)" as SQL }.joined(by: ",") }
+}
+
+/// A list of pins, stored as their digests one after another.
 struct StoredPins: SQLStorable {
+    private static let digestSize = 32
+
     let pins: [Pin]
 
     init(_ pins: [Pin]) { self.pins = pins }
 
     init?(sqlValue: SQLValue) {
-        guard let bytes = [UInt8](sqlValue: sqlValue), bytes.count.isMultiple(of: 32) else { return nil }
-        pins = stride(from: 0, to: bytes.count, by: 32).compactMap {
-            Pin(digest: Array(bytes[$0..<$0 + 32]))
+        let size = Self.digestSize
+        guard let bytes = [UInt8](sqlValue: sqlValue), bytes.count.isMultiple(of: size) else { return nil }
+        pins = stride(from: 0, to: bytes.count, by: size).compactMap { start in
+            Pin(digest: Array(bytes[start..<start + size]))
         }
     }
 
@@ -57,7 +65,7 @@ struct StoredPins: SQLStorable {
 }
 
 extension [Certificate] {
-    /// Each certificate's length in four bytes, most significant first, then its DER.
+    /// The chain as it is stored: for each certificate, its length in four big-endian bytes, then its DER.
     var stored: [UInt8] {
         reduce(into: []) { bytes, certificate in
             Swift.withUnsafeBytes(of: UInt32(certificate.der.count).bigEndian) { bytes += $0 }
@@ -66,8 +74,11 @@ extension [Certificate] {
     }
 }
 
-/// Reads stored chains. Parsing is slow and the same certificates recur, so it remembers some.
+/// Reads stored chains. Parsing is slow and the same certificates recur, so the decoder caches them.
 struct ChainDecoder {
+    private static let cacheLimit = 1000
+
+    /// Makes the error that says that the store is damaged.
     private let damage: (String) -> Problem
     private var parsed: [[UInt8]: Certificate] = [:]
 
@@ -75,8 +86,9 @@ struct ChainDecoder {
     init(damage: @escaping (String) -> Problem) { self.damage = damage }
 
     mutating func decode(_ stored: [UInt8]) throws(Problem) -> [Certificate] {
-        if parsed.count > 1000 { parsed.removeAll() }
-        var (chain, rest) = ([Certificate](), stored[...])
+        if parsed.count > Self.cacheLimit { parsed.removeAll() }
+        var chain: [Certificate] = []
+        var rest = stored[...]
         while !rest.isEmpty {
             let length = rest.prefix(4).reduce(0) { $0 << 8 | Int($1) }
             let der = Array(rest.dropFirst(4).prefix(length))

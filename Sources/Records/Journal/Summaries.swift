@@ -11,9 +11,11 @@ package struct ViolationTotal: Hashable, Sendable, JSONRepresentable {
     package internal(set) var first: Timestamp
     package internal(set) var last: Timestamp
 
+    var count: Int { blocked + reported }
+
     package var json: JSON {
         [
-            "host": host, "kind": kind, "count": blocked + reported, "blocked": blocked, "reported": reported,
+            "host": host, "kind": kind, "count": count, "blocked": blocked, "reported": reported,
             "callers": callers, "first": first.precise, "last": last.precise,
         ]
     }
@@ -28,7 +30,7 @@ package struct TimelineBucket: Hashable, Sendable, JSONRepresentable {
     package var json: JSON { ["start": start.precise, "blocked": blocked, "reported": reported] }
 }
 
-/// An endpoint that has served a chain, and the verdict on the latest.
+/// An endpoint that has served a chain, and the verdict on its latest chain.
 package struct SeenEndpoint: Hashable, Sendable {
     package let endpoint: Endpoint
     package let lastSeen: Timestamp

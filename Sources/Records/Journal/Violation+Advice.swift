@@ -16,30 +16,38 @@ extension ViolationRecord {
     package var headline: String {
         let place = violation.destination.map { " at \($0)" } ?? ""
         let caller = violation.caller.map { " for \($0)" } ?? ""
-        return
-            "\(violation.kind) \(violation.action)\(place)\(caller)\(count > 1 ? ", \(count) times" : ""): \(violation.detail)"
+        let repeats = count > 1 ? ", \(count) times" : ""
+        return "\(violation.kind) \(violation.action)\(place)\(caller)\(repeats): \(violation.detail)"
     }
 
-    /// The position in the chain to look at. For `untrusted-root` the fault is with that one's issuer.
+    /// The position in the served chain of the certificate at fault. For `untrusted-root` it is the
+    /// certificate whose issuer is not trusted.
     package var failingCertificate: Int? {
         guard let chain = violation.chain, !chain.isEmpty else { return nil }
         switch violation.kind {
-        case .untrustedRoot:
-            var top = 0
-            for _ in chain.indices {
-                guard !chain[top].isSelfIssued, let next = chain.firstIndex(where: chain[top].namesAsIssuer)
-                else { break }
-                top = next
-            }
-            return top
+        case .untrustedRoot: return Self.top(of: chain)
         case .pinMismatch, .pinsExpired: return nil
-        case _ where violation.failingCertificate.map(chain.indices.contains) == true:
-            return violation.failingCertificate
+        default: break
+        }
+        if let blamed = violation.failingCertificate, chain.indices.contains(blamed) { return blamed }
+        switch violation.kind {
         case .expired: return chain.firstIndex { $0.notAfter < time }
         case .notYetValid: return chain.firstIndex { $0.notBefore > time }
         case .hostnameMismatch, .transparency: return 0
         default: return nil
         }
+    }
+
+    /// The position of the last certificate that following issuers from the leaf reaches.
+    private static func top(of chain: [Certificate]) -> Int {
+        var top = 0
+        // The steps are bounded, because certificates can name each other as issuers in a cycle.
+        for _ in chain.indices {
+            guard !chain[top].isSelfIssued, let issuer = chain.firstIndex(where: chain[top].namesAsIssuer)
+            else { break }
+            top = issuer
+        }
+        return top
     }
 }
 

@@ -13,7 +13,7 @@ package struct Violation: Hashable, Sendable {
 
     package var kind: ViolationKind
     package var action: Action
-    /// One sentence.
+    /// What happened, in one sentence.
     package var detail: String
     package var host: HostName?
     package var port: UInt16?
@@ -25,7 +25,7 @@ package struct Violation: Hashable, Sendable {
     package var rule: SourceLine?
     package var expectedPins: [Pin]?
     package var seenPins: [Pin]?
-    /// As the origin served it.
+    /// The certificates as the origin served them.
     package var chain: [Certificate]?
     /// What an operator can do about it, if the check that failed knows more than the kind tells.
     package var fix: String?
@@ -39,40 +39,18 @@ package struct Violation: Hashable, Sendable {
     }
 }
 
-/// A time and 64 random bits, so that no restart or replica repeats one.
+/// A record's id: 48 bits of time and 64 random bits, so that no restart or other replica repeats an id.
 package struct ViolationID: Hashable, Sendable, JSONString {
     package let description: String
 
     init(at time: Timestamp) {
         let clock = withUnsafeBytes(of: time.milliseconds.bigEndian) { Array($0.suffix(6)) }
-        let chance = withUnsafeBytes(of: UInt64.random(in: 0 ... .max)) { Array($0) }
-        description = (clock + chance).hex
+        let random = withUnsafeBytes(of: UInt64.random(in: 0 ... .max)) { Array($0) }
+        description = (clock + random).hex
     }
 
     package init?(_ text: String) {
         guard let bytes = [UInt8](hex: text), bytes.count == 14 else { return nil }
         description = bytes.hex
-    }
-}
-
-/// A violation as the journal keeps it. It never changes once written.
-package struct ViolationRecord: Hashable, Sendable, JSONRepresentable {
-    package let id: ViolationID
-    /// Of the first occurrence.
-    package let time: Timestamp
-    /// The first occurrence.
-    package let violation: Violation
-    /// How many occurrences the record stands for.
-    package internal(set) var count: Int
-
-    package var json: JSON {
-        [
-            "id": id, "time": time.precise, "kind": violation.kind, "action": violation.action,
-            "host": violation.host, "port": violation.port.map(Int.init), "address": violation.address,
-            "caller": violation.caller, "client": violation.client, "identity": violation.identity,
-            "rule": violation.rule, "detail": violation.detail, "expected_pins": violation.expectedPins,
-            "seen_pins": violation.seenPins, "chain": violation.chain?.map(\.pem), "count": count,
-            "fix": violation.likelyFix,
-        ]
     }
 }

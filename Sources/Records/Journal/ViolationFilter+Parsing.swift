@@ -2,7 +2,7 @@ import Addresses
 import Support
 
 extension ViolationFilter {
-    /// What a person can ask for, under the same name as an option and as a query parameter.
+    /// The conditions that a person can set. Each has the same name as an option and as a query parameter.
     package enum Term: String, CaseIterable, Sendable {
         case since, until, host, kind, action, caller, search, limit
     }
@@ -13,7 +13,8 @@ extension ViolationFilter {
         case .until: until = try Self.time(written)
         case .host:
             let (name, writtenPort) = try Endpoint.split(written)
-            (host, port) = (try HostName(parsing: name), writtenPort)
+            host = try HostName(parsing: name)
+            port = writtenPort
         case .kind: kind = try Self.choice(written, of: "a kind of violation")
         case .action: action = try Self.choice(written, of: "an action")
         case .caller: caller = written
@@ -28,7 +29,8 @@ extension ViolationFilter {
     }
 
     private static func time(_ text: String) throws(Problem) -> Timestamp {
-        let ago = Duration(withUnit: text).map { Timestamp.now - min($0, .days(36500)) }
+        let century = Duration.days(36500)
+        let ago = Duration(withUnit: text).map { Timestamp.now - min($0, century) }
         guard let time = ago ?? Timestamp(rfc3339: text) ?? CalendarDay(text)?.start else {
             throw Problem(
                 "\(text.quoted) is not a time", hint: "write 30m, 1h, 7d, 2027-06-30 or 2027-06-30T09:00:00Z")
@@ -43,9 +45,9 @@ extension ViolationFilter {
     {
         if let chosen = Choice(rawValue: text.lowercased()) { return chosen }
         let words = Choice.allCases.map(\.rawValue)
+        let suggestion = text.nearest(among: words).map { "did you mean \($0)?" }
         throw Problem(
             "\(text.quoted) is not \(noun)",
-            hint: text.nearest(among: words).map { "did you mean \($0)?" }
-                ?? "write one of \(words.joined(separator: ", "))")
+            hint: suggestion ?? "write one of \(words.joined(separator: ", "))")
     }
 }

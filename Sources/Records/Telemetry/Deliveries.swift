@@ -6,44 +6,53 @@ package final class Deliveries: Sendable {
         package var delivered = 0
         /// Attempts that will be repeated.
         package var failures = 0
-        /// What will never arrive: refused as malformed, past retention, or without room in memory.
+        /// Records that will never arrive: rejected by the receiver, past retention, or without room in memory.
         package var dropped = 0
+        /// Records in the journal that the sink has yet to take.
         package var backlog = 0
-        /// Set until an attempt succeeds.
+        /// Why the last attempt failed. Nil if it succeeded.
         package var problem: Problem?
     }
 
-    private let counts = Guarded<[String: Counts]>([:])
+    private let counts = Guarded<[SinkName: Counts]>([:])
 
     package init() {}
 
-    package var all: [(sink: String, counts: Counts)] {
-        counts.withLock { $0 }.sorted { $0.key < $1.key }.map { ($0, $1) }
+    /// Every sink's counts, in order of name.
+    package var all: [(sink: SinkName, counts: Counts)] {
+        counts.withLock { $0 }
+            .map { (sink: $0.key, counts: $0.value) }
+            .sorted { $0.sink.description < $1.sink.description }
     }
 
-    package func update(_ sink: String, _ change: (inout Counts) -> Void) {
+    /// Lists a sink, with counts of zero, before its first delivery.
+    package func register(_ sink: SinkName) { update(sink) { _ in } }
+
+    package func forget(_ sink: SinkName) { counts.withLock { $0[sink] = nil } }
+
+    package func update(_ sink: SinkName, _ change: (inout Counts) -> Void) {
         counts.withLock { change(&$0[sink, default: Counts()]) }
     }
 
-    package func forget(_ sink: String) { counts.withLock { $0[sink] = nil } }
-
-    package func drop(_ count: Int, from sink: String, because reason: String) {
+    package func drop(_ count: Int, from sink: SinkName, because reason: String) {
         update(sink) { $0.dropped += count }
         ServerLog.write(.sinkDropped, level: .error, ["sink": sink, "count": count, "error": reason])
     }
 
-    /// Counts an attempt, and logs only a change between failing and working.
-    package func note(_ sink: String, failure: Problem?) {
+    /// Counts an attempt to deliver. Only a new kind of failure, or a recovery, is logged.
+    package func noteAttempt(of sink: SinkName, failure: Problem?) {
         var earlier: Problem?
         update(sink) { counts in
-            earlier = exchange(&counts.problem, with: failure)
+            earlier = counts.problem
+            counts.problem = failure
             if failure != nil { counts.failures += 1 }
         }
-        if let failure, failure != earlier {
+        guard failure != earlier else { return }
+        if let failure {
             ServerLog.write(
                 .sinkFailed, level: .error,
                 ["sink": sink, "error": failure.description, "hint": failure.hint])
-        } else if failure == nil, earlier != nil {
+        } else {
             ServerLog.write(.sinkRecovered, ["sink": sink])
         }
     }

@@ -35,7 +35,7 @@ struct SinkWorkerTests {
     init() throws {
         scratch = try Scratch()
         store = try SQLiteJournal(state: scratch.path)
-        try store.keepBookmarks(named: ["test"])
+        try store.keepBookmarks(named: ["webhook"])
     }
 
     func add(_ details: [String], at time: Timestamp = .now) throws {
@@ -46,15 +46,16 @@ struct SinkWorkerTests {
             }, chains: [])
     }
 
-    /// Runs a new courier, as after a restart, until it has caught up.
+    /// Runs a new worker, as after a restart, until it has caught up.
     @discardableResult
     func deliver() throws -> Deliveries.Counts? {
         let (loop, deliveries) = (try EventLoop(), Deliveries())
         let journal = SharedJournal(at: JournalLocation(state: scratch.path))
-        let courier = SinkWorker(named: "test", to: receiver, from: journal, deliveries: deliveries, on: loop)
+        let worker = SinkWorker(
+            named: .webhook, to: receiver, from: journal, deliveries: deliveries, on: loop)
         loop.run {
-            for _ in 0..<6000 where !courier.isUpToDate {
-                courier.tryNow()
+            for _ in 0..<6000 where !worker.isUpToDate {
+                worker.tryNow()
                 await loop.sleep(.milliseconds(10))
             }
         }
@@ -75,7 +76,7 @@ struct SinkWorkerTests {
         try add((0..<20).map(String.init))
         var unsent: [Int] = []
         receiver.beforeDelivery = { [store] in
-            unsent.append((try? store.end().distance(from: store.bookmark(named: "test"))) ?? -1)
+            unsent.append((try? store.end().distance(from: store.bookmark(named: "webhook"))) ?? -1)
         }
         try deliver()
         #expect(unsent == [20, 10])

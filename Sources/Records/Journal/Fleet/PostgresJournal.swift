@@ -3,19 +3,20 @@ import Database
 import PKI
 import Support
 
-/// The journal that a fleet shares. Replicas relay their own to it, and it to their copies.
+/// The journal that a fleet shares. Each replica relays its own records here, and relays everyone's from
+/// here to its local copy.
 package final class PostgresJournal: JournalIntake, RelayEnd {
     private let database: Postgres
     private var decoder = ChainDecoder(damage: Postgres.damage)
 
     package init(on server: PostgresServer) throws(Problem) { database = try Postgres(server) }
 
-    /// Writers take turns, so that no reader passes a number that is yet to be committed.
+    /// Writers hold a lock, so that records commit in the order of their numbers and no reader skips one.
     package func append(_ records: [ViolationRecord], chains: [SeenChain]) throws(Problem) {
         try database.transaction(taking: .journal) { () throws(Problem) in
             for start in stride(from: 0, to: records.count, by: 200) {
                 let rows = records[start...].prefix(200).map { record -> SQL in
-                    "(\(record.storedValues.map { "\($0)" as SQL }.joined(by: ",")), \(record.violation.chain?.stored))"
+                    "(\(record.storedValues.commaSeparated), \(record.violation.chain?.stored))"
                 }
                 try database.execute(
                     """
@@ -67,7 +68,8 @@ package final class PostgresJournal: JournalIntake, RelayEnd {
                     RETURNING 1)
                 SELECT count(*) FROM removed
                 """
-            return (try database.value(removal, as: Int.self) ?? 0) < limit
+            let removed = try database.value(removal, as: Int.self) ?? 0
+            return removed < limit
         }
     }
 
@@ -79,6 +81,7 @@ package final class PostgresJournal: JournalIntake, RelayEnd {
         return try database.query(page) { row throws(Problem) in try JournalEntry(&row, decoder: &decoder) }
     }
 
+    /// The mark is the highest `change` read so far. A row gets a new `change` whenever it is updated.
     func chains(changedSince mark: inout Int64?) throws(Problem) -> [SeenChain] {
         let changed: SQL = """
             SELECT change, \(SQLiteJournal.sightingColumns) FROM pingate.sightings
@@ -91,11 +94,8 @@ package final class PostgresJournal: JournalIntake, RelayEnd {
     }
 
     func progress(of relay: String) throws(Problem) -> RelayProgress? {
-        try database.query(
-            "SELECT sequence, record FROM pingate.bookmarks WHERE name = \(relay)",
-            RelayProgress.init(reading:)
-        )
-        .first
+        let search: SQL = "SELECT sequence, record FROM pingate.bookmarks WHERE name = \(relay)"
+        return try database.query(search, RelayProgress.init(reading:)).first
     }
 
     func note(_ progress: RelayProgress, of relay: String) throws(Problem) {

@@ -1,15 +1,17 @@
 import EventLoop
 import Support
 
-/// A value that must be fetched from a disk or another process. Requests share a fetch, and none waits
-/// long for it, so health checks and scrapes are answered even when its source hangs.
-final class SlowReading<Value: Sendable> {
+/// A value that must be fetched from a disk or another process. Concurrent readers share one fetch, and
+/// each waits only until its timeout, so health checks and scrapes are answered even when the source hangs.
+final class SharedFetch<Value: Sendable> {
     private let loop: EventLoop
     private let timeout: Duration
     private let fetch: @Sendable (_ earlier: Value?) -> Value
     private let changed = AsyncCondition()
     private var latest: Value?
-    private var (begun, finished) = (0, 0)
+    // How many fetches have begun and finished. At most one runs at a time.
+    private var begun = 0
+    private var finished = 0
 
     init(
         on loop: EventLoop, timeout: Duration = .seconds(2),
@@ -20,7 +22,7 @@ final class SlowReading<Value: Sendable> {
         self.fetch = fetch
     }
 
-    /// It is fresh if its fetch began after this call.
+    /// Returns the latest value, which is fresh if its fetch began after this call and finished in time.
     func read() async -> (latest: Value?, isFresh: Bool) {
         let wanted = begun + 1
         var isLate = false

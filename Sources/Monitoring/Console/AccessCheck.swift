@@ -6,7 +6,7 @@ import Policy
 import Support
 
 /// Decides who may see more than the health checks.
-struct Gate {
+struct AccessCheck {
     private let isLoopback: Bool
     private let settings: MonitoringSettings.Console
 
@@ -15,14 +15,16 @@ struct Gate {
         self.settings = settings
     }
 
-    /// `token` gives the right one, or nil if the keychain does not.
+    /// The response that refuses the request, or nil if the request may go on. `token` fetches the
+    /// console's token, and returns nil if the keychain does not give it.
     func refusal(of head: RequestHead, token: () async -> ConsoleToken?) async -> LocalResponse? {
-        guard head.form == .origin, isOwn(String(decoding: head.host ?? [], as: UTF8.self)) else {
+        let authority = String(decoding: head.host ?? [], as: UTF8.self)
+        guard head.form == .origin, isOwnName(authority) else {
             return forbidden("This is not one of the console's names. Add it to `monitoring.console.hosts`.")
         }
         guard settings.token != nil else {
-            return isLoopback
-                ? nil : forbidden("Beyond loopback this needs a token. Set `monitoring.console.token`.")
+            if isLoopback { return nil }
+            return forbidden("Beyond loopback this needs a token. Set `monitoring.console.token`.")
         }
         if let offered = Self.offeredToken(in: head.fields.value(named: "Authorization") ?? "") {
             guard let wanted = await token() else {
@@ -42,24 +44,28 @@ struct Gate {
         return challenge
     }
 
-    /// A page elsewhere can point its own name at this listener, but cannot make a browser send an
-    /// address as the Host. Beyond loopback, NAT may have put any address in front.
-    private func isOwn(_ authority: String) -> Bool {
+    /// Guards against DNS rebinding. Another site can point its own name at this listener, but cannot make
+    /// a browser send an IP address as the Host.
+    private func isOwnName(_ authority: String) -> Bool {
         guard let host = try? Endpoint(parsing: authority, defaultPort: 80).host else { return false }
-        return host.text == "localhost" || settings.hosts.contains(host)
-            || host.address.map { $0.isLoopback || !isLoopback } == true
+        if host.text == "localhost" || settings.hosts.contains(host) { return true }
+        guard let address = host.address else { return false }
+        // A listener beyond loopback may be reached through NAT, under any address.
+        return address.isLoopback || !isLoopback
     }
 
     private static func offeredToken(in authorization: String) -> ConsoleToken? {
         let scheme = authorization.prefix { $0 != " " }
         let value = authorization.dropFirst(scheme.count).trimmed
-        return switch scheme.lowercased() {
-        case "bearer": ConsoleToken(Array(value.utf8))
+        switch scheme.lowercased() {
+        case "bearer":
+            return ConsoleToken(Array(value.utf8))
         case "basic":
-            [UInt8](base64: value).flatMap {
-                ConsoleToken(Array($0.drop { $0 != UInt8(ascii: ":") }.dropFirst()))
-            }
-        default: nil
+            guard let userAndPassword = [UInt8](base64: value) else { return nil }
+            let password = userAndPassword.drop { $0 != UInt8(ascii: ":") }.dropFirst()
+            return ConsoleToken(Array(password))
+        default:
+            return nil
         }
     }
 
@@ -68,11 +74,11 @@ struct Gate {
     }
 }
 
-/// Kept as a hash, so that the time a comparison takes tells nothing of the token.
+/// The console's token. It is kept as a hash, so that the time a comparison takes reveals nothing of it.
 struct ConsoleToken: Equatable, Sendable {
     private let digest: [UInt8]
 
-    /// Nil for an empty one.
+    /// Nil if the token is empty.
     init?(_ saved: [UInt8]) {
         let token = [UInt8](storedToken: saved)
         guard !token.isEmpty else { return nil }

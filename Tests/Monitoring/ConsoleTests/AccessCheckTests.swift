@@ -6,19 +6,20 @@ import Testing
 @testable import Console
 @testable import Policy
 
-struct GateTests {
+struct AccessCheckTests {
     func status(listening ip: String, host: String, token: String? = nil, authorization: String = "")
         async throws -> Int
     {
         let settings = MonitoringSettings.Console(
             token: token.map { _ in "a/b" }, hosts: [try HostName(parsing: "gateway.corp")])
-        let gate = Gate(
+        let access = AccessCheck(
             listening: IPAddress(ip).map { SocketAddress(ip: $0, port: 9128) }, settings: settings)
         let head = try Array(
             "GET / HTTP/1.1\r\nHost: \(host)\r\nAuthorization: \(authorization)\r\n\r\n".utf8
         )
         .withUnsafeBytes { try RequestHead($0, limits: MessageLimits(headBytes: 1000, fieldCount: 10)) }
-        return await gate.refusal(of: head) { token.flatMap { ConsoleToken(Array($0.utf8)) } }?.status ?? 200
+        return await access.refusal(of: head) { token.flatMap { ConsoleToken(Array($0.utf8)) } }?.status
+            ?? 200
     }
 
     @Test(arguments: [
