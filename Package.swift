@@ -159,6 +159,8 @@ let unitTests: [Target] = [
     tests(of: "Arguments", in: .cli, uses: ["Arguments", "Support", "TestSupport"]),
     tests(of: "Confinement", in: .processes, uses: ["Confinement", "Support", "TestSupport"]),
     tests(
+        of: "Supervisor", in: .processes, uses: ["Console", "Policy", "Supervisor", "Support", "TestSupport"]),
+    tests(
         of: "Console", in: .monitoring,
         uses: ["Addresses", "Console", "HTTP", "KeySource", "PKI", "Policy", "Support", "TestSupport"]),
     tests(

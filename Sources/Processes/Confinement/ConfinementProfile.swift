@@ -16,9 +16,10 @@ package struct ConfinementProfile: Sendable {
     let writable: [FilePath]
     let hidden: [FilePath]
 
-    /// A folder stands for all beneath it, and a path that does not exist is passed over. A file is granted as
-    /// it is now: one that later takes its name cannot be opened. System libraries are always readable.
-    /// `hidden` names the files that must be out of reach; any that can still be opened is reported as a gap.
+    /// A folder stands for all beneath it, and a path that does not exist is passed over. A file is granted
+    /// as it is now: one that later takes its name cannot be opened. System libraries are always readable.
+    /// `hidden` names the files that must be out of reach; any that can still be opened is reported as a
+    /// gap.
     package init(_ role: Role, readable: [FilePath] = [], writable: [FilePath] = [], hidden: [FilePath] = [])
     {
         self.role = role

@@ -11,8 +11,8 @@ package final class HostIntegrity: Sendable {
     private let status: Descriptor
     private let atStart: [HostFinding]
 
-    /// `secrets` are files and folders that only their owner should read. `settings` are those that only their
-    /// owner should change, and that should hold no secret.
+    /// `secrets` are files and folders that only their owner should read. `settings` are those that only
+    /// their owner should change, and that should hold no secret.
     package init(secrets: [FilePath], settings: [FilePath]) {
         self.secrets = secrets
         self.settings = settings

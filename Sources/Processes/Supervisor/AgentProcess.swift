@@ -1,6 +1,5 @@
 import Glibc
 import Installation
-import Journal
 import KeyAgent
 import Keychain
 import Policy
@@ -9,9 +8,9 @@ import Telemetry
 
 /// What the supervisor tells the key agent. Rules travel packed, as the agent's protocol has them.
 enum AgentOrder: Codable {
-    /// With a socket attached from which the typed secret, if any, can be read once.
+    /// A socket is attached, from which the typed secret, if any, can be read once.
     case start(file: String, SourceSnapshot, rules: [UInt8], isRestart: Bool)
-    /// With the agent's end of a socket pair attached.
+    /// The agent's end of a new connection to the proxy is attached.
     case serveProxy
     case apply(rules: [UInt8])
     case stop
@@ -21,10 +20,9 @@ enum AgentOrder: Codable {
 package enum AgentProcess {
     package static func run() throws {
         let link = Child.begin(as: .agent)
-        guard
-            case (.start(let name, let sources, let rules, let isRestart), let attached)? = link.nextOrder(
-                AgentOrder.self),
-            let secretSource = attached.first
+        guard let first = link.nextOrder(AgentOrder.self),
+            case .start(let name, let sources, let rules, let isRestart) = first.message,
+            let secretSource = first.descriptors.first
         else { throw Child.unsupervised }
         Secret.lockKeyMemory()
         let typed = try UnlockSecret?(unpacking: Secret(reading: Descriptor(secretSource), upTo: 64 << 10))

@@ -1,6 +1,5 @@
 import Glibc
 import Installation
-import Journal
 import KeyAgent
 import Keychain
 import Policy
@@ -13,13 +12,14 @@ final class AgentSupervisor {
 
     private let site: KeychainSite
     private let isStandalone: Bool
-    /// Asked for once, and kept so that a restarted agent can unlock.
+    /// The secret that the operator typed at the start. It is kept so that a restarted agent can unlock.
     private let typedSecret: UnlockSecret?
+    /// The current `AgentRules`, packed for sending.
     private var rules: [UInt8]
     private let child = SupervisedProcess(.agent)
-    /// A copy of the proxy's end, kept only to see the agent hang up.
+    /// A copy of the proxy's end of its connection to the agent, kept to notice when the agent hangs up.
     private var proxyEnd: Int32?
-    private var dial: AgentDial?
+    private var pendingAttempt: AgentConnectionAttempt?
 
     init(_ configuration: Configuration) throws(Problem) {
         site = KeychainSite(configuration)
@@ -31,19 +31,18 @@ final class AgentSupervisor {
     var processID: Int? { child.processID }
 
     func start(_ configuration: Configuration) throws(Problem) {
-        if !isStandalone {
-            try child.start { child throws(Problem) in try brief(child, configuration, isRestart: false) }
-        }
+        guard !isStandalone else { return }
+        try child.start { child throws(Problem) in try sendStart(to: child, configuration, isRestart: false) }
     }
 
     func revive(_ configuration: Configuration) {
         guard !isStandalone else { return }
-        child.revive { child throws(Problem) in try brief(child, configuration, isRestart: true) }
+        child.revive { child throws(Problem) in try sendStart(to: child, configuration, isRestart: true) }
         // An agent that was killed may be slow to close its end, and the proxy would go on waiting for it.
         if !child.isRunning, let proxyEnd { shutdown(proxyEnd, Int32(SHUT_RDWR)) }
     }
 
-    /// The agent learns of a newly named identity before the proxy can ask for it.
+    /// Call this before the proxy gets the new rules, so that the agent already allows what they name.
     func apply(_ configuration: Configuration) throws(Problem) {
         rules = try AgentRules(configuration).packed.exposed
         child.order(AgentOrder.apply(rules: rules), timeout: Self.timeout)
@@ -60,32 +59,39 @@ final class AgentSupervisor {
         return poll(&entry, 1, 0) == 0
     }
 
-    /// A new connection for the proxy, valid until the next call. Nil while there is no agent, or while
-    /// one that runs by itself has not answered; a later call then takes up the same attempt.
+    /// A new connection for the proxy, valid until the next call. Nil while there is no agent, or while a
+    /// standalone agent has not answered. A later call goes on waiting for that same attempt.
     func connectProxy(timeout: Duration) -> Int32? {
-        if let old = proxyEnd.take() { close(old) }
-        if isStandalone {
-            proxyEnd = dialStandalone(timeout: timeout)?.number
-        } else if child.isRunning, let (agents, proxys) = try? Descriptor.socketPair() {
-            child.order(AgentOrder.serveProxy, attaching: [agents.number], timeout: .zero)
-            close(agents.number)
-            proxyEnd = proxys.number
-        }
+        if let proxyEnd { close(proxyEnd) }
+        proxyEnd = nil
+        let connection = isStandalone ? connectToStandalone(timeout: timeout) : connectToChild()
+        proxyEnd = connection?.number
         return proxyEnd
     }
 
-    private func dialStandalone(timeout: Duration) -> Descriptor? {
-        guard let attempt = dial.take() ?? (try? AgentDial(to: site.socket)) else { return nil }
+    private func connectToChild() -> Descriptor? {
+        guard child.isRunning, let (forAgent, forProxy) = try? Descriptor.socketPair() else { return nil }
+        child.order(AgentOrder.serveProxy, attaching: [forAgent.number], timeout: .zero)
+        close(forAgent.number)
+        return forProxy
+    }
+
+    private func connectToStandalone(timeout: Duration) -> Descriptor? {
+        guard let attempt = pendingAttempt ?? (try? AgentConnectionAttempt(to: site.socket)) else {
+            return nil
+        }
+        pendingAttempt = nil
         switch attempt.wait(upTo: timeout) {
         case .connected(let connection): return connection
-        case .pending: dial = attempt
+        case .pending: pendingAttempt = attempt
         case .failed: break
         }
         return nil
     }
 
-    private func brief(_ child: Child, _ configuration: Configuration, isRestart: Bool) throws(Problem) {
-        // Apart from the order, which is built in memory that nothing wipes.
+    private func sendStart(to child: Child, _ configuration: Configuration, isRestart: Bool) throws(Problem) {
+        // The secret goes through a socket of its own, because an order is built in memory that is never
+        // wiped.
         let (ours, theirs) = try Descriptor.socketPair()
         defer { close(theirs.number) }
         _ = typedSecret.packed.withBytes { write(ours.number, $0.baseAddress, $0.count) }

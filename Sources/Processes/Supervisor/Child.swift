@@ -8,10 +8,11 @@ import Support
 package final class Child {
     package typealias Role = ConfinementProfile.Role
 
-    /// The first argument of such a run. It is no command for people to type.
-    private static let marker = "--supervised"
+    /// The first argument of a child's command line. It is not a command for people to type.
+    private static let childFlag = "--supervised"
 
-    /// A handshake frees far more small blocks at once than glibc keeps at hand by default.
+    /// Enlarges glibc's per-thread cache, because a handshake frees far more small blocks than it holds by
+    /// default.
     private static let allocatorSettings =
         "GLIBC_TUNABLES=glibc.malloc.tcache_count=128:glibc.malloc.mxfast=0"
 
@@ -23,12 +24,13 @@ package final class Child {
 
     init(_ role: Role) throws(Problem) {
         let (ours, theirs) = try Descriptor.socketPair()
-        let nothing = open("/dev/null", O_RDONLY | O_CLOEXEC)
-        defer { for descriptor in [theirs.number, nothing] { close(descriptor) } }
+        defer { close(theirs.number) }
+        let emptyInput = open("/dev/null", O_RDONLY | O_CLOEXEC)
+        defer { close(emptyInput) }
         do {
             id = try spawnSelf(
-                [Self.marker, role.rawValue],
-                descriptors: [nothing, STDOUT_FILENO, STDERR_FILENO, theirs.number],
+                [Self.childFlag, role.rawValue],
+                descriptors: [emptyInput, STDOUT_FILENO, STDERR_FILENO, theirs.number],
                 adding: role == .proxy ? [Self.allocatorSettings] : [])
         } catch {
             close(ours.number)
@@ -45,25 +47,31 @@ package final class Child {
         try? startBackgroundThread(named: "reaper") { [id] in waitpid(id, nil, 0) }
     }
 
-    /// Gives a child that is on its way out a second to end.
+    /// Waits up to a second for the child to end, and returns `ending`.
     func awaitEnding() -> String? {
         for _ in 0..<500 where ending == nil { usleep(2000) }
         return ending
     }
 
-    /// How it ended; nil while it runs.
+    /// How the child ended, such as `status 1` or `signal 9`. Nil while it runs.
     var ending: String? {
         var status: Int32 = 0
         if waitStatus == nil, waitpid(id, &status, WNOHANG) == id { waitStatus = status }
-        return waitStatus.map { $0 & 0x7F == 0 ? "status \($0 >> 8)" : "signal \($0 & 0x7F)" }
+        guard let waitStatus else { return nil }
+        // WTERMSIG and WEXITSTATUS are macros, which Swift does not import.
+        let signal = waitStatus & 0x7F
+        let exitStatus = waitStatus >> 8
+        return signal == 0 ? "status \(exitStatus)" : "signal \(signal)"
     }
 
     /// The role that this process was started in, if a supervisor started it.
     package static func role(in arguments: [String]) -> Role? {
-        arguments.count == 2 && arguments[0] == marker ? Role(rawValue: arguments[1]) : nil
+        guard arguments.count == 2, arguments[0] == childFlag else { return nil }
+        return Role(rawValue: arguments[1])
     }
 
-    /// What every child does first. Signals sent to the whole group are the supervisor's to act on.
+    /// What every child does first. The child becomes undumpable, arranges to die with the supervisor, and
+    /// ignores the signals that a terminal sends to the whole group, since the supervisor acts on those.
     static func begin(as role: Role) -> ControlLink {
         linux_prctl(PR_SET_DUMPABLE, 0)
         linux_prctl(PR_SET_PDEATHSIG, UInt(SIGKILL))

@@ -6,15 +6,6 @@ import Support
 /// The supervisor's end of a `ControlLink`. It waits only as long as it is told to, so a child that hangs
 /// cannot hang the supervisor.
 final class ChildLink {
-    enum Status: Equatable {
-        /// The child has carried out every order.
-        case idle
-        case busy
-        /// With how that shows.
-        case hung(String)
-        case closed
-    }
-
     /// Part of an order, with copies of the descriptors that go with it.
     private struct Unsent {
         var bytes: ArraySlice<UInt8>
@@ -26,19 +17,10 @@ final class ChildLink {
         }
     }
 
-    /// As long as the proxy waits for a signature.
-    private static let silenceLimit = Duration.seconds(10)
-    /// Loading a large configuration, or unlocking with a token, takes a while.
-    private static let orderLimit = Duration.seconds(60)
-
     private let socket: Int32
     private var unsent: [Unsent] = []
-    private var unansweredOrders = 0
     private var isClosed = false
-    /// Nil until the child's first word, since it has no heartbeat while it starts.
-    private var silence: Duration?
-    private var timeOnOrder = Duration.zero
-    private var lastCheck = ContinuousClock.now
+    private var health = ChildHealth(at: .now)
 
     init(owning socket: Descriptor) {
         self.socket = socket.number
@@ -57,51 +39,34 @@ final class ChildLink {
             return
         }
         let length = withUnsafeBytes(of: body.count) { [UInt8]($0) }
-        unsent.append(
-            Unsent(bytes: length[...], descriptors: descriptors.map { fcntl($0, F_DUPFD_CLOEXEC, 3) }))
+        let copies = descriptors.map { fcntl($0, F_DUPFD_CLOEXEC, 3) }
+        unsent.append(Unsent(bytes: length[...], descriptors: copies))
         unsent.append(Unsent(bytes: body[...]))
-        if unansweredOrders == 0 { countTime() }
-        unansweredOrders += 1
+        health.noteOrder(at: .now)
         transmit()
     }
 
     /// Sends and receives what it can without waiting.
-    func check() -> Status {
-        countTime()
+    func check() -> ChildStatus {
+        health.countTime(upTo: .now)
         transmit()
         receive()
-        if isClosed { return .closed }
-        if let silence, silence > Self.silenceLimit {
-            return .hung("it gave no sign of life for \(Self.silenceLimit.withUnit)")
-        }
-        if timeOnOrder > Self.orderLimit {
-            return .hung("it did not carry out an order within \(Self.orderLimit.withUnit)")
-        }
-        return unansweredOrders == 0 ? .idle : .busy
+        return isClosed ? .closed : health.status
     }
 
-    /// Waits while the child is busy: for `timeout` at most, and for a second once the supervisor has been
-    /// told to stop.
-    func wait(upTo timeout: Duration? = nil) -> Status {
-        var deadline = ContinuousClock.now.advanced(by: timeout ?? Self.orderLimit * 2)
+    /// Waits while the child is busy, for `timeout` at most. A stop signal cuts the wait to one more second.
+    func wait(upTo timeout: Duration? = nil) -> ChildStatus {
+        var deadline = ContinuousClock.now.advanced(by: timeout ?? ChildHealth.orderLimit * 2)
         while true {
             let status = check()
             guard status == .busy, ContinuousClock.now < deadline else { return status }
-            if isStopSignalPending() {
+            if SignalQueue.isStopPending {
                 deadline = min(deadline, ContinuousClock.now.advanced(by: .seconds(1)))
             }
             var entry = pollfd(
                 fd: socket, events: Int16(unsent.isEmpty ? POLLIN : POLLIN | POLLOUT), revents: 0)
             poll(&entry, 1, 100)
         }
-    }
-
-    /// A long gap counts as one second: the supervisor was not running, and the child may not have been either.
-    private func countTime() {
-        let elapsed = min(.now - lastCheck, .seconds(1))
-        lastCheck = .now
-        silence = silence.map { $0 + elapsed }
-        if unansweredOrders > 0 { timeOnOrder += elapsed }
     }
 
     private func transmit() {
@@ -127,17 +92,7 @@ final class ChildLink {
             if count == 0 || errno != EAGAIN { isClosed = true }
             return
         }
-        silence = .zero
-        for byte in bytes[..<count] where byte == ControlLink.Report.done.rawValue {
-            unansweredOrders = max(0, unansweredOrders - 1)
-            timeOnOrder = .zero
-        }
+        // Any byte is a sign of life.
+        for byte in bytes[..<count] { health.note(ControlLink.Report(rawValue: byte) ?? .alive) }
     }
-}
-
-/// Whether a SIGTERM or SIGINT is waiting for the supervisor to read it.
-func isStopSignalPending() -> Bool {
-    var pending = sigset_t()
-    sigpending(&pending)
-    return sigismember(&pending, SIGTERM) == 1 || sigismember(&pending, SIGINT) == 1
 }

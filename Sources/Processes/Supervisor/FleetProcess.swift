@@ -12,7 +12,7 @@ import Telemetry
 /// What the supervisor tells the fleet process.
 enum FleetOrder: Codable {
     case start(file: String, SourceSnapshot)
-    /// Once the proxy has ended.
+    /// Make a last exchange with the database, and exit. Sent once the proxy has ended.
     case finish
 }
 
@@ -22,12 +22,12 @@ package final class FleetProcess: Sendable {
     private let state: FilePath
     private let server: PostgresServer
     private let retention: Retention
-    /// When the last exchange with the database that has ended began.
+    /// The start time of the latest exchange with the database that has ended.
     private let lastExchange = Guarded(ContinuousClock.now)
 
     package static func run() throws {
         let link = Child.begin(as: .fleet)
-        guard case (.start(let file, let sources), _)? = link.nextOrder(FleetOrder.self) else {
+        guard case .start(let file, let sources)? = link.nextOrder(FleetOrder.self)?.message else {
             throw Child.unsupervised
         }
         let configuration = try Configuration.load(FilePath(file), from: sources)
@@ -35,11 +35,12 @@ package final class FleetProcess: Sendable {
         let process = FleetProcess(configuration, server: try PostgresServer(database))
         try process.start(hiding: KeychainSite(configuration).secretFiles)
         try link.reportStarted(as: .fleet)
+        // The only order after the first is `finish`.
         _ = link.nextOrder(FleetOrder.self)
         process.awaitExchange(upTo: .seconds(5))
         ServerLog.flush()
         link.reportDone()
-        // Without exit handlers, which would tear OpenSSL down under a thread that is using it.
+        // `_exit` skips the exit handlers, which would tear OpenSSL down under a thread that is using it.
         _exit(0)
     }
 
@@ -53,7 +54,8 @@ package final class FleetProcess: Sendable {
 
     private init(_ configuration: Configuration, server: PostgresServer) {
         let bounds = configuration.monitoring.journal
-        (state, self.server) = (configuration.state, server)
+        state = configuration.state
+        self.server = server
         retention = Retention(age: bounds.maximumAge, bytes: bounds.maximumBytes)
     }
 
@@ -65,7 +67,7 @@ package final class FleetProcess: Sendable {
             .fleet, readable: server.files, writable: [JournalWriter.folder(in: state)], hidden: secrets)
         confineAndLog(profile, reportingIn: state)
 
-        try startBackgroundThread(named: "fleet-keychain") { keychainServer.run() }
+        try startBackgroundThread(named: FleetTask.keychain.rawValue) { keychainServer.run() }
         try repeatedly(.copy, pruningEvery: .minutes(1)) { journal, isPruning throws(Problem) in
             if isPruning { try journal.pruneCopy(to: self.retention) }
             try journal.copyOwn()
@@ -78,6 +80,7 @@ package final class FleetProcess: Sendable {
         }
     }
 
+    /// Waits for an exchange that began after this call to end.
     private func awaitExchange(upTo timeout: Duration) {
         let asked = ContinuousClock.now
         while lastExchange.withLock({ $0 <= asked }), ContinuousClock.now < asked + timeout {
@@ -91,9 +94,12 @@ package final class FleetProcess: Sendable {
         _ work: @escaping @Sendable (FleetJournal, _ isPruning: Bool) throws(Problem) -> Void
     ) throws(Problem) {
         try startBackgroundThread(named: task.rawValue) {
-            var (journal, failure, nextPruning) = (FleetJournal?.none, Problem?.none, ContinuousClock.now)
+            var journal: FleetJournal?
+            var failure: Problem?
+            var nextPruning = ContinuousClock.now
             while true {
-                let (earlier, isPruning) = (failure, nextPruning <= .now)
+                let earlier = failure
+                let isPruning = nextPruning <= .now
                 if isPruning { nextPruning = .now + interval }
                 do throws(Problem) {
                     if journal == nil { journal = try FleetJournal(state: self.state, server: self.server) }

@@ -4,26 +4,31 @@ import Glibc
 import Support
 
 /// How one `serve` gives its listening sockets to the next. The two may be different releases, so this
-/// never changes: the variable says how many sockets follow descriptor 3, on which the successor writes
-/// one byte once it serves.
+/// protocol never changes.
 private enum Handover {
+    /// The environment variable that says how many listening sockets follow descriptor `link`.
     static let variable = "PINGATE_HANDOVER"
-    static let signal: Int32 = 3
+    /// The successor's descriptor of a socket to its predecessor.
+    static let link: Int32 = 3
+    /// What the successor writes on `link` once it is serving.
+    static let serving: [UInt8] = [1]
 }
 
-/// A new `serve`, from whatever binary now has this one's name. If it fails, nothing has changed.
+/// A new `serve`, started from whatever binary is now at this one's path. If the successor fails to start,
+/// this process goes on serving.
 final class Successor {
     enum Progress { case starting, serving, failed }
 
     let id: pid_t
-    private let signal: Descriptor
+    private let link: Descriptor
     private let deadline = ContinuousClock.now + .seconds(120)
 
     init(giving sockets: [Socket]) throws(Problem) {
         let (ours, theirs) = try Descriptor.socketPair()
-        // Copies above every number that they are to get, so that placing one does not overwrite another.
+        // The copies are numbered above every descriptor that the successor gets, so that moving one into
+        // place cannot overwrite another.
         let given = ([theirs.number] + sockets.map(\.descriptor)).map {
-            fcntl($0, F_DUPFD_CLOEXEC, Handover.signal + 1 + Int32(sockets.count))
+            fcntl($0, F_DUPFD_CLOEXEC, Handover.link + 1 + Int32(sockets.count))
         }
         defer { for descriptor in given + [theirs.number] { close(descriptor) } }
         do {
@@ -34,16 +39,17 @@ final class Successor {
             close(ours.number)
             throw Problem("cannot start \(CommandLine.arguments[0].quoted): \(error)")
         }
-        signal = ours
+        link = ours
     }
 
-    deinit { close(signal.number) }
+    deinit { close(link.number) }
 
+    /// Kills a successor that has failed, or is too late.
     func progress() -> Progress {
-        var entry = pollfd(fd: signal.number, events: Int16(POLLIN), revents: 0)
-        let hasSpoken = poll(&entry, 1, 0) > 0
-        guard hasSpoken || deadline <= .now else { return .starting }
-        if hasSpoken, (try? signal.read(upTo: 1)) == [1] { return .serving }
+        var entry = pollfd(fd: link.number, events: Int16(POLLIN), revents: 0)
+        let isReadable = poll(&entry, 1, 0) > 0
+        guard isReadable || deadline <= .now else { return .starting }
+        if isReadable, (try? link.read(upTo: 1)) == Handover.serving { return .serving }
         end()
         return .failed
     }
@@ -58,24 +64,26 @@ final class Successor {
 struct Predecessor {
     private var sockets: [Socket]
 
+    /// Nil if this process was not started by a hand-over.
     init?() {
         guard let count = environmentVariable(Handover.variable).flatMap({ UInt16(digits: $0) }) else {
             return nil
         }
         unsetenv(Handover.variable)
-        let descriptors = Handover.signal...Handover.signal + Int32(count)
+        let descriptors = Handover.link...Handover.link + Int32(count)
         for descriptor in descriptors { _ = fcntl(descriptor, F_SETFD, FD_CLOEXEC) }
         sockets = descriptors.dropFirst().map(Socket.init)
     }
 
     mutating func takeSocket(at address: SocketAddress) -> Socket? {
-        sockets.firstIndex { $0.localAddress == address }.map { sockets.remove(at: $0) }
+        guard let index = sockets.firstIndex(where: { $0.localAddress == address }) else { return nil }
+        return sockets.remove(at: index)
     }
 
-    /// Tells it to drain, and closes the sockets that the configuration no longer has.
-    func relieve() {
-        try? Descriptor(Handover.signal).write([1])
-        close(Handover.signal)
+    /// Tells the predecessor to drain, and closes the inherited sockets that the configuration no longer has.
+    func tellToDrain() {
+        try? Descriptor(Handover.link).write(Handover.serving)
+        close(Handover.link)
         for socket in sockets { socket.close() }
     }
 }

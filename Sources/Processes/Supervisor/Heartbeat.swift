@@ -1,5 +1,4 @@
 import Glibc
-import Journal
 import Support
 import Telemetry
 
@@ -11,7 +10,7 @@ package func startHeartbeat(as role: Child.Role, _ beat: @escaping @Sendable () 
         let detail = "\(stuck) has made no progress for \(Watchdog.limitSeconds) seconds"
         ServerLog.write(.processStuck, level: .error, ["process": role.rawValue, "detail": detail])
         ServerLog.flush()
-        // Without exit handlers, which could wait for the thread that is stuck.
+        // `_exit` skips the exit handlers, which could wait for the thread that is stuck.
         _exit(1)
     }
 }

@@ -10,13 +10,14 @@ import Support
 import Telemetry
 import Upstream
 
-/// The proxy process's ways of telling what happens: the journal, the sinks, the access log and the counts.
+/// Everything in the proxy process that reports what happens: the journal, the sinks, the access log and
+/// the counts.
 final class Monitoring: Sendable {
     let journal: JournalWriter
     let traffic: Traffic
     let status: GatewayStatus
-    /// In a fleet, the copy of the fleet's journal.
-    private let shown: JournalLocation
+    /// The journal that the console shows. In a fleet, that is the local copy of the fleet's journal.
+    private let consoleJournal: JournalLocation
     private let keys: any IdentitySource
     private let forwarder: Forwarder
     private let accessLog: AccessLog?
@@ -26,10 +27,12 @@ final class Monitoring: Sendable {
         logPipes: LogPipeClients,
         keys: any IdentitySource, ownListeners: [SocketAddress]
     ) throws(Problem) {
-        let (settings, deliveries) = (configuration.monitoring, Deliveries())
+        let settings = configuration.monitoring
+        let deliveries = Deliveries()
         let location = JournalLocation(state: configuration.state)
         let copy = JournalLocation(state: FleetJournal.copy(in: configuration.state))
-        (self.keys, shown) = (keys, configuration.keychain.database == nil ? location : copy)
+        consoleJournal = configuration.keychain.database == nil ? location : copy
+        self.keys = keys
         let retention = Retention(age: settings.journal.maximumAge, bytes: settings.journal.maximumBytes)
         journal = try JournalWriter(at: location, key: journalKey, retention: retention)
         accessLog = try settings.accessLog.map { path throws(Problem) in
@@ -45,7 +48,7 @@ final class Monitoring: Sendable {
     }
 
     func serveConsole(on listener: Socket, from loop: EventLoop) throws(SystemError) -> Acceptor {
-        try AdminListener.start(listener, on: loop, status: status, keys: keys, journal: shown)
+        try AdminListener.start(listener, on: loop, status: status, keys: keys, journal: consoleJournal)
     }
 
     /// Call it before the workers have the new rules, so that a new sink misses nothing that they refuse.

@@ -18,33 +18,6 @@ import Support
 import Telemetry
 import Upstream
 
-/// The files that the rules in force come from.
-struct ServedSources: Codable {
-    let accepted: SourceSnapshot
-    /// Those of a later reload that is held back.
-    let held: SourceSnapshot?
-
-    func load(_ file: FilePath) throws(Problem) -> Configuration {
-        let configuration = try Configuration.load(file, from: accepted)
-        guard let held else { return configuration }
-        return configuration.restricted(by: try Configuration.load(file, from: held))
-    }
-}
-
-/// What the supervisor tells the proxy.
-enum ProxyOrder: Codable {
-    /// With the listeners attached, the admin's last, then the logPipes, and then any connection to the key agent.
-    case start(file: String, ServedSources, ReloadHistory, ResolverFiles, socketCount: Int)
-    /// With a new connection to the key agent attached.
-    case useAgent
-    /// Without sources when the reload failed, and only the history has changed.
-    case reload(ServedSources?, ReloadHistory)
-    case useResolverFiles(ResolverFiles)
-    case drain
-    /// A drain after which health checks are another process's to answer.
-    case handOver
-}
-
 /// The child that faces the network.
 package final class ProxyProcess {
     private struct AdminLoop {
@@ -59,28 +32,25 @@ package final class ProxyProcess {
 
     package static func run() throws {
         let link = Child.begin(as: .proxy)
-        guard
-            case (
-                .start(let file, let sources, let reloads, let resolverFiles, let socketCount), let attached
-            )? =
-                link.nextOrder(ProxyOrder.self)
-        else { throw Child.unsupervised }
-        let configuration = try sources.load(FilePath(file))
-        SystemResolver.use(resolverFiles)
+        guard let first = link.nextOrder(ProxyOrder.self), case .start(let start) = first.message else {
+            throw Child.unsupervised
+        }
+        let configuration = try start.sources.load(FilePath(start.file))
+        SystemResolver.use(start.resolverFiles)
         let journalKey = try JournalKey(keptIn: configuration.journalKeyFile)
         try confine(configuration)
         let keys = AgentClient()
         func useAgent(_ connections: some Collection<Int32>) {
-            // If it has gone again, the supervisor will send another.
+            // If the agent has gone again, the supervisor will send another connection.
             for connection in connections { try? keys.attach(Descriptor(connection)) }
         }
-        let sockets = attached.prefix(socketCount).map(Socket.init)
-        let logPipes = attached.dropFirst(socketCount).prefix(LogPipeClient.Kind.allCases.count)
-        useAgent(attached[logPipes.endIndex...])
+        let sockets = first.descriptors.prefix(start.listenerCount).map(Socket.init)
+        let logPipes = first.descriptors.dropFirst(start.listenerCount).prefix(
+            LogPipeClient.Kind.allCases.count)
+        useAgent(first.descriptors[logPipes.endIndex...])
         let monitoring = try Monitoring(
-            configuration, reloads: reloads, journalKey: journalKey,
-            logPipes: LogPipeClients(Array(logPipes)),
-            keys: keys,
+            configuration, reloads: start.reloads, journalKey: journalKey,
+            logPipes: LogPipeClients(Array(logPipes)), keys: keys,
             ownListeners: sockets.compactMap(\.localAddress))
         let process = try ProxyProcess(
             configuration, sockets: sockets, identities: keys, monitoring: monitoring)
@@ -90,16 +60,16 @@ package final class ProxyProcess {
             case .reload(let sources, let reloads): try process.reload(sources, reloads)
             case .useResolverFiles(let files): SystemResolver.use(files)
             case .useAgent: useAgent(attached)
-            case .start, .drain, .handOver:
-                let isHandOver = if case .handOver = order { true } else { false }
-                if isHandOver {
-                    process.admin.post { $0.acceptor?.stop() }
-                    process.monitoring.handOver()
-                } else {
-                    process.monitoring.status.update { $0.isDraining = true }
-                }
+            case .handOver:
+                process.admin.post { $0.acceptor?.stop() }
+                monitoring.handOver()
                 link.reportDone()
-                return process.drain(isHandOver: isHandOver)
+                return process.drain(isHandOver: true)
+            // The supervisor never sends `start` twice.
+            case .drain, .start:
+                monitoring.status.update { $0.isDraining = true }
+                link.reportDone()
+                return process.drain(isHandOver: false)
             }
             link.reportDone()
         }
@@ -128,7 +98,8 @@ package final class ProxyProcess {
             listeners: Array(sockets.prefix(configuration.listeners.count)), configuration: configuration,
             services: services, logins: identities)
         let console = configuration.admin == nil ? nil : sockets.last
-        (self.server, self.monitoring) = (server, monitoring)
+        self.server = server
+        self.monitoring = monitoring
         admin = try EventLoop.start(named: "admin") { loop throws(SystemError) in
             let acceptor = try console.map { socket throws(SystemError) in
                 try monitoring.serveConsole(on: socket, from: loop)
@@ -138,7 +109,7 @@ package final class ProxyProcess {
                 acceptor: acceptor)
         }
         try startBackgroundThread(named: "keychain-watch") {
-            ProxyProcess.follow(identities, telling: server, monitoring)
+            ProxyProcess.watchKeychain(identities, telling: server, monitoring)
         }
         try startBackgroundThread(named: "loop-watch") { [admin] in
             ProxyProcess.watchLoops(of: server, admin)
@@ -178,7 +149,7 @@ package final class ProxyProcess {
     }
 
     /// Tells the workers whenever the keychain changes, locks or goes away.
-    private static func follow(
+    private static func watchKeychain(
         _ identities: any IdentitySource, telling server: ProxyServer, _ monitoring: Monitoring
     ) {
         var known = try? identities.revision()

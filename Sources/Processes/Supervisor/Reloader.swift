@@ -10,26 +10,28 @@ struct Reloader {
     }
 
     enum Decision {
-        /// It takes the place of the old one. Only a signal can bring `unpinned` about.
+        /// The new configuration replaces the old. `unpinned` is empty unless the trigger was a signal.
         case accepted(Configuration, unpinned: [Unpinning])
-        /// It is valid, but for now only the access that it takes away applies.
+        /// The new configuration is valid, but for now only its restrictions apply: the access that it
+        /// takes away.
         case heldBack(Configuration, [ReloadObstacle])
-        /// Nothing in it can be relied on.
+        /// The files do not load, so nothing in them applies.
         case rejected(Problem)
     }
 
-    private static let reminderInterval = Duration.minutes(1)
+    static let reminderInterval = Duration.minutes(1)
 
     private(set) var history = ReloadHistory()
     /// The files of the latest reload that was held back, until one is accepted.
     private(set) var heldSources: SourceSnapshot?
     private var formerPins = FormerPins()
-    private var lastReminder = ContinuousClock.now
+    /// When to log again that the files are not in force. Nil while they are in force.
+    private var nextReminder: ContinuousClock.Instant?
 
     func decide(on outcome: LoadOutcome, replacing old: Configuration, by trigger: Trigger) -> Decision {
         let new: Configuration
         do { new = try outcome.get() } catch { return .rejected(error) }
-        guard !new.isBlank || old.isBlank else {
+        if new.isBlank, !old.isBlank {
             return .rejected(
                 Problem(
                     "the file is empty", at: SourceLine(file: new.file),
@@ -55,32 +57,36 @@ struct Reloader {
 
     mutating func noteSuccess(from old: Configuration, to new: Configuration, by trigger: Trigger) {
         switch trigger {
-        // The operator vouches that the files are whole.
+        // By sending a signal, the operator confirms that the files are complete.
         case .signal: formerPins = FormerPins()
         case .fileChange: formerPins.update(from: old.rules, to: new.rules)
         }
         heldSources = nil
+        nextReminder = nil
         history.noteSuccess()
     }
 
-    /// Without `held`, whatever an earlier reload took away stays away.
-    mutating func noteFailure(_ obstacles: [ReloadObstacle], holding held: Configuration?) {
+    /// `held` is the configuration whose restrictions now apply. If it is nil, earlier restrictions remain.
+    mutating func noteFailure(
+        _ obstacles: [ReloadObstacle], holding held: Configuration?, at now: ContinuousClock.Instant
+    ) {
         if let held { heldSources = held.sources }
         history.noteFailure(obstacles, restrictionsApply: held != nil)
-        lastReminder = .now
+        nextReminder = now + Self.reminderInterval
     }
 
-    /// Returns a value once in each interval, for as long as the files are not in force.
-    mutating func dueReminder() -> FilesNotInForce? {
-        guard ContinuousClock.now - lastReminder >= Self.reminderInterval else { return nil }
-        lastReminder = .now
+    /// Returns a value once in each `reminderInterval`, for as long as the files are not in force.
+    mutating func dueReminder(at now: ContinuousClock.Instant) -> FilesNotInForce? {
+        guard let due = nextReminder, now >= due else { return nil }
+        nextReminder = now + Self.reminderInterval
         return history.notInForce
     }
 
     private static func keysNeedingRestart(from old: Configuration, to new: Configuration) -> [String] {
+        // `database` is a key of its own in the file, so it is left out of the comparison of `keychain`.
         var keychain = new.keychain
         keychain.database = old.keychain.database
-        let keys: KeyValuePairs<String, Bool> = [
+        let isUnchanged: KeyValuePairs<String, Bool> = [
             "listen": new.listeners.elementsEqual(old.listeners) { $0.isSame(as: $1) },
             "admin": new.admin == old.admin,
             "workers": new.workers == old.workers,
@@ -90,7 +96,7 @@ struct Reloader {
             "monitoring.journal": new.monitoring.journal == old.monitoring.journal,
             "monitoring.access_log": new.monitoring.accessLog == old.monitoring.accessLog,
         ]
-        return keys.filter { _, isSame in !isSame }.map(\.key)
+        return isUnchanged.filter { !$0.value }.map(\.key)
     }
 }
 

@@ -5,9 +5,15 @@ struct ResolverWatch {
     private var watch = FileWatch(ResolverFiles.paths)
     private(set) var files = ResolverFiles.read()
 
-    /// Whether `files` is new, because they have changed and come to rest.
-    mutating func followChange() -> Bool { watch.hasSettledChange() && reread() }
+    /// Reads the files again if they have changed and then stopped changing. Returns whether `files` differs.
+    mutating func followChange(at now: ContinuousClock.Instant) -> Bool {
+        watch.hasSettledChange(at: now) && reread()
+    }
 
-    /// Whether `files` is new.
-    mutating func reread() -> Bool { exchange(&files, with: .read()) != files }
+    /// Reads the files again. Returns whether `files` differs.
+    mutating func reread() -> Bool {
+        let earlier = files
+        files = .read()
+        return files != earlier
+    }
 }

@@ -1,105 +1,100 @@
-import Journal
 import Support
 import Telemetry
 
-/// The place of one child, which is filled again whenever the child ends or hangs.
+/// Keeps one child running in a role, and replaces the child whenever it ends or hangs.
 final class SupervisedProcess {
     /// Sends a new child its first order.
-    typealias Briefing = (Child) throws(Problem) -> Void
-
-    private enum State {
-        case vacant
-        /// It has yet to carry out its first order.
-        case starting(Child)
-        case running(Child)
-    }
-
-    /// The least time between two starts, so that a child that cannot run does not spin.
-    private static let pause = Duration.seconds(1)
+    typealias StartOrder = (Child) throws(Problem) -> Void
 
     private let role: Child.Role
-    private var state = State.vacant
-    private var nextStart = ContinuousClock.now
+    private var state = RestartState()
+    /// Releasing a `Child` kills its process.
+    private var child: Child?
 
     init(_ role: Child.Role) { self.role = role }
 
     var isRunning: Bool {
-        guard case .running(let child) = state else { return false }
+        guard state.phase == .running, let child else { return false }
         return child.ending == nil
     }
 
     var processID: Int? { child.map { Int($0.id) } }
 
     /// Starts the first child, and waits until it is ready.
-    func start(briefing: Briefing) throws(Problem) {
-        let child = try launch(briefing)
+    func start(sending order: StartOrder) throws(Problem) {
+        let child = try launch(sending: order)
         let status = child.link.wait()
-        guard status == .idle else { throw failureToStart(child, status) }
-        state = .running(child)
+        guard state.update(to: status) == .started else {
+            end()
+            throw failureToStart(child, status)
+        }
     }
 
-    /// Call it several times a second. It does not wait for a new child to be ready.
-    func revive(briefing: Briefing) {
+    /// Checks on the child, and starts another if one is due, without waiting for that to be ready.
+    /// Call this several times a second.
+    func revive(sending order: StartOrder) {
         if let child { update(child, to: child.link.check()) }
-        guard case .vacant = state, ContinuousClock.now >= nextStart else { return }
-        do { state = .starting(try launch(briefing)) } catch { logFailedRestart(error) }
+        guard state.isStartDue(at: .now) else { return }
+        do { try launch(sending: order) } catch { logFailedRestart(error) }
     }
 
     /// Gives an order, and waits until it has been carried out or `timeout` is over. A child that is late
-    /// still gets the order. One that hangs is ended, and its successor starts with what the order said.
+    /// still gets the order. A child that hangs is killed, and its replacement starts from the current state.
     func order(_ order: some Encodable, attaching descriptors: [Int32] = [], timeout: Duration? = nil) {
         guard let child else { return }
         child.link.send(order, attaching: descriptors)
         update(child, to: child.link.wait(upTo: timeout))
     }
 
-    /// For a child that has been told to finish: false once it has ended, or hangs.
+    /// Whether a child that was told to finish is still at it. False once the child has ended, or hangs.
     func isFinishing() -> Bool {
-        guard case .running(let child) = state else { return false }
+        guard state.phase == .running, let child else { return false }
         let status = child.link.check()
         if case .hung = status { update(child, to: status) }
         return isRunning
     }
 
-    func end() { state = .vacant }
+    /// Kills the child, if it has not ended by itself.
+    func end() {
+        state.noteEnd()
+        child = nil
+    }
 
-    private var child: Child? {
-        switch state {
-        case .vacant: nil
-        case .starting(let child), .running(let child): child
+    @discardableResult
+    private func launch(sending order: StartOrder) throws(Problem) -> Child {
+        state.noteStart(at: .now)
+        do {
+            let new = try Child(role)
+            try order(new)
+            child = new
+            return new
+        } catch {
+            end()
+            throw error
         }
     }
 
-    private func launch(_ briefing: Briefing) throws(Problem) -> Child {
-        nextStart = .now + Self.pause
-        let child = try Child(role)
-        try briefing(child)
-        return child
-    }
-
-    private func update(_ child: Child, to status: ChildLink.Status) {
-        switch (state, status) {
-        case (.vacant, _), (_, .busy), (.running, .idle):
-            break
-        case (.starting, .idle):
-            state = .running(child)
+    private func update(_ child: Child, to status: ChildStatus) {
+        guard let change = state.update(to: status) else { return }
+        switch change {
+        case .started:
             ServerLog.write(.processRestarted, ["process": role.rawValue, "pid": processID])
-        case (.starting, .hung), (.starting, .closed):
+        case .failedToStart:
             logFailedRestart(failureToStart(child, status))
-            state = .vacant
-        case (.running, .hung), (.running, .closed):
+            end()
+        case .lost:
             let ending = ending(of: child, status)
             ServerLog.write(.processEnded, level: .error, ["process": role.rawValue, "ending": ending])
-            state = .vacant
+            end()
         }
     }
 
-    private func ending(of child: Child, _ status: ChildLink.Status) -> String {
+    private func ending(of child: Child, _ status: ChildStatus) -> String {
         if case .hung(let how) = status { return how }
         return child.awaitEnding() ?? "it hangs"
     }
 
-    private func failureToStart(_ child: Child, _ status: ChildLink.Status) -> Problem {
+    private func failureToStart(_ child: Child, _ status: ChildStatus) -> Problem {
         Problem("the \(role.rawValue) process did not start (\(ending(of: child, status)))")
     }
 

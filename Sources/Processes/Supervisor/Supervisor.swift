@@ -1,5 +1,9 @@
+// Supervisor is the process tree of `pingate serve`. The `Supervisor` starts a `ProxyProcess`, an
+// `AgentProcess` and, in a fleet, a `FleetProcess`. Each is kept running by a `SupervisedProcess`, and takes
+// orders over a `ChildLink`. The decisions are value types that are told the time: `SupervisorState` for
+// signals, `Reloader` for reloads, `RestartState` for restarts, and `ChildHealth` for hangs.
+
 import Addresses
-import CLinux
 import Console
 import EventLoop
 import Glibc
@@ -17,8 +21,11 @@ package final class Supervisor {
     private var watch: SourceWatch
     private var reloader = Reloader()
     private var resolverWatch = ResolverWatch()
+    /// Watches the files that the fleet process read when it started.
     private var fleetWatch = FileWatch([])
-    private let signals: Int32
+    private let signals: SignalQueue
+    private var state = SupervisorState.serving
+    /// The listeners in the configuration's order, and then the admin listener.
     private var sockets: [Socket] = []
     private let proxy = SupervisedProcess(.proxy)
     private let fleet = SupervisedProcess(.fleet)
@@ -31,14 +38,9 @@ package final class Supervisor {
     package init(_ configuration: Configuration) throws(Problem) {
         agent = try AgentSupervisor(configuration)
         self.configuration = configuration
-        watch = SourceWatch(configuration.sources)
+        watch = SourceWatch(configuration.sources, at: .now)
         logPipes = LogPipeServer(configuration.monitoring)
-        var wanted = sigset_t()
-        for number in [SIGHUP, SIGINT, SIGTERM, SIGUSR2, SIGCHLD] { sigaddset(&wanted, number) }
-        sigprocmask(SIG_BLOCK, &wanted, nil)
-        signal(SIGPIPE, SIG_IGN)
-        signals = signalfd(-1, &wanted, Int32(SFD_CLOEXEC))
-        guard signals >= 0 else { throw Problem("cannot listen for signals: \(SystemError.last)") }
+        signals = try SignalQueue()
         Self.raiseDescriptorLimit()
         try configuration.rules.prepare()
         for listener in configuration.listeners { try bind(listener.address, namedAt: listener.place) }
@@ -50,9 +52,17 @@ package final class Supervisor {
         defer { ServerLog.flush() }
         logWarnings()
         do { try startChildren() } catch {
-            guard isStopSignalPending() else { throw error }
+            guard SignalQueue.isStopPending else { throw error }
             return ServerLog.write(.stopped)
         }
+        announceStart()
+        serve()
+        while proxy.isFinishing(), state.isDraining(at: .now) { handle(nextEvent()) }
+        stopChildren()
+        ServerLog.write(.stopped)
+    }
+
+    private func announceStart() {
         let bound = sockets.compactMap(\.localAddress)
         ServerLog.write(
             .serving,
@@ -62,8 +72,9 @@ package final class Supervisor {
                 "generation": reloader.history.generation, "proxy_pid": proxy.processID,
                 "agent_pid": agent.processID,
             ])
-        if let predecessor = predecessor.take() {
-            predecessor.relieve()
+        if let predecessor {
+            predecessor.tellToDrain()
+            self.predecessor = nil
         } else {
             ServiceManager.notify(.ready)
         }
@@ -72,41 +83,51 @@ package final class Supervisor {
                 .agentAbsent, level: .warning,
                 ["detail": "Until the key agent answers, callers get identity-unavailable."])
         }
+    }
+
+    /// Returns once a drain has begun.
+    private func serve() {
         while true {
-            switch nextSignal() {
-            case SIGINT, SIGTERM:
-                successor?.end()
-                ServiceManager.notify(.stopping)
-                return stop(with: .drain)
-            case SIGUSR2: startSuccessor()
-            case SIGHUP: reload(by: .signal)
-            default: if watch.hasSettledChange() { reload(by: .fileChange) }
-            }
+            handle(nextEvent())
+            guard state.isServing else { return }
             followOtherFiles()
             remindOfFilesNotInForce()
-            if isRelieved() { return stop(with: .handOver) }
+            checkSuccessor()
+            guard state.isServing else { return }
             reviveChildren()
         }
     }
 
-    /// Nil when none comes within the watch's interval.
-    private func nextSignal() -> Int32? {
-        var (entry, info) = (pollfd(fd: signals, events: Int16(POLLIN), revents: 0), signalfd_siginfo())
-        guard poll(&entry, 1, Int32(SourceWatch.interval.wholeMilliseconds)) > 0,
-            read(signals, &info, MemoryLayout<signalfd_siginfo>.size) > 0
-        else { return nil }
-        return Int32(info.ssi_signo)
+    private func nextEvent() -> SupervisorState.Event {
+        guard let signal = signals.next(waitingUpTo: SourceWatch.interval) else { return .tick }
+        return .signal(signal)
+    }
+
+    private func handle(_ event: SupervisorState.Event) {
+        let actions = state.handle(event, drainTimeout: configuration.limits.drainTimeout, at: .now)
+        for action in actions {
+            switch action {
+            case .reload: reload(by: .signal)
+            case .checkFiles: if watch.hasSettledChange(at: .now) { reload(by: .fileChange) }
+            case .startSuccessor: startSuccessor()
+            case .endSuccessor: successor?.end()
+            case .handOver: beginDrain(with: .handOver)
+            case .drain:
+                ServiceManager.notify(.stopping)
+                beginDrain(with: .drain)
+            }
+        }
     }
 
     // MARK: Children
 
     private func startChildren() throws(Problem) {
-        if configuration.keychain.database != nil { try fleet.start(briefing: briefFleet) }
+        if configuration.keychain.database != nil { try fleet.start(sending: sendFleetStart) }
         try agent.start(configuration)
-        try proxy.start(briefing: brief)
+        try proxy.start(sending: sendProxyStart)
     }
 
-    private func brief(_ child: Child) throws(Problem) {
+    private func sendProxyStart(to child: Child) throws(Problem) {
         var links: [Int32] = []
         defer { for link in links { close(link) } }
         for kind in LogPipeClient.Kind.allCases {
@@ -114,66 +135,67 @@ package final class Supervisor {
             links.append(theirs.number)
             try logPipes.serve(kind, on: ours)
         }
-        let order = ProxyOrder.start(
-            file: configuration.file.text, servedSources, reloader.history, resolverWatch.files,
-            socketCount: sockets.count)
-        let keys = agent.connectProxy(timeout: AgentSupervisor.timeout)
-        child.link.send(order, attaching: sockets.map(\.descriptor) + links + [keys].compactMap(\.self))
+        let start = ProxyStart(
+            file: configuration.file.text, sources: servedSources, reloads: reloader.history,
+            resolverFiles: resolverWatch.files, listenerCount: sockets.count)
+        var attached = sockets.map(\.descriptor) + links
+        if let connection = agent.connectProxy(timeout: AgentSupervisor.timeout) {
+            attached.append(connection)
+        }
+        child.link.send(ProxyOrder.start(start), attaching: attached)
     }
 
-    private func briefFleet(_ child: Child) {
+    private func sendFleetStart(to child: Child) {
         fleetWatch = FileWatch(FleetProcess.files(for: configuration))
         child.link.send(FleetOrder.start(file: configuration.file.text, configuration.sources))
     }
 
     private func reviveChildren() {
-        if configuration.keychain.database != nil { fleet.revive(briefing: briefFleet) }
+        if configuration.keychain.database != nil { fleet.revive(sending: sendFleetStart) }
         agent.revive(configuration)
-        proxy.revive(briefing: brief)
+        proxy.revive(sending: sendProxyStart)
         if proxy.isRunning, !agent.isProxyConnected, let connection = agent.connectProxy(timeout: .zero) {
             proxy.order(ProxyOrder.useAgent, attaching: [connection], timeout: .zero)
         }
     }
 
-    private func stop(with order: ProxyOrder) {
+    private func beginDrain(with order: ProxyOrder) {
         ServerLog.write(.draining, ["timeout": configuration.limits.drainTimeout.withUnit])
         for socket in sockets { socket.close() }
         proxy.order(order, timeout: .zero)
-        // A second signal ends the wait.
-        let deadline = ContinuousClock.now + configuration.limits.drainTimeout + .seconds(10)
-        while proxy.isFinishing(), ContinuousClock.now < deadline {
-            if let number = nextSignal(), number == SIGINT || number == SIGTERM { break }
-        }
+    }
+
+    /// The fleet process goes last, so that it can send the database what the proxy recorded while draining.
+    private func stopChildren() {
         proxy.end()
         agent.stop()
         fleet.order(FleetOrder.finish)
         fleet.end()
-        ServerLog.write(.stopped)
     }
 
     // MARK: Hand-over
 
     private func startSuccessor() {
-        guard successor == nil else { return }
         do { successor = try Successor(giving: sockets) } catch {
             ServerLog.write(.handoverFailed, level: .error, .object(error.logFields))
+            handle(.successorFailed)
         }
     }
 
-    private func isRelieved() -> Bool {
-        guard let successor else { return false }
+    private func checkSuccessor() {
+        guard let successor else { return }
         switch successor.progress() {
         case .starting:
-            return false
+            break
         case .failed:
             self.successor = nil
             let detail = "The new process did not start, so this one goes on serving."
             ServerLog.write(.handoverFailed, level: .error, ["error": detail])
-            return false
+            handle(.successorFailed)
         case .serving:
             ServiceManager.notify(.mainProcess(successor.id))
             ServerLog.write(.handedOver, ["pid": Int(successor.id)])
-            return true
+            handle(.successorServing)
         }
     }
 
@@ -186,8 +208,8 @@ package final class Supervisor {
     private func reload(by trigger: Reloader.Trigger) {
         if trigger == .signal, resolverWatch.reread() { sendResolverFiles() }
         let outcome = Configuration.read(configuration.file)
-        if trigger == .fileChange, watch.postpones(outcome.sources) { return }
-        watch = SourceWatch(outcome.sources)
+        if trigger == .fileChange, watch.postpones(outcome.sources, at: .now) { return }
+        watch = SourceWatch(outcome.sources, at: .now)
         switch reloader.decide(on: outcome, replacing: configuration, by: trigger) {
         case .accepted(let new, let unpinned):
             do { try accept(new, unpinning: unpinned, by: trigger) } catch {
@@ -219,23 +241,24 @@ package final class Supervisor {
     private func refuse(
         _ obstacles: [ReloadObstacle], holding held: Configuration?, by trigger: Reloader.Trigger
     ) {
-        reloader.noteFailure(obstacles, holding: held)
-        // A caller may now need a password. If the agent does not learn of it, that caller is refused.
+        reloader.noteFailure(obstacles, holding: held, at: .now)
+        // The restrictions may give a caller a password, which the agent must be allowed to hand out.
+        // If this fails, that caller is refused, which is safe.
         if let held { try? agent.apply(configuration.restricted(by: held)) }
         proxy.order(ProxyOrder.reload(held == nil ? nil : servedSources, reloader.history))
-        guard let first = obstacles.first, let state = reloader.history.notInForce else { return }
+        guard let first = obstacles.first, let notInForce = reloader.history.notInForce else { return }
         ServiceManager.notify(.status("Serving the last good rules: \(first.error)"))
         let fields: [(name: String, value: JSON)] = [
             ("error", first.error.json), ("place", first.place.json), ("hint", first.hint.json),
             ("trigger", trigger.rawValue.json), ("generation", reloader.history.generation.json),
         ]
-        ServerLog.write(.reloadFailed, level: .error, .object(fields + state.fields))
+        ServerLog.write(.reloadFailed, level: .error, .object(fields + notInForce.fields))
     }
 
     /// Follows the files that the children's sandboxes keep them from opening again.
     private func followOtherFiles() {
-        if resolverWatch.followChange() { sendResolverFiles() }
-        if fleetWatch.hasSettledChange(), fleet.isRunning {
+        if resolverWatch.followChange(at: .now) { sendResolverFiles() }
+        if fleetWatch.hasSettledChange(at: .now), fleet.isRunning {
             ServerLog.write(.fleetFilesChanged, ["detail": "The fleet process restarts, to read them."])
             fleet.end()
         }
@@ -247,8 +270,8 @@ package final class Supervisor {
     }
 
     private func remindOfFilesNotInForce() {
-        guard let state = reloader.dueReminder() else { return }
-        ServerLog.write(.configNotInForce, level: .warning, .object(state.fields))
+        guard let notInForce = reloader.dueReminder(at: .now) else { return }
+        ServerLog.write(.configNotInForce, level: .warning, .object(notInForce.fields))
     }
 
     private func logWarnings() {
@@ -271,7 +294,7 @@ package final class Supervisor {
         }
     }
 
-    /// The usual soft limit of 1,024 is a few hundred callers.
+    /// Raises the soft limit to the hard one. The usual 1,024 descriptors serve only a few hundred callers.
     private static func raiseDescriptorLimit() {
         var limit = rlimit()
         let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
