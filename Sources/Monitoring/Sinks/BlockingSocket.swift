@@ -62,11 +62,16 @@ extension Descriptor {
 }
 
 extension SocketAddress {
-    /// As a `sockaddr_in` or `sockaddr_in6`.
+    /// The bytes of the address as a `sockaddr_in` or `sockaddr_in6`.
     var rawBytes: [UInt8] {
         let family = withUnsafeBytes(of: sa_family_t(ip.isV4 ? AF_INET : AF_INET6)) { [UInt8]($0) }
-        let (number, zero) = ([UInt8(port >> 8), UInt8(port & 0xFF)], [UInt8](repeating: 0, count: 4))
-        return Array(
-            ([family, number] + (ip.isV4 ? [ip.bytes, zero, zero] : [zero, ip.bytes, zero])).joined())
+        let head = family + [UInt8(port >> 8), UInt8(port & 0xFF)]
+        if ip.isV4 {
+            let padding = [UInt8](repeating: 0, count: 8)
+            return head + ip.bytes + padding
+        }
+        let flowLabel = [UInt8](repeating: 0, count: 4)
+        let scope = [UInt8](repeating: 0, count: 4)
+        return head + flowLabel + ip.bytes + scope
     }
 }

@@ -27,7 +27,8 @@ package final class Forwarder: Sendable {
         let journal = SharedJournal(at: location)
         self.journal = journal
         workers = try EventLoop.start(named: "sinks") { loop throws(SystemError) in
-            // Deliveries are not journalled: a refused one would make a record, whose delivery would make another.
+            // Deliveries are not journalled: a refused one would make a record, whose delivery would make
+            // another.
             func poster(showing identities: any IdentitySource) -> Poster {
                 let services = Upstream.Services(
                     identities: identities, journal: nil, ownListeners: ownListeners)

@@ -3,7 +3,8 @@ import Support
 
 /// How the confined proxy writes to a file or a local socket. It sends the bytes to the supervisor's
 /// `LogPipeServer`, which opens the path, so the proxy can add to a log but never read or shorten it.
-/// A message is its length in four big-endian bytes, then its content. The answer is one byte: an `errno`, or 0.
+/// A message is its length in four big-endian bytes, then its content. The answer is one byte: an `errno`,
+/// or 0.
 package final class LogPipeClient: Sendable {
     package enum Kind: CaseIterable, Sendable { case file, syslog, accessLog }
 

@@ -12,7 +12,8 @@ protocol Sink: AnyObject {
     func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt
 }
 
-/// What became of a delivery. A record that the sink does not cover is counted as neither delivered nor rejected.
+/// What became of a delivery. A record that the sink does not cover is counted as neither delivered nor
+/// rejected.
 struct Receipt: Equatable {
     struct Rejection: Equatable {
         let count: Int

@@ -127,7 +127,8 @@ final class SinkWorker {
             } catch {
                 if case .after(let wait) = error.retry { earliestAttempt = .now + wait }
                 guard error.retry == .never else { throw error.problem }
-                // A rejected batch is sent again one record at a time, so that only the bad record is dropped.
+                // A rejected batch is sent again one record at a time, so that only the bad record is
+                // dropped.
                 guard batch.count == 1 else {
                     limit = 1
                     continue

@@ -40,7 +40,8 @@ final class SyslogSink: Sink {
         return Array("\(header) \(text(record))".utf8)
     }
 
-    /// The record in the older format, because neither journald nor rsyslog expects RFC 5424 on the local socket.
+    /// The record in the older format, because neither journald nor rsyslog expects RFC 5424 on the local
+    /// socket.
     private static func localMessage(_ record: ViolationRecord) -> [UInt8] {
         Array("<\(priority(record))>pingate: \(text(record))".utf8)
     }

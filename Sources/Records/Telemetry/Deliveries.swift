@@ -6,7 +6,8 @@ package final class Deliveries: Sendable {
         package var delivered = 0
         /// Attempts that will be repeated.
         package var failures = 0
-        /// Records that will never arrive: rejected by the receiver, past retention, or without room in memory.
+        /// Records that will never arrive: rejected by the receiver, past retention, or without room in
+        /// memory.
         package var dropped = 0
         /// Records in the journal that the sink has yet to take.
         package var backlog = 0

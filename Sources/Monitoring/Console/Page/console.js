@@ -4,23 +4,33 @@ import { expiriesView, hostsView } from "./inventory.js";
 import { violationView } from "./violation.js";
 import { violationsView } from "./violations.js";
 
-const PAUSE = 2000;
+const SHORTEST_PAUSE_MS = 2000;
+const LONGEST_PAUSE_MS = 30000;
+
 const main = document.querySelector("main");
 const tabs = [...document.querySelectorAll("nav a")];
 const failure = el("div");
-let view;
-let round = 0;
-let lastList = "#/violations";
 
 // A view is {title, content, refresh}. `refresh` fetches, and returns the function that draws the answer.
-function open() {
+let view;
+// Counts the refreshes, so that a slow answer is ignored once a newer refresh has begun.
+let latestRefresh = 0;
+// The address of the list of violations, with its filters, for a violation's link back to that list.
+let listAddress = "#/violations";
+
+function rememberListAddress(hash) {
+  listAddress = hash;
+  history.replaceState(null, "", hash);
+}
+
+function openView() {
   const address = new URL(location.hash.slice(1).replace(/^\/*/, "/"), location.origin);
   const [, section, id] = address.pathname.split("/");
   const parameters = Object.fromEntries(address.searchParams);
   if (section === "hosts") view = hostsView();
   else if (section === "expiries") view = expiriesView();
-  else if (id) view = violationView(id, lastList);
-  else view = violationsView(parameters, (hash) => history.replaceState(null, "", (lastList = hash)), refresh);
+  else if (id) view = violationView(id, listAddress);
+  else view = violationsView(parameters, rememberListAddress, refresh);
   const current = tabs.find((tab) => tab.hash === `#/${section}`) ?? tabs[0];
   for (const tab of tabs) tab.ariaCurrent = tab === current ? "page" : null;
   document.title = `${view.title} · pingate`;
@@ -30,39 +40,54 @@ function open() {
 }
 
 async function refresh() {
-  const [mine, began] = [++round, Date.now()];
+  latestRefresh += 1;
+  const thisRefresh = latestRefresh;
+  const began = Date.now();
   const [status, drawing] = await Promise.allSettled([api("status"), view.refresh()]);
-  if (mine !== round) return;
+  if (thisRefresh !== latestRefresh) return;
+
   showHealth(status.value, status.reason);
-  drawing.value?.(status.value);
+  const draw = drawing.value;
+  if (draw) draw(status.value);
+  // If the status failed too, the health banner already says that the gateway is unreachable.
   const error = status.value && drawing.reason;
   show(failure, error && empty(sentence(error.message), error.hint && prose(sentence(error.hint))));
-  // A large journal is asked less often.
-  const pause = Math.max(PAUSE, 5 * (Date.now() - began));
-  setTimeout(() => mine === round && !document.hidden && refresh(), Math.min(pause, 30000));
+
+  // The longer an answer takes, the longer the pause, so that a large journal is asked less often.
+  const pause = Math.max(SHORTEST_PAUSE_MS, 5 * (Date.now() - began));
+  setTimeout(() => {
+    if (thisRefresh === latestRefresh && !document.hidden) refresh();
+  }, Math.min(pause, LONGEST_PAUSE_MS));
+}
+
+function healthBadge(status) {
+  if (!status) return badge("bad", "Unreachable");
+  if (!status.ready) return badge("bad", "Not ready");
+  if (status.problems.length > 0) return badge("warn", "Needs attention");
+  return badge("good", "Ready");
 }
 
 function showHealth(status, error) {
   const problems = status?.problems ??
     [{ message: "the gateway does not answer, so what is shown may be out of date", hint: error.message }];
-  const [tone, word] = !status ? ["bad", "Unreachable"] : !status.ready ? ["bad", "Not ready"]
-    : problems.length ? ["warn", "Needs attention"] : ["good", "Ready"];
-  show(document.getElementById("health"), badge(tone, word));
+  show(document.getElementById("health"), healthBadge(status));
   show(document.getElementById("problems"), problems.map(({ message, hint }) =>
     el("p", el("strong", sentence(message)), " ", hint && prose(sentence(hint)))));
 }
 
-function move(step) {
+function moveFocus(step) {
   const rows = [...main.querySelectorAll("a.row")];
-  rows[Math.max(0, Math.min(rows.indexOf(document.activeElement) + step, rows.length - 1))]?.focus();
+  const wanted = rows.indexOf(document.activeElement) + step;
+  const index = Math.max(0, Math.min(wanted, rows.length - 1));
+  rows[index]?.focus();
 }
 
-const keys = {
+const shortcuts = {
   1: () => tabs[0].click(),
   2: () => tabs[1].click(),
   3: () => tabs[2].click(),
-  j: () => move(1),
-  k: () => move(-1),
+  j: () => moveFocus(1),
+  k: () => moveFocus(-1),
   "/": () => main.querySelector("input")?.focus(),
   Escape: () => main.querySelector("a.back")?.click(),
 };
@@ -71,20 +96,28 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.matches("input, select")) {
     if (event.key !== "Escape") return;
-    // A search field would also empty itself.
+    // By default, Escape would also clear a search field.
     event.preventDefault();
     event.target.blur();
-  } else if (Object.hasOwn(keys, event.key)) {
+  } else if (Object.hasOwn(shortcuts, event.key)) {
     event.preventDefault();
-    keys[event.key]();
+    shortcuts[event.key]();
   }
 });
+
+// A click anywhere in a row follows the row's link, unless the click was on a link or selected some text.
 main.addEventListener("click", ({ target }) => {
-  if (!target.closest("a") && getSelection().isCollapsed) target.closest("tr")?.querySelector("a.row")?.click();
+  if (target.closest("a") || !getSelection().isCollapsed) return;
+  target.closest("tr")?.querySelector("a.row")?.click();
 });
+
 addEventListener("hashchange", () => {
-  open();
+  openView();
   scrollTo(0, 0);
 });
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
-open();
+
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden) refresh();
+});
+
+openView();

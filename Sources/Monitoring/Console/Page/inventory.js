@@ -1,29 +1,64 @@
 // The hosts and their pins, and what expires next.
 import { api, badge, card, day, el, empty, nothing, number, prose, query, relative, rowLink, show, table } from "./parts.js";
 
-const PINNING = { pinned: "good", "report-only": "warn", "pins-expired": "bad", unpinned: "plain" };
+const DAY_MS = 86400000;
+const TONES_WORST_FIRST = ["bad", "warn", "good", "plain"];
+const PINNING_TONES = { pinned: "good", "report-only": "warn", "pins-expired": "bad", unpinned: "plain" };
+
+// Whether report-only pins could be enforced, by the API's `outlook`.
 const OUTLOOKS = {
-  ready: ["good", "Ready to enforce", "Every chain of the last 30 days matches, and there is a backup pin."],
-  "would-block": ["bad", "Enforcing would block", "A chain of the last 30 days misses these pins."],
-  "no-backup": ["warn", "Needs a backup pin", "The pins match, but one change of key would be an outage."],
-  "not-seen": ["plain", "Not seen yet", "There is no valid chain to judge the pins by."],
-};
-const EXPIRIES = {
-  identity: ["Identity", "Replace it with `pingate identity import`."],
-  ca: ["Gateway CA", "Make its successor, and give callers the new ca.pem."],
-  pins: ["Pins", "They stop blocking. Confirm them, and set a later `expires`."],
-  "pinned-certificate": ["Pinned certificate", "Ask for the key that will replace it, and pin that."],
+  ready: {
+    tone: "good",
+    label: "Ready to enforce",
+    note: "Every chain of the last 30 days matches, and there is a backup pin.",
+  },
+  "would-block": { tone: "bad", label: "Enforcing would block", note: "A chain of the last 30 days misses these pins." },
+  "no-backup": {
+    tone: "warn",
+    label: "Needs a backup pin",
+    note: "The pins match, but one change of key would be an outage.",
+  },
+  "not-seen": { tone: "plain", label: "Not seen yet", note: "There is no valid chain to judge the pins by." },
 };
 
+const EXPIRIES = {
+  identity: { title: "Identity", advice: "Replace it with `pingate identity import`." },
+  ca: { title: "Gateway CA", advice: "Make its successor, and give callers the new ca.pem." },
+  pins: { title: "Pins", advice: "They stop blocking. Confirm them, and set a later `expires`." },
+  "pinned-certificate": { title: "Pinned certificate", advice: "Ask for the key that will replace it, and pin that." },
+};
+
+/** What the Standing column says of a host, as {tone, label, note}. The label or the note may be absent. */
 function standing(host) {
-  if (host.refusal) return ["bad", `Refused: ${host.refusal}`, "The last chain that it served did not pass."];
-  if (host.outlook) return OUTLOOKS[host.outlook];
-  if (host.pinning === "pins-expired") return ["bad", `Expired on ${host.expires}`, "These pins no longer block."];
-  if (host.pinning === "unpinned") {
-    return ["plain", null, host.host ? `\`pingate pins learn ${host.host}\` proposes pins.` : "Any valid chain passes."];
+  if (host.refusal) {
+    return { tone: "bad", label: `Refused: ${host.refusal}`, note: "The last chain that it served did not pass." };
   }
-  if (host.matches === null) return ["plain", "Not seen yet", "No call or probe has reached it in 30 days."];
-  return host.matches ? ["good", "Matches", null] : ["bad", "Will be refused", "Its last chain misses the pins now in force."];
+  if (host.outlook) return OUTLOOKS[host.outlook];
+  if (host.pinning === "pins-expired") {
+    return { tone: "bad", label: `Expired on ${host.expires}`, note: "These pins no longer block." };
+  }
+  if (host.pinning === "unpinned") {
+    const note = host.host ? `\`pingate pins learn ${host.host}\` proposes pins.` : "Any valid chain passes.";
+    return { tone: "plain", note };
+  }
+  if (host.matches === null) {
+    return { tone: "plain", label: "Not seen yet", note: "No call or probe has reached it in 30 days." };
+  }
+  if (host.matches) return { tone: "good", label: "Matches" };
+  return { tone: "bad", label: "Will be refused", note: "Its last chain misses the pins now in force." };
+}
+
+function worstFirst(one, other) {
+  const rank = (host) => TONES_WORST_FIRST.indexOf(standing(host).tone);
+  return rank(one) - rank(other) || one.name.localeCompare(other.name);
+}
+
+/** The text to search the violations for, given an endpoint or a rule's pattern. */
+function searchText(name) {
+  const wildcard = /^\*+\./;
+  const port = /(?<=^[^:]*|\]):\d+$/;
+  const brackets = /[[\]]/g;
+  return name.replace(wildcard, "").replace(port, "").replace(brackets, "");
 }
 
 function pinLine({ pin, list, matches, subject }) {
@@ -34,32 +69,36 @@ function pinLine({ pin, list, matches, subject }) {
 }
 
 function hostRow(host) {
-  const [tone, word, note] = standing(host);
-  const search = host.name.replace(/^\*+\./, "").replace(/(?<=^[^:]*|\]):\d+$/, "").replace(/[[\]]/g, "");
+  const { tone, label, note } = standing(host);
+  const violations = `#/violations${query({ search: searchText(host.name), since: "30d" })}`;
   return el(
     "tr",
-    el("td.name", rowLink(host.name, `#/violations${query({ search, since: "30d" })}`, host.name), el("small", host.rule)),
-    el("td", badge(PINNING[host.pinning], host.pinning)),
+    el("td.name", rowLink(host.name, violations, host.name), el("small", host.rule)),
+    el("td", badge(PINNING_TONES[host.pinning], host.pinning)),
     el("td", host.pins.length ? el("ul.keys", host.pins.map(pinLine)) : nothing()),
-    el("td", word && el(`strong.${tone}`, word), note && el("small", prose(note))),
+    el("td", label && el(`strong.${tone}`, label), note && el("small", prose(note))),
     el("td.time", host.last_seen ? relative(host.last_seen) : nothing()));
 }
 
+function countTiles(hosts) {
+  const tile = (name, isCounted) => el("p.card", el("strong", number(hosts.filter(isCounted).length)), name);
+  return [
+    ["pinned", "report-only", "unpinned"].map((name) => tile(name, (host) => host.pinning === name)),
+    tile("ready to enforce", (host) => host.outlook === "ready"),
+  ];
+}
+
 export function hostsView() {
-  const [tiles, list] = [el("div.tiles"), el("section.card")];
+  const tiles = el("div.tiles");
+  const list = card();
   const search = el("input", { type: "search", placeholder: "Host", "aria-label": "Host", oninput: draw });
   let answer;
   function draw() {
     if (!answer) return;
     const { hosts, more } = answer;
-    const counts = [
-      ...["pinned", "report-only", "unpinned"].map((name) => [name, hosts.filter((host) => host.pinning === name)]),
-      ["ready to enforce", hosts.filter((host) => host.outlook === "ready")],
-    ];
-    show(tiles, hosts.length > 0 && counts.map(([name, some]) => el("p.card", el("strong", number(some.length)), name)));
-    const rank = (host) => ["bad", "warn", "good", "plain"].indexOf(standing(host)[0]);
-    const shown = hosts.filter((host) => host.name.includes(search.value.trim().toLowerCase()))
-      .sort((one, other) => rank(one) - rank(other) || one.name.localeCompare(other.name));
+    show(tiles, hosts.length > 0 && countTiles(hosts));
+    const wanted = search.value.trim().toLowerCase();
+    const shown = hosts.filter((host) => host.name.includes(wanted)).sort(worstFirst);
     if (!hosts.length) {
       show(list, empty("No hosts yet", prose("A host appears here once a rule names it or a caller reaches it. " +
         "After some traffic, `pingate pins learn` proposes pins.")));
@@ -80,10 +119,16 @@ export function hostsView() {
   };
 }
 
+function expiryTone(daysLeft) {
+  if (daysLeft < 7) return "bad";
+  if (daysLeft < 30) return "warn";
+  return "plain";
+}
+
 function expiryRow({ type, name, time, subject, rule }) {
-  const days = (Date.parse(time) - Date.now()) / 86400000;
-  const [title, advice] = EXPIRIES[type];
-  const tone = days < 7 ? "bad" : days < 30 ? "warn" : "plain";
+  const days = (Date.parse(time) - Date.now()) / DAY_MS;
+  const { title, advice } = EXPIRIES[type];
+  const tone = expiryTone(days);
   return el(
     "tr",
     el("td", badge(tone, days < 0 ? `expired ${relative(time)}` : relative(time))),

@@ -1,15 +1,18 @@
 // What the views share. Text reaches the page only as text nodes.
 
+/** Null, undefined and false stand for nothing, so that `condition && value` works as a child or an attribute. */
+const isPresent = (value) => value != null && value !== false;
+
 function build(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else if (value != null && value !== false) node.setAttribute(name, value);
+    else if (isPresent(value)) node.setAttribute(name, value);
   }
-  node.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  node.append(...children.flat(Infinity).filter(isPresent));
   return node;
 }
 
-/** `el("a.big", {href}, "text")`; the attributes may be left out. */
+/** Makes an element, as in `el("a.big", {href}, "text")`. The attributes may be left out. */
 export function el(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
@@ -20,13 +23,14 @@ export function svg(tag, attributes, ...children) {
   return build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+/** A query string of the parameters that have a value, or "" if none has. */
 export function query(parameters) {
   const text = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)).toString();
   return text && `?${text}`;
 }
 
 export async function api(route, parameters = {}) {
-  // Built without the address's user and password, which fetch would refuse.
+  // The URL leaves out any user and password in the page's address, which fetch would refuse.
   const url = new URL(`api/v1/${route}${query(parameters)}`, location.origin + location.pathname);
   const response = await fetch(url, { signal: AbortSignal.timeout(20000) });
   if (response.ok) return response.json();
@@ -41,7 +45,8 @@ export function show(region, ...content) {
   const isSame = next.childNodes.length === region.childNodes.length &&
     [...next.childNodes].every((node, index) => node.isEqualNode(region.childNodes[index]));
   const selection = getSelection();
-  if (isSame || (!selection.isCollapsed && region.contains(selection.anchorNode))) return;
+  const hasSelectedText = !selection.isCollapsed && region.contains(selection.anchorNode);
+  if (isSame || hasSelectedText) return;
   const focused = region.contains(document.activeElement) && document.activeElement.dataset.key;
   region.replaceChildren(...next.childNodes);
   if (focused) region.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
@@ -56,19 +61,27 @@ export const badge = (tone, text) => el(`span.badge.${tone}`, text);
 export const actionBadge = (action) => badge(action === "blocked" ? "bad" : "warn", action);
 export const nothing = () => el("span.dim", "–");
 
-/** Advice marks commands and keys with backticks. */
+/** Shows the parts of a text that are between backticks as code. */
 export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? el("code", part) : part));
 
-/** A sentence with each pin cut to what tells it apart. */
+/** As `prose`, with each pin cut to its first eight characters. */
 export const brief = (text) => prose(text.replace(/(sha256\/[\w+/]{8})[\w+/]{35}=/g, "$1…"));
 
+const MINUTE = { name: "minute", minutes: 1 };
+const TIME_UNITS = [
+  { name: "year", minutes: 525600 },
+  { name: "day", minutes: 1440 },
+  { name: "hour", minutes: 60 },
+  MINUTE,
+];
+
+/** A time as "3 hours ago" or "in 12 days", in the largest unit that it has at least two of. */
 export function relative(time) {
   const minutes = (Date.parse(time) - Date.now()) / 60000;
   const size = Math.abs(minutes);
   if (size < 1) return "just now";
-  const [unit, length] = [["year", 525600], ["day", 1440], ["hour", 60], ["minute", 1]]
-    .find(([, length]) => size >= 2 * length) ?? ["minute", 1];
-  const span = counted(Math.round(size / length), unit);
+  const unit = TIME_UNITS.find((candidate) => size >= 2 * candidate.minutes) ?? MINUTE;
+  const span = counted(Math.round(size / unit.minutes), unit.name);
   return minutes < 0 ? `${span} ago` : `in ${span}`;
 }
 
@@ -85,9 +98,10 @@ export function table(headings, rows) {
   return el("div.scroll", el("table", el("thead", el("tr", heads)), el("tbody", rows)));
 }
 
-/** The one link that stands for its row, for the mouse and for j and k. */
+/** A row's main link. A click on the row follows it, and the keys j and k move between such links. */
 export const rowLink = (key, href, ...content) => el("a.row", { href, "data-key": key }, content);
 
+/** A description list of the pairs that have a value. */
 export const facts = (pairs) =>
   el("dl", Object.entries(pairs).map(([name, value]) => value ? [el("dt", name), el("dd", value)] : null));
 

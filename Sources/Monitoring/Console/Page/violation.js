@@ -10,7 +10,7 @@ export function violationView(id, back) {
     title: "Violation",
     content: [el("a.back", { href: back }, "← All violations"), body],
     async refresh() {
-      // A record never changes.
+      // A record never changes, so it is fetched only once.
       if (body.hasChildNodes()) return undefined;
       const record = await api(`violations/${id}`);
       return () => show(body, page(record));
@@ -30,43 +30,63 @@ function page(record) {
     Rule: record.rule && el("code", record.rule),
     Id: el("code", record.id),
   }));
-  const sides = [[record.links.length > 0 && chain(record), snippet(record)], [about, expectedPins(record)]];
+  const left = [record.links.length > 0 && chain(record), snippet(record)];
+  const right = [about, expectedPins(record)];
+  const columns = [left, right].filter((cards) => cards.some(Boolean));
   return [
     el("h1", record.kind, record.host && el("span.dim", ` at ${destination(record)}`), " ", actionBadge(record.action)),
     el("p.cause", { title: record.detail }, brief(record.detail)),
     el("p.fix", el("strong", "Likely fix "), prose(sentence(record.fix))),
-    el("div.pair", sides.filter((side) => side.some(Boolean)).map((side) => el("div", side))),
+    el("div.pair", columns.map((cards) => el("div", cards))),
   ];
 }
 
+/** One certificate of the chain. `fault` is the text of its red badge, if it is at fault. */
+function certificate(link, fault) {
+  const classes = [link.role];
+  if (fault) classes.push("fails");
+  else if (link.pinned) classes.push("holds");
+  const badges = [
+    badge("plain", link.role === "unused" ? "not on the path" : link.role),
+    !link.served && badge("plain", "not served"),
+    link.pinned && badge("good", "pinned"),
+    fault && badge("bad", fault),
+  ];
+  return el(
+    `li.${classes.join(".")}`,
+    el("h3", link.subject || "(no subject)", " ", badges),
+    facts({
+      Names: link.names.join(", "),
+      Valid: `${day(link.not_before)} to ${day(link.not_after)}`,
+      Key: [link.key, " ", el("code", link.pin)],
+    }));
+}
+
 function chain({ links, kind }) {
+  // If the untrusted root was not served, an extra item for that root is marked in place of any certificate.
   const lacksIssuer = kind === "untrusted-root" && !links.some((link) => link.role === "root");
-  const items = links.map((link) => {
-    const fault = link.fails && !lacksIssuer && (kind === "pin-mismatch" ? "not pinned" : kind);
-    return el(
-      `li.${link.role}${fault ? ".fails" : link.pinned ? ".holds" : ""}`,
-      el("h3", link.subject || "(no subject)", " ", badge("plain", link.role === "unused" ? "not on the path" : link.role),
-        !link.served && badge("plain", "not served"), link.pinned && badge("good", "pinned"), fault && badge("bad", fault)),
-      facts({
-        Names: link.names.join(", "),
-        Valid: `${day(link.not_before)} to ${day(link.not_after)}`,
-        Key: [link.key, " ", el("code", link.pin)],
-      }));
-  });
+  const fault = kind === "pin-mismatch" ? "not pinned" : kind;
+  const items = links.map((link) => certificate(link, link.fails && !lacksIssuer && fault));
   const path = links.filter((link) => link.role !== "unused");
   if (lacksIssuer) {
-    items.splice(path.length, 0, el("li.fails.absent", el("h3", path.at(-1).issuer, " ", badge("bad", "not an anchor"))));
+    const absentRoot = el("li.fails.absent", el("h3", path.at(-1).issuer, " ", badge("bad", "not an anchor")));
+    items.splice(path.length, 0, absentRoot);
   }
   return card("Chain, from leaf to root", el("ol.chain", items));
 }
 
 function expectedPins({ expected_pins: expected, seen_pins: seen }) {
-  return expected?.length > 0 && card("Expected pins", el("ul.pins", expected.map((pin) =>
-    el("li", el("code", { title: pin }, pin), seen?.includes(pin) ? badge("good", "seen") : badge("plain", "not seen")))));
+  if (!expected?.length) return null;
+  const items = expected.map((pin) => {
+    const mark = seen?.includes(pin) ? badge("good", "seen") : badge("plain", "not seen");
+    return el("li", el("code", { title: pin }, pin), mark);
+  });
+  return card("Expected pins", el("ul.pins", items));
 }
 
 function snippet(record) {
-  return record.snippet && card(
+  if (!record.snippet) return null;
+  return card(
     "If the change is genuine",
     el("p.dim", "An interception looks exactly like this. Confirm the key with the host's operator by another channel, " +
       "and only then use this in place of the pins", record.rule && [" at ", el("code", record.rule)], "."),
