@@ -12,11 +12,10 @@ import Testing
 
     @Test func fromNoPinsToEnforcementAndThroughARotation() async throws {
         try await Lab.run { lab in
-            let (old, new) = (try lab.root.intermediate("Old CA"), try lab.root.intermediate("New CA"))
-            let (before, after) = (
-                try lab.origin(.init(serving: old.server("a.test"))),
-                try lab.origin(.init(serving: new.server("a.test")))
-            )
+            let old = try lab.root.intermediate("Old CA")
+            let new = try lab.root.intermediate("New CA")
+            let before = try lab.origin(.init(serving: old.server("a.test")))
+            let after = try lab.origin(.init(serving: new.server("a.test")))
             let gateway = try lab.gateway(to: before)
             #expect(try gateway.connect().line.contains("200"))
             try waitUntil("the chain to be journalled") {
@@ -37,11 +36,10 @@ import Testing
             // Dropping the old CA too early would be an outage.
             try lab.scratch.write("next/bank.yaml", Self.pinFile("ca: \(new.certificate.pin)"))
             let early = try lab.scratch.pingate("pins", "test", "next")
-            #expect(
-                early.status == 1 && early.output.hasPrefix("a.test:443 would be blocked: pin-mismatch"),
-                "\(early)")
-            #expect(
-                early.output.contains("next/bank.yaml:3") && early.output.contains("\(old.certificate.pin)"))
+            #expect(early.status == 1, "\(early)")
+            #expect(early.output.hasPrefix("a.test:443 would be blocked: pin-mismatch"), "\(early)")
+            #expect(early.output.contains("next/bank.yaml:3"))
+            #expect(early.output.contains("\(old.certificate.pin)"))
 
             let both = Self.pinFile("ca: [\(old.certificate.pin), \(new.certificate.pin)]")
             try lab.scratch.write("next/bank.yaml", both)
@@ -65,23 +63,23 @@ import Testing
     @Test func learnsOnlyWhatPassedAndFlagsAMiss() async throws {
         try await Lab.run { lab in
             let stranger = try Issued.root("Stranger")
-            let (good, bad) = (try lab.origin(), try lab.origin(.init(serving: stranger.server("b.test"))))
+            let good = try lab.origin()
+            let bad = try lab.origin(.init(serving: stranger.server("b.test")))
             let gateway = try lab.gateway(
                 """
                 hosts:
                   a.test: {connect_to: \(good.address), pins: {ca: \(stranger.certificate.pin), enforce: false}}
                   b.test: {connect_to: \(bad.address)}
                 """)
-            #expect(
-                try gateway.connect().line.contains("200")
-                    && gateway.connect("b.test:443").line.contains("502"))
+            #expect(try gateway.connect().line.contains("200"))
+            #expect(try gateway.connect("b.test:443").line.contains("502"))
             try gateway.stop()
 
             let learned = try lab.scratch.pingate("pins", "learn")
-            #expect(learned.status == 0 && !learned.output.contains("b.test"), "\(learned)")
-            #expect(
-                learned.output.contains("\(lab.root.certificate.pin)")
-                    && learned.output.contains("missed the report-only"))
+            #expect(learned.status == 0, "\(learned)")
+            #expect(!learned.output.contains("b.test"), "\(learned)")
+            #expect(learned.output.contains("\(lab.root.certificate.pin)"))
+            #expect(learned.output.contains("missed the report-only"))
             #expect(learned.errors.contains("pingate.yaml:2 already sets its pins"))
 
             // A report-only miss blocks nothing, and a chain that was refused is not replayed.
@@ -89,7 +87,8 @@ import Testing
             try lab.scratch.write("trial.yaml", Self.pinFile(wrong + ", enforce: false"))
             let tried = try lab.scratch.pingate("pins", "test", "trial.yaml", "--json")
             let chains = try tried.printedObject()["chains"] as? [[String: Any]]
-            #expect(tried.status == 0 && chains?.map { $0["outcome"] as? String } == ["reported"])
+            #expect(tried.status == 0)
+            #expect(chains?.map { $0["outcome"] as? String } == ["reported"])
             #expect(try lab.scratch.pingate("pins", "test", "--enforce", "trial.yaml").status == 1)
             try lab.scratch.write("trial.yaml", Self.pinFile(wrong + ", expires: 2020-01-01"))
             #expect(try lab.scratch.pingate("pins", "test", "trial.yaml").output.contains("pins-expired"))
@@ -105,7 +104,8 @@ import Testing
             try lab.scratch.write("bank.pem", bank.certificate.pem)
             let gateway = try lab.gateway(to: origin)
             try lab.scratch.write("pins/bank.yaml", "hosts: {a.test: {anchors: ../bank.pem}}")
-            #expect(try gateway.reload() && gateway.connect().line.contains("200"))
+            #expect(try gateway.reload())
+            #expect(try gateway.connect().line.contains("200"))
             try gateway.stop()
 
             let unrelated = Self.pinFile("ca: \(bank.certificate.pin)", host: "c.test")
@@ -114,29 +114,31 @@ import Testing
             #expect(try lab.scratch.pingate("pins", "test", "other.yaml").status == 0)
             #expect(try lab.scratch.pingate("pins", "test", "--alone", "other.yaml").status == 1)
             let replaced = try lab.scratch.pingate("pins", "test", "bank.yaml")
-            #expect(replaced.status == 1 && replaced.output.contains("untrusted-root"), "\(replaced)")
+            #expect(replaced.status == 1, "\(replaced)")
+            #expect(replaced.output.contains("untrusted-root"), "\(replaced)")
 
             try lab.scratch.shell("rm pins/bank.yaml")
             let already = try lab.scratch.pingate("pins", "test", "other.yaml")
-            #expect(already.status == 0 && already.output.contains("today's rules too"), "\(already)")
+            #expect(already.status == 0, "\(already)")
+            #expect(already.output.contains("today's rules too"), "\(already)")
         }
     }
 
     @Test func learnsByProbingWithoutSendingARequest() async throws {
         try await Lab.run { lab in
-            let (good, bad) = (
-                try lab.origin(), try lab.origin(.init(serving: Issued.root("Stranger").server("b.test")))
-            )
+            let good = try lab.origin()
+            let bad = try lab.origin(.init(serving: Issued.root("Stranger").server("b.test")))
             try lab.idleGateway().configure(
                 "hosts: {a.test: {connect_to: \(good.address)}, b.test: {connect_to: \(bad.address)}}")
             #expect(try lab.scratch.pingate("pins", "learn").status == 1)
 
             let learned = try lab.scratch.pingate("pins", "learn", "a.test", "b.test")
-            #expect(
-                learned.status == 1 && learned.errors.contains("nothing was learned by probing b.test:443"))
-            #expect(
-                learned.output.contains("\(lab.root.certificate.pin)") && !learned.output.contains("b.test"))
-            #expect(try good.requests().isEmpty && bad.sawNothing())
+            #expect(learned.status == 1)
+            #expect(learned.errors.contains("nothing was learned by probing b.test:443"))
+            #expect(learned.output.contains("\(lab.root.certificate.pin)"))
+            #expect(!learned.output.contains("b.test"))
+            #expect(try good.requests().isEmpty)
+            #expect(try bad.sawNothing())
         }
     }
 }

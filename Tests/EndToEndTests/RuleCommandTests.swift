@@ -21,13 +21,15 @@ extension Outcome {
         try scratch.write("pingate.yaml", "hosts:\n  a.test:\n    identty: x\n")
         try scratch.write("pins/b.yaml", "hosts:\n  b.test:\n    pins: {ca: PIN_HERE}\n")
         let outcome = try scratch.pingate("check")
-        #expect(outcome.status == 2 && outcome.output.isEmpty)
+        #expect(outcome.status == 2)
+        #expect(outcome.output.isEmpty)
         #expect(
             outcome.errors.contains(
                 "error: pingate.yaml:3: \"identty\" is not a key of a rule\nhint: did you"))
         #expect(outcome.errors.contains("error: pins/b.yaml:3: \"PIN_HERE\" is a placeholder"))
         let report = try scratch.pingate("check", "--json").printedObject()
-        #expect(report["ok"] as? Bool == false && (report["errors"] as? [Any])?.count == 2)
+        #expect(report["ok"] as? Bool == false)
+        #expect((report["errors"] as? [Any])?.count == 2)
     }
 
     @Test func checkWarnsOfIdentitiesAndNeedsNoKeychain() throws {
@@ -39,15 +41,15 @@ extension Outcome {
         try scratch.write(
             "pingate.yaml", "hosts:\n  a.test: {identity: payments}\n  b.test: {identity: paymnts}")
         let outcome = try scratch.pingate("check")
-        #expect(
-            outcome.status == 0
-                && outcome.errors.contains("pingate.yaml:2: the identity \"payments\" expires on"))
+        #expect(outcome.status == 0)
+        #expect(outcome.errors.contains("pingate.yaml:2: the identity \"payments\" expires on"))
         #expect(outcome.errors.contains("pingate.yaml:3: the keychain has no identity \"paymnts\""))
 
         for removal in ["keychain.key", "state"] {
             try scratch.shell("rm -r \(removal)")
             let blind = try scratch.pingate("check")
-            #expect(blind.status == 0 && blind.errors.contains("the identities were not checked"), "\(blind)")
+            #expect(blind.status == 0, "\(blind)")
+            #expect(blind.errors.contains("the identities were not checked"), "\(blind)")
         }
         #expect(!scratch["state"].exists)
     }
@@ -56,9 +58,8 @@ extension Outcome {
         try scratch.shell("cp -r '\(Project.root)/config' .; '\(Project.root)/certs/make-dev-pki' certs/dev")
         let environment = ["PINGATE_CONFIG": "config/pingate.yaml"]
         let check = try scratch.pingate("check", environment: environment)
-        #expect(
-            check.status == 0 && check.output.hasSuffix("3 host patterns, 1 pin file, 1 warning\n"),
-            "\(check)")
+        #expect(check.status == 0, "\(check)")
+        #expect(check.output.hasSuffix("3 host patterns, 1 pin file, 1 warning\n"), "\(check)")
 
         let bank = try scratch.pingate("explain", "API.bank.example", "--json", environment: environment)
             .printedObject()
@@ -66,8 +67,9 @@ extension Outcome {
             "pins", "hash", "certs/dev/bank-ca.pem", "certs/dev/bank-backup-ca.pem")
         let pins = try #require(bank["pins"] as? [String: Any])
         #expect(pins["ca"] as? [String] == hashes.output.split(separator: "\n").map(String.init))
-        #expect(
-            pins["leaf"] as? [String] == [] && pins["expires"] is NSNull && pins["enforce"] as? Bool == true)
+        #expect(pins["leaf"] as? [String] == [])
+        #expect(pins["expires"] is NSNull)
+        #expect(pins["enforce"] as? Bool == true)
         #expect(
             ["host", "action", "identity"].map { bank[$0] as? String } == [
                 "api.bank.example", "allow", "payments",
@@ -96,7 +98,8 @@ extension Outcome {
         try scratch.write("root.pem", Issued.root("Root").certificate.pem)
         try scratch.write("pingate.yaml", "hosts:\n  a.test:\n    pins: {ca: root.pem}")
         let android = try scratch.pingate("pins", "export", "--format", "android")
-        #expect(android.status == 0 && android.output.hasPrefix("<?xml"))
+        #expect(android.status == 0)
+        #expect(android.output.hasPrefix("<?xml"))
         #expect(android.errors.hasPrefix("warning: pingate.yaml:3: android cannot express"))
         try scratch.shell(
             "'\(Project.binary)' pins export --format plist | python3 -c 'import plistlib, sys; plistlib.loads(sys.stdin.buffer.read())'"

@@ -23,7 +23,8 @@ public func testOneInput(_ start: UnsafeRawPointer?, _ count: Int) -> Int32 {
 /// of that name, below the one that it is given, and prints the names.
 @main enum Driver {
     static func main() throws {
-        var (count, arguments) = (CommandLine.argc, CommandLine.unsafeArgv)
+        var count = CommandLine.argc
+        var arguments = CommandLine.unsafeArgv
         if chosen != nil { exit(runLibFuzzer(&count, &arguments, testOneInput)) }
         for harness in Harness.all {
             let folder = "\(CommandLine.arguments[1])/\(harness.name)"

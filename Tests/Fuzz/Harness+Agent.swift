@@ -26,7 +26,8 @@ extension Harness {
     }
 
     private static var requests: [Request] {
-        let (secret, scheme) = (Secret("secret".utf8), SignatureScheme(digest: .sha256, usesPSS: false))
+        let secret = Secret("secret".utf8)
+        let scheme = SignatureScheme(digest: .sha256, usesPSS: false)
         let assertion = [#"{"alg":"ES256"}"#, #"{"iss":"a","sub":"a","aud":"b","exp":1}"#]
             .map(\.utf8.base64URL).joined(separator: ".")
         let messages: [[UInt8]] = [

@@ -108,7 +108,8 @@ private struct Decoded: Equatable {
     var isRefused = false
 
     init(_ input: Bytes, framing: Framing, inPiecesOf size: Int) {
-        var (decoder, arrived) = (BodyDecoder(framing, limits: limits), 0)
+        var decoder = BodyDecoder(framing, limits: limits)
+        var arrived = 0
         while ending == nil, !isRefused {
             var rest = input.first(arrived).after(used)
             let part = try? decoder.next(from: &rest)

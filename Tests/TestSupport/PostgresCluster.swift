@@ -18,7 +18,8 @@ package final class PostgresCluster {
 
     /// It listens on loopback at `port`, or without one only on a Unix socket.
     package init(port: UInt16? = nil) throws {
-        (folder, self.port) = (try Scratch(), port)
+        folder = try Scratch()
+        self.port = port
         url =
             port.map { "postgres://pingate@127.0.0.1:\($0)/pingate" }
             ?? "postgres://pingate@/pingate?host=\(folder.path)"

@@ -29,7 +29,9 @@ package final class Subprocess {
         }
         let variables = inherited.merging(environment) { $1 }.map { "\($0)=\($1)" }
 
-        var (actions, attributes, signals) = (posix_spawn_file_actions_t(), posix_spawnattr_t(), sigset_t())
+        var actions = posix_spawn_file_actions_t()
+        var attributes = posix_spawnattr_t()
+        var signals = sigset_t()
         posix_spawn_file_actions_init(&actions)
         posix_spawnattr_init(&attributes)
         defer { posix_spawn_file_actions_destroy(&actions) }

@@ -25,7 +25,8 @@ struct HostNameTests {
     }
 
     @Test func whateverParsesIsAlreadyCanonical() throws {
-        var (random, parsed) = (SeededGenerator(seed: 5), 0)
+        var random = SeededGenerator(seed: 5)
+        var parsed = 0
         let pieces = [
             "a", "B", "0", "1", ".", ".", "-", ":", "::", "[", "]", "ü", "。", "0x", "xn--", "%", "\0",
         ]
@@ -35,7 +36,8 @@ struct HostNameTests {
             }
             guard let host = try? HostName(parsing: text.joined()) else { continue }
             let endpoint = Endpoint(host: host, port: 443)
-            #expect(try HostName(parsing: host.text) == host && Endpoint(parsing: "\(endpoint)") == endpoint)
+            #expect(try HostName(parsing: host.text) == host)
+            #expect(try Endpoint(parsing: "\(endpoint)") == endpoint)
             parsed += 1
         }
         #expect(parsed > 100)

@@ -31,9 +31,8 @@ struct IPRangeTests {
             let plain = try #require(IPAddress(bytes: bytes))
             let sixToFour = IPAddress(bytes: [0x20, 0x02] + bytes + [UInt8](repeating: 0, count: 10))
             #expect(IPAddress("::ffff:\(plain)") == plain)
-            #expect(
-                IPAddress("64:ff9b::\(plain)")?.isPublic == plain.isPublic
-                    && sixToFour?.isPublic == plain.isPublic)
+            #expect(IPAddress("64:ff9b::\(plain)")?.isPublic == plain.isPublic)
+            #expect(sixToFour?.isPublic == plain.isPublic)
         }
     }
 
@@ -42,9 +41,8 @@ struct IPRangeTests {
         var random = SeededGenerator(seed: 7)
         for _ in 0..<500 {
             var bytes = (0..<width).map { _ in UInt8.random(in: 0...255, using: &random) }
-            let (length, bit) = (
-                Int.random(in: 0...8 * width, using: &random), Int.random(in: 0..<8 * width, using: &random)
-            )
+            let length = Int.random(in: 0...8 * width, using: &random)
+            let bit = Int.random(in: 0..<8 * width, using: &random)
             let range = try #require(
                 IPAddress(bytes: bytes).flatMap { IPRange(around: $0, prefixLength: length) })
             bytes[bit / 8] ^= 0x80 >> (bit % 8)
@@ -54,8 +52,10 @@ struct IPRangeTests {
     }
 
     @Test func familiesDoNotMix() throws {
-        let (four, six) = try (#require(IPAddress("10.0.0.1")), #require(IPAddress("::1")))
-        #expect(IPRange("::/0")?.contains(four) == false && IPRange("0.0.0.0/0")?.contains(six) == false)
+        let four = try #require(IPAddress("10.0.0.1"))
+        let six = try #require(IPAddress("::1"))
+        #expect(IPRange("::/0")?.contains(four) == false)
+        #expect(IPRange("0.0.0.0/0")?.contains(six) == false)
         #expect(IPRange("::ffff:10.0.0.0/104") == IPRange("10.0.0.0/8"))
     }
 

@@ -32,7 +32,8 @@ struct FileTests {
         let scratch = try Scratch()
         for file in [scratch["absent"], scratch.path] {
             let problem = try #require(#expect(throws: Problem.self) { try file.read(limit: 9) })
-            #expect(problem.message.contains(file.text) && problem.hint != nil)
+            #expect(problem.message.contains(file.text))
+            #expect(problem.hint != nil)
         }
     }
 }

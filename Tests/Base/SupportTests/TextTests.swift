@@ -44,7 +44,8 @@ struct TextTests {
     @Test func encodingsRoundTrip() {
         var random = SeededGenerator(seed: 3)
         for bytes in (0..<200).map({ _ in random.bytes(upTo: 40) }) {
-            #expect([UInt8](hex: bytes.hex) == bytes && [UInt8](hex: bytes.hex.uppercased()) == bytes)
+            #expect([UInt8](hex: bytes.hex) == bytes)
+            #expect([UInt8](hex: bytes.hex.uppercased()) == bytes)
             #expect([UInt8](base64: bytes.base64) == bytes)
         }
         #expect(["abc", "0g", "0 1"].allSatisfy { [UInt8](hex: $0) == nil })

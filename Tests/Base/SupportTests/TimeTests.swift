@@ -23,7 +23,8 @@ struct TimeTests {
             let time = Timestamp(
                 milliseconds: .random(in: -9_000_000_000_000...99_000_000_000_000, using: &random))
             #expect(Timestamp(rfc3339: time.precise) == time)
-            #expect(time.day.start <= time && time < time.day.start + .days(1))
+            #expect(time.day.start <= time)
+            #expect(time < time.day.start + .days(1))
         }
     }
 
@@ -34,7 +35,8 @@ struct TimeTests {
     }
 
     @Test func durationsTakeOneUnit() {
-        #expect(Duration(withUnit: "250ms") == .milliseconds(250) && Duration(withUnit: "7 D") == .hours(168))
+        #expect(Duration(withUnit: "250ms") == .milliseconds(250))
+        #expect(Duration(withUnit: "7 D") == .hours(168))
         #expect(["90s", "120s", "0d"].map { Duration(withUnit: $0)?.withUnit } == ["90s", "2m", "0s"])
         #expect(
             ["5", "s", "-5s", "1.5h", "1h30m", "99999999999d"].allSatisfy { Duration(withUnit: $0) == nil })

@@ -45,7 +45,9 @@ struct ProgramTests {
                 parts.insert(option, at: .random(in: 0...parts.count, using: &random))
             }
             let read = try invocation(parts.flatMap { $0 })
-            #expect(read.operands == ["a", "-"] && read.configFile == "serve" && read.has(.json))
+            #expect(read.operands == ["a", "-"])
+            #expect(read.configFile == "serve")
+            #expect(read.has(.json))
             #expect(read.values(of: Self.anchors).sorted() == ["x=y", "z"])
         }
     }
@@ -57,7 +59,8 @@ struct ProgramTests {
     @Test(arguments: ["run --config c -- df -h --config x", "--config c run df -h --config x"])
     func anotherProgramKeepsItsOwnOptions(line: String) throws {
         let read = try invocation(line.split(separator: " ").map(String.init))
-        #expect(read.operands == ["df", "-h", "--config", "x"] && read.configFile == "c")
+        #expect(read.operands == ["df", "-h", "--config", "x"])
+        #expect(read.configFile == "c")
     }
 
     @Test(arguments: [
@@ -101,7 +104,8 @@ struct ProgramTests {
     ])
     func aMistakeIsExplained(line: String, expected: String) throws {
         let problem = try #require(#expect(throws: Problem.self) { try parse(line) })
-        #expect("\(problem) \(problem.hint ?? "")".contains(expected) && problem.hint != nil)
+        #expect("\(problem) \(problem.hint ?? "")".contains(expected))
+        #expect(problem.hint != nil)
     }
 
     @Test(arguments: ["pins hash a hunter2", "serve --password=hunter2"])

@@ -87,7 +87,9 @@ struct CertificateFileTests {
             let block = PEMBlock(
                 label: "SOME THING", headers: count % 2 == 0 ? ["DEK-Info: X,00"] : [], der: der)
             let read = try #require(try PEMBlock.all(in: Array(block.text.utf8), from: "a.pem").first)
-            #expect((read.label, read.headers, read.der) == (block.label, block.headers, der))
+            #expect(read.label == block.label)
+            #expect(read.headers == block.headers)
+            #expect(read.der == der)
         }
     }
 }

@@ -30,11 +30,13 @@ extension TrustRequirements {
     func judge(
         _ evidence: Evidence, at time: Timestamp? = nil, answering answer: (Fetch) throws -> [UInt8]?
     ) throws -> (verdict: Verdict, asked: [String]) {
-        var (evidence, asked) = (evidence, [String]())
+        var evidence = evidence
+        var asked = [String]()
         while true {
             let verdict = try judge(evidence, at: time ?? .now)
             guard case .needs(let fetches) = verdict else { return (verdict, asked) }
-            try #require(!fetches.isEmpty && asked.count + fetches.count <= Fetch.limit)
+            try #require(!fetches.isEmpty)
+            try #require(asked.count + fetches.count <= Fetch.limit)
             for fetch in fetches {
                 asked.append(fetch.url)
                 evidence.fetched[fetch] =

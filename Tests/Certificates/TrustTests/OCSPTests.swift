@@ -27,7 +27,8 @@ struct OCSPTests {
     func aGoodStapleHoldsUntilItsNextUpdate(hash: String) throws {
         let staple = try root.response(about: leaf, hash: hash)
         let end = try #require(try judge(staple).proof).holdsUntil
-        #expect(end > .now + .hours(47) && end <= .now + .hours(48))
+        #expect(end > .now + .hours(47))
+        #expect(end <= .now + .hours(48))
         expect(try judge(staple, at: end), refusedAs: .revocationUnknown, saying: "stale")
     }
 

@@ -169,7 +169,8 @@ struct PathBuildingTests {
 
     @Test func evaluationsRunSideBySide() async throws {
         let wrong = try Issued.root("Root").server(bank).chain
-        let (rule, chain) = (rule, leaf.chain)
+        let rule = rule
+        let chain = leaf.chain
         try await withThrowingTaskGroup { group in
             for index in 0..<64 {
                 group.addTask {

@@ -27,9 +27,8 @@ struct PinTests {
     @Test func eachListMatchesItsOwnPositions() throws {
         for (position, pin) in ([leaf.certificate] + leaf.issuers).map(\.pin).enumerated() {
             #expect(try judge(PinSet(any: [stranger.certificate.pin, pin])).proof?.matchedPins == [pin])
-            let (right, wrong) =
-                position == 0
-                ? (PinSet(leaf: [pin]), PinSet(ca: [pin])) : (PinSet(ca: [pin]), PinSet(leaf: [pin]))
+            let right = position == 0 ? PinSet(leaf: [pin]) : PinSet(ca: [pin])
+            let wrong = position == 0 ? PinSet(ca: [pin]) : PinSet(leaf: [pin])
             expectTrusted(try judge(right))
             expect(try judge(wrong), refusedAs: .pinMismatch, saying: "is listed under")
         }
@@ -99,7 +98,8 @@ struct PinTests {
         (.rsa(bits: 2048), "openssl rsa -in leaf.key -RSAPublicKey_out -outform DER", "bare key"),
     ])
     func hashingTheWrongThingIsCalledByItsName(key: KeyAlgorithm, command: String, mistake: String) throws {
-        let (scratch, server) = try (Scratch(), issuing.server(bank, key: key))
+        let scratch = try Scratch()
+        let server = try issuing.server(bank, key: key)
         try scratch.write("leaf.pem", server.certificate.pem)
         try scratch.write("leaf.key", server.keyPEM)
         let digest = try scratch.shell("\(command) | openssl dgst -sha256 -binary | base64").trimmed

@@ -35,7 +35,8 @@ struct RevocationFetchTests {
     }
 
     @Test func aGoodStapleOrFileSparesTheFetch() throws {
-        var (stapled, hard) = (evidence, rule(.hard))
+        var stapled = evidence
+        var hard = rule(.hard)
         stapled.stapledResponse = try issuing.response(about: leaf)
         hard.revocationLists = try RevocationList.all(in: root.revocationList(), from: "root.crl")
         expectTrusted(try hard.judge(stapled))
@@ -99,7 +100,8 @@ struct RevocationFetchTests {
             throw Problem("nothing was asked")
         }
         for fetch in fetches {
-            let (body, now) = (try answer(fetch), Timestamp.now)
+            let body = try answer(fetch)
+            let now = Timestamp.now
             #expect(fetch.freshUntil(body, now: now) == now + .hours(1))
             #expect(fetch.freshUntil(body, now: now + .days(8)) == nil)
             #expect(fetch.freshUntil(leaf.certificate.der, now: now) == nil)

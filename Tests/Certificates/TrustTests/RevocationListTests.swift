@@ -33,7 +33,8 @@ struct RevocationListTests {
     }
 
     @Test func aListingOutweighsAGoodStapleAndAnOlderListAndOutlastsItsOwn() throws {
-        let (staple, before) = try (root.response(about: leaf), root.revocationList())
+        let staple = try root.response(about: leaf)
+        let before = try root.revocationList()
         try root.revoke(leaf)
         let after = try root.revocationList()
         for mode in [RevocationMode.stapled, .soft, .hard] {

@@ -99,7 +99,8 @@ struct TransparencyTests {
         }
         logs[1].since = .now
         expectTrusted(try judge(evidence, logs))
-        (logs[0].state, logs[0].since) = ("retired", .now)
+        logs[0].state = "retired"
+        logs[0].since = .now
         expect(try judge(evidence, logs), refusedAs: .transparency, saying: "retired")
     }
 
@@ -125,7 +126,8 @@ struct TransparencyTests {
         var evidence = try embedding([logs[0]], days: 90)
         expect(try judge(evidence, logs), refusedAs: .transparency)
         let leaf = evidence.chain[0]
-        let (basic, now) = (OCSP_BASICRESP_new(), ASN1_TIME_set(nil, Timestamp.now.seconds))
+        let basic = OCSP_BASICRESP_new()
+        let now = ASN1_TIME_set(nil, Timestamp.now.seconds)
         let identifier = OCSP_cert_to_id(nil, leaf.pointer, root.certificate.pointer)
         let added = timestampExtension(try timestamps(from: [logs[1]], over: leaf), NID_ct_cert_scts)
         let answer = OCSP_basic_add1_status(basic, identifier, V_OCSP_CERTSTATUS_GOOD, 0, nil, now, nil)
@@ -172,7 +174,8 @@ struct RealTransparencyTests {
 
     @Test(arguments: [("apple_log_list.json", 148), ("google_all_logs_list.json", 42)])
     func everyRealTimestampFromAListedLogVerifies(name: String, distinct: Int) throws {
-        let (list, sites) = try (logs(name), ConformanceCase.core(in: "realworld"))
+        let list = try logs(name)
+        let sites = try ConformanceCase.core(in: "realworld")
         var verified: Set<[UInt8]> = []
         for expected: Expectation in try ConformanceCase.records(in: "ct/scts.jsonl") {
             let site = try #require(sites.first { $0.id == expected.id })

@@ -28,7 +28,8 @@ struct VerifyCommandTests {
 
     @Test func theTreeShowsEachCertificateAndMarksTheFailingLink() throws {
         let trusted = try verify("chain.pem --host \(bank)")
-        #expect(trusted.status == 0 && trusted.errors.isEmpty, "\(trusted)")
+        #expect(trusted.status == 0, "\(trusted)")
+        #expect(trusted.errors.isEmpty, "\(trusted)")
         for certificate in [leaf, issuing, root].map(\.certificate) {
             for text in [certificate.subject, "\(certificate.pin)", "\(certificate.notAfter)"] {
                 #expect(trusted.output.contains(text))
@@ -39,18 +40,21 @@ struct VerifyCommandTests {
         let refused = try verify("chain.pem --host other.test")
         #expect(refused.status == 1)
         #expect(refused.output.components(separatedBy: "└─")[0].contains("✗ hostname-mismatch"))
-        #expect(refused.errors.hasPrefix("error: ") && refused.errors.contains("\nhint: "))
+        #expect(refused.errors.hasPrefix("error: "))
+        #expect(refused.errors.contains("\nhint: "))
         #expect(try verify("chain.pem").output.contains("no host name was checked"))
     }
 
     @Test func jsonCarriesTheVerdictAndThePath() throws {
         let trusted = try json(verify("chain.pem --json --host \(bank)"))
-        #expect(trusted["trusted"] as? Bool == true && trusted["kind"] is NSNull)
+        #expect(trusted["trusted"] as? Bool == true)
+        #expect(trusted["kind"] is NSNull)
         let pins = (trusted["path"] as? [[String: Any]])?.map { $0["pin"] as? String }
         #expect(pins == [leaf, issuing, root].map(\.certificate.pin.description))
 
         let late = try json(verify("chain.pem --json --at \((Timestamp.now + .days(100)).day)"))
-        #expect(late["trusted"] as? Bool == false && late["kind"] as? String == "expired")
+        #expect(late["trusted"] as? Bool == false)
+        #expect(late["kind"] as? String == "expired")
         #expect((late["path"] as? [[String: Any]])?.map { $0["failed"] as? Bool } == [true, false, false])
     }
 
@@ -81,9 +85,9 @@ struct VerifyCommandTests {
         ]
         for arguments in mistakes {
             let outcome = try verify(arguments)
-            #expect(
-                outcome.status == 2 && outcome.output.isEmpty && outcome.errors.contains("hint: "),
-                "\(arguments)")
+            #expect(outcome.status == 2, "\(arguments)")
+            #expect(outcome.output.isEmpty, "\(arguments)")
+            #expect(outcome.errors.contains("hint: "), "\(arguments)")
         }
     }
 }

@@ -7,7 +7,8 @@ import Testing
 struct ProtocolRecipeTests {
     @Test func grpcCallsOfEveryKindArriveWithTheirTrailers() async throws {
         try await Lab.run { lab in
-            let (port, served) = (try lab.reservePort(), try lab.root.server(Bank.host))
+            let port = try lab.reservePort()
+            let served = try lab.root.server(Bank.host)
             _ = try lab.peer(
                 "grpc_server.py", String(port), lab.file(served.chainPEM + served.keyPEM), "root.pem")
             let bank = try Bank(in: lab, at: "127.0.0.1:\(port)", recipe: "gRPC")
@@ -27,7 +28,8 @@ struct ProtocolRecipeTests {
 
     @Test func grpcLogsInOrIsRefusedAndNeverGoesAroundTheGateway() async throws {
         try await Lab.run { lab in
-            let (port, served) = (try lab.reservePort(), try lab.root.server(Bank.host))
+            let port = try lab.reservePort()
+            let served = try lab.root.server(Bank.host)
             _ = try lab.peer(
                 "grpc_server.py", String(port), lab.file(served.chainPEM + served.keyPEM), "root.pem")
             let bank = try Bank(
@@ -86,7 +88,8 @@ struct ProtocolRecipeTests {
 
     @Test func redisCLIReachesARedisThatRequiresACertificate() async throws {
         try await Lab.run { lab in
-            let (port, served) = (try lab.reservePort(), try lab.root.server(Bank.host))
+            let port = try lab.reservePort()
+            let served = try lab.root.server(Bank.host)
             let identity = try lab.file(served.chainPEM + served.keyPEM)
             let command = """
                 redis-server --port 0 --bind 127.0.0.1 --tls-port \(port) --tls-auth-clients yes \
@@ -102,7 +105,8 @@ struct ProtocolRecipeTests {
                 redis-cli -p 6380 get ledger | head -c -1 | cmp - value
                 """)
             let direct = try bank.start("redis-cli -p \(port) --tls --cacert root.pem ping").wait()
-            #expect(direct.status != 0 && !direct.output.contains("PONG"))
+            #expect(direct.status != 0)
+            #expect(!direct.output.contains("PONG"))
         }
     }
 }

@@ -11,11 +11,13 @@ struct RunTests {
             let echo = try lab.scratch.pingate(
                 "run", "sh", "-c", #"cat; echo "$@" >&2; exit 7"#, "sh", "--help", "--config", "a b",
                 input: [0xFF, 0])
-            #expect(
-                echo.status == 7 && echo.outputBytes == [0xFF, 0] && echo.errors == "--help --config a b\n")
+            #expect(echo.status == 7)
+            #expect(echo.outputBytes == [0xFF, 0])
+            #expect(echo.errors == "--help --config a b\n")
             #expect(try lab.scratch.pingate("run", "--", "sh", "-c", "kill -USR1 $$").status == 128 + SIGUSR1)
             let missing = try lab.scratch.pingate("run", "--", "no-such-program")
-            #expect(missing.status == 127 && missing.errors.contains("hint:"))
+            #expect(missing.status == 127)
+            #expect(missing.errors.contains("hint:"))
             #expect(try lab.scratch.pingate("run", "--", "./ca.pem").status == 126)
         }
     }
@@ -40,8 +42,10 @@ struct RunTests {
         try await Lab.run { lab in
             func expectRefusal(_ options: String, saying words: String) throws {
                 let outcome = try lab.command("run \(options) -- touch started")
-                #expect(outcome.status == 2 && outcome.errors.contains(words), "\(outcome)")
-                #expect(outcome.errors.contains("hint:") && !lab.scratch["started"].exists)
+                #expect(outcome.status == 2, "\(outcome)")
+                #expect(outcome.errors.contains(words), "\(outcome)")
+                #expect(outcome.errors.contains("hint:"))
+                #expect(!lab.scratch["started"].exists)
             }
             try expectRefusal("", saying: "pingate.yaml does not exist")
             let gateway = try lab.idleGateway()
@@ -58,7 +62,8 @@ struct RunTests {
     @Test func aClientKeepsTheRootsAndOptionsThatItHad() async throws {
         try await Lab.run { lab in
             let gateway = try lab.gateway("")
-            let (elsewhere, own) = (try Scratch(), try Issued.root("Own").certificate)
+            let elsewhere = try Scratch()
+            let own = try Issued.root("Own").certificate
             let outcome = try elsewhere.pingate(
                 "run", "--proxy", "http://127.0.0.1:\(gateway.port)/", "--ca", lab.scratch["ca.pem"].text,
                 "--",
@@ -71,13 +76,15 @@ struct RunTests {
             let authority = try Certificate.all(inFile: lab.scratch["ca.pem"])
             #expect(try Certificate.all(inFile: elsewhere["pip.pem"]) == authority + [own])
             #expect(try Certificate.all(inFile: elsewhere["all.pem"]) == authority + [lab.root.certificate])
-            #expect(outcome.output.hasPrefix("-Xmx1g ") && outcome.output.contains("=corp.test|*.corp.test "))
+            #expect(outcome.output.hasPrefix("-Xmx1g "))
+            #expect(outcome.output.contains("=corp.test|*.corp.test "))
         }
     }
 
     @Test func nodesOwnModulesGoThroughTheGatewayUnlessExempt() async throws {
         try await Lab.run { lab in
-            let (secure, plain) = (try lab.origin(), try lab.origin(nil, script: "respond(target)"))
+            let secure = try lab.origin()
+            let plain = try lab.origin(nil, script: "respond(target)")
             _ = try lab.gateway(
                 """
                 hosts:

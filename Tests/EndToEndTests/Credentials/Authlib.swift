@@ -33,7 +33,8 @@ final class Authlib {
     private let process: Subprocess
 
     init(in lab: Lab, _ settings: [String: Any] = [:]) throws {
-        (port, http2Port) = try (lab.reservePort(), lab.reservePort())
+        port = try lab.reservePort()
+        http2Port = try lab.reservePort()
         served = try lab.root.server("auth.test", "mtls.test", "a.test")
         let program = [".tools/bin/python", "Tests/Peers/oauth.py"].map { Project.root.resolving($0).text }
         process = try Subprocess(

@@ -16,7 +16,8 @@ struct ClientCredentialsTests {
             for _ in 0..<3 {
                 #expect(try gateway.call(fields: ["Authorization: Bearer mine"]).body == "token 1")
             }
-            #expect(try gateway.reload() && gateway.curl("https://a.test/api").output == "token 1")
+            #expect(try gateway.reload())
+            #expect(try gateway.curl("https://a.test/api").output == "token 1")
             let expected = [
                 "grant_type": "client_credentials", "scope": "payments accounts", "resource": "urn:a b&c",
             ]
@@ -33,7 +34,6 @@ struct ClientCredentialsTests {
         }
     }
 
-    /// Field case 54.
     @Test func eachIdentityGetsATokenBoundToItsCertificate() async throws {
         try await Lab.run { lab in
             let bank = try Authlib(in: lab)
@@ -59,11 +59,11 @@ struct ClientCredentialsTests {
         }
     }
 
-    /// Field case 54.
     @Test(arguments: [true, false])
     func theTokenEndpointIsJudgedUnderItsOwnPins(enforce: Bool) async throws {
         try await Lab.run { lab in
-            let (api, auth) = (try lab.origin(), try lab.origin(.init(serving: lab.root.server("auth.test"))))
+            let api = try lab.origin()
+            let auth = try lab.origin(.init(serving: lab.root.server("auth.test")))
             let pins = "pins: {ca: [\"\(try Issued.root("Stranger").certificate.pin)\"], enforce: \(enforce)}"
             let gateway = try lab.gateway(
                 secrets: secrets,
@@ -76,11 +76,11 @@ struct ClientCredentialsTests {
             try gateway.expectUnavailable(gateway.call(), enforce ? "pin-mismatch" : "report-only pins")
             try gateway.stop()
             #expect(try gateway.violations().contains { $0.kind == "pin-mismatch" && $0.host == "auth.test" })
-            #expect(try auth.sawNothing() && api.sawNothing())
+            #expect(try auth.sawNothing())
+            #expect(try api.sawNothing())
         }
     }
 
-    /// Field case 55.
     @Test func theKeyAgentSignsAssertionsWithEachKindOfKey() async throws {
         try await Lab.run { lab in
             let bank = try Authlib(in: lab)
@@ -108,7 +108,8 @@ struct ClientCredentialsTests {
                 let answer = try gateway.call()
                 #expect(answer.status == 200, "\(answer)")
                 let event = try bank.events("/token").last
-                #expect(event?.algorithm == algorithm && event?.form["audience"] == "https://a.test")
+                #expect(event?.algorithm == algorithm)
+                #expect(event?.form["audience"] == "https://a.test")
             }
             let uses = try lab.scratch.read("state/keychain/key-use.log").ranges(
                 of: #""by":"proxy","purpose":"client assertion""#)
@@ -124,9 +125,8 @@ struct ClientCredentialsTests {
                 secrets: secrets, identities: lab.clients("payments"),
                 bank.yaml(client, api: "identity: payments"))
             let refusal = try gateway.call()
-            #expect(
-                try refusal.body.contains("token_hosts: [auth.test, mtls.test]")
-                    && bank.events("/token").isEmpty)
+            #expect(refusal.body.contains("token_hosts: [auth.test, mtls.test]"))
+            #expect(try bank.events("/token").isEmpty)
 
             try gateway.reload(
                 bank.yaml("\(client), token_hosts: [auth.test, mtls.test]", api: "identity: payments"))

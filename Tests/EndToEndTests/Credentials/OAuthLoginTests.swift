@@ -44,16 +44,15 @@ struct OAuthLoginTests {
             }
             try lab.scratch.write("password", "correct horse battery")
             let export = try lab.command("keychain export backup --password-file password")
-            #expect(
-                export.status == 0 && export.errors.contains("\"pingate.login/bank\" is not exportable"),
-                "\(export)")
+            #expect(export.status == 0, "\(export)")
+            #expect(export.errors.contains("\"pingate.login/bank\" is not exportable"), "\(export)")
 
             try bank.set(["failing": "/revoke"])
             let failed = try lab.command("logout bank")
             let issued = try #require(bank.events("/token").last).issued
-            #expect(
-                failed.status == 1 && failed.errors.contains("stocktaking")
-                    && !failed.errors.contains(issued[1]))
+            #expect(failed.status == 1)
+            #expect(failed.errors.contains("stocktaking"))
+            #expect(!failed.errors.contains(issued[1]))
             try bank.set(["failing": ""])
             #expect(try lab.command("logout bank --json").object["revoked"] as? Bool == true)
             #expect(
@@ -61,7 +60,8 @@ struct OAuthLoginTests {
                     == Set(issued))
             let refusal = try gateway.call { $0.status != 200 }
             try gateway.expectUnavailable(refusal, "nobody is logged in")
-            #expect(try refusal.body.contains("pingate login bank") && lab.command("logout bank").status == 1)
+            #expect(refusal.body.contains("pingate login bank"))
+            #expect(try lab.command("logout bank").status == 1)
             #expect(try !lab.succeed("keychain list").contains("pingate.login"))
             try bank.expectNoLeak(from: gateway, in: lab)
         }
@@ -73,7 +73,8 @@ struct OAuthLoginTests {
             try lab.idleGateway().configure(bank.yaml(Self.client))
             func expectFailure(_ words: String, tamper: (String) -> String = { $0 }) throws {
                 let outcome = try logIn(to: bank, in: lab, tamper: tamper)
-                #expect(outcome.status == 1 && outcome.errors.contains(words), "\(outcome)")
+                #expect(outcome.status == 1, "\(outcome)")
+                #expect(outcome.errors.contains(words), "\(outcome)")
             }
             try expectFailure("wrong state") { $0.replacing("state=", with: "state=x") }
             try expectFailure("from the issuer") { $0.replacing("auth.test", with: "evil.test") }
@@ -100,9 +101,8 @@ struct OAuthLoginTests {
             try login.waitWhileRunning(for: "a poll") { try bank.events("/token").first?.status == 400 }
             try bank.set(["consent": "grant"])
             let outcome = try login.wait()
-            #expect(
-                outcome.errors.contains("https://auth.test/activate")
-                    && outcome.errors.contains(/code is \w{4}-\w{4}/))
+            #expect(outcome.errors.contains("https://auth.test/activate"))
+            #expect(outcome.errors.contains(/code is \w{4}-\w{4}/))
             #expect(outcome.output.hasPrefix("logged in to bank, until "), "\(outcome)")
             try gateway.call { $0.body == "token 1" }
 
@@ -110,9 +110,8 @@ struct OAuthLoginTests {
             try gateway.expectUnavailable(gateway.call(), "maximum age")
             try gateway.reload(bank.yaml(client.replacing("auth.test", with: "mtls.test")))
             try gateway.expectUnavailable(gateway.call(), "another client or server")
-            #expect(
-                try lab.succeed("logout bank").contains("not revoked")
-                    && !bank.events().contains { $0.host == "mtls.test" })
+            #expect(try lab.succeed("logout bank").contains("not revoked"))
+            #expect(try !bank.events().contains { $0.host == "mtls.test" })
         }
     }
 
@@ -168,7 +167,8 @@ struct OAuthLoginTests {
             try bank.set(["held": ""])
             #expect(try Set(wires.map { try $0.response().body }) == ["token 3", "token 4"])
             let spent = try bank.events("/token").compactMap { $0.form["refresh_token"] }
-            #expect(spent.count == 3 && Set(spent).count == 3)
+            #expect(spent.count == 3)
+            #expect(Set(spent).count == 3)
         }
     }
 
@@ -184,7 +184,8 @@ struct OAuthLoginTests {
             try suspend(supervisor.id)
             Glibc.kill(try #require(gateway.log("serving").first?["agent_pid"] as? pid_t), SIGKILL)
             try bank.set(["held": ""])
-            #expect(try waiting.response().body.contains("not stored yet") && bank.events("/api").count == 2)
+            #expect(try waiting.response().body.contains("not stored yet"))
+            #expect(try bank.events("/api").count == 2)
             supervisor.send(signal: SIGCONT)
             try waitUntil("the new agent") { (try? gateway.call())?.body == "token 2" }
 
@@ -203,7 +204,8 @@ struct OAuthLoginTests {
             try bank.set(["held": ""])
             try supervisor.wait()
             try gateway.start()
-            #expect(try gateway.call().body == "token 3" && bank.events("/token").count == 3)
+            #expect(try gateway.call().body == "token 3")
+            #expect(try bank.events("/token").count == 3)
         }
     }
 

@@ -16,7 +16,6 @@ struct RefreshTests {
         )
     }
 
-    /// Field case 57.
     @Test func fiftyRequestsAtExpiryOrAtA401ShareOneRefresh() async throws {
         try await Lab.run { lab in
             let (bank, gateway) = try setUp(in: lab, ["lifetime": 1])
@@ -32,11 +31,11 @@ struct RefreshTests {
             #expect(try bank.events("/api").map(\.status) == Array(repeating: 200, count: 50))
             try bank.revokeAccessTokens()
             #expect(try crowd() == ["token 3"])
-            #expect(try bank.events("/token").count == 3 && bank.events("/api").count <= 150)
+            #expect(try bank.events("/token").count == 3)
+            #expect(try bank.events("/api").count <= 150)
         }
     }
 
-    /// Field case 57.
     @Test(arguments: [false, true])
     func onlyASafeRequestIsReplayedAndOnlyOnce(overHTTP2: Bool) async throws {
         try await Lab.run { lab in
@@ -53,13 +52,14 @@ struct RefreshTests {
                 let earlier = try bank.events().count
                 let answer = try gateway.call(line, fields: fields, body: String(repeating: "x", count: size))
                 let attempts = try bank.events().dropFirst(earlier).filter { $0.path != "/token" }
-                #expect(
-                    answer.status == statuses.last && attempts.map(\.status) == statuses, "\(line) \(size)")
+                #expect(answer.status == statuses.last, "\(line) \(size)")
+                #expect(attempts.map(\.status) == statuses, "\(line) \(size)")
                 #expect(attempts.allSatisfy { $0.bodySize == size })
             }
             try bank.revokeAccessTokens()
             let viaHTTP2 = try gateway.curl("--http2", "-X", "PUT", "-d", "body", "https://a.test/api")
-            #expect(try viaHTTP2.output == "token 8" && bank.events("/api").last?.bodySize == 4)
+            #expect(viaHTTP2.output == "token 8")
+            #expect(try bank.events("/api").last?.bodySize == 4)
 
             for _ in 0..<20 { #expect(try gateway.call("GET /never").status == 401) }
             #expect(try bank.events("/token").count < 8 + 12)
@@ -73,7 +73,8 @@ struct RefreshTests {
             #expect(try gateway.call().body == "token 1")
             try bank.set(["lifetime": 3600])
             try gateway.call { $0.body == "token 2" }
-            #expect(try bank.events("/token").count == 2 && bank.events().allSatisfy { $0.status == 200 })
+            #expect(try bank.events("/token").count == 2)
+            #expect(try bank.events().allSatisfy { $0.status == 200 })
         }
     }
 
@@ -86,7 +87,8 @@ struct RefreshTests {
             try gateway.expectUnavailable(
                 gateway.call(), "answered 503: temporarily_unavailable: Closed for stocktaking.")
             for _ in 0..<20 { #expect(try gateway.call().status == 503) }
-            #expect(try bank.events("/token").count < 8 && bank.events("/api").isEmpty)
+            #expect(try bank.events("/token").count < 8)
+            #expect(try bank.events("/api").isEmpty)
             try bank.set(["failing": ""])
             try gateway.call { $0.body == "token 1" }
 
@@ -96,8 +98,9 @@ struct RefreshTests {
             let asked = try bank.events("/token").count
             try bank.set(["failing": ""])
             sleep(1)
-            #expect(
-                try gateway.reload() && gateway.call().status == 503 && bank.events("/token").count == asked)
+            #expect(try gateway.reload())
+            #expect(try gateway.call().status == 503)
+            #expect(try bank.events("/token").count == asked)
             try bank.expectNoLeak(from: gateway, in: lab)
         }
     }

@@ -61,7 +61,8 @@ struct StaticSecretTests {
             let yaml = try lab.scratch.read("pingate.yaml").replacing(
                 "basic, user: Aladdin", with: "header, header: X-Api-Key")
             try lab.scratch.write("pingate.yaml", yaml)
-            #expect(try gateway.reload() && gateway.call().body == "open sesame")
+            #expect(try gateway.reload())
+            #expect(try gateway.call().body == "open sesame")
         }
     }
 
@@ -119,7 +120,6 @@ struct StaticSecretTests {
         }
     }
 
-    /// Field case 58.
     @Test func anEchoedSecretIsMaskedAndNeverLogged() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(
@@ -148,21 +148,22 @@ struct StaticSecretTests {
             }
             let wire = try gateway.begin("GET /chunks")
             let head = try wire.head()
-            #expect(
-                try head.line == "HTTP/1.1 200 \(masked)" && head["X-Seen"] == masked
-                    && wire.chunk() == "event\n")
+            #expect(head.line == "HTTP/1.1 200 \(masked)")
+            #expect(head["X-Seen"] == masked)
+            #expect(try wire.chunk() == "event\n")
             try origin.release("rest")
             let rest = try wire.withBody(head)
-            #expect(rest.body == "<\(masked)>" && rest.trailers == ["X-Last: \(masked)"])
+            #expect(rest.body == "<\(masked)>")
+            #expect(rest.trailers == ["X-Last: \(masked)"])
 
             for path in ["/packed", "/broken"] {
                 let answer = try gateway.call("GET \(path)")
-                #expect(answer.status == 502 && !"\(answer)".contains(Self.key))
+                #expect(answer.status == 502)
+                #expect(!"\(answer)".contains(Self.key))
             }
             try gateway.stop()
-            #expect(
-                try !gateway.logText.contains(Self.key)
-                    && lab.bytes(beneath: "state").range(of: Data(Self.key.utf8)) == nil)
+            #expect(!gateway.logText.contains(Self.key))
+            #expect(try lab.bytes(beneath: "state").range(of: Data(Self.key.utf8)) == nil)
         }
     }
 }

@@ -41,14 +41,16 @@ struct ComposeTests {
             let outcome = try lab.scratch.run([
                 Self.compose.text, "--project-directory", "clone", "config", "--quiet",
             ])
-            #expect(outcome.status == 0 && outcome.errors.isEmpty, "\(outcome)")
+            #expect(outcome.status == 0, "\(outcome)")
+            #expect(outcome.errors.isEmpty, "\(outcome)")
         }
     }
 
     @Test func theServicesWorkTogetherAsPlainProcesses() async throws {
         try await Lab.run { lab in
             try Self.prepareClone(in: lab)
-            let (stage, image) = (try Stage(in: lab), try Image())
+            let stage = try Stage(in: lab)
+            let image = try Image()
             let file: ComposeFile = try lab.decoded("docker-compose.yml")
             try lab.scratch.write(
                 "clone/config/compose.yaml", Project.text(of: "config/compose.yaml") + stage.isolation)
@@ -74,7 +76,8 @@ struct ComposeTests {
             }
             func isHealthy() throws -> Bool { try start("gateway", image.healthCheck).wait().status == 0 }
 
-            let (partner, prometheus) = (try start("partner"), try start("prometheus"))
+            let partner = try start("partner")
+            let prometheus = try start("prometheus")
             try start("provision").succeed()
             let authority = try lab.scratch.read("volumes/ca/ca.pem")
             try start("provision").succeed()

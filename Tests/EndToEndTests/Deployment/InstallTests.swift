@@ -20,7 +20,8 @@ struct InstallTests {
                 "mandoc -W error -T ascii -O width=300 'my tools/share/man/man1/pingate.1'"
             ).replacing(/.\u{8}/, with: "")
             let commands = try lab.succeed("--help").matches(of: /\n {2}([a-z]+(?: [a-z]+)?) {2}/).map(\.1)
-            #expect(commands.count > 30 && commands.filter { !page.contains("   pingate \($0) ") } == [])
+            #expect(commands.count > 30)
+            #expect(commands.filter { !page.contains("   pingate \($0) ") } == [])
 
             let verdict = try lab.scratch.shell(
                 "cd 'my tools/lib/systemd/system'; systemd-analyze verify --man=no ./*.service 2>&1")
@@ -61,8 +62,9 @@ struct InstallTests {
             Project.root.resolving("packaging/make-deb").text, Project.binary.text, "dist",
         ])
         if try scratch.shell("readelf --dynamic '\(Project.binary)'").contains("libswiftCore") {
-            #expect(
-                outcome.status == 2 && outcome.errors.contains("needs Swift's") && !scratch["dist"].exists)
+            #expect(outcome.status == 2)
+            #expect(outcome.errors.contains("needs Swift's"))
+            #expect(!scratch["dist"].exists)
         } else {
             #expect(try scratch.shell("dpkg-deb --field dist/pingate_*.deb Depends").contains("libssl3"))
         }

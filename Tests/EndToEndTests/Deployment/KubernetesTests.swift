@@ -39,15 +39,16 @@ struct KubernetesTests {
 
     @Test func aPodServesUnderTheSharedCAAndFollowsItsConfigMap() async throws {
         try await Lab.run { lab in
-            let (stage, image) = (try Stage(in: lab), try Image())
+            let stage = try Stage(in: lab)
+            let image = try Image()
             let pod = (try lab.decoded("deploy/kubernetes/deployment.yaml") as Deployment).spec.template.spec
             let job = (try lab.decoded("deploy/kubernetes/first-keychain.yaml") as Deployment).spec.template
                 .spec
-            let (steps, database) = ((job.initContainers ?? []) + job.containers, try lab.postgres())
+            let steps = (job.initContainers ?? []) + job.containers
+            let database = try lab.postgres()
             let bank = try lab.nginx(serving: lab.root.server("api.bank.example"), clientsFrom: lab.root)
-            let (authority, identity) = (
-                try Issued.root("Egress"), try lab.root.issue("payments", as: .client)
-            )
+            let authority = try Issued.root("Egress")
+            let identity = try lab.root.issue("payments", as: .client)
             let config = try Project.text(of: "deploy/kubernetes/pingate.yaml")
             let volumes = [
                 "key": ["pingate-key": String(repeating: "7", count: 64)],
@@ -95,7 +96,8 @@ struct KubernetesTests {
                 "curl", "--disable", "-sS", "--proxy", "127.0.0.1:\(try stage.port(3128))", "--cacert",
                 try lab.file(authority.certificate.pem), "https://api.bank.example/",
             ]
-            #expect(try lab.scratch.run(curl).errors.contains("502") && bank.requests().isEmpty)
+            #expect(try lab.scratch.run(curl).errors.contains("502"))
+            #expect(try bank.requests().isEmpty)
             let pin = try lab.succeed("pins hash root.pem").trimmed
             try Self.project(
                 ["bank.yaml": "hosts: {api.bank.example: {pins: {ca: [\(pin)]}}}"], as: "pins", in: lab)
@@ -109,7 +111,8 @@ struct KubernetesTests {
         let outcome = try scratch.run([
             Project.root.resolving("packaging/container/pingate-provision").text, ".", ".",
         ])
-        #expect(outcome.status == 2 && outcome.errors.contains("no pingate-key"))
+        #expect(outcome.status == 2)
+        #expect(outcome.errors.contains("no pingate-key"))
         #expect(try scratch.path.children().isEmpty)
     }
 }

@@ -16,7 +16,8 @@ struct SchemaTests {
         private var visited: Set<String> = []
 
         init(definitions: [String: Schema]) throws {
-            (scratch, self.definitions) = (try Scratch(), definitions)
+            scratch = try Scratch()
+            self.definitions = definitions
         }
 
         /// `document` puts a value at the place that `schema` describes.

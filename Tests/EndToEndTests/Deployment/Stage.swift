@@ -78,7 +78,8 @@ struct Image {
         }
         let assignments = lines.filter { $0.hasPrefix("ENV ") }.flatMap { $0.matches(of: /(\w+)=(\S+)/) }
         environment = Dictionary(assignments.map { (String($0.1), String($0.2)) }) { $1 }
-        (command, healthCheck) = (try list("ENTRYPOINT") + list("CMD"), try list("HEALTHCHECK"))
+        command = try list("ENTRYPOINT") + list("CMD")
+        healthCheck = try list("HEALTHCHECK")
     }
 }
 

@@ -87,7 +87,8 @@ struct SystemdTests {
             )
             let config = "--config host/etc/pingate/pingate.yaml"
             try lab.succeed("identity import payments new.crt new.key \(config)")
-            #expect(try agent.reload() && gateway.reload())
+            #expect(try agent.reload())
+            #expect(try gateway.reload())
             try gateway.expectNotice("STATUS=Serving generation")
             #expect(try lab.succeed("run \(config) -- curl -sS https://a.test/") == "hello CN=payments")
 

@@ -69,7 +69,8 @@ struct FleetTests {
                 #expect(try replica.connect(to: "\(replica.name).denied.test").status == 403)
             }
             let refusal = try fleet[0].command("keychain set a/b", input: "x")
-            #expect(refusal.status == 2 && refusal.errors.contains("cannot use the database"), "\(refusal)")
+            #expect(refusal.status == 2, "\(refusal)")
+            #expect(refusal.errors.contains("cannot use the database"), "\(refusal)")
             for replica in fleet {
                 try waitUntil("\(replica.name) to show its own") {
                     try replica.command("violations --host \(replica.name).denied.test").output.contains(
@@ -103,12 +104,12 @@ struct FleetTests {
             let arrived = try database.sql("SELECT id FROM pingate.violations").split(separator: "\n").map(
                 String.init)
             let written = try fleet.flatMap { try $0.violations(config: "alone.yaml") }.map(\.id).sorted()
-            #expect(arrived.sorted() == written && written.count > 30)
+            #expect(arrived.sorted() == written)
+            #expect(written.count > 30)
             for replica in fleet {
                 #expect(try replica.violations().map(\.id).sorted() == written)
-                #expect(
-                    !replica.log.contains("can still open") && !replica.log.contains("process-ended"),
-                    "\(replica.log)")
+                #expect(!replica.log.contains("can still open"), "\(replica.log)")
+                #expect(!replica.log.contains("process-ended"), "\(replica.log)")
                 #expect(replica.log.contains("fleet-journal-recovered"))
             }
         }
@@ -119,7 +120,8 @@ struct FleetTests {
             let bank = try lab.nginx(serving: lab.root.server("a.test"), clientsFrom: lab.root)
             let database = try lab.postgres()
             let fleet = try lab.replicas(of: database, rules(for: bank))
-            let (old, new) = (fleet[0], fleet[1])
+            let old = fleet[0]
+            let new = fleet[1]
             try old.succeed("init", config: "alone.yaml")
             try importIdentity("payments", on: old, in: lab, config: "alone.yaml")
             try old.succeed("keychain set psp/live", input: "sk_live_1234", config: "alone.yaml")
@@ -138,11 +140,10 @@ struct FleetTests {
                     try old.command("fleet move --json").object["kept_here"] as? [String] == ["mine/only"])
             }
             #expect(try new.succeed("keychain get psp/live") == "sk_live_1234")
-            #expect(
-                try new.command("keychain get mine/only").status == 1
-                    && old.succeed("keychain get mine/only") == "x")
-            #expect(
-                try new.violations() == old.violations(config: "alone.yaml") && new.violations().count == 1)
+            #expect(try new.command("keychain get mine/only").status == 1)
+            #expect(try old.succeed("keychain get mine/only") == "x")
+            #expect(try new.violations() == old.violations(config: "alone.yaml"))
+            #expect(try new.violations().count == 1)
             #expect(try new.succeed("pins learn a.test").contains(lab.root.certificate.pin.description))
             let rows = try database.sql("SELECT encode(body, 'hex') FROM pingate.keychain_items")
             #expect(rows.split(separator: "\n").count == 3)
@@ -153,9 +154,8 @@ struct FleetTests {
             #expect(try fleet[2].command("fleet move").errors.contains("holds another keychain"))
             try lab.scratch.write("db-password", "wrong")
             let shut = try new.command("violations")
-            #expect(
-                shut.errors.contains("password authentication failed")
-                    && shut.output.contains("x.denied.test"))
+            #expect(shut.errors.contains("password authentication failed"))
+            #expect(shut.output.contains("x.denied.test"))
         }
     }
 

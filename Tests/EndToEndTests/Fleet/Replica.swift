@@ -12,9 +12,10 @@ final class Replica {
 
     /// `alone.yaml` beside its configuration is the same without `database`.
     init(_ name: String, in lab: Lab, of database: PostgresCluster, _ yaml: String) throws {
-        (self.name, self.lab, port, admin) = (
-            name, lab, try lab.reservePort(), Admin(port: try lab.reservePort())
-        )
+        self.name = name
+        self.lab = lab
+        port = try lab.reservePort()
+        admin = Admin(port: try lab.reservePort())
         let alone = """
             listen: [{proxy: "127.0.0.1:\(port)"}]
             \(admin.setting)

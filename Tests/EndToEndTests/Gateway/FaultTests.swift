@@ -46,15 +46,15 @@ import Testing
             try awaitLog("handover-failed")
             try install(Project.binary.text)
             old.send(signal: SIGUSR2)
-            #expect(try old.wait().status == 0 && old.errors.contains("handed-over"))
+            #expect(try old.wait().status == 0)
+            #expect(old.errors.contains("handed-over"))
 
             try load.wait(for: "200 OK")
             let outcomes = try load.stop()
-            #expect(
-                try Set(outcomes.keys) == ["connected", "200 OK"]
-                    && outcomes["200 OK"] == nginx.requests().count, "\(outcomes)")
-            #expect(
-                try gateway.connect("b.test:443").status == 403 && gateway.violations(atLeast: 2).count == 2)
+            #expect(Set(outcomes.keys) == ["connected", "200 OK"], "\(outcomes)")
+            #expect(try outcomes["200 OK"] == nginx.requests().count, "\(outcomes)")
+            #expect(try gateway.connect("b.test:443").status == 403)
+            #expect(try gateway.violations(atLeast: 2).count == 2)
             try gateway.succeed(["journal", "verify"])
         }
     }
@@ -108,18 +108,17 @@ import Testing
             try origin.release("mend")
             try load.wait(for: "200 OK")
             let outcomes = try load.stop().keys
-            #expect(
-                outcomes.contains { $0.hasPrefix("IncompleteRead") } && !outcomes.contains("202 Cut"),
-                "\(outcomes)")
+            #expect(outcomes.contains { $0.hasPrefix("IncompleteRead") }, "\(outcomes)")
+            #expect(!outcomes.contains("202 Cut"), "\(outcomes)")
         }
     }
 
     @Test(.enabled(if: Lab.canMount, "a private mount namespace is not allowed here"))
     func aFullDiskStopsNeitherTrafficNorRefusalsAndLosesNoRecord() async throws {
         try await Lab.run { lab in
-            let (origin, gateway, admin) = try (
-                lab.origin(script: Self.answer), lab.idleGateway(), lab.admin()
-            )
+            let origin = try lab.origin(script: Self.answer)
+            let gateway = try lab.idleGateway()
+            let admin = try lab.admin()
             try gateway.configure(
                 "\(admin.setting)\nhosts: {a.test: {connect_to: \(origin.address)}, b.test: {action: deny}}")
             let script =

@@ -17,7 +17,8 @@ struct KeySeparationTests {
     @Test func withoutTheAgentNewHandshakesFailUntilItIsBack() async throws {
         try await Lab.run { lab in
             let (gateway, origin) = try mutualTLS(in: lab, as: lab.root.issue("payments", as: .client))
-            let (wire, proxy) = (try gateway.tunnel(), try gateway.processID(of: "proxy"))
+            let wire = try gateway.tunnel()
+            let proxy = try gateway.processID(of: "proxy")
             #expect(try wire.get("/last").body == "ok")
             // Without its key file no new agent can start.
             try lab.scratch.shell("mv keychain.key away")
@@ -28,7 +29,8 @@ struct KeySeparationTests {
 
             try lab.scratch.shell("mv away keychain.key")
             try waitUntil("the agent's return") { try gateway.connect().status == 200 }
-            #expect(try wire.get("/").body == "ok" && kill(proxy, 0) == 0)
+            #expect(try wire.get("/").body == "ok")
+            #expect(kill(proxy, 0) == 0)
             #expect(gateway.log("process-restarted").map { $0["process"] as? String } == ["agent"])
         }
     }
@@ -41,7 +43,8 @@ struct KeySeparationTests {
                 "hosts: {a", with: "hosts: {b.test: {connect_to: \(other.address)}, a")
             try lab.scratch.write("pingate.yaml", rules)
             #expect(try gateway.reload())
-            let (stalled, free) = (try gateway.tunnel(), try gateway.tunnel("b.test:443"))
+            let stalled = try gateway.tunnel()
+            let free = try gateway.tunnel("b.test:443")
             let agent = try gateway.processID(of: "agent")
             try suspend(agent)
             defer { kill(agent, SIGCONT) }
@@ -70,9 +73,8 @@ struct KeySeparationTests {
     @Test(.enabled(if: geteuid() == 0, "only root can read an undumpable process"))
     func noKeyIsInTheProxysMemoryTheStateFolderOrTheLog() async throws {
         try await Lab.run { lab in
-            let (identity, authority) = (
-                try lab.root.issue("payments", as: .client), try Issued.root("Company")
-            )
+            let identity = try lab.root.issue("payments", as: .client)
+            let authority = try Issued.root("Company")
             let origin = try lab.origin(.init(serving: lab.root.server("a.test"), clientsFrom: lab.root))
             let gateway = try lab.idleGateway(initArguments: [
                 "--ca", lab.file(authority.chainPEM + authority.keyPEM),
@@ -97,7 +99,8 @@ struct KeySeparationTests {
     }
 
     private static func scalar(of issued: Issued) -> [UInt8] {
-        var (number, bytes) = (OpaquePointer?.none, [UInt8](repeating: 0, count: 32))
+        var number = OpaquePointer?.none
+        var bytes = [UInt8](repeating: 0, count: 32)
         EVP_PKEY_get_bn_param(issued.key.pointer, "priv", &number)
         defer { BN_free(number) }
         BN_bn2binpad(number, &bytes, 32)

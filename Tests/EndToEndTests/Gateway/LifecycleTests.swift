@@ -9,16 +9,19 @@ struct LifecycleTests {
             let origin = try lab.origin(
                 script: "if target == '/slow': note('asked'); wait('go')\nrespond('ok')")
             let gateway = try lab.gateway(to: origin)
-            let (idle, busy) = (try gateway.tunnel(), try gateway.tunnel())
+            let idle = try gateway.tunnel()
+            let busy = try gateway.tunnel()
             #expect(try idle.get("/").status == 200)
             try busy.send("GET /slow HTTP/1.1\r\nHost: a.test\r\n\r\n")
             try origin.note("asked")
             gateway.process?.send(signal: SIGTERM)
-            #expect(try idle.readToEnd().isEmpty && idle.endedCleanly)
+            #expect(try idle.readToEnd().isEmpty)
+            #expect(idle.endedCleanly)
             #expect(throws: (any Error).self) { try gateway.wire() }
             try origin.release("go")
             let answer = try busy.response()
-            #expect(answer.body == "ok" && answer["Connection"] == "close")
+            #expect(answer.body == "ok")
+            #expect(answer["Connection"] == "close")
             #expect(try gateway.process?.wait().status == 0)
         }
     }
@@ -37,9 +40,8 @@ struct LifecycleTests {
         try await Lab.run { lab in
             let gateway = try lab.gateway("")
             let second = try lab.scratch.pingate("serve")
-            #expect(
-                second.status == 2
-                    && second.errors.contains("pingate.yaml:2: cannot listen on 127.0.0.1:\(gateway.port)"))
+            #expect(second.status == 2)
+            #expect(second.errors.contains("pingate.yaml:2: cannot listen on 127.0.0.1:\(gateway.port)"))
         }
     }
 

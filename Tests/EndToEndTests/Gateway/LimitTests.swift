@@ -10,7 +10,8 @@ import Testing
             let origin = try lab.origin(.init(serving: issuer.server("a.test")))
             let gateway = try lab.gateway(to: origin, "limits: {chain_bytes: 1024}")
             let answer = try gateway.connect("a.test:443")
-            #expect(answer.line == "HTTP/1.1 502 tls-error" && answer.body.contains("`limits.chain_bytes`"))
+            #expect(answer.line == "HTTP/1.1 502 tls-error")
+            #expect(answer.body.contains("`limits.chain_bytes`"))
             #expect(try origin.sawNothing())
             #expect(try gateway.reload("hosts: {a.test: {connect_to: \(origin.address)}}"))
             #expect(try gateway.tunnel().get("/").body == "ok")
@@ -23,7 +24,8 @@ import Testing
             let pins = try lab.file("hosts: {}\n#" + String(repeating: "x", count: 1 << 20), suffix: "yaml")
             try gateway.configure("pin_files: [\(pins)]\nlimits: {file_bytes: 1048576}")
             let refused = try lab.scratch.pingate("check")
-            #expect(refused.status != 0 && "\(refused)".contains("pingate.yaml:1"), "\(refused)")
+            #expect(refused.status != 0, "\(refused)")
+            #expect("\(refused)".contains("pingate.yaml:1"), "\(refused)")
             #expect("\(refused)".contains("`limits.file_bytes`"))
             try gateway.configure("pin_files: [\(pins)]\nlimits: {file_bytes: 2000000}")
             try gateway.succeed(["check"])
@@ -39,7 +41,8 @@ import Testing
                 caller.wait(lambda: all(stream.status or stream.reset for stream in streams))
                 print(caller.h2.remote_settings.max_concurrent_streams, [s.status or s.reset for s in streams])
                 """)
-            #expect(try printed == "2 [200, 200, 7]" && origin.events("request").count == 2)
+            #expect(printed == "2 [200, 200, 7]")
+            #expect(try origin.events("request").count == 2)
         }
     }
 
@@ -48,9 +51,11 @@ import Testing
             let origin = try lab.origin()
             let gateway = try lab.gateway(to: origin, "limits: {idle_timeout: 1s, pool_idle_timeout: 1s}")
             let wire = try gateway.wire()
-            #expect(try wire.get("https://a.test/").body == "ok" && wire.readToEnd().isEmpty)
+            #expect(try wire.get("https://a.test/").body == "ok")
+            #expect(try wire.readToEnd().isEmpty)
             try waitUntil("the pool to empty") { try !origin.connections().contains(where: \.isOpen) }
-            #expect(try gateway.wire().get("https://a.test/").body == "ok" && origin.connections().count == 2)
+            #expect(try gateway.wire().get("https://a.test/").body == "ok")
+            #expect(try origin.connections().count == 2)
         }
     }
 
@@ -80,7 +85,8 @@ import Testing
                 #expect(try wire.get("/", host: host).body == "ok")
                 return wire.peerChain
             }
-            #expect(chains[0] == chains[1] && chains[0] != chains[3])
+            #expect(chains[0] == chains[1])
+            #expect(chains[0] != chains[3])
         }
     }
 

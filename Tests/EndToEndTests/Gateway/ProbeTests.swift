@@ -18,14 +18,15 @@ struct ProbeTests {
             let served = try lab.root.intermediate("Issuer").server("a.test")
             let origin = try lab.origin(.init(serving: served, clientsFrom: lab.root))
             let (text, json) = try probe(lab, "connect_to: \(origin.address), identity: payments")
-            #expect(text.status == 0 && text.output.contains("TLS 1.3, TLS_AES"), "\(text)")
+            #expect(text.status == 0, "\(text)")
+            #expect(text.output.contains("TLS 1.3, TLS_AES"), "\(text)")
             for certificate in [served.certificate] + served.issuers {
                 #expect(text.output.contains(certificate.pin.description))
             }
-            #expect(json["trusted"] as? Bool == true && json["tls_version"] as? String == "1.3")
-            #expect(
-                try origin.connections().map(\.client) == ["payments", "payments"]
-                    && origin.requests().isEmpty)
+            #expect(json["trusted"] as? Bool == true)
+            #expect(json["tls_version"] as? String == "1.3")
+            #expect(try origin.connections().map(\.client) == ["payments", "payments"])
+            #expect(try origin.requests().isEmpty)
         }
     }
 
@@ -33,9 +34,9 @@ struct ProbeTests {
         try await Lab.run { lab in
             let origin = try lab.origin(.init(serving: lab.root.server("b.test"), clientsFrom: lab.root))
             let (text, json) = try probe(lab, "connect_to: \(origin.address), identity: payments")
-            #expect(
-                text.status == 1 && text.errors.contains("hint: ")
-                    && json["kind"] as? String == "hostname-mismatch")
+            #expect(text.status == 1)
+            #expect(text.errors.contains("hint: "))
+            #expect(json["kind"] as? String == "hostname-mismatch")
             #expect(try origin.sawNothing())
         }
     }
@@ -43,7 +44,8 @@ struct ProbeTests {
     @Test func theChainIsShownEvenWithoutTheIdentity() async throws {
         try await Lab.run { lab in
             let (text, json) = try probe(lab, "connect_to: \(lab.origin().address), identity: absent")
-            #expect(text.status == 1 && text.output.contains(lab.root.certificate.pin.description))
+            #expect(text.status == 1)
+            #expect(text.output.contains(lab.root.certificate.pin.description))
             #expect(json["kind"] as? String == "identity-unavailable")
         }
     }

@@ -9,14 +9,15 @@ struct ReloadTests {
 
     /// A gateway whose pin file holds a.test to another CA than the origin's.
     private func blocking(_ lab: Lab, _ yaml: String = "") throws -> (Gateway, Origin, wrong: Issued) {
-        let (origin, wrong, gateway) = (try lab.origin(), try Issued.root("Former"), try lab.idleGateway())
+        let origin = try lab.origin()
+        let wrong = try Issued.root("Former")
+        let gateway = try lab.idleGateway()
         try lab.scratch.write("pins/a.yaml", Self.pinned(to: wrong))
         try gateway.configure("hosts: {a.test: {connect_to: \(origin.address)}}\n\(yaml)")
         try gateway.start()
         return (gateway, origin, wrong)
     }
 
-    /// Field case 21.
     @Test(arguments: ["rename", "overwrite"])
     func aRotationIsBlockedShownAndMendedWithoutARestart(saving: String) async throws {
         try await Lab.run { lab in
@@ -34,7 +35,8 @@ struct ReloadTests {
 
     @Test func aSwappedSymbolicLinkIsAChange() async throws {
         try await Lab.run { lab in
-            let (origin, gateway) = (try lab.origin(), try lab.idleGateway())
+            let origin = try lab.origin()
+            let gateway = try lab.idleGateway()
             try lab.scratch.write("pins/..1/a.yaml", Self.pinned(to: Issued.root("Former")))
             try lab.scratch.write("next/a.yaml", Self.pinned(to: lab.root))
             try lab.scratch.shell("cd pins; ln -s ..1 ..data; ln -s ..data/a.yaml a.yaml")
@@ -73,7 +75,8 @@ struct ReloadTests {
                 (try gateway.waitForLog("reload-failed").first?["error"] as? String)?.contains("unpin a.test")
                     == true)
             #expect(try gateway.connect().status == 502)
-            #expect(try gateway.reload() && gateway.log("unpinned").count == 1)
+            #expect(try gateway.reload())
+            #expect(gateway.log("unpinned").count == 1)
             #expect(try gateway.connect().status == 200)
 
             for (count, contents, status) in [
@@ -96,7 +99,9 @@ struct ReloadTests {
             let origin = try lab.origin()
             let gateway = try lab.gateway(to: origin)
             let wire = try gateway.tunnel()
-            #expect(try wire.get("/").status == 200 && gateway.reload() && wire.get("/").status == 200)
+            #expect(try wire.get("/").status == 200)
+            #expect(try gateway.reload())
+            #expect(try wire.get("/").status == 200)
             #expect(try origin.connections().count == 1)
             #expect(try gateway.reload("hosts: {a.test: {connect_to: \(origin.address), \(setting)}}"))
             try gateway.expectRefusal(wire.get("/"), status, kind)
@@ -131,9 +136,11 @@ struct ReloadTests {
             }
             let wire = try gateway.tunnel()
             try wire.send("GET / HTTP/1.1\r\nHost: a.test\r\n\r\n")
-            #expect(try wire.head().status == 200 && pin(lab.root))
+            #expect(try wire.head().status == 200)
+            #expect(try pin(lab.root))
             try origin.release("go")
-            #expect(try wire.chunk() == "a" && pin(Issued.root("Other")))
+            #expect(try wire.chunk() == "a")
+            #expect(try pin(Issued.root("Other")))
             #expect(throws: Wire.Cut.self) { try wire.chunk() }
             #expect(try gateway.violations(atLeast: 1).map(\.kind) == ["pin-mismatch"])
         }

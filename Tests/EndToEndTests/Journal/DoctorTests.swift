@@ -69,7 +69,8 @@ struct DoctorTests {
             let diagnosis = try Diagnosis(in: lab.scratch)
             #expect(diagnosis.processes.map(\.process) == ["proxy", "agent"])
             for process in diagnosis.processes {
-                #expect(process.undumpable && process.seccomp == diagnosis.kernel.seccomp)
+                #expect(process.undumpable)
+                #expect(process.seccomp == diagnosis.kernel.seccomp)
                 #expect(process.landlock == (diagnosis.kernel.landlockAbi != nil), "\(diagnosis.findings)")
             }
             #expect(diagnosis.unsafeChecks == ["tls-key-logging", "tls-key-logging"])

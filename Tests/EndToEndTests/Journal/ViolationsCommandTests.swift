@@ -22,10 +22,12 @@ struct ViolationsCommandTests {
                 try (gateway.succeed(["violations", "--json"] + filter).decodedLines() as [Gateway.Record])
                     .map(\.host)
             }
-            #expect(try hosts() == ["a.test", "b.test", "open.test"] && hosts("--since", "1h").count == 3)
-            #expect(try hosts("--host", "B.test.") == ["b.test"] && hosts("--host", "b.test:443").isEmpty)
-            #expect(
-                try hosts("--kind", "cleartext") == ["open.test"] && hosts("--since", "9999-01-01").isEmpty)
+            #expect(try hosts() == ["a.test", "b.test", "open.test"])
+            #expect(try hosts("--since", "1h").count == 3)
+            #expect(try hosts("--host", "B.test.") == ["b.test"])
+            #expect(try hosts("--host", "b.test:443").isEmpty)
+            #expect(try hosts("--kind", "cleartext") == ["open.test"])
+            #expect(try hosts("--since", "9999-01-01").isEmpty)
             #expect(try hosts(first.id) == ["a.test"])
             #expect(try gateway.succeed(["violations"]).split(separator: "\n").count == 4)
             #expect(try gateway.succeed(["violations", first.id]).contains("pingate.yaml:1"))
@@ -56,16 +58,16 @@ struct ViolationsCommandTests {
             let reader = "import csv, json, sys; print(json.dumps(list(csv.DictReader(sys.stdin))))"
             let rows = try Document(
                 parsing: lab.scratch.run([Lab.python, "-c", reader], input: Array(csv.utf8)).output)
-            #expect(
-                rows.items.map { $0["rule"].text } == ["'=1+1.yaml:1"]
-                    && rows[0]["detail"].text?.contains(";'=cmd") == true)
+            #expect(rows.items.map { $0["rule"].text } == ["'=1+1.yaml:1"])
+            #expect(rows[0]["detail"].text?.contains(";'=cmd") == true)
             #expect(!(csv + full).contains("\u{1B}"))
         }
     }
 
     @Test func aJournalThatCannotBeWrittenStallsNothingAndIsShown() async throws {
         try await Lab.run { lab in
-            let (origin, admin) = try (lab.origin(), lab.admin())
+            let origin = try lab.origin()
+            let admin = try lab.admin()
             let gateway = try lab.gateway(to: origin, admin.setting)
             func change(_ statement: String) throws {
                 let script =
@@ -74,9 +76,11 @@ struct ViolationsCommandTests {
             }
             try change(
                 "CREATE TRIGGER broken BEFORE INSERT ON violations BEGIN SELECT RAISE(ABORT, 'no room'); END")
-            #expect(try gateway.wire().get("http://a.test/").status == 403 && origin.sawNothing())
+            #expect(try gateway.wire().get("http://a.test/").status == 403)
+            #expect(try origin.sawNothing())
             try admin.waitFor("violations_waiting", toBe: 1)
-            #expect(try gateway.fetch().status == 200 && admin.api("status")["problems"].items.count == 1)
+            #expect(try gateway.fetch().status == 200)
+            #expect(try admin.api("status")["problems"].items.count == 1)
             try change("DROP TRIGGER broken")
             #expect(try gateway.violations(atLeast: 1).map(\.kind) == ["cleartext"])
         }
@@ -123,13 +127,16 @@ struct ViolationsCommandTests {
         let scratch = try Scratch()
         try scratch.write("pingate.yaml", "")
         let empty = try scratch.pingate("violations", "--json")
-        #expect(empty.status == 0 && empty.output.isEmpty && !scratch["state"].exists)
+        #expect(empty.status == 0)
+        #expect(empty.output.isEmpty)
+        #expect(!scratch["state"].exists)
         #expect(try scratch.pingate("violations", String(repeating: "0", count: 28)).status == 1)
         for (option, value, hint) in [
             ("--kind", "pin-mismach", "pin-mismatch?"), ("--since", "yesterday", "1h"),
         ] {
             let outcome = try scratch.pingate("violations", option, value)
-            #expect(outcome.status == 2 && outcome.errors.contains(hint))
+            #expect(outcome.status == 2)
+            #expect(outcome.errors.contains(hint))
         }
     }
 }

@@ -16,7 +16,7 @@ import Testing
         return client
     }
 
-    /// Field case 14 is the first.
+    /// Among the formats is PKCS #12 under legacy ciphers, which imports with no flag.
     @Test(arguments: [KeyAlgorithm.rsa(bits: 2048), .ec(bits: 384), .ed25519])
     func whateverABankSendsImports(key: KeyAlgorithm) async throws {
         try await Lab.run { lab in
@@ -48,7 +48,8 @@ import Testing
             }
             try lab.scratch.write("request.csr", try lab.succeed("identity csr bank"))
             let request = try lab.scratch.shell("openssl req -in request.csr -verify -noout -subject 2>&1")
-            #expect(request.contains("verify OK") && request.contains("payments"))
+            #expect(request.contains("verify OK"))
+            #expect(request.contains("payments"))
 
             let stored = try lab.bytes(beneath: "state")
             let encoded = try PEMBlock.all(in: Array(client.keyPEM.utf8), from: "key")[0].der
@@ -58,28 +59,26 @@ import Testing
         }
     }
 
-    /// Field case 15.
     @Test func anUnknownCipherIsNotAWrongPassword() async throws {
         try await Lab.run { lab in
             _ = try prepare(lab)
             try lab.scratch.shell("\(Self.export) -legacy -passout file:pw -out old.p12; mkdir none")
             let unsupported = try lab.command(
                 "identity import bank old.p12 --password-file pw", environment: ["OPENSSL_MODULES": "none"])
-            #expect(
-                unsupported.status == 2 && unsupported.errors.contains("RC2-40-CBC")
-                    && !unsupported.errors.contains("password is wrong"))
+            #expect(unsupported.status == 2)
+            #expect(unsupported.errors.contains("RC2-40-CBC"))
+            #expect(!unsupported.errors.contains("password is wrong"))
             try lab.scratch.shell("openssl pkcs8 -topk8 -in c.key -passout file:pw -out new.pem")
             for file in ["old.p12", "new.pem"] {
                 let wrong = try lab.command("identity import bank \(file) c.crt --password-file wrong")
-                #expect(
-                    wrong.status == 2 && wrong.errors.contains(file)
-                        && wrong.errors.contains("password is wrong"))
+                #expect(wrong.status == 2)
+                #expect(wrong.errors.contains(file))
+                #expect(wrong.errors.contains("password is wrong"))
             }
             #expect(try lab.command("identity import bank old.p12").errors.contains("--password-file"))
         }
     }
 
-    /// Field case 16.
     @Test func anIncompleteFileIsACleanErrorAndReplacesNothing() async throws {
         try await Lab.run { lab in
             _ = try prepare(lab)
@@ -99,9 +98,9 @@ import Testing
             for (recipe, complaint) in cases {
                 try lab.scratch.shell(recipe)
                 let outcome = try lab.command("identity import bank a --password-file pw")
-                #expect(
-                    outcome.status == 2 && outcome.errors.contains(complaint)
-                        && outcome.errors.contains("hint:"), "\(recipe): \(outcome)")
+                #expect(outcome.status == 2, "\(recipe): \(outcome)")
+                #expect(outcome.errors.contains(complaint), "\(recipe): \(outcome)")
+                #expect(outcome.errors.contains("hint:"), "\(recipe): \(outcome)")
             }
             #expect(try lab.succeed("identity show bank --pem") == present.certificate.pem)
             try lab.succeed("identity remove bank")
@@ -115,7 +114,8 @@ import Testing
             try lab.succeed("init")
             try lab.write(try lab.root.issue("old", as: .client, key: .rsa(bits: 1024)), as: "old")
             let outcome = try lab.command("identity import old old.key old.crt")
-            #expect(outcome.status == 0 && outcome.errors.contains("RSA 1024, too short"))
+            #expect(outcome.status == 0)
+            #expect(outcome.errors.contains("RSA 1024, too short"))
         }
     }
 }

@@ -15,7 +15,8 @@ import Testing
             #expect(try lab.succeed("ca --config site/pingate.yaml") == lab.scratch.read("site/ca.pem"))
             let before = try lab.bytes(beneath: "site")
             let again = try lab.command("init site")
-            #expect(again.status == 2 && again.errors.contains("never overwrites"))
+            #expect(again.status == 2)
+            #expect(again.errors.contains("never overwrites"))
             #expect(try lab.bytes(beneath: "site") == before)
         }
     }
@@ -32,7 +33,8 @@ import Testing
             #expect(try lab.scratch["site"].children().map(\.name) == ["pingate.yaml", "short.key"])
             try lab.scratch.write("site/short.key", String(repeating: "long enough ", count: 4))
             try lab.succeed("init site")
-            #expect(lab.scratch["site/data/keychain"].isFolder && !lab.scratch["site/keychain.key"].exists)
+            #expect(lab.scratch["site/data/keychain"].isFolder)
+            #expect(!lab.scratch["site/keychain.key"].exists)
         }
     }
 
@@ -62,9 +64,9 @@ import Testing
             let screen = try lab.scratch.run([
                 Lab.python, "-c", typist, Project.binary.text, "keychain", "get", "a/b",
             ])
-            #expect(
-                screen.status == 0 && screen.output.contains("passphrase")
-                    && !screen.output.contains("horse"), "\(screen)")
+            #expect(screen.status == 0, "\(screen)")
+            #expect(screen.output.contains("passphrase"), "\(screen)")
+            #expect(!screen.output.contains("horse"), "\(screen)")
         }
     }
 
@@ -74,7 +76,8 @@ import Testing
             try lab.editKeychain("PRAGMA user_version = 99")
             let before = try lab.scratch["state/keychain/keychain.db"].read(limit: 1 << 20)
             let outcome = try lab.command("keychain set a/b", input: "v")
-            #expect(outcome.status == 2 && outcome.errors.contains("newer pingate"))
+            #expect(outcome.status == 2)
+            #expect(outcome.errors.contains("newer pingate"))
             #expect(try lab.scratch["state/keychain/keychain.db"].read(limit: 1 << 20) == before)
         }
     }

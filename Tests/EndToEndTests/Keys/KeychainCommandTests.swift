@@ -67,7 +67,8 @@ import Testing
             #expect(try lab.command("keychain get a/guarded --json").codes == [1, -25308])
             #expect(try lab.succeed("keychain get a/usual") == "2")
             agent.send(signal: SIGTERM)
-            #expect(try agent.wait().status == 0 && !lab.scratch["state/keychain/agent.sock"].exists)
+            #expect(try agent.wait().status == 0)
+            #expect(!lab.scratch["state/keychain/agent.sock"].exists)
         }
     }
 
@@ -77,7 +78,8 @@ import Testing
             try lab.scratch.write("pingate.yaml", "keychain: {refuse_unsafe_host: true}")
             chmod(lab.scratch["keychain.key"].text, 0o644)
             let outcome = try lab.command("agent")
-            #expect(outcome.status == 2 && outcome.errors.contains("unsafe host"))
+            #expect(outcome.status == 2)
+            #expect(outcome.errors.contains("unsafe host"))
         }
     }
 
@@ -194,14 +196,14 @@ import Testing
             try lab.succeed("keychain add app/user", input: "someone else")
             #expect(try lab.command("keychain migrate app.json pem --remove --json").codes == [1, -25299])
             try lab.succeed("keychain migrate app.json pem --replace")
-            #expect(try lab.scratch["pem"].children().count == 4 && lab.scratch["app.json"].exists)
+            #expect(try lab.scratch["pem"].children().count == 4)
+            #expect(lab.scratch["app.json"].exists)
             #expect(
                 try lab.command("keychain migrate app.json --only user --remove").errors.contains(
                     "kept app.json"))
             try lab.succeed("keychain migrate app.json pem --remove")
-            #expect(
-                try lab.scratch["pem"].children().map(\.name) == ["README"] && !lab.scratch["app.json"].exists
-            )
+            #expect(try lab.scratch["pem"].children().map(\.name) == ["README"])
+            #expect(!lab.scratch["app.json"].exists)
             try lab.succeed("keychain migrate .env --only API_KEY --service billing --remove")
             #expect(try lab.scratch.read(".env") == "# settings\nPORT=80\n")
             #expect(

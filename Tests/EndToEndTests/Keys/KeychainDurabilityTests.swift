@@ -85,7 +85,8 @@ import Testing
                 """
             let outcome = try lab.scratch.run(["unshare", "-rm", "sh", "-ec", script, Project.binary.text])
             let lines = outcome.output.split(separator: "\n")
-            #expect(outcome.status == 0 && lines.count(where: { $0 == "old" }) == 4, "\(outcome)")
+            #expect(outcome.status == 0, "\(outcome)")
+            #expect(lines.count(where: { $0 == "old" }) == 4, "\(outcome)")
             #expect(lines.count { $0.contains("errSecDiskFull") } == 4, "\(outcome)")
         }
     }
@@ -101,14 +102,16 @@ import Testing
             abandoned.send(signal: SIGKILL)
             try abandoned.wait()
             let keys = try lab.keyFiles()
-            #expect(try lab.command("keychain rekey --to token").status == 2 && lab.keyFiles() == keys)
+            #expect(try lab.command("keychain rekey --to token").status == 2)
+            #expect(try lab.keyFiles() == keys)
 
             agent.send(signal: SIGCONT)
             try lab.succeed("keychain verify")
             agent.send(signal: SIGTERM)
             try agent.wait()
             try lab.succeed("keychain rekey")
-            #expect(try lab.succeed("keychain get a/b") == "kept" && lab.keyFiles()[1] == nil)
+            #expect(try lab.succeed("keychain get a/b") == "kept")
+            #expect(try lab.keyFiles()[1] == nil)
         }
     }
 }

@@ -6,7 +6,6 @@ import Testing
 
 /// What the keychain holds, as an origin sees it through a running gateway.
 @Suite struct KeysInUseTests {
-    /// Field case 7.
     @Test func aServerOnlyCertificateIsPresentedAfterAWarning() async throws {
         try await Lab.run { lab in
             let nginx = try lab.nginx(
@@ -17,9 +16,9 @@ import Testing
                 "openssl req -x509 -newkey ec -pkeyopt group:P-256 -nodes -subj /CN=odd -addext extendedKeyUsage=serverAuth -keyout odd.key -out odd.crt 2>&1"
             )
             let outcome = try lab.command("identity import bank odd.key odd.crt")
-            #expect(
-                outcome.status == 0 && outcome.errors.contains("warning:")
-                    && outcome.errors.contains("clientAuth"))
+            #expect(outcome.status == 0)
+            #expect(outcome.errors.contains("warning:"))
+            #expect(outcome.errors.contains("clientAuth"))
             try gateway.configure("hosts: {a.test: {connect_to: \(nginx.address), identity: bank}}")
             try gateway.start()
             try gateway.curl("https://a.test/")
@@ -27,7 +26,7 @@ import Testing
         }
     }
 
-    /// Field case 11, with a key that never exists outside the keychain.
+    /// The new key never exists outside the keychain.
     @Test func aRenewalTakesOverWithoutAFailedRequest() async throws {
         try await Lab.run { lab in
             let nginx = try lab.nginx(serving: try lab.root.server("a.test"), clientsFrom: lab.root)

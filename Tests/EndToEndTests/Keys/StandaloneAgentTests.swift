@@ -54,7 +54,8 @@ import Testing
                 """
             #expect(
                 try lab.scratch.run([Lab.python, "-c", send]).output.contains("no item can be in the group"))
-            #expect(try lab.succeed("keychain status").contains("running, unlocked") && agent.isRunning)
+            #expect(try lab.succeed("keychain status").contains("running, unlocked"))
+            #expect(agent.isRunning)
         }
     }
 

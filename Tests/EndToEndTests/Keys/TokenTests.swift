@@ -8,10 +8,10 @@ import Testing
 @Suite(.enabled(if: Lab.softHSM != nil, "SoftHSM is not installed")) struct TokenTests {
     private let uri = "pkcs11:token=bank?module-path=\(Lab.softHSM ?? "")"
 
-    /// Field case 18.
     @Test func keysThatNeverLeaveTheTokenCompleteHandshakes() async throws {
         try await Lab.run { lab in
-            let (environment, gateway) = (try lab.makeToken(), try lab.idleGateway())
+            let environment = try lab.makeToken()
+            let gateway = try lab.idleGateway()
             let types = ["p256", "p521", "rsa2048", "ed25519"]
             let hosts = try types.flatMap { ["\($0).a.test", "\($0).b.test"] }.map {
                 try HostName(parsing: $0)
@@ -40,7 +40,7 @@ import Testing
         }
     }
 
-    /// Field case 19, with a key that was in the token before.
+    /// The key was in the token before the keychain knew of it.
     @Test func anRSAKeyWithoutPSSGetsTLS12() async throws {
         try await Lab.run { lab in
             let environment = try lab.makeToken(mechanisms: "CKM_RSA_PKCS")
@@ -63,7 +63,8 @@ import Testing
             try gateway.start(environment: environment)
             #expect(try gateway.curl("https://a.test/").output == "hello CN=card")
             let refusal = try gateway.connect("strict.test:443")
-            #expect(refusal.status != 200 && refusal.body.contains("PSS"), "\(refusal)")
+            #expect(refusal.status != 200, "\(refusal)")
+            #expect(refusal.body.contains("PSS"), "\(refusal)")
             #expect(try nginx.requests().map(\.version) == ["TLSv1.2"])
         }
     }
@@ -90,7 +91,8 @@ import Testing
             try lab.succeed("identity csr bank")
             let leak = try lab.command(
                 "identity generate other --token pkcs11:token=bank?pin-value=123456 --pin-file pin")
-            #expect(leak.status == 2 && !leak.errors.contains("123456"))
+            #expect(leak.status == 2)
+            #expect(!leak.errors.contains("123456"))
         }
     }
 

@@ -45,9 +45,10 @@ extension Gateway {
         func isNamed(_ record: Record) -> Bool { answer.body.contains(record.id) }
         let records = try journal(awaiting: "the record of \(answer.body)") { $0.contains(where: isNamed) }
         let record = try #require(records.first(where: isNamed), sourceLocation: sourceLocation)
-        #expect(record.kind == kind.rawValue && record.action == "blocked", sourceLocation: sourceLocation)
-        #expect(
-            !record.detail.isEmpty && Timestamp(rfc3339: record.time) != nil, sourceLocation: sourceLocation)
+        #expect(record.kind == kind.rawValue, sourceLocation: sourceLocation)
+        #expect(record.action == "blocked", sourceLocation: sourceLocation)
+        #expect(!record.detail.isEmpty, sourceLocation: sourceLocation)
+        #expect(Timestamp(rfc3339: record.time) != nil, sourceLocation: sourceLocation)
 
         func logged() throws -> [Record] {
             try logText.split(separator: "\n").filter {

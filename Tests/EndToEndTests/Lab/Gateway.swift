@@ -12,7 +12,9 @@ final class Gateway {
     private let dnsPort: UInt16
 
     fileprivate init(in lab: Lab, initArguments: [String]) throws {
-        (scratch, port, dnsPort) = (lab.scratch, try lab.reservePort(), lab.dns.port)
+        scratch = lab.scratch
+        port = try lab.reservePort()
+        dnsPort = lab.dns.port
         try succeed(["init"] + initArguments)
     }
 

@@ -11,7 +11,8 @@ struct LabTests {
             let stranger = try Issued.root("Other").issue("stranger", as: .client)
             let curl = ["curl", "--disable", "--cacert", "root.pem", "https://\(origin.address)/"]
             try lab.scratch.run(curl)
-            #expect(try origin.sawNothing() && origin.connections().count == 1)
+            #expect(try origin.sawNothing())
+            #expect(try origin.connections().count == 1)
             try lab.scratch.run(curl + ["--cert", lab.file(stranger.chainPEM + stranger.keyPEM)])
             #expect(try !origin.sawNothing())
         }

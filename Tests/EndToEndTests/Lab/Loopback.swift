@@ -23,7 +23,8 @@ final class LabSocket: Sendable {
     @discardableResult
     func bindAnyPort(on ip: IPAddress) throws -> UInt16 {
         try call(bind, with: ip, port: 0)
-        var (bound, length) = (sockaddr(), socklen_t(MemoryLayout<sockaddr>.size))
+        var bound = sockaddr()
+        var length = socklen_t(MemoryLayout<sockaddr>.size)
         getsockname(descriptor, &bound, &length)
         return UInt16(UInt8(bitPattern: bound.sa_data.0)) << 8 | UInt16(UInt8(bitPattern: bound.sa_data.1))
     }

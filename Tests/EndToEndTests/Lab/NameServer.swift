@@ -45,7 +45,8 @@ final class NameServer: Sendable {
     }
 
     private func answerOne() {
-        var (query, peer) = ([UInt8](repeating: 0, count: 1500), sockaddr())
+        var query = [UInt8](repeating: 0, count: 1500)
+        var peer = sockaddr()
         var length = socklen_t(MemoryLayout<sockaddr>.size)
         let count = recvfrom(socket.descriptor, &query, query.count, 0, &peer, &length)
         guard count > 12, !isSilent.load(ordering: .relaxed), let reply = reply(to: Array(query[..<count]))
@@ -54,13 +55,15 @@ final class NameServer: Sendable {
     }
 
     private func reply(to query: [UInt8]) -> [UInt8]? {
-        var (labels, rest) = ([String](), query[12...])
+        var labels = [String]()
+        var rest = query[12...]
         while let length = rest.popFirst(), length > 0 {
             labels.append(String(decoding: rest.prefix(Int(length)), as: UTF8.self))
             rest = rest.dropFirst(Int(length))
         }
         guard rest.count >= 4 else { return nil }
-        let (name, type) = (labels.joined(separator: ".").lowercased(), rest[rest.startIndex + 1])
+        let name = labels.joined(separator: ".").lowercased()
+        let type = rest[rest.startIndex + 1]
         asked.withLock { $0.append(name) }
         if type == 28, ignoresIPv6.load(ordering: .relaxed) { return nil }
         let known = zone.withLock { $0[name] }

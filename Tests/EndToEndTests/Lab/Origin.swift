@@ -25,7 +25,9 @@ final class Origin {
 
         func only(_ version: String, suites: String = "DEFAULT") -> TLS {
             var limited = self
-            (limited.lowest, limited.highest, limited.suites) = (version, version, suites)
+            limited.lowest = version
+            limited.highest = version
+            limited.suites = suites
             return limited
         }
     }

@@ -14,7 +14,8 @@ struct Page {
 
     /// By its path in the project.
     init(_ name: String) throws {
-        var (heading, open) = ("", Example?.none)
+        var heading = ""
+        var open = Example?.none
         let lines = try Project.text(of: name).split(separator: "\n", omittingEmptySubsequences: false)
         for (number, line) in zip(1..., lines) {
             if line.trimmed.hasPrefix("```") {

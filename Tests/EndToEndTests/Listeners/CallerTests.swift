@@ -7,7 +7,6 @@ import Testing
     private static let passwords = ["callers/x": "open sesame\n", "callers/y": "a:b"]
     private static let callers = "callers: {x: {password: callers/x}, y: {password: callers/y}}\n"
 
-    /// Field case 44.
     @Test func aPasswordIsAskedForCheckedAndNeverSentOn() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin()
@@ -20,10 +19,12 @@ import Testing
             for wrong in ["x:a:b", "x:open sesam", "x:", "z:open sesame", "z:"] {
                 try gateway.expectRefusal(gateway.connect(as: wrong), 407, .callerUnknown)
             }
-            #expect(try origin.connections().isEmpty && !gateway.logText.contains("sesam"))
+            #expect(try origin.connections().isEmpty)
+            #expect(!gateway.logText.contains("sesam"))
             #expect(try gateway.curl("--proxy-anyauth", "-Ux:open sesame", "https://a.test/").output == "ok")
 
-            let (wire, request) = (try gateway.wire(), "GET https://a.test/ HTTP/1.1\r\nHost: a.test\r\n")
+            let wire = try gateway.wire()
+            let request = "GET https://a.test/ HTTP/1.1\r\nHost: a.test\r\n"
             #expect(try wire.exchange(request + "Proxy-Authorization: Basic eTphOmI=\r\n\r\n").body == "ok")
             #expect(try wire.exchange(request + "\r\n").status == 407)
             #expect(try origin.requests().map { $0["Proxy-Authorization"] } == [nil, nil])
@@ -36,7 +37,7 @@ import Testing
         }
     }
 
-    /// Field case 2, on a connection that could carry both callers' requests at once.
+    /// The connection to the origin could carry both callers' requests at once.
     @Test func eachCallerGetsItsOwnIdentity() async throws {
         try await Lab.run { lab in
             let port = try lab.reservePort()
@@ -60,7 +61,6 @@ import Testing
         }
     }
 
-    /// Field case 3.
     @Test(arguments: ["intercept", "passthrough"]) func aCallerReachesOnlyItsOwnHosts(mode: String)
         async throws
     {
@@ -72,7 +72,8 @@ import Testing
             )
             #expect(
                 try gateway.expectRefusal(gateway.connect(as: "x:open sesame"), 403, .denied).caller == "x")
-            #expect(try origin.connections().isEmpty && gateway.connect(as: "y:a:b").status == 200)
+            #expect(try origin.connections().isEmpty)
+            #expect(try gateway.connect(as: "y:a:b").status == 200)
         }
     }
 
@@ -91,14 +92,18 @@ import Testing
             var held = try (0..<2).map { _ in try gateway.wire(from: "127.0.0.2") }
             for wire in held { #expect(try gateway.connect(on: wire).status == 200) }
             #expect(try gateway.fetch(from: "127.0.0.2").line == "HTTP/1.1 503 too-many-connections")
-            var (served, refused) = (0, Message?.none)
+            var served = 0
+            var refused = Message?.none
             try waitUntil("a request over the rate") {
                 let answer = try gateway.wire(from: "127.0.0.3").get("https://a.test/")
                 if answer.status == 200 { served += 1 } else { refused = answer }
                 return refused != nil
             }
-            #expect(refused?.line == "HTTP/1.1 429 too-many-requests" && refused?["Retry-After"] == "1")
-            #expect(try served > 0 && origin.requests().count == served && gateway.fetch().body == "ok")
+            #expect(refused?.line == "HTTP/1.1 429 too-many-requests")
+            #expect(refused?["Retry-After"] == "1")
+            #expect(served > 0)
+            #expect(try origin.requests().count == served)
+            #expect(try gateway.fetch().body == "ok")
             held.removeLast()
             try waitUntil("the seat to be free") { try gateway.fetch(from: "127.0.0.2").status == 200 }
             #expect(held.count == 1)
@@ -110,9 +115,8 @@ import Testing
             let origin = try lab.origin()
             let gateway = try lab.gateway(to: origin, "limits: {connections: 1}")
             let first = try gateway.tunnel()
-            #expect(
-                try gateway.connect().line == "HTTP/1.1 503 too-many-connections" && origin.requests().isEmpty
-            )
+            #expect(try gateway.connect().line == "HTTP/1.1 503 too-many-connections")
+            #expect(try origin.requests().isEmpty)
             #expect(try first.get("/").body == "ok")
         }
     }
@@ -142,7 +146,8 @@ import Testing
 
     @Test func aCertificateNamesItsCallerOnAListenerWithTLS() async throws {
         try await Lab.run { lab in
-            let (origin, port) = (try lab.origin(), try lab.reservePort())
+            let origin = try lab.origin()
+            let port = try lab.reservePort()
             try lab.scratch.shell(
                 """
                 new() { name=$1; shift; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=$name -keyout $name.key -out $name.crt "$@"; }
@@ -167,8 +172,10 @@ import Testing
                     "--proxy-key",
                     "\(name).key", url, trusting: anchors)
             }
-            #expect(try call(as: "forged").status != 0 && call(as: "stranger").errors.contains("407"))
-            #expect(try call(as: "batch").errors.contains("403") && origin.connections().isEmpty)
+            #expect(try call(as: "forged").status != 0)
+            #expect(try call(as: "stranger").errors.contains("407"))
+            #expect(try call(as: "batch").errors.contains("403"))
+            #expect(try origin.connections().isEmpty)
             #expect(try call(as: "payouts").output == "ok")
             #expect(try call(as: "batch", "https://a.test:1/", trusting: "root.pem").output == "ok")
             #expect(try Wire(port: port).get("https://a.test/").body.contains("https:// in the proxy's URL"))
@@ -177,7 +184,8 @@ import Testing
 
     @Test func onlyAListedBalancerSpeaksForACaller() async throws {
         try await Lab.run { lab in
-            let (origin, port) = (try lab.origin(), try lab.reservePort())
+            let origin = try lab.origin()
+            let port = try lab.reservePort()
             let gateway = try lab.gateway(
                 listening: "{proxy: \"127.0.0.1:\(port)\", proxy_protocol: [127.0.0.5]}",
                 "callers: {batch: {networks: [10.1.0.0/16]}}\nhosts: {a.test: {connect_to: \(origin.address)}}"
@@ -188,12 +196,12 @@ import Testing
                 return wire
             }
             let known = "PROXY TCP4 10.1.2.3 10.0.0.1 5000 3128\r\n"
-            #expect(
-                try announce(known, from: "127.0.0.6").response().status == 400
-                    && announce("").readToEnd().isEmpty)
+            #expect(try announce(known, from: "127.0.0.6").response().status == 400)
+            #expect(try announce("").readToEnd().isEmpty)
             let stranger = try announce("PROXY TCP4 10.2.2.3 10.0.0.1 5000 3128\r\n").response()
             #expect(try gateway.expectRefusal(stranger, 407, .callerUnknown).client == "10.2.2.3:5000")
-            #expect(try origin.connections().isEmpty && announce(known).response().body == "ok")
+            #expect(try origin.connections().isEmpty)
+            #expect(try announce(known).response().body == "ok")
             let binary =
                 "\r\n\r\n\0\r\nQUIT\n\u{21}\u{11}\0\u{c}\n\u{1}\0\u{9}\n\0\0\u{1}\u{13}\u{88}\u{c}\u{38}"
             #expect(try announce(binary).response().body == "ok")

@@ -22,7 +22,6 @@ import Testing
                 """)
     }
 
-    /// Field case 46.
     @Test func itIsAskedForTheAddressThatWasChecked() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(.init(serving: lab.root.server("a.test", "far.test")))
@@ -40,9 +39,9 @@ import Testing
             try gateway.expectRefusal(gateway.connect("inner.test:443"), 502, .privateAddress)
             #expect(try parent.connections().isEmpty)
             try gateway.expectRefusal(gateway.connect("b.test:443"), 502, .hostnameMismatch)
-            #expect(
-                try origin.sawNothing() && gateway.fetch().body == "ok"
-                    && gateway.fetch("far.test:443").body == "ok")
+            #expect(try origin.sawNothing())
+            #expect(try gateway.fetch().body == "ok")
+            #expect(try gateway.fetch("far.test:443").body == "ok")
             let targets = try parent.requests().map { $0.line.split(separator: " ")[1] }
             #expect(targets == ["127.0.0.7:443", "127.0.0.7:443", "far.test:443"])
             #expect(try origin.requests().allSatisfy { $0["Proxy-Authorization"] == nil })
@@ -60,7 +59,8 @@ import Testing
                   b.test: {via: {url: "http://\(parent.address)", user: gw, password: parent/missing}}
                 """)
             let answer = try gateway.connect()
-            #expect(answer.line == "HTTP/1.1 502 parent-refused" && answer.body.contains("answered 407"))
+            #expect(answer.line == "HTTP/1.1 502 parent-refused")
+            #expect(answer.body.contains("answered 407"))
             try gateway.expectRefusal(gateway.connect("b.test:443"), 503, .credentialUnavailable)
             #expect(
                 try gateway.reload(

@@ -6,7 +6,8 @@ import Testing
     @Test func itJoinsTheSamePathAsConnect() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(.init(serving: lab.root.server("a.test"), clientsFrom: lab.root))
-            let (plain, port) = (try lab.origin(nil), try lab.reservePort())
+            let plain = try lab.origin(nil)
+            let port = try lab.reservePort()
             let gateway = try lab.gateway(
                 identities: ["payments": lab.root.issue("payments", as: .client)],
                 secrets: ["callers/x": "pw"],
@@ -27,12 +28,12 @@ import Testing
                 #expect(refused.errors.contains("(2)"), "\(refused)")
             }
             let kinds = Set(try gateway.violations(atLeast: 4).map(\.kind))
-            #expect(try kinds == ["caller-unknown", "hostname-mismatch", "cleartext"] && origin.sawNothing())
-            #expect(
-                try call("https://a.test/").output == "ok" && origin.connections().last?.client == "payments")
-            #expect(
-                try call("http://plain.test:8080/").output == "ok"
-                    && plain.requests().first?["Host"] == "plain.test:8080")
+            #expect(kinds == ["caller-unknown", "hostname-mismatch", "cleartext"])
+            #expect(try origin.sawNothing())
+            #expect(try call("https://a.test/").output == "ok")
+            #expect(try origin.connections().last?.client == "payments")
+            #expect(try call("http://plain.test:8080/").output == "ok")
+            #expect(try plain.requests().first?["Host"] == "plain.test:8080")
 
             let binder = try Wire(port: port)
             try binder.send(bytes: [5, 1, 0] + [5, 2, 0, 1, 127, 0, 0, 1, 0, 80])

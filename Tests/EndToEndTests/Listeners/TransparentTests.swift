@@ -40,7 +40,8 @@ import Testing
 
     @Test func aRefusalIsAnsweredInsideAndANamelessCallerGetsNowhere() async throws {
         try await Lab.run { lab in
-            let (origin, port) = (try lab.origin(), try lab.reservePort())
+            let origin = try lab.origin()
+            let port = try lab.reservePort()
             let gateway = try lab.gateway(
                 listening: "{transparent: \"127.0.0.1:\(port)\"}",
                 "hosts: {\"*.test\": {connect_to: \(origin.address)}}")
@@ -52,9 +53,11 @@ import Testing
             try gateway.expectRefusal(open("b.test").get("/", host: "b.test"), 502, .hostnameMismatch)
             try gateway.expectRefusal(Wire(port: port).get("/"), 403, .cleartext)
             #expect(throws: Problem.self) { try open(nil) }
-            #expect(try gateway.violations(atLeast: 3).last?.kind == "denied" && origin.sawNothing())
+            #expect(try gateway.violations(atLeast: 3).last?.kind == "denied")
+            #expect(try origin.sawNothing())
             try gateway.expectRefusal(open("a.test").get("/", host: "b.test"), 421, .hostFronting)
-            #expect(try origin.requests().isEmpty && open("a.test").get("/").body == "ok")
+            #expect(try origin.requests().isEmpty)
+            #expect(try open("a.test").get("/").body == "ok")
         }
     }
 }

@@ -16,7 +16,8 @@ struct AuditTests {
             _ = try lab.idleGateway()
             let outcome = try lab.scratch.pingate("audit", "--json")
             let report = try Document(parsing: outcome.output)
-            #expect(Self.failures(in: report).isEmpty && report["exceptions"].items.isEmpty, "\(outcome)")
+            #expect(Self.failures(in: report).isEmpty, "\(outcome)")
+            #expect(report["exceptions"].items.isEmpty, "\(outcome)")
             #expect(outcome.status == (report["failed"].number == 0 ? 0 : 1))
             #expect(Set(report["checks"].items.compactMap { $0["control"].text }).count == 13)
             #expect(report["checks"].items.allSatisfy { !$0["evidence"].items.isEmpty })
@@ -57,7 +58,8 @@ struct AuditTests {
             let outcome = try lab.scratch.pingate(
                 "audit", "--json", environment: ["SSLKEYLOGFILE": "keys.log"])
             let report = try Document(parsing: outcome.output)
-            #expect(outcome.status == 1 && !outcome.output.contains("hunter2"))
+            #expect(outcome.status == 1)
+            #expect(!outcome.output.contains("hunter2"))
             #expect(
                 Self.failures(in: report) == [
                     "keychain-secret-apart", "file-permissions", "no-written-secrets", "no-key-logging",
@@ -78,17 +80,16 @@ struct AuditTests {
                 }.sorted() == [2, 3, 4])
 
             let text = try lab.scratch.pingate("audit")
-            #expect(
-                text.status == 1
-                    && text.output.contains("pins/My App.plist:3: legacy.test has `transport.min_tls: 1.0`"))
+            #expect(text.status == 1)
+            #expect(text.output.contains("pins/My App.plist:3: legacy.test has `transport.min_tls: 1.0`"))
             let run = try Document(parsing: lab.scratch.pingate("audit", "--format", "sarif").output)["runs"][
                 0]
             let result = run["results"].first("ruleId", is: "no-cleartext")
             let place = result["locations"][0]["physicalLocation"]
-            #expect(result["kind"].text == "fail" && result["level"].text == "error")
-            #expect(
-                place["artifactLocation"]["uri"].text == "pins/My%20App.plist"
-                    && place["region"]["startLine"].number == 2)
+            #expect(result["kind"].text == "fail")
+            #expect(result["level"].text == "error")
+            #expect(place["artifactLocation"]["uri"].text == "pins/My%20App.plist")
+            #expect(place["region"]["startLine"].number == 2)
             #expect(
                 run["tool"]["driver"]["rules"][result["ruleIndex"].number ?? 0]["id"].text == "no-cleartext")
         }
@@ -98,9 +99,8 @@ struct AuditTests {
         let scratch = try Scratch()
         try scratch.write("pingate.yaml", "")
         let outcome = try scratch.pingate("audit", "--json")
-        #expect(
-            try outcome.status == 1
-                && Self.failures(in: Document(parsing: outcome.output)).contains("key-strength"))
+        #expect(outcome.status == 1)
+        #expect(try Self.failures(in: Document(parsing: outcome.output)).contains("key-strength"))
         #expect(try scratch.pingate("audit", "--format", "xml").status == 2)
     }
 
@@ -115,7 +115,8 @@ struct AuditTests {
                 "import sqlite3\nwith sqlite3.connect('state/journal/journal.db') as db: db.execute('UPDATE violations SET port = 1 WHERE sequence = 2')"
             try lab.scratch.run([Lab.python, "-c", edit])
             let outcome = try lab.scratch.pingate("journal", "verify")
-            #expect(outcome.status == 1 && outcome.output.hasPrefix("edited  record 2,"), "\(outcome)")
+            #expect(outcome.status == 1, "\(outcome)")
+            #expect(outcome.output.hasPrefix("edited  record 2,"), "\(outcome)")
             #expect(
                 try Self.failures(in: Document(parsing: lab.scratch.pingate("audit", "--json").output)) == [
                     "journal-intact"

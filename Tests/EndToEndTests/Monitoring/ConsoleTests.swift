@@ -15,21 +15,18 @@ struct ConsoleTests {
         let issuer: Issued
 
         init(_ lab: Lab) throws {
-            (admin, issuer) = try (lab.admin(), lab.root.intermediate(ConsoleTests.markup))
+            admin = try lab.admin()
+            issuer = try lab.root.intermediate(ConsoleTests.markup)
             let good = try lab.origin(
                 .init(
                     serving: issuer.server(
                         "pinned.test", "moved.test", "ready.test", "trial.test", "open.test")))
             let lapsed = try lab.root.issue(
                 "Lapsed CA", as: .authority(pathLength: nil), validity: (.now - .days(9))...(.now - .days(2)))
-            let (old, stranger) = try (
-                lab.origin(.init(serving: lapsed.server("old.test"))),
-                lab.origin(.init(serving: Issued.root("Stranger").server("odd.test")))
-            )
-            let (right, wrong) = (
-                "\"\(issuer.certificate.pin)\", \"\(Lab.strayPin(1))\"",
-                "\"\(Lab.strayPin(1))\", \"\(Lab.strayPin(2))\""
-            )
+            let old = try lab.origin(.init(serving: lapsed.server("old.test")))
+            let stranger = try lab.origin(.init(serving: Issued.root("Stranger").server("odd.test")))
+            let right = "\"\(issuer.certificate.pin)\", \"\(Lab.strayPin(1))\""
+            let wrong = "\"\(Lab.strayPin(1))\", \"\(Lab.strayPin(2))\""
             gateway = try lab.gateway(
                 identities: [
                     "payments": lab.root.issue(
@@ -71,14 +68,12 @@ struct ConsoleTests {
                 try admin.api("timeline?since=1h")["buckets"].items.compactMap { $0["blocked"].number }
                     .reduce(0, +) == 3)
 
-            let (moved, old) = try (
-                admin.api("violations/\(records[0]["id"])"), admin.api("violations/\(records[2]["id"])")
-            )
+            let moved = try admin.api("violations/\(records[0]["id"])")
+            let old = try admin.api("violations/\(records[2]["id"])")
             #expect(moved["links"].items.map { $0["fails"].flag } == [false, true, true])
             #expect(moved["links"].items.map { $0["role"].text } == ["leaf", "intermediate", "root"])
-            #expect(
-                old["links"].items.map { $0["fails"].flag } == [false, true, false]
-                    && old["snippet"].text == nil)
+            #expect(old["links"].items.map { $0["fails"].flag } == [false, true, false])
+            #expect(old["snippet"].text == nil)
             try lab.scratch.write("fixed/pins/moved.yaml", try #require(moved["snippet"].text))
             try lab.scratch.write("fixed/pingate.yaml", "")
             #expect(
@@ -166,13 +161,11 @@ struct ConsoleTests {
             #expect(
                 try gateway.reload(
                     "admin: 0.0.0.0:\(admin.port)\nmonitoring: {console: {token: pingate/console}}"))
-            #expect(
-                try statuses() == [200, 200, 401, 401, 401]
-                    && statuses("Bearer " + token) == [200, 200, 200, 200, 200])
+            #expect(try statuses() == [200, 200, 401, 401, 401])
+            #expect(try statuses("Bearer " + token) == [200, 200, 200, 200, 200])
             try gateway.store([UInt8].random(count: 16).hex, as: "pingate/console")
-            #expect(
-                try statuses("Bearer " + token) == [200, 200, 401, 401, 401]
-                    && !gateway.logText.contains(token))
+            #expect(try statuses("Bearer " + token) == [200, 200, 401, 401, 401])
+            #expect(!gateway.logText.contains(token))
         }
     }
 

@@ -76,7 +76,8 @@ struct LocalSinkTests {
 
     @Test func rsyslogReadsEachTransport() async throws {
         try await Lab.run { lab in
-            let (port, folder) = (try lab.reservePort(), lab.scratch.path)
+            let port = try lab.reservePort()
+            let folder = lab.scratch.path
             try lab.scratch.write(
                 "rsyslog.conf",
                 """
@@ -193,9 +194,9 @@ struct LocalSinkTests {
         let scratch = try Scratch()
         try scratch.write("pingate.yaml", "workers: 1\nmonitoring: \(section)")
         let outcome = try scratch.pingate("check")
-        #expect(
-            outcome.status == 2 && outcome.errors.contains("pingate.yaml:2")
-                && outcome.errors.contains(advice), "\(outcome)")
+        #expect(outcome.status == 2, "\(outcome)")
+        #expect(outcome.errors.contains("pingate.yaml:2"), "\(outcome)")
+        #expect(outcome.errors.contains(advice), "\(outcome)")
         #expect(!outcome.errors.contains("hunter2"))
     }
 }

@@ -5,7 +5,6 @@ import TestSupport
 import Testing
 
 struct MetricsTests {
-    /// Field case 13.
     @Test func anIdentitysExpiryFollowsItsReplacementAtOnce() async throws {
         try await Lab.run { lab in
             let issued = try [1, 2].map {
@@ -20,9 +19,8 @@ struct MetricsTests {
             try gateway.importIdentity("payments", issued[1])
             #expect(try admin.metric(series) == issued[1].certificate.notAfter.seconds)
             try gateway.succeed(["identity", "remove", "payments"])
-            #expect(
-                try admin.metric(series) == nil && admin.metric("identity_usable{identity=\"payments\"}") == 0
-            )
+            #expect(try admin.metric(series) == nil)
+            #expect(try admin.metric("identity_usable{identity=\"payments\"}") == 0)
             #expect(
                 try admin.get("/readyz").body
                     == "ready, with 1 of its identities missing, locked or expired\n")
@@ -45,7 +43,8 @@ struct MetricsTests {
 
     @Test func promtoolAcceptsAScrapeThatHasAllThatTheAlertsAndTheDashboardUse() async throws {
         try await Lab.run { lab in
-            let (origin, admin) = try (lab.origin(), lab.admin())
+            let origin = try lab.origin()
+            let admin = try lab.admin()
             let gateway = try lab.gateway(
                 identities: ["payments": lab.root.issue("payments", as: .client)],
                 """

@@ -37,9 +37,8 @@ struct ReportTests {
     @Test func aMismatchIsReportedOnceAsRFC7469Says() async throws {
         try await Lab.run { lab in
             let served = try lab.root.server("www.a.test")
-            let (origin, receiver) = try (
-                lab.origin(.init(serving: served)), lab.origin(.init(serving: lab.root.server("r.test")))
-            )
+            let origin = try lab.origin(.init(serving: served))
+            let receiver = try lab.origin(.init(serving: lab.root.server("r.test")))
             let gateway = try lab.idleGateway()
             try lab.scratch.write("pins/a.txt", Self.header(reportingTo: "https://r.test/hpkp?key=1"))
             try gateway.configure(
@@ -49,9 +48,12 @@ struct ReportTests {
             for _ in 1...2 { try gateway.expectRefusal(gateway.connect("www.a.test:443"), 502, .pinMismatch) }
             let post = try receiver.posts(atLeast: 1)[0]
             let report = try Document(parsing: post.body)
-            #expect(post.line == "POST /hpkp?key=1 HTTP/1.1" && post["Content-Type"] == "application/json")
-            #expect(report["hostname"].text == "www.a.test" && report["port"].number == 443)
-            #expect(report["noted-hostname"].text == "a.test" && report["include-subdomains"].flag == true)
+            #expect(post.line == "POST /hpkp?key=1 HTTP/1.1")
+            #expect(post["Content-Type"] == "application/json")
+            #expect(report["hostname"].text == "www.a.test")
+            #expect(report["port"].number == 443)
+            #expect(report["noted-hostname"].text == "a.test")
+            #expect(report["include-subdomains"].flag == true)
             #expect(report["served-certificate-chain"].items.map(\.text) == [served.certificate.pem])
             #expect(
                 report["validated-certificate-chain"].items.map(\.text) == [
@@ -63,14 +65,17 @@ struct ReportTests {
                     Timestamp(rfc3339: report[$0].text ?? "") != nil
                 })
             try gateway.stop()
-            #expect(try receiver.requests().count == 1 && origin.sawNothing())
+            #expect(try receiver.requests().count == 1)
+            #expect(try origin.sawNothing())
         }
     }
 
     @Test func trustKitReportsGoToTheFilesAddressAlone() async throws {
         try await Lab.run { lab in
-            let (origin, receiver) = try (lab.origin(), lab.origin(.init(serving: lab.root.server("r.test"))))
-            let (gateway, admin) = try (lab.idleGateway(), lab.admin())
+            let origin = try lab.origin()
+            let receiver = try lab.origin(.init(serving: lab.root.server("r.test")))
+            let gateway = try lab.idleGateway()
+            let admin = try lab.admin()
             try lab.scratch.write(
                 "pins/Info.plist",
                 """
@@ -86,17 +91,18 @@ struct ReportTests {
             try gateway.start()
             #expect(try gateway.fetch().status == 200)
             let report = try Document(parsing: receiver.posts(atLeast: 1)[0].body)
-            #expect(report["validation-result"].number == 1 && report["enforce-pinning"].flag == false)
+            #expect(report["validation-result"].number == 1)
+            #expect(report["enforce-pinning"].flag == false)
             #expect(try admin.api("status")["sinks"].items.map { $0["name"].text } == ["reports:r.test:443"])
         }
     }
 
-    /// Field case 26.
     @Test(arguments: [true, false]) func aReportToTheMismatchingHostMakesNoLoop(isEnforced: Bool) async throws
     {
         try await Lab.run { lab in
             let origin = try lab.origin(script: "respond(body() or 'ok'); close()")
-            let (gateway, admin) = try (lab.idleGateway(), lab.admin())
+            let gateway = try lab.idleGateway()
+            let admin = try lab.admin()
             try lab.scratch.write(
                 "pins/a.txt",
                 Self.header(
@@ -136,9 +142,8 @@ struct ReportTests {
             #expect(try gateway.reload())
             _ = try gateway.connect()
             let errors = try gateway.waitForLog("sink-failed", count: 2).map { $0["error"] as? String ?? "" }
-            #expect(
-                errors[0].contains("never sent under an identity") && errors[1].contains("private-address"),
-                "\(errors)")
+            #expect(errors[0].contains("never sent under an identity"), "\(errors)")
+            #expect(errors[1].contains("private-address"), "\(errors)")
             #expect(try bank.connections().isEmpty)
         }
     }

@@ -6,9 +6,9 @@ import Testing
 struct WebSinkTests {
     @Test func debiansWebhookServerGetsRecordsFromBeforeARestart() async throws {
         try await Lab.run { lab in
-            let (port, token, served) = try (
-                lab.reservePort(), [UInt8].random(count: 16).hex, lab.root.server("hook.test")
-            )
+            let port = try lab.reservePort()
+            let token = [UInt8].random(count: 16).hex
+            let served = try lab.root.server("hook.test")
             let gateway = try lab.idleGateway()
             try gateway.store(token + "\n", as: "hook/token")
             try gateway.configure(
@@ -21,7 +21,8 @@ struct WebSinkTests {
             for host in ["a.test", "b.test"] { _ = try gateway.connect(host + ":443") }
             try gateway.waitForLog("sink-failed")
             try gateway.stop()
-            #expect(!gateway.logText.contains("secret-path") && !gateway.logText.contains(token))
+            #expect(!gateway.logText.contains("secret-path"))
+            #expect(!gateway.logText.contains(token))
 
             try lab.scratch.write("keep", "#!/bin/sh\nprintf '%s\\n' \"$1\" >>'\(lab.scratch["seen"])'\n")
             try lab.scratch.shell("chmod +x keep")
@@ -138,7 +139,8 @@ struct WebSinkTests {
             _ = try gateway.connect("b.test:443")
             try gateway.waitForLog("sink-failed")
             try gateway.stop()
-            #expect(try receiver.sawNothing() && gateway.violations().map(\.kind) == ["denied"])
+            #expect(try receiver.sawNothing())
+            #expect(try gateway.violations().map(\.kind) == ["denied"])
         }
     }
 }

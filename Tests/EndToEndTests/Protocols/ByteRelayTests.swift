@@ -10,12 +10,12 @@ let answerAfterHalfClose = """
     """
 
 extension Wire {
-    /// Field case 49.
     func expectMebibyteAfterHalfClose(sourceLocation: SourceLocation = #_sourceLocation) throws {
         try send("HELLO there\r\n\r\n" + String(repeating: "y", count: 300_000))
         finishSending()
         #expect(try readLine() == "300000 bytes", sourceLocation: sourceLocation)
-        #expect(try readToEnd().utf8.count == 1 << 20 && endedCleanly, sourceLocation: sourceLocation)
+        #expect(try readToEnd().utf8.count == 1 << 20, sourceLocation: sourceLocation)
+        #expect(endedCleanly, sourceLocation: sourceLocation)
     }
 }
 
@@ -49,22 +49,23 @@ extension Wire {
             )
             let wire = try Wire(port: port)
             try? wire.send("AUTH secret\r\n")
-            #expect(
-                try wire.readToEnd().isEmpty && gateway.violations(atLeast: 1).map(\.kind) == ["pin-mismatch"]
-            )
+            #expect(try wire.readToEnd().isEmpty)
+            #expect(try gateway.violations(atLeast: 1).map(\.kind) == ["pin-mismatch"])
             #expect(try impostor.sawNothing())
         }
     }
 
     @Test func aTunnelListenerPassesOnAResetAsAReset() async throws {
         try await Lab.run { lab in
-            let (origin, port) = (try lab.origin(script: "send('part'); reset()"), try lab.reservePort())
+            let origin = try lab.origin(script: "send('part'); reset()")
+            let port = try lab.reservePort()
             _ = try lab.gateway(
                 listening: "{tunnel: \"127.0.0.1:\(port)\", to: \"a.test:6380\"}",
                 "hosts: {a.test: {connect_to: \(origin.address)}}")
             let wire = try Wire(port: port)
             try wire.send("GO now\r\n\r\n")
-            #expect(try wire.readToEnd() == "part" && !wire.endedCleanly)
+            #expect(try wire.readToEnd() == "part")
+            #expect(!wire.endedCleanly)
         }
     }
 
@@ -77,7 +78,8 @@ extension Wire {
             #expect(try origin.note("stalled") < 30 << 20)
             var total = 0
             while case let count = try wire.receive().count, count > 0 { total += count }
-            #expect(total == 60 << 20 && !wire.endedCleanly)
+            #expect(total == 60 << 20)
+            #expect(!wire.endedCleanly)
         }
     }
 
@@ -91,12 +93,14 @@ extension Wire {
             let gateway = try lab.gateway(to: origin)
             let wire = try gateway.tunnel()
             let answer = try wire.exchange(Self.upgrade + "websocket\r\n\r\n")
-            #expect(
-                try answer.status == 101 && answer["Upgrade"] == "websocket" && wire.read(count: 5) == "first"
-            )
+            #expect(answer.status == 101)
+            #expect(answer["Upgrade"] == "websocket")
+            #expect(try wire.read(count: 5) == "first")
             try wire.send("ping")
-            #expect(try wire.read(count: 4) == "PING" && gateway.reload("hosts: {a.test: {action: deny}}"))
-            #expect(try wire.readToEnd().isEmpty && !wire.endedCleanly)
+            #expect(try wire.read(count: 4) == "PING")
+            #expect(try gateway.reload("hosts: {a.test: {action: deny}}"))
+            #expect(try wire.readToEnd().isEmpty)
+            #expect(!wire.endedCleanly)
             #expect(try gateway.violations(atLeast: 1).map(\.kind) == ["denied"])
         }
     }
@@ -105,8 +109,8 @@ extension Wire {
         try await Lab.run { lab in
             let origin = try lab.origin(script: #"send("HTTP/1.1 101 Go\r\nUpgrade: h2c\r\n\r\n")"#)
             let answer = try lab.gateway(to: origin).tunnel().exchange(Self.upgrade + "h2c\r\n\r\n")
-            #expect(
-                try answer.line == "HTTP/1.1 502 bad-response" && origin.requests().first?["Upgrade"] == nil)
+            #expect(answer.line == "HTTP/1.1 502 bad-response")
+            #expect(try origin.requests().first?["Upgrade"] == nil)
         }
     }
 }

@@ -16,7 +16,8 @@ final class HTTP2Origin {
     private let process: Subprocess
 
     init(in lab: Lab, streamLimit: Int = 100) throws {
-        let (port, served) = (try lab.reservePort(), try lab.root.server("a.test", "b.test"))
+        let port = try lab.reservePort()
+        let served = try lab.root.server("a.test", "b.test")
         let arguments = ["\(port)", try lab.file(served.chainPEM + served.keyPEM), "\(streamLimit)"]
         address = "127.0.0.1:\(port)"
         process = try Subprocess(

@@ -15,9 +15,11 @@ import Testing
                 let outcome = try gateway.curl(
                     "--http\(version)", "-HExpect:", "--data-binary", "@body", "-w%{stderr}%{http_version}",
                     "https://a.test/echo")
-                #expect(outcome.errors == version && outcome.outputBytes.sha256 == body.sha256)
+                #expect(outcome.errors == version)
+                #expect(outcome.outputBytes.sha256 == body.sha256)
             }
-            #expect(try modern?.events("h2").count ?? 1 == 1 && modern?.events("http/1.1").count ?? 0 == 0)
+            #expect(try modern?.events("h2").count ?? 1 == 1)
+            #expect(try modern?.events("http/1.1").count ?? 0 == 0)
         }
     }
 
@@ -31,7 +33,8 @@ import Testing
             }
             #expect(try wires.allSatisfy { try $0.response().body == "together" })
             #expect(try origin.events("h2").count == 1)
-            #expect(try gateway.fetch("b.test:443").status == 200 && origin.events("h2").count == 2)
+            #expect(try gateway.fetch("b.test:443").status == 200)
+            #expect(try origin.events("h2").count == 2)
         }
     }
 
@@ -43,7 +46,8 @@ import Testing
                 "POST /echo HTTP/1.1\r\nHost: a.test\r\nConnection: X-Hop\r\nX-Hop: 1\r\nX-Kept: 2\r\nTE: trailers\r\n"
                     + "Proxy-Authorization: Basic eDp5\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nX-Sum: 7\r\n\r\n"
             )
-            #expect(answer.body == "hi" && answer.trailers == ["x-sum: 7"])
+            #expect(answer.body == "hi")
+            #expect(answer.trailers == ["x-sum: 7"])
             #expect(
                 try origin.events("request").first?.fields == [
                     ":method: POST", ":scheme: https", ":authority: a.test", ":path: /echo", "x-kept: 2",
@@ -100,7 +104,9 @@ import Testing
             let body = String(repeating: "0123456789", count: 20_000)
             let answer = try lab.gateway(to: origin).tunnel().exchange(
                 "POST \(path) HTTP/1.1\r\nHost: a.test\r\nContent-Length: \(body.count)\r\n\r\n\(body)")
-            #expect(answer.status == 200 && answer.body.count == body.count && answer.body.hasPrefix(body))
+            #expect(answer.status == 200)
+            #expect(answer.body.count == body.count)
+            #expect(answer.body.hasPrefix(body))
             #expect(try origin.events("request").count == 2)
         }
     }
@@ -126,9 +132,10 @@ import Testing
             let origin = try HTTP2Origin(in: lab)
             let gateway = try lab.gateway(
                 "hosts: {\"*.test\": {connect_to: \(origin.address)}, b.test: {http2: false}}")
-            #expect(try gateway.fetch("b.test:443").body == "old" && origin.events("h2").isEmpty)
-            #expect(
-                try gateway.curl("https://a.test/http1").output == "old" && origin.events("h2").count == 1)
+            #expect(try gateway.fetch("b.test:443").body == "old")
+            #expect(try origin.events("h2").isEmpty)
+            #expect(try gateway.curl("https://a.test/http1").output == "old")
+            #expect(try origin.events("h2").count == 1)
         }
     }
 
@@ -170,7 +177,8 @@ import Testing
             let wire = try lab.gateway(to: HTTP2Origin(in: lab)).tunnel()
             var statuses = [try wire.get("/hints/500").status]
             while statuses.last == 103 { statuses.append(try wire.response().status) }
-            #expect(statuses.count == 33 && statuses.last == 200)
+            #expect(statuses.count == 33)
+            #expect(statuses.last == 200)
         }
     }
 
@@ -181,7 +189,8 @@ import Testing
             let body = String(repeating: "x", count: 70_000)
             let answer = try wire.exchange(
                 "POST /early HTTP/1.1\r\nHost: a.test\r\nContent-Length: \(body.count)\r\n\r\n\(body)")
-            #expect(try answer.status == 200 && origin.wait(for: "reset").map(\.number) == [8])
+            #expect(answer.status == 200)
+            #expect(try origin.wait(for: "reset").map(\.number) == [8])
         }
     }
 
@@ -216,7 +225,8 @@ import Testing
                 """#
             #expect(try gateway.http2(code) == "421 reset\nreset reset\nreset reset\n431 431\nclosed")
             try gateway.stop()
-            #expect(try origin.sawNothing() && gateway.violations().map(\.kind) == ["host-fronting"])
+            #expect(try origin.sawNothing())
+            #expect(try gateway.violations().map(\.kind) == ["host-fronting"])
         }
     }
 
@@ -232,7 +242,8 @@ import Testing
                     caller.get("/", host="b.test")
                     print(stream.status, stream.reset)
                 """
-            #expect(try lab.gateway(to: origin).http2(code) == "421 None\n421 0" && origin.requests().isEmpty)
+            #expect(try lab.gateway(to: origin).http2(code) == "421 None\n421 0")
+            #expect(try origin.requests().isEmpty)
         }
     }
 
@@ -244,7 +255,8 @@ import Testing
                 "stream = caller.get('/hang')\nprint(stream.reset, caller.get('/').status)")
             try origin.wait(for: "request")
             #expect(try gateway.reload("hosts: {a.test: {action: deny}}"))
-            #expect(try caller.wait().output == "2 403\n" && origin.events("request").count == 1)
+            #expect(try caller.wait().output == "2 403\n")
+            #expect(try origin.events("request").count == 1)
         }
     }
 
@@ -262,7 +274,8 @@ import Testing
             gateway.process?.send(signal: SIGTERM)
             try waitUntil("the listener to close") { (try? gateway.wire()) == nil }
             try origin.release("go")
-            #expect(try curl.wait().output == "late" && gateway.process?.wait().status == 0)
+            #expect(try curl.wait().output == "late")
+            #expect(try gateway.process?.wait().status == 0)
             #expect(gateway.log("drain-timeout").isEmpty)
         }
     }

@@ -7,18 +7,17 @@ import Testing
         "hosts: {a.test: {connect_to: \(origin.address), mode: passthrough, \(more)}}"
     }
 
-    /// Field cases 37 and 49.
     @Test func aCallerWithOnlyThePartnersCAGetsThePartnersOwnCertificate() async throws {
         try await Lab.run { lab in
             let partner = try Issued.root("Partner")
-            let (served, anchors) = (try partner.server("a.test"), try lab.file(partner.certificate.pem))
+            let served = try partner.server("a.test")
+            let anchors = try lab.file(partner.certificate.pem)
             let origin = try lab.origin(.init(serving: served), script: answerAfterHalfClose)
             let gateway = try lab.gateway(
                 "hosts: {a.test: {connect_to: \(origin.address), anchors: [\(anchors)]}}")
             #expect(try gateway.curl("https://a.test/", trusting: anchors).status == 60)
-            #expect(
-                try gateway.violations(atLeast: 1).map(\.kind) == ["ca-refused"]
-                    && gateway.reload(Self.rule(origin)))
+            #expect(try gateway.violations(atLeast: 1).map(\.kind) == ["ca-refused"])
+            #expect(try gateway.reload(Self.rule(origin)))
             let wire = try gateway.tunnel(trusting: anchors)
             #expect(wire.peerChain == served.chain)
             try wire.expectMebibyteAfterHalfClose()
@@ -34,8 +33,8 @@ import Testing
             #expect(throws: Problem.self) {
                 try wire.startTLS(serverName: serverName, anchors: lab.scratch["root.pem"])
             }
-            #expect(
-                try gateway.violations(atLeast: 1).map(\.kind) == ["host-fronting"] && origin.sawNothing())
+            #expect(try gateway.violations(atLeast: 1).map(\.kind) == ["host-fronting"])
+            #expect(try origin.sawNothing())
         }
     }
 
@@ -56,10 +55,10 @@ import Testing
             let gateway = try lab.gateway(Self.rule(origin, "transport: {min_tls: \"1.3\"}"))
             #expect(
                 try gateway.curl("https://a.test/", trusting: "root.pem").errors.contains("protocol version"))
-            #expect(try gateway.violations(atLeast: 1).map(\.kind) == ["tls-version"] && origin.sawNothing())
-            #expect(
-                try gateway.reload(Self.rule(origin))
-                    && gateway.curl("https://a.test/", trusting: "root.pem").output == "ok")
+            #expect(try gateway.violations(atLeast: 1).map(\.kind) == ["tls-version"])
+            #expect(try origin.sawNothing())
+            #expect(try gateway.reload(Self.rule(origin)))
+            #expect(try gateway.curl("https://a.test/", trusting: "root.pem").output == "ok")
         }
     }
 
@@ -68,13 +67,15 @@ import Testing
             let origin = try lab.origin()
             let gateway = try lab.gateway(Self.rule(origin, "pins: {ca: [root.pem]}"))
             let wire = try gateway.tunnel(trusting: "root.pem")
-            #expect(try wire.get("/").body == "ok" && origin.connections().map(\.requests.count) == [0, 1])
+            #expect(try wire.get("/").body == "ok")
+            #expect(try origin.connections().map(\.requests.count) == [0, 1])
             #expect(try gateway.succeed(["explain", "a.test"]).contains("weaker"))
 
             #expect(
                 try gateway.reload(Self.rule(origin, "pins: {ca: [\(Issued.root("Other").certificate.pin)]}"))
             )
-            #expect(try wire.readToEnd().isEmpty && !wire.endedCleanly)
+            #expect(try wire.readToEnd().isEmpty)
+            #expect(!wire.endedCleanly)
             #expect(try gateway.expectRefusal(gateway.connect(), 502, .pinMismatch).detail.contains("weaker"))
             #expect(try origin.requests().count == 1)
         }
@@ -88,9 +89,9 @@ import Testing
                 "hosts: {a.test: {mode: passthrough, \(setting)}}\ncredentials: {key: {type: header, header: X-Key, secret: a/b}}"
             )
             let outcome = try lab.scratch.pingate("check")
-            #expect(
-                outcome.status != 0 && outcome.errors.contains("pingate.yaml:1")
-                    && outcome.errors.contains("passthrough"))
+            #expect(outcome.status != 0)
+            #expect(outcome.errors.contains("pingate.yaml:1"))
+            #expect(outcome.errors.contains("passthrough"))
         }
     }
 }

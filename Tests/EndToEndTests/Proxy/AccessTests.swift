@@ -3,7 +3,6 @@ import TestSupport
 import Testing
 
 struct AccessTests {
-    /// Field case 5.
     @Test func theMostSpecificRuleDecides() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(.init(serving: lab.root.server("y.a.test")))
@@ -15,19 +14,19 @@ struct AccessTests {
                   x.a.test: {action: deny}
                 """)
             let record = try gateway.expectRefusal(gateway.connect("X.a.test.:443"), 403, .denied)
-            #expect(
-                record.host == "x.a.test" && record.rule?.hasSuffix("pingate.yaml:4") == true
-                    && record.chain == nil)
+            #expect(record.host == "x.a.test")
+            #expect(record.rule?.hasSuffix("pingate.yaml:4") == true)
+            #expect(record.chain == nil)
             for target in ["a.test:443", "deep.y.a.test:443", "y.a.test:8443"] {
                 try gateway.expectRefusal(gateway.connect(target), 403, .denied)
             }
             try gateway.expectRefusal(gateway.wire().get("https://x.a.test/", host: "x.a.test"), 403, .denied)
-            #expect(try origin.connections().isEmpty && lab.dns.questions.isEmpty)
+            #expect(try origin.connections().isEmpty)
+            #expect(lab.dns.questions.isEmpty)
             #expect(try gateway.curl("https://y.a.test/").output == "ok")
         }
     }
 
-    /// Field case 45.
     @Test func aDeniedAddressIsDeniedUnderAnyName() async throws {
         try await Lab.run { lab in
             let tls = Origin.TLS(serving: try lab.root.server("127.0.0.4", "127.0.0.5", "a.test"))
@@ -84,7 +83,8 @@ struct AccessTests {
                 hosts: {a.test: {connect_to: \(origin.address), callers: [billing]}}
                 """)
             let stranger = try gateway.expectRefusal(gateway.fetch(from: "127.0.3.1"), 407, .callerUnknown)
-            #expect(stranger.caller == nil && stranger.client?.hasPrefix("127.0.3.1:") == true)
+            #expect(stranger.caller == nil)
+            #expect(stranger.client?.hasPrefix("127.0.3.1:") == true)
             try gateway.expectRefusal(gateway.wire().get("https://a.test/"), 407, .callerUnknown)
             #expect(
                 try gateway.expectRefusal(gateway.fetch(from: "127.0.2.1"), 403, .denied).caller == "batch")
@@ -99,9 +99,9 @@ struct AccessTests {
         let scratch = try Scratch()
         try scratch.write("pingate.yaml", "listen:\n  - proxy: 0.0.0.0:3128\n")
         let outcome = try scratch.pingate("check")
-        #expect(
-            outcome.status == 2 && outcome.errors.contains("pingate.yaml:2")
-                && outcome.errors.contains("callers"))
+        #expect(outcome.status == 2)
+        #expect(outcome.errors.contains("pingate.yaml:2"))
+        #expect(outcome.errors.contains("callers"))
     }
 
     @Test func theGatewayNeverConnectsToItself() async throws {
@@ -125,7 +125,6 @@ struct AccessTests {
         }
     }
 
-    /// Field case 42.
     @Test func aTunnelCarriesOnlyTheHostThatItWasOpenedFor() async throws {
         try await Lab.run { lab in
             let a = try lab.origin(.init(serving: lab.root.server("a.test", "b.test")))
@@ -147,7 +146,8 @@ struct AccessTests {
             let wire = try gateway.tunnel()
             #expect(try wire.get("/", host: "A.test.:443").body == "ok")
             try gateway.expectRefusal(wire.get("/", host: "b.test"), 421, .hostFronting)
-            #expect(try a.requests().count == 1 && b.connections().isEmpty)
+            #expect(try a.requests().count == 1)
+            #expect(try b.connections().isEmpty)
         }
     }
 

@@ -5,7 +5,7 @@ import TestSupport
 import Testing
 
 struct ChainRefusalTests {
-    /// Field case 34. The origins ask for a client certificate, and the rule has one to give.
+    /// The origins ask for a client certificate, and the rule has one to give.
     @Test(arguments: ["1.2", "1.3"])
     func eachFaultHasItsOwnKindAndTheOriginSeesNothing(version: String) async throws {
         try await Lab.run { lab in
@@ -31,9 +31,11 @@ struct ChainRefusalTests {
                 let answer = try gateway.connect("a.test:\(origin.port)")
                 let record = try gateway.expectRefusal(answer, 502, fault.kind)
                 #expect(answer["Proxy-Status"]?.contains("error=tls_") == true)
-                #expect(
-                    record.host == "a.test" && record.port == origin.port && record.address == origin.address)
-                #expect(record.client?.hasPrefix("127.0.0.1:") == true && record.count == 1)
+                #expect(record.host == "a.test")
+                #expect(record.port == origin.port)
+                #expect(record.address == origin.address)
+                #expect(record.client?.hasPrefix("127.0.0.1:") == true)
+                #expect(record.count == 1)
                 #expect(record.chain == fault.served.chain.map(\.pem), "\(fault.kind)")
                 #expect(try origin.sawNothing(), "\(fault.kind)")
                 guard fault.kind == .pinMismatch else { continue }
@@ -58,12 +60,10 @@ struct ChainRefusalTests {
         }
     }
 
-    /// Field case 27.
     @Test func anIntermediateAsAnchorAdmitsItsLeavesAndNotItsSiblings() async throws {
         try await Lab.run { lab in
-            let (anchor, sibling) = (
-                try lab.root.intermediate("Anchor"), try lab.root.intermediate("Sibling")
-            )
+            let anchor = try lab.root.intermediate("Anchor")
+            let sibling = try lab.root.intermediate("Sibling")
             let good = try lab.origin(.init(serving: anchor.server("a.test")))
             let bad = try lab.origin(.init(serving: sibling.server("b.test")))
             let gateway = try lab.gateway(
@@ -77,7 +77,6 @@ struct ChainRefusalTests {
         }
     }
 
-    /// Field cases 20 and 22.
     @Test func aPinnedRootOutlastsRotationsAndCannotBeBorrowed() async throws {
         try await Lab.run { lab in
             let other = try Issued.root("Other Public Root")
@@ -94,7 +93,8 @@ struct ChainRefusalTests {
                   a.test:2: {connect_to: \(after.address)}
                   a.test:3: {connect_to: \(impostor.address)}
                 """)
-            #expect(try gateway.fetch("a.test:1").body == "ok" && gateway.fetch("a.test:2").body == "ok")
+            #expect(try gateway.fetch("a.test:1").body == "ok")
+            #expect(try gateway.fetch("a.test:2").body == "ok")
             let record = try gateway.expectRefusal(gateway.connect("a.test:3"), 502, .pinMismatch)
             #expect(record.chain?.last == lab.root.certificate.pem)
             #expect(try impostor.sawNothing())
@@ -104,7 +104,8 @@ struct ChainRefusalTests {
     @Test func eachListOfPinsMustBeMetInItsOwnPosition() async throws {
         try await Lab.run { lab in
             let served = try lab.root.intermediate("Issuing").server("a.test")
-            let (leaf, ca) = ("[\"\(served.certificate.pin)\"]", "[\"\(served.issuers[0].pin)\"]")
+            let leaf = "[\"\(served.certificate.pin)\"]"
+            let ca = "[\"\(served.issuers[0].pin)\"]"
             let cases = [
                 ("leaf: \(leaf)", 200), ("ca: \(ca)", 200), ("any: \(leaf)", 200),
                 ("leaf: \(leaf), ca: \(ca)", 200),
@@ -120,11 +121,11 @@ struct ChainRefusalTests {
         }
     }
 
-    /// Field case 25, and pins past their date.
     @Test(arguments: [("enforce: false", "pin-mismatch"), ("expires: 2020-01-01", "pins-expired")])
     func pinsThatDoNotBlockAreReportedOnce(setting: String, kind: String) async throws {
         try await Lab.run { lab in
-            let (origin, wrong) = (try lab.origin(), try Issued.root("Other").certificate.pin)
+            let origin = try lab.origin()
+            let wrong = try Issued.root("Other").certificate.pin
             let expired = try lab.origin(
                 .init(serving: lab.root.server("a.test", validity: (.now - .days(9))...(.now - .hours(1)))))
             let gateway = try lab.gateway(

@@ -4,7 +4,6 @@ import TestSupport
 import Testing
 
 struct ConnectionTests {
-    /// Field case 41.
     @Test(.enabled(if: Lab.hasIPv6, "this machine has no ::1"))
     func anIPv6TargetStaysBracketedAndANameTakesNoBrackets() async throws {
         try await Lab.run { lab in
@@ -44,7 +43,9 @@ struct ConnectionTests {
 
     @Test func networkFaultsAreExplainedAndAreNotViolations() async throws {
         try await Lab.run { lab in
-            let (closed, full, silent) = try (lab.reservePort(), lab.reservePort(), lab.reservePort())
+            let closed = try lab.reservePort()
+            let full = try lab.reservePort()
+            let silent = try lab.reservePort()
             try lab.deafServer(port: full, isFull: true)
             try lab.deafServer(port: silent, isFull: false)
             let gateway = try lab.gateway(
@@ -61,8 +62,8 @@ struct ConnectionTests {
             ]
             for (host, status, error) in faults {
                 let answer = try gateway.connect("\(host).test:443")
-                #expect(
-                    answer.status == status && answer["Proxy-Status"]?.contains(error) == true, "\(answer)")
+                #expect(answer.status == status, "\(answer)")
+                #expect(answer["Proxy-Status"]?.contains(error) == true, "\(answer)")
             }
             try gateway.stop()
             #expect(try gateway.violations().isEmpty)
@@ -76,7 +77,8 @@ struct ConnectionTests {
             let slow = try gateway.wire()
             try slow.send("CONNECT a.test:443 HTTP/1.1\r\n")
             let answer = try gateway.fetch()
-            #expect(answer.status == 504 && answer["Proxy-Status"]?.contains("_timeout") == true)
+            #expect(answer.status == 504)
+            #expect(answer["Proxy-Status"]?.contains("_timeout") == true)
             #expect(try origin.requests().count == 1)
             let parting = try slow.readToEnd()
             #expect(parting.isEmpty || parting.hasPrefix("HTTP/1.1 408"))
@@ -109,7 +111,7 @@ struct ConnectionTests {
         }
     }
 
-    /// Field case 50, with the close before the request.
+    /// The origin closes before the request is sent.
     @Test func aConnectionThatTheOriginIdledOutCostsNoRequest() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(script: "respond(body() or 'ok'); idle(0.05)")
@@ -127,15 +129,17 @@ struct ConnectionTests {
         }
     }
 
-    /// Field case 50, with the close crossing the request.
+    /// The origin closes while the request is on its way.
     @Test func whenAUsedConnectionDiesAGetIsRepeatedAndAPostIsNot() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(script: "body(); cut() if number else respond('ok')")
             let gateway = try lab.gateway(to: origin)
             let wire = try gateway.tunnel()
-            #expect(try wire.get("/1").body == "ok" && wire.get("/2").body == "ok")
+            #expect(try wire.get("/1").body == "ok")
+            #expect(try wire.get("/2").body == "ok")
             let answer = try wire.exchange("POST /pay HTTP/1.1\r\nHost: a.test\r\nContent-Length: 0\r\n\r\n")
-            #expect(answer.status == 502 && answer["Proxy-Status"] != nil)
+            #expect(answer.status == 502)
+            #expect(answer["Proxy-Status"] != nil)
             #expect(
                 try origin.requests().map { $0.line.dropLast(9) } == [
                     "GET /1", "GET /2", "GET /2", "POST /pay",
@@ -190,7 +194,8 @@ struct ConnectionTests {
         try await Lab.run { lab in
             let origin = try lab.origin(script: "note('asked'); wait('answer'); respond('late')")
             let gateway = try lab.gateway(to: origin)
-            let (busy, idle) = try (gateway.tunnel(), gateway.tunnel())
+            let busy = try gateway.tunnel()
+            let idle = try gateway.tunnel()
             try busy.send("GET / HTTP/1.1\r\nHost: a.test\r\n\r\n")
             try origin.note("asked")
             gateway.process?.send(signal: SIGTERM)

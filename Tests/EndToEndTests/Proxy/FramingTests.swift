@@ -78,7 +78,9 @@ struct FramingTests {
                 "POST http://a.test/ HTTP/1.1\r\nHost: a.test\r\nContent-Length: \(inner.utf8.count)\r\n\r\n\(inner)"
             )
             wire.finishSending()
-            #expect(try answer.status == 403 && wire.readToEnd().isEmpty && origin.connections().isEmpty)
+            #expect(answer.status == 403)
+            #expect(try wire.readToEnd().isEmpty)
+            #expect(try origin.connections().isEmpty)
         }
     }
 
@@ -97,9 +99,8 @@ struct FramingTests {
             for head in heads {
                 let answer = try gateway.tunnel().exchange(
                     "POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: \(head.utf8.count)\r\n\r\n\(head)")
-                #expect(
-                    answer.status == 502 && answer["Proxy-Status"] != nil,
-                    "\(head.quoted) gave \(answer.line)")
+                #expect(answer.status == 502, "\(head.quoted) gave \(answer.line)")
+                #expect(answer["Proxy-Status"] != nil, "\(head.quoted) gave \(answer.line)")
             }
         }
     }

@@ -3,7 +3,6 @@ import TestSupport
 import Testing
 
 struct InterceptionTests {
-    /// Field case 36.
     @Test func strictClientsAcceptTheMintedCertificateAndItIsCached() async throws {
         try await Lab.run { lab in
             let long = String(repeating: "x", count: 63) + ".a.test"
@@ -45,7 +44,6 @@ struct InterceptionTests {
         }
     }
 
-    /// Field case 38.
     @Test func underACompanyRootTheSigningCertificateIsSentToo() async throws {
         try await Lab.run { lab in
             let company = try Issued.root("Company Root")

@@ -28,7 +28,8 @@ struct MutualTLSTests {
                 #expect(try gateway.urlopen("https://\(name).test/").output == "hello CN=\(name)")
             }
             let seen = try nginx.requests()
-            #expect(seen.count == 6 && seen.allSatisfy { $0.version == "TLSv\(version)" })
+            #expect(seen.count == 6)
+            #expect(seen.allSatisfy { $0.version == "TLSv\(version)" })
             #expect(seen.allSatisfy { "CN=\($0.serverName)" == "\($0.client).test" })
             try gateway.stop()
             #expect(try gateway.violations().isEmpty)
@@ -68,10 +69,10 @@ struct MutualTLSTests {
         }
     }
 
-    /// Field cases 1 and 4.
     @Test func eachOriginSeesOnlyItsOwnIdentityWithItsIntermediate() async throws {
         try await Lab.run { lab in
-            let (first, second) = (try Issued.root("First"), try Issued.root("Second"))
+            let first = try Issued.root("First")
+            let second = try Issued.root("Second")
             let a = try lab.nginx(serving: lab.root.server("a.test"), clientsFrom: first)
             let b = try lab.nginx(serving: lab.root.server("b.test"), clientsFrom: second)
             var asking = Origin.TLS(serving: try lab.root.server("c.test"), clientsFrom: first)
@@ -94,11 +95,11 @@ struct MutualTLSTests {
         }
     }
 
-    /// Field case 6.
     @Test(arguments: ["1.2", "1.3"])
     func anIdentityFromACAThatTheOriginDoesNotListIsSentAllTheSame(version: String) async throws {
         try await Lab.run { lab in
-            let (listed, ours) = (try Issued.root("Listed CA"), try Issued.root("Our CA"))
+            let listed = try Issued.root("Listed CA")
+            let ours = try Issued.root("Our CA")
             let trusted = lab.scratch[try lab.file(ours.certificate.pem)]
             let nginx = try lab.nginx(
                 serving: lab.root.server("a.test"), clientsFrom: listed, versions: [version],
@@ -130,7 +131,6 @@ struct MutualTLSTests {
         }
     }
 
-    /// Field case 8.
     @Test(arguments: ["1.2", "1.3"])
     func aRejectedIdentityIsNamedWithTheAlertAndNotRetried(version: String) async throws {
         try await Lab.run { lab in
@@ -140,7 +140,8 @@ struct MutualTLSTests {
                 identities: ["payments": Issued.root("Other").issue("stranger", as: .client)],
                 "hosts: {a.test: {connect_to: \(origin.address), identity: payments}}")
             let record = try gateway.expectRefusal(gateway.fetch(), 502, .identityRejected)
-            #expect(record.identity == "payments" && record.detail.contains("payments"))
+            #expect(record.identity == "payments")
+            #expect(record.detail.contains("payments"))
             #expect(record.detail.lowercased().contains(/unknown.ca/), "\(record.detail)")
             #expect(try origin.connections().map(\.sawCertificate) == [true])
         }

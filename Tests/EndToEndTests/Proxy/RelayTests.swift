@@ -23,7 +23,8 @@ struct RelayTests {
             let answer = try lab.gateway(to: origin).tunnel().exchange(
                 ([line] + kept + dropped + ["", ""]).joined(separator: "\r\n"))
             #expect(try origin.requests().map { [$0.line] + $0.fields } == [[line] + kept])
-            #expect(answer.line == "HTTP/1.1 299 Odd Reason" && answer.body == "\0\u{FF}")
+            #expect(answer.line == "HTTP/1.1 299 Odd Reason")
+            #expect(answer.body == "\0\u{FF}")
             #expect(answer.fields == ["set-COOKIE: a=1", "Set-Cookie: b=\u{E9}", "Content-Length: 2"])
         }
     }
@@ -36,12 +37,14 @@ struct RelayTests {
                 + "PUT /3 HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nde\r\n0\r\n\r\n"
                 + "GET /4 HTTP/1.1\r\nHost: a.test\r\nConnection: close\r\n\r\n"
             for size in [1, 7, 1000] {
-                let (wire, bytes) = (try gateway.tunnel(), Array(requests.utf8))
+                let wire = try gateway.tunnel()
+                let bytes = Array(requests.utf8)
                 for start in stride(from: 0, to: bytes.count, by: size) {
                     try wire.send(bytes: Array(bytes[start...].prefix(size)))
                 }
                 #expect(try (1...4).map { _ in try wire.response().body } == ["/1", "/2abc", "/3de", "/4"])
-                #expect(try wire.readToEnd().isEmpty && wire.endedCleanly)
+                #expect(try wire.readToEnd().isEmpty)
+                #expect(wire.endedCleanly)
             }
         }
     }
@@ -59,7 +62,8 @@ struct RelayTests {
                 let answer = try wire.exchange(
                     "POST / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: Chunked\r\n\r\n2;x=\"y\"\r\nup\r\n0\r\nDigest: up\r\n\r\n"
                 )
-                #expect(answer.body == "01234567890\r\n" && answer.trailers == ["Digest: down"])
+                #expect(answer.body == "01234567890\r\n")
+                #expect(answer.trailers == ["Digest: down"])
             }
             #expect(
                 try origin.requests().map { [$0.body] + $0.trailers } == [
@@ -84,11 +88,13 @@ struct RelayTests {
                 try wire.send("\(request) HTTP/1.1\r\nHost: a.test\r\n\r\n")
                 #expect(try wire.head()["Content-Length"] == length)
             }
-            #expect(try wire.get("/").body == "ok" && origin.connections().count == 1)
+            #expect(try wire.get("/").body == "ok")
+            #expect(try origin.connections().count == 1)
 
             let refused = try gateway.wire()
             try refused.send("HEAD http://a.test/ HTTP/1.1\r\nHost: a.test\r\nConnection: close\r\n\r\n")
-            #expect(try refused.head().status == 403 && refused.readToEnd().isEmpty)
+            #expect(try refused.head().status == 403)
+            #expect(try refused.readToEnd().isEmpty)
         }
     }
 
@@ -101,10 +107,8 @@ struct RelayTests {
                     respond(body())
                     """#)
             let gateway = try lab.gateway(to: origin)
-            let (wire, rest) = (
-                try gateway.tunnel(),
-                "HTTP/1.1\r\nHost: a.test\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n"
-            )
+            let wire = try gateway.tunnel()
+            let rest = "HTTP/1.1\r\nHost: a.test\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n"
             #expect(try wire.exchange("PUT /yes \(rest)")["Link"] == "</a>")
             #expect(try wire.response().status == 100)
             #expect(try wire.exchange("data").body == "data")
@@ -126,9 +130,12 @@ struct RelayTests {
             let gateway = try lab.gateway(to: origin)
             #expect(try gateway.tunnel().get("/").body.count == 100_000)
             let outcome = try gateway.curl("https://a.test/", "https://a.test/")
-            #expect(outcome.status == 0 && outcome.output.count == 200_000)
+            #expect(outcome.status == 0)
+            #expect(outcome.output.count == 200_000)
             let answer = try gateway.tunnel().exchange("GET /chunked HTTP/1.0\r\nHost: a.test\r\n\r\n")
-            #expect(answer.status == 200 && answer["Transfer-Encoding"] == nil && answer.body == "ok")
+            #expect(answer.status == 200)
+            #expect(answer["Transfer-Encoding"] == nil)
+            #expect(answer.body == "ok")
         }
     }
 
@@ -173,7 +180,7 @@ struct RelayTests {
         }
     }
 
-    /// Field case 48. The origin sends no event until the one before has arrived, so nothing can be held back.
+    /// The origin sends no event until the one before has arrived, so nothing can be held back.
     @Test(arguments: [true, false])
     func eachSmallEventIsDeliveredAsItComes(isChunked: Bool) async throws {
         try await Lab.run { lab in

@@ -11,7 +11,7 @@ struct TransportPolicyTests {
         "MinProtocol = TLSv1\nMaxProtocol = TLSv1.1\nCipherString = ALL:@SECLEVEL=0\nProtocol = -TLSv1.2,-TLSv1.3",
     ]
 
-    /// Field case 35 among them. `old.test` has the exceptions, and `a.test`, at the same origins, has none.
+    /// `old.test` has the exceptions, and `a.test`, at the same origins, has none.
     @Test(arguments: systemSettings)
     func anOldOriginIsRefusedUnlessItsHostHasAnException(systemSettings: String) async throws {
         try await Lab.run { lab in
@@ -49,9 +49,8 @@ struct TransportPolicyTests {
                 #expect(try gateway.fetch("old.test:\(origin.port)").body == "ok")
             }
             let used = try cases.map { try $0.origin.connections().last }
-            #expect(
-                used.map { $0?.version } == ["TLSv1", "TLSv1.1", "TLSv1.2"]
-                    && used[2]?.suite == "AES128-GCM-SHA256")
+            #expect(used.map { $0?.version } == ["TLSv1", "TLSv1.1", "TLSv1.2"])
+            #expect(used[2]?.suite == "AES128-GCM-SHA256")
             #expect(used.allSatisfy { $0?.client == "payments" })
             #expect(try gateway.curl("https://a.test/").output == "ok")
             #expect(try modern.connections().map(\.version) == ["TLSv1.3"])
@@ -132,11 +131,13 @@ struct TransportPolicyTests {
                   impostor.test: {upgrade: true, connect_to: \(nginx.address), transport: {cleartext: true}}
                 """)
             let record = try gateway.expectRefusal(gateway.wire().get("http://a.test/"), 403, .cleartext)
-            #expect(record.host == "a.test" && record.port == 80)
+            #expect(record.host == "a.test")
+            #expect(record.port == 80)
             #expect(try gateway.curl("http://up.test/").output == "hello CN=payments")
             try gateway.expectRefusal(
                 gateway.wire().get("http://impostor.test/", host: "impostor.test"), 502, .hostnameMismatch)
-            #expect(try plain.connections().isEmpty && nginx.requests().count == 1)
+            #expect(try plain.connections().isEmpty)
+            #expect(try nginx.requests().count == 1)
             #expect(try gateway.curl("http://open.test/path?q=1").output == "ok")
             #expect(try plain.requests().map(\.line) == ["GET /path?q=1 HTTP/1.1"])
         }

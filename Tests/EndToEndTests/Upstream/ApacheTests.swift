@@ -58,7 +58,6 @@ private let modules: FilePath = "/usr/lib/apache2/modules"
             """)
     }
 
-    /// Field cases 9 and 10.
     @Test(arguments: ["1.2", "1.3"]) func oneLocationAsksForTheIdentity(version: String) async throws {
         try await Lab.run { lab in
             let wire = try gateway(in: lab, version: version).tunnel()
@@ -76,8 +75,8 @@ private let modules: FilePath = "/usr/lib/apache2/modules"
             let wire = try gateway(in: lab, version: "1.2").tunnel()
             try wire.send("GET /other HTTP/1.1\r\nHost: a.test\r\n\r\n")
             let answer = try wire.response()
-            #expect(
-                answer.line == "HTTP/1.1 502 invalid-chain" && answer.body.contains("another certificate"))
+            #expect(answer.line == "HTTP/1.1 502 invalid-chain")
+            #expect(answer.body.contains("another certificate"))
             try waitUntil("the log") { try lab.scratch.read("apache.log").contains("/other") }
             #expect(try lab.scratch.read("apache.log") == "/other 403 -\n")
         }

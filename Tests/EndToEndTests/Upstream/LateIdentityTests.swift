@@ -23,7 +23,6 @@ struct LateIdentityTests {
         return (server, gateway, wire)
     }
 
-    /// Field cases 10 and 9.
     @Test(arguments: [
         ("-tls1_3", "c", "strict: false"),
         ("-tls1_2 -no_resumption_on_reneg", "R", "transport: {renegotiation: true}"),
@@ -44,9 +43,8 @@ struct LateIdentityTests {
         try await Lab.run { lab in
             let (server, _, wire) = try ask(in: lab, version: "-tls1_2 -msg", key: "R", rule: "strict: false")
             let answer = try wire.response()
-            #expect(
-                answer.line == "HTTP/1.1 502 renegotiation-refused"
-                    && answer.body.contains("transport.renegotiation"))
+            #expect(answer.line == "HTTP/1.1 502 renegotiation-refused")
+            #expect(answer.body.contains("transport.renegotiation"))
             #expect(!server.log.contains("CertificateVerify"))
         }
     }

@@ -46,7 +46,6 @@ struct ResumptionTests {
         }
     }
 
-    /// Field case 31.
     @Test func twoNamesThatShareTicketKeysDoNotShareSessions() async throws {
         try await Lab.run { lab in
             let origins = try ["a.test", "b.test"].map { try origin(in: lab, serving: lab.root.server($0)) }
@@ -99,7 +98,6 @@ struct ResumptionTests {
         }
     }
 
-    /// Field case 32.
     @Test func aFailedResumptionIsFollowedByAFullHandshake() async throws {
         try await Lab.run { lab in
             let served = try lab.root.server("a.test")

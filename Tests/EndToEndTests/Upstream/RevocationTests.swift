@@ -37,7 +37,7 @@ struct GatewayRevocationTests {
         }
     }
 
-    /// Field case 33: a stale CRL, and none. The missing one is a redirect, which is not followed.
+    /// The CRL is stale or missing. The missing one is a redirect, which is not followed.
     @Test(arguments: [true, false])
     func unknownIsReportedWhenSoftAndBlocksWhenHard(hasStaleList: Bool) async throws {
         try await Lab.run { lab in
@@ -58,7 +58,8 @@ struct GatewayRevocationTests {
             #expect(try gateway.reload())
             #expect(try gateway.tunnel().get("/").body == "ok")
             let last = try #require(gateway.violations(atLeast: 2).last)
-            #expect(last.kind == "revocation-unknown" && last.action == "reported")
+            #expect(last.kind == "revocation-unknown")
+            #expect(last.action == "reported")
             #expect(!responder.requests.contains("GET /elsewhere"))
         }
     }
@@ -73,7 +74,8 @@ struct GatewayRevocationTests {
             #expect(
                 try gateway.expectRefusal(gateway.connect(), 502, .revocationUnknown).detail.contains(
                     "private-address"))
-            #expect(try responder.requests.isEmpty && origin.sawNothing())
+            #expect(responder.requests.isEmpty)
+            #expect(try origin.sawNothing())
         }
     }
 
@@ -103,7 +105,8 @@ struct GatewayRevocationTests {
             let origin = try responder.origin(in: lab, serving: leaf)
             let gateway = try responder.gateway(in: lab, to: origin.address, "crls: [issuer.crl]")
             try gateway.expectRefusal(gateway.connect(), 502, .revoked)
-            #expect(try responder.requests.isEmpty && origin.sawNothing())
+            #expect(responder.requests.isEmpty)
+            #expect(try origin.sawNothing())
         }
     }
 
@@ -132,7 +135,6 @@ struct GatewayRevocationTests {
         }
     }
 
-    /// Field case 29.
     @Test func aMissingIntermediateIsNamedStoredOrFetchedButNeverAnAnchor() async throws {
         try await Lab.run { lab in
             let responder = lab.keep(try Responder(in: lab))

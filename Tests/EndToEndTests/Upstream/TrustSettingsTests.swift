@@ -65,9 +65,8 @@ struct TrustSettingsTests {
                 """)
             for (host, words) in [("strict.test", "letters, digits"), ("short.test", "limit of 398 days")] {
                 let refusal = try gateway.connect("\(host):443")
-                #expect(
-                    refusal.line == "HTTP/1.1 502 invalid-chain" && refusal.body.contains(words), "\(refusal)"
-                )
+                #expect(refusal.line == "HTTP/1.1 502 invalid-chain", "\(refusal)")
+                #expect(refusal.body.contains(words), "\(refusal)")
             }
             #expect(try origin.sawNothing())
             #expect(try gateway.connect("a.test:443").status == 200)

@@ -31,7 +31,8 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
     let socket: FilePath
 
     init() throws {
-        (scratch, root) = (try Scratch(), try Issued.root("CA"))
+        scratch = try Scratch()
+        root = try Issued.root("CA")
         // Too deep for a socket's address.
         let state = scratch[String(repeating: "state", count: 25)]
         let secret = UnlockSecret(.keyFile, Secret(randomCount: 32))
@@ -113,9 +114,8 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
         #expect(status { try proxy.perform(.secret("s/absent")) } == .itemNotFound)
         let log = String(
             decoding: try socket.folder.resolving("key-use.log").read(limit: 4096), as: UTF8.self)
-        #expect(
-            log.contains(#""key":"secret","name":"s/named","by":"proxy","purpose":"read""#)
-                && !log.contains("in default"))
+        #expect(log.contains(#""key":"secret","name":"s/named","by":"proxy","purpose":"read""#))
+        #expect(!log.contains("in default"))
     }
 
     @Test func theProxyOnlyRenewsTheLoginsThatAreNamed() throws {
@@ -136,7 +136,8 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
     }
 
     @Test func aReloadChangesWhichIdentitiesSign() throws {
-        let (bank, owner) = (try proxy.identity(named: "bank"), AgentClient())
+        let bank = try proxy.identity(named: "bank")
+        let owner = AgentClient()
         try owner.attach(try #require(try AgentClient.dial(socket)))
         try owner.perform(.reconfigure(AgentRules(identities: ["other"])))
         #expect(throws: Problem.self) { try bank.signer.sign(certificateVerify, using: sha256) }
@@ -144,11 +145,11 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
     }
 
     @Test func aReplacedKeyFinishesItsHandshakesButARemovedOneDoesNot() throws {
-        let (old, revision) = (try proxy.identity(named: "bank"), try proxy.revision())
+        let old = try proxy.identity(named: "bank")
+        let revision = try proxy.revision()
         try store(try root.issue("renewed", as: .client), as: .identity("bank"))
-        #expect(
-            try proxy.revision() != revision
-                && proxy.identity(named: "bank").certificate.subject == "CN=renewed")
+        #expect(try proxy.revision() != revision)
+        #expect(try proxy.identity(named: "bank").certificate.subject == "CN=renewed")
         _ = try old.signer.sign(certificateVerify, using: sha256)
         try keychain.removeIdentity(named: "bank", for: .owner)
         #expect(throws: Problem.self) { try old.signer.sign(certificateVerify, using: sha256) }
@@ -156,10 +157,12 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
 
     @Test func identitiesOutliveTheConnection() throws {
         let far = try attach()
-        let (bank, revision) = (try proxy.identity(named: "bank"), try proxy.revision())
+        let bank = try proxy.identity(named: "bank")
+        let revision = try proxy.revision()
         shutdown(far.number, Int32(SHUT_RDWR))
         let problem = #expect(throws: Problem.self) { try bank.signer.sign(certificateVerify, using: sha256) }
-        #expect(problem?.message == "the key agent is not running" && !proxy.isAttached)
+        #expect(problem?.message == "the key agent is not running")
+        #expect(!proxy.isAttached)
         try attach()
         _ = try bank.signer.sign(certificateVerify, using: sha256)
         #expect(try proxy.revision() != revision)
@@ -168,7 +171,8 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
     @Test func manyThreadsEachGetTheirOwnAnswer() throws {
         let issued = try root.issue("bank", as: .client, key: .ed25519)
         try store(issued, as: .identity("bank"))
-        let (signer, scheme) = (try proxy.identity(named: "bank").signer, SignatureScheme(digest: nil))
+        let signer = try proxy.identity(named: "bank").signer
+        let scheme = SignatureScheme(digest: nil)
         let group = DispatchGroup()
         for index in 0..<32 {
             group.enter()

@@ -9,10 +9,10 @@ import Testing
 
 @Suite struct ProtocolTests {
     private static func everyRequest() throws -> [Request] {
-        let (secret, query) = (Secret([1, 2]), Query(.key, [.label: "é"], group: "g"))
-        let (unlock, item) = (
-            UnlockSecret(.token, secret, token: "pkcs11:"), Item(symmetricKey: secret, label: "k")
-        )
+        let secret = Secret([1, 2])
+        let query = Query(.key, [.label: "é"], group: "g")
+        let unlock = UnlockSecret(.token, secret, token: "pkcs11:")
+        let item = Item(symmetricKey: secret, label: "k")
         let amendment = Amendment(
             value: secret, fields: [.comment: "c"], protection: .whenUnlocked, presence: .any)
         return [
@@ -57,11 +57,11 @@ import Testing
 
     @Test func aSlowAnswerHoldsUpNoOtherAndThenTimesOut() throws {
         let (near, far) = try Descriptor.socketPair()
-        let (client, server) = (
-            AgentClient(timeout: .seconds(2)), AgentConnection(owning: far, timeout: .seconds(60))
-        )
+        let client = AgentClient(timeout: .seconds(2))
+        let server = AgentConnection(owning: far, timeout: .seconds(60))
         try client.attach(near)
-        let (slowIsOut, slowTimedOut) = (DispatchSemaphore(value: 0), DispatchSemaphore(value: 0))
+        let slowIsOut = DispatchSemaphore(value: 0)
+        let slowTimedOut = DispatchSemaphore(value: 0)
         Thread.detachNewThread {
             _ = try? server.receive(limit: 100)
             slowIsOut.signal()
@@ -74,12 +74,14 @@ import Testing
         }
         slowIsOut.wait()
         #expect(try client.ask(.revision) == 42)
-        #expect(slowTimedOut.wait(timeout: .now() + 60) == .success && client.isAttached)
+        #expect(slowTimedOut.wait(timeout: .now() + 60) == .success)
+        #expect(client.isAttached)
     }
 
     @Test func aStuckKeyFillsOnlyItsOwnLane() throws {
         let lanes = KeyedWorkQueue<String>(width: 2, depth: 4, breadth: 8)
-        let (stuck, done) = (DispatchSemaphore(value: 0), DispatchSemaphore(value: 0))
+        let stuck = DispatchSemaphore(value: 0)
+        let done = DispatchSemaphore(value: 0)
         let accepted = (0..<20).count { _ in
             lanes.submit(to: "slow") {
                 stuck.wait()

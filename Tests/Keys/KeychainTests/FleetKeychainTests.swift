@@ -8,7 +8,8 @@ import Testing
 struct StoreContractTests {
     @Test(arguments: ["SQLite", "PostgreSQL"])
     func aCommitIsWholeAndOnlyFollowsTheRevisionBeforeIt(kind: String) throws {
-        let (scratch, cluster) = (try Scratch(), kind == "SQLite" ? nil : try PostgresCluster())
+        let scratch = try Scratch()
+        let cluster = kind == "SQLite" ? nil : try PostgresCluster()
         defer { withExtendedLifetime((scratch, cluster)) {} }
         func open() throws -> any KeychainStore {
             guard let cluster else { return try SQLiteStore(in: scratch.path, creating: true) }
@@ -17,15 +18,22 @@ struct StoreContractTests {
         func head(_ revision: Int) -> StoreHead {
             StoreHead(revision: revision, keyring: [0, UInt8(revision)], catalog: [])
         }
-        let (one, other) = (try open(), try open())
-        let (a, b, everyByte) = (RowID([0]), RowID([1, 0]), Array(UInt8.min ... .max))
-        #expect(try one.revision() == 0 && !one.commit(head(2), rows: [a: [1]]))
+        let one = try open()
+        let other = try open()
+        let a = RowID([0])
+        let b = RowID([1, 0])
+        let everyByte = Array(UInt8.min ... .max)
+        #expect(try one.revision() == 0)
+        #expect(try !one.commit(head(2), rows: [a: [1]]))
         #expect(try one.commit(head(1), rows: [a: everyByte, b: []]))
         #expect(try !other.commit(head(1), rows: [a: nil]))
         #expect(try other.contents().rows == [a: everyByte, b: []])
         #expect(try other.commit(head(2), rows: [a: nil, b: [2]]))
         let (last, rows) = try one.contents()
-        #expect(last.revision == 2 && last.keyring == [0, 2] && last.catalog.isEmpty && rows == [b: [2]])
+        #expect(last.revision == 2)
+        #expect(last.keyring == [0, 2])
+        #expect(last.catalog.isEmpty)
+        #expect(rows == [b: [2]])
         #expect(try one.head() == last)
         #expect(try one.row(a) == nil)
         #expect(try one.row(b) == [2])
@@ -33,7 +41,8 @@ struct StoreContractTests {
         guard let cluster else { return }
         try cluster.sql("UPDATE pingate.format SET version = 99")
         let refusal = #expect(throws: KeychainError.self) { try open().commit(head(3), rows: [:]) }
-        #expect(try refusal?.description.contains("from a newer pingate") == true && one.revision() == 2)
+        #expect(refusal?.description.contains("from a newer pingate") == true)
+        #expect(try one.revision() == 2)
     }
 }
 
@@ -56,8 +65,10 @@ struct FleetKeychainTests {
     }
 
     @Test func itemsForOneDeviceStayThereAndTheRestTravel() throws {
-        let (one, two) = (try replica(first.store), try replica())
-        #expect(shared.rows.count == 1 && status { try two.value("mine") } == .itemNotFound)
+        let one = try replica(first.store)
+        let two = try replica()
+        #expect(shared.rows.count == 1)
+        #expect(status { try two.value("mine") } == .itemNotFound)
         try two.add("mine", "3") { $0.protection = .whenUnlockedThisDeviceOnly }
         #expect(shared.revision() == 1)
         try two.add("new", "4")
@@ -69,7 +80,8 @@ struct FleetKeychainTests {
         try one.update(
             .password("new"), with: Amendment(protection: .whenUnlockedThisDeviceOnly), for: .owner)
         _ = try two.followFleet()
-        #expect(shared.rows.isEmpty && status { try two.value("new") } == .itemNotFound)
+        #expect(shared.rows.isEmpty)
+        #expect(status { try two.value("new") } == .itemNotFound)
         try one.update(.password("new"), with: Amendment(protection: .afterFirstUnlock), for: .owner)
         _ = try two.followFleet()
         #expect(try two.value("new") == "4")
@@ -94,12 +106,12 @@ struct FleetKeychainTests {
     }
 
     @Test func aReplicaTakesNothingFromADatabaseThatWasTamperedWith() throws {
-        let (one, two) = (try replica(first.store), try replica())
+        let one = try replica(first.store)
+        let two = try replica()
         try one.add("new", "4")
         shared.rows = shared.rows.mapValues { $0.dropLast() + [~$0[$0.count - 1]] }
-        #expect(
-            status { try two.followFleet() as Any } == .damaged && status { try two.add("x", "") } == .damaged
-        )
+        #expect(status { try two.followFleet() as Any } == .damaged)
+        #expect(status { try two.add("x", "") } == .damaged)
         #expect(try two.value("common") == "1")
     }
 

@@ -8,7 +8,8 @@ import Testing
 @Suite struct ItemTests {
     @Test(arguments: [0, 1, 63, 64, 65, Item.valueLimit])
     func valuesComeBackByteForByte(size: Int) throws {
-        let (fixture, value) = (try Fixture(), Secret(randomCount: size))
+        let fixture = try Fixture()
+        let value = Secret(randomCount: size)
         try fixture.keychain.add(
             Item(Attributes(.genericPassword, Query.password("a").fields), value: value), for: .owner)
         #expect(try fixture.reopened().item(matching: .password("a"), for: .owner).value == value)
@@ -52,12 +53,16 @@ import Testing
 
     @Test func updateChangesOnlyWhatItNames() throws {
         let keychain = try Fixture().keychain
-        try keychain.add("a", "one") { ($0.protection, $0.fields[.comment]) = (.whenUnlocked, "kept") }
+        try keychain.add("a", "one") {
+            $0.protection = .whenUnlocked
+            $0.fields[.comment] = "kept"
+        }
         try keychain.add("taken", "two")
         try keychain.update(.password("a"), with: Amendment(value: Secret("new".utf8)), for: .owner)
         try keychain.update(.password("a"), with: Amendment(fields: [.account: "b"]), for: .owner)
         let item = try keychain.item(matching: .password("b"), for: .owner)
-        #expect(item.attributes.protection == .whenUnlocked && item.attributes.fields[.comment] == "kept")
+        #expect(item.attributes.protection == .whenUnlocked)
+        #expect(item.attributes.fields[.comment] == "kept")
         #expect(status { try keychain.value("a") } == .itemNotFound)
         #expect(
             status {
@@ -67,7 +72,8 @@ import Testing
     }
 
     @Test func aForeignGroupIsInvisibleAndClosed() throws {
-        let (keychain, billing) = (try Fixture().keychain, Access.groups(["billing"]))
+        let keychain = try Fixture().keychain
+        let billing = Access.groups(["billing"])
         try keychain.add("theirs", "v") { $0.group = "payouts" }
         try keychain.add("ours", "v", as: billing) { $0.group = "billing" }
         #expect(try keychain.items(matching: Query(), for: billing).map(\.name) == ["s/ours"])
@@ -81,9 +87,11 @@ import Testing
     }
 
     @Test func aGroupCannotTakeOverAnothersIdentityOrTheCA() throws {
-        let (keychain, outsider) = (try Fixture().keychain, Access.groups(["billing"]))
+        let keychain = try Fixture().keychain
+        let outsider = Access.groups(["billing"])
         let issued = try Issued.root("any")
-        let (key, chain) = (try KeyMaterial(issued.key), [issued.certificate.der])
+        let key = try KeyMaterial(issued.key)
+        let chain = [issued.certificate.der]
         try keychain.store(key, chain: chain, as: .identity("bank"), for: .owner)
         #expect(
             status { try keychain.store(key, chain: chain, as: .identity("bank"), for: outsider) }
@@ -97,7 +105,8 @@ import Testing
     }
 
     @Test func privateKeysStayUnlessStoredAsExportable() throws {
-        let (keychain, issued) = (try Fixture().keychain, try Issued.root("any"))
+        let keychain = try Fixture().keychain
+        let issued = try Issued.root("any")
         var key = try KeyMaterial(issued.key)
         try keychain.store(key, chain: [issued.certificate.der], as: .identity("kept"), for: .owner)
         try keychain.add(try Item(privateKey: issued.key, label: "bare"), for: .owner)
@@ -113,7 +122,8 @@ import Testing
     }
 
     @Test func anImportIsAllOrNothing() throws {
-        let (source, target) = (try Fixture().keychain, try Fixture().keychain)
+        let source = try Fixture().keychain
+        let target = try Fixture().keychain
         for name in ["a", "b"] { try source.add(name, "new") }
         try source.add("local", "v") { $0.protection = .afterFirstUnlockThisDeviceOnly }
         try target.add("b", "old")

@@ -7,7 +7,8 @@ import Testing
 @Suite struct ProtectionTests {
     @Test func lockingRemovesTheKeysOfWhenUnlockedItems() throws {
         let fixture = try Fixture()
-        let (keychain, issued) = (fixture.keychain, try Issued.root("any"))
+        let keychain = fixture.keychain
+        let issued = try Issued.root("any")
         var key = try KeyMaterial(issued.key)
         key.protection = .whenUnlocked
         try keychain.store(key, chain: [issued.certificate.der], as: .identity("bank"), for: .owner)
@@ -21,7 +22,8 @@ import Testing
         keychain.lock()
         #expect(
             keychain.state.withLock { $0.keys.classes.keys.allSatisfy(\.survivesLock) && $0.signers.isEmpty })
-        #expect(try keychain.revision() != revision && keychain.value("always") == "1")
+        #expect(try keychain.revision() != revision)
+        #expect(try keychain.value("always") == "1")
         #expect(status { try keychain.value("guarded") } == .locked)
         #expect(status { try keychain.delete(.password("guarded"), for: .owner) } == .locked)
         #expect(status { try keychain.signer(.identity("bank"), for: .owner) } == .locked)
@@ -48,7 +50,8 @@ import Testing
 
     @Test func passcodeItemsAreDestroyedWithThePassphrase() throws {
         let fixture = try Fixture(under: UnlockSecret(.passphrase, Secret("open sesame".utf8)))
-        let (keychain, key) = (fixture.keychain, UnlockSecret.newKey)
+        let keychain = fixture.keychain
+        let key = UnlockSecret.newKey
         try keychain.add("bound", "1") { $0.protection = .whenPasscodeSet }
         try keychain.add("free", "2")
         #expect(status { try keychain.rekey(from: fixture.secret, to: key, destroying: false) } == .parameter)
@@ -61,7 +64,8 @@ import Testing
     }
 
     @Test func afterARekeyTheOldKeysOpenNothing() throws {
-        let (fixture, new) = (try Fixture(), UnlockSecret.newKey)
+        let fixture = try Fixture()
+        let new = UnlockSecret.newKey
         let stale = try fixture.reopened()
         for protection in Protection.allCases.dropLast() {
             try stale.add(protection.rawValue, "v") { $0.protection = protection }
@@ -83,7 +87,9 @@ import Testing
 
     /// Key files stand in for passphrases here, which would each cost a run of Argon2id.
     @Test func presenceIsNeededToReadChangeOrDelete() throws {
-        let (fixture, first, second) = (try Fixture(), UnlockSecret.newKey, UnlockSecret.newKey)
+        let fixture = try Fixture()
+        let first = UnlockSecret.newKey
+        let second = UnlockSecret.newKey
         let keychain = fixture.keychain
         #expect(status { try keychain.add("a", "v") { $0.presence = .any } } == .notAvailable)
         try keychain.enroll(first, proof: nil, destroying: false)

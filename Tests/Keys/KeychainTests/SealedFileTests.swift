@@ -12,7 +12,8 @@ import Testing
     private func pump(_ input: [UInt8], _ body: (SealedFile.Reader, SealedFile.Writer) throws -> Void) throws
         -> [UInt8]
     {
-        var (rest, output) = (input[...], [UInt8]())
+        var rest = input[...]
+        var output = [UInt8]()
         let read: SealedFile.Reader = { count in
             defer { rest = rest.dropFirst(count) }
             return Array(rest.prefix(count))

@@ -14,10 +14,8 @@ import Testing
         fixture = try Fixture()
         for name in ["victim", "neighbour", "bystander"] { try fixture.keychain.add(name, "old \(name)") }
         let view = try fixture.keychain.view(for: .owner)
-        (victim, neighbour) = (
-            try view.entry(matching: .password("victim")).id,
-            try view.entry(matching: .password("neighbour")).id
-        )
+        victim = try view.entry(matching: .password("victim")).id
+        neighbour = try view.entry(matching: .password("neighbour")).id
         earlierRow = fixture.store.rows[victim]
         try fixture.keychain.update(
             .password("victim"), with: Amendment(value: Secret("new".utf8)), for: .owner)

@@ -49,7 +49,8 @@ struct SinkWorkerTests {
     /// Runs a new worker, as after a restart, until it has caught up.
     @discardableResult
     func deliver() throws -> Deliveries.Counts? {
-        let (loop, deliveries) = (try EventLoop(), Deliveries())
+        let loop = try EventLoop()
+        let deliveries = Deliveries()
         let journal = SharedJournal(at: JournalLocation(state: scratch.path))
         let worker = SinkWorker(
             named: .webhook, to: receiver, from: journal, deliveries: deliveries, on: loop)

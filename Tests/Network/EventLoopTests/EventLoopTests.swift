@@ -7,7 +7,8 @@ struct EventLoopTests {
     @Test(arguments: 1...5 as ClosedRange<UInt64>) func timersFireInOrderUnlessCancelled(seed: UInt64) throws
     {
         var random = SeededGenerator(seed: seed)
-        let (loop, delays) = (try EventLoop(), (0..<200).map { _ in Int.random(in: 0..<40, using: &random) })
+        let loop = try EventLoop()
+        let delays = (0..<200).map { _ in Int.random(in: 0..<40, using: &random) }
         var fired: [Int] = []
         for delay in delays {
             let timer = loop.after(.milliseconds(delay)) { fired.append(delay) }
@@ -18,11 +19,13 @@ struct EventLoopTests {
     }
 
     @Test func anEventForAClosedSocketDoesNotReachTheNextWithItsNumber() throws {
-        let (loop, pairs) = (try EventLoop(), [try Socket.pair(), try Socket.pair()])
+        let loop = try EventLoop()
+        let pairs = [try Socket.pair(), try Socket.pair()]
         defer { for socket in pairs.flatMap({ [$0, $1] }) { socket.close() } }
         // Both are ready in the same turn. Whichever is first replaces the other's watcher.
         var watchers = try pairs.map { try Watcher($0.0.descriptor, for: .writable, on: loop) }
-        var (turnsHeard, heardInTurn): (Int, [Int]) = (0, [])
+        var turnsHeard: Int = 0
+        var heardInTurn: [Int] = []
         for own in 0...1 {
             watchers[own].onReady = { _ in
                 for watcher in watchers { watcher.close() }
@@ -38,9 +41,11 @@ struct EventLoopTests {
     }
 
     @Test func aHangUpIsHeardOnlyWhileItIsOfInterest() throws {
-        let (loop, (near, far)) = (try EventLoop(), try Socket.pair())
+        let loop = try EventLoop()
+        let (near, far) = try Socket.pair()
         let watcher = try Watcher(near.descriptor, for: .nothing, on: loop)
-        var (heard, heardUnasked) = (0, -1)
+        var heard = 0
+        var heardUnasked = -1
         watcher.onReady = { _ in heard += 1 }
         far.close()
         loop.run {

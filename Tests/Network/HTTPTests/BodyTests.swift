@@ -15,9 +15,8 @@ struct BodyTests {
             let encoded = chunks.flatMap {
                 bytes("0\(String($0.count, radix: 16)) ;x=\"y\"\r\n") + $0 + bytes("\r\n")
             }
-            var (rest, pieces) = (
-                (encoded + bytes("0\r\nSum: 1\r\nContent-Length: 9\r\n\r\nNEXT"))[...], [[UInt8]]()
-            )
+            var rest = (encoded + bytes("0\r\nSum: 1\r\nContent-Length: 9\r\n\r\nNEXT"))[...]
+            var pieces = [[UInt8]]()
             while !rest.isEmpty {
                 pieces.append(Array(rest.prefix(.random(in: 1...9, using: &random))))
                 rest = rest.dropFirst(pieces[pieces.count - 1].count)
@@ -44,7 +43,8 @@ struct BodyTests {
     }
 
     @Test func aBufferIsAQueueWhateverTheSizes() {
-        var (random, model) = (SeededGenerator(seed: 2), [UInt8]())
+        var random = SeededGenerator(seed: 2)
+        var model = [UInt8]()
         var buffer = ByteBuffer()
         for step in 0..<500 {
             let added = [UInt8](repeating: UInt8(step % 251), count: .random(in: 0...900, using: &random))

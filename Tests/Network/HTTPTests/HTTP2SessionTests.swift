@@ -17,11 +17,13 @@ struct HTTP2SessionTests {
     @Test func whenTheConnectionGoesOnlyARequestThatNeverLeftIsRefused() throws {
         let session = try #require(HTTP2Session(limits: limits, acceptingStreams: nil))
         let head = HeaderList(try request("POST / HTTP/1.1\r\nHost: a\r\n\r\n"), edits: RequestEdits())
-        let (sent, queued) = (Ending(), Ending())
+        let sent = Ending()
+        let queued = Ending()
         _ = session.open(head, hasBody: true, handler: sent)
         _ = session.send(budget: .max) { _ in }
         _ = session.open(head, hasBody: true, handler: queued)
         session.closeAllStreams()
-        #expect(sent.code == .cancel && queued.code == .refusedStream)
+        #expect(sent.code == .cancel)
+        #expect(queued.code == .refusedStream)
     }
 }

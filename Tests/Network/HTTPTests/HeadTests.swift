@@ -7,7 +7,8 @@ struct HeadTests {
     /// A query may hold a secret, and the path goes to the log.
     @Test func aPathEndsAtTheQuestionMarkWhateverFollowsIt() throws {
         let head = try request("GET /a?\u{CC}\u{81}key=1 HTTP/1.1\r\nHost: a\r\n\r\n")
-        #expect(head.path == "/a" && head.query == "\u{301}key=1")
+        #expect(head.path == "/a")
+        #expect(head.query == "\u{301}key=1")
     }
 
     @Test func aRequestLeavesAsItCameButForHopByHopFields() throws {
@@ -15,7 +16,9 @@ struct HeadTests {
             "POST https://a.test:8443?q=1 HTTP/1.1\r\nhOsT:  a.test:8443 \r\nX-Odd:\t\u{E9}\r\nConnection: X-Hop, Content-Length\r\n"
                 + "X-Hop: 1\r\nProxy-Authorization: secret\r\nTE: gzip, Trailers\r\nContent-Length: 007\r\nX-Odd: \r\n\r\n"
         )
-        #expect(head.form == .absolute(.https) && head.framing == .length(7) && !head.isReplayable)
+        #expect(head.form == .absolute(.https))
+        #expect(head.framing == .length(7))
+        #expect(!head.isReplayable)
         #expect(Array(head.authority) == bytes("a.test:8443"))
         #expect(
             text { head.write(to: &$0, edits: RequestEdits()) }
@@ -64,9 +67,8 @@ struct HeadTests {
     }
 
     @Test func limitsAreAnswered431() {
-        let (many, long) = (
-            String(repeating: "X: 1\r\n", count: 11), "X: " + String(repeating: "x", count: 1024)
-        )
+        let many = String(repeating: "X: 1\r\n", count: 11)
+        let long = "X: " + String(repeating: "x", count: 1024)
         for fields in [many + "\r\n", long] {
             #expect(
                 #expect(throws: MessageError.self) { try request("GET / HTTP/1.0\r\n\(fields)") }?.status
@@ -78,7 +80,9 @@ struct HeadTests {
         #expect(try response("HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n", to: .head).framing == .empty)
         #expect(try response("HTTP/1.1 304\r\nTransfer-Encoding: chunked\r\n\r\n").framing == .empty)
         let open = try response("HTTP/1.0 200 Fine\r\nKeep-Alive: max=3, Timeout=5\r\n\r\n")
-        #expect(open.framing == .untilClose && !open.keepsAlive && open.keepAliveTimeout == .seconds(5))
+        #expect(open.framing == .untilClose)
+        #expect(!open.keepsAlive)
+        #expect(open.keepAliveTimeout == .seconds(5))
         #expect(
             text { open.write(to: &$0, for: .http11, keepingAlive: true) }
                 == "HTTP/1.1 200 Fine\r\nTransfer-Encoding: chunked\r\n\r\n")

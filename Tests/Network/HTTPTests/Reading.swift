@@ -37,7 +37,9 @@ struct Body: Equatable {
 
 /// Decodes as a connection does: in pieces, keeping what was not used.
 func decode(_ framing: Framing, pieces: [[UInt8]]) throws -> Body {
-    var (decoder, body, held) = (BodyDecoder(framing, limits: limits), Body(), [UInt8]())
+    var decoder = BodyDecoder(framing, limits: limits)
+    var body = Body()
+    var held = [UInt8]()
     for (index, piece) in pieces.enumerated() {
         held = try (held + piece).withUnsafeBytes { all in
             var rest = all

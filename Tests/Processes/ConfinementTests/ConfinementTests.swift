@@ -35,14 +35,19 @@ struct ConfinementTests {
     @Test func itStartsThreadsButNoProcessAndCannotUndoItsConfinement() async {
         await #expect(processExitsWith: .success) {
             let state = confine(ConfinementProfile(.proxy, readable: ["/"]))
-            var (thread, child, core) = (pthread_t(), pid_t(), rlimit(rlim_cur: 1, rlim_max: 1))
-            #expect(pthread_create(&thread, nil, { $0 }, nil) == 0 && pthread_join(thread, nil) == 0)
+            var thread = pthread_t()
+            var child = pid_t()
+            var core = rlimit(rlim_cur: 1, rlim_max: 1)
+            #expect(pthread_create(&thread, nil, { $0 }, nil) == 0)
+            #expect(pthread_join(thread, nil) == 0)
             #expect(posix_spawn(&child, "/bin/true", nil, nil, [strdup("true"), nil], nil) != 0)
             #expect(execv("/bin/false", [strdup("false"), nil]) == -1)
-            #expect(kill(getppid(), 0) == -1 && kill(getpid(), 0) == 0)
+            #expect(kill(getppid(), 0) == -1)
+            #expect(kill(getpid(), 0) == 0)
             #expect(setrlimit(__rlimit_resource_t(RLIMIT_CORE.rawValue), &core) == -1)
             let status = ProcessStatus(of: "self")
-            #expect(status?.hasSeccompFilter == true && status?.hasNoNewPrivileges == true)
+            #expect(status?.hasSeccompFilter == true)
+            #expect(status?.hasNoNewPrivileges == true)
             #expect(
                 Set(state.gaps.keys) == [.landlock, .capabilities], "the earlier threads are admitted to")
         }
@@ -60,12 +65,13 @@ struct ConfinementTests {
             #expect(throws: Problem.self) { try file("keychain.key").read(limit: 9) }
             #expect(throws: Problem.self) { try file("rules/b.yaml").create([]) }
             #expect(link(file("keychain.key").text, file("journal/key").text) == -1)
-            #expect(
-                chmod(file("keychain.key").text, 0o666) == -1 && truncate(file("keychain.key").text, 0) == -1)
+            #expect(chmod(file("keychain.key").text, 0o666) == -1)
+            #expect(truncate(file("keychain.key").text, 0) == -1)
             #expect(try file("rules/a.yaml").read(limit: 9).count == 4)
             try file("journal/old").replace(with: [0x21])
         }
-        #expect(try scratch.read("journal/old") == "!" && scratch.read("keychain.key") == "text")
+        #expect(try scratch.read("journal/old") == "!")
+        #expect(try scratch.read("keychain.key") == "text")
     }
 
     @Test func aReportCountsOnlyWhileItsProcessRuns() async throws {
@@ -76,16 +82,19 @@ struct ConfinementTests {
             #expect(survey.running.map(\.processID) == [getpid()])
             #expect(survey.findings.contains { $0.problem.message.hasPrefix("landlock is not in force") })
         }
-        #expect(try scratch.path.children().count == 1 && SandboxSurvey(state: scratch.path).running.isEmpty)
+        #expect(try scratch.path.children().count == 1)
+        #expect(SandboxSurvey(state: scratch.path).running.isEmpty)
     }
 
     @Test func itCannotHaveADescriptorSignalAnotherProcess() async {
         await #expect(processExitsWith: .success) {
             var owner = getpid()
             let own = socket(AF_INET, Self.datagram, 0)
-            #expect(fcntl(own, F_SETOWN, owner) == 0 && ioctl(own, 0x8901, &owner) == 0)
+            #expect(fcntl(own, F_SETOWN, owner) == 0)
+            #expect(ioctl(own, 0x8901, &owner) == 0)
             confine(ConfinementProfile(.proxy))
-            #expect(fcntl(own, F_SETOWN, owner) == -1 && ioctl(own, 0x8901, &owner) == -1)
+            #expect(fcntl(own, F_SETOWN, owner) == -1)
+            #expect(ioctl(own, 0x8901, &owner) == -1)
             #expect(fcntl(own, F_SETFL, O_NONBLOCK) == 0)
         }
     }

@@ -36,6 +36,7 @@ struct HostIntegrityTests {
         let findings = ["0", "77"].map {
             ProcessStatus(Array("Name:\tx\nTracerPid:\t\($0)\n".utf8)).tracerFindings(in: "it")
         }
-        #expect(findings[0].isEmpty && findings[1].first?.problem.message.contains("process 77") == true)
+        #expect(findings[0].isEmpty)
+        #expect(findings[1].first?.problem.message.contains("process 77") == true)
     }
 }

@@ -31,7 +31,8 @@ struct DatabaseTests {
         let rows = try database.query("SELECT * FROM notes") { row throws(Problem) in
             try (row.next(String?.self), row.next([UInt8]?.self))
         }
-        #expect(rows.count == 1 && rows[0] == (nil, []))
+        try #require(rows.count == 1)
+        #expect(rows[0] == (nil, []))
     }
 
     @Test func aColumnOfTheWrongTypeIsDamage() throws {

@@ -18,12 +18,17 @@ struct FleetJournalTests {
         func chains() throws -> [SeenChain] { try store.allChains() }
         let served = try Issued.root("Root").intermediate("Issuing").server("a.test")
         var full = try denial(of: "a.test", kind: .pinMismatch)
-        (full.port, full.caller, full.identity, full.fix) = (443, "é'); --?$1\n", "payments", "Pin it.")
-        (full.address, full.client) = (
-            SocketAddress(stored: "[::1]:8443"), SocketAddress(stored: "127.0.0.1:0")
-        )
-        (full.rule, full.failingCertificate) = (SourceLine(file: "pins/a.yaml", line: 7), 1)
-        (full.expectedPins, full.seenPins, full.chain) = ([], served.chain.map(\.pin), served.chain)
+        full.port = 443
+        full.caller = "é'); --?$1\n"
+        full.identity = "payments"
+        full.fix = "Pin it."
+        full.address = SocketAddress(stored: "[::1]:8443")
+        full.client = SocketAddress(stored: "127.0.0.1:0")
+        full.rule = SourceLine(file: "pins/a.yaml", line: 7)
+        full.failingCertificate = 1
+        full.expectedPins = []
+        full.seenPins = served.chain.map(\.pin)
+        full.chain = served.chain
         let bare = Violation(kind: .callerUnknown, action: .reported, detail: "")
         let batch = [ViolationRecord(full, at: 1)] + (2...450).map { ViolationRecord(bare, at: $0) }
         let sighting = try served.sighting(at: "a.test")
@@ -34,20 +39,24 @@ struct FleetJournalTests {
         #expect(try chains() == [merged])
 
         try store.prune(to: Retention(age: .seconds(100)), at: Timestamp(seconds: 451), limit: 1000)
-        #expect(try records() == Array(batch[350...]) && chains() == [merged])
+        #expect(try records() == Array(batch[350...]))
+        #expect(try chains() == [merged])
         try store.prune(to: Retention(bytes: 1), at: Timestamp(seconds: 451), limit: 1000)
-        #expect(try records().isEmpty && chains().isEmpty)
+        #expect(try records().isEmpty)
+        #expect(try chains().isEmpty)
     }
 
     @Test func bothStoresKeepEveryFieldOnceAndPruneAlike() throws {
-        let (scratch, cluster) = (try Scratch(), try PostgresCluster())
+        let scratch = try Scratch()
+        let cluster = try PostgresCluster()
         defer { withExtendedLifetime((scratch, cluster)) {} }
         try checkContract(of: SQLiteJournal(state: scratch.path))
         try checkContract(of: PostgresJournal(on: server(of: cluster)))
     }
 
     @Test func recordsArriveOnceWhateverIsLostOnTheWay() throws {
-        let (scratch, cluster) = (try Scratch(), try PostgresCluster())
+        let scratch = try Scratch()
+        let cluster = try PostgresCluster()
         func replica(_ name: String) throws -> FleetJournal {
             try FleetJournal(state: scratch[name], server: server(of: cluster))
         }
@@ -65,7 +74,8 @@ struct FleetJournalTests {
                 Int(cluster.sql("SELECT count(*) FROM pingate.violations")),
             ]
         }
-        let (a, b) = (try replica("a"), try replica("b"))
+        let a = try replica("a")
+        let b = try replica("b")
         try add(450, to: "a")
         try add(1, to: "b", detail: "A zero: \0")
         let sighting = try Issued.root("Root").server("a.test").sighting(at: "a.test")

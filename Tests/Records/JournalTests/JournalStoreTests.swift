@@ -21,16 +21,20 @@ struct JournalStoreTests {
     @Test func everyFieldComesBackAsItWent() throws {
         let served = try root.intermediate("Issuing").server("a.test")
         var full = try denial(of: "a.test", kind: .pinMismatch)
-        (full.port, full.caller, full.identity) = (443, "billing\n\u{1B}", "payments")
-        (full.address, full.client) = (
-            SocketAddress(stored: "[::1]:8443"), SocketAddress(stored: "127.0.0.1:0")
-        )
+        full.port = 443
+        full.caller = "billing\n\u{1B}"
+        full.identity = "payments"
+        full.address = SocketAddress(stored: "[::1]:8443")
+        full.client = SocketAddress(stored: "127.0.0.1:0")
         full.rule = SourceLine(file: "pins/a:b.yaml", line: 7)
-        (full.expectedPins, full.seenPins, full.chain) = ([], served.chain.map(\.pin), served.chain)
+        full.expectedPins = []
+        full.seenPins = served.chain.map(\.pin)
+        full.chain = served.chain
         let bare = Violation(kind: .callerUnknown, action: .reported, detail: "")
         let records = [ViolationRecord(full, at: 1), ViolationRecord(bare, at: 2)]
         try store.append(records, chains: [])
-        #expect(full.address != nil && full.client != nil)
+        #expect(full.address != nil)
+        #expect(full.client != nil)
         #expect(try SQLiteJournal.existing(in: scratch.path)?.violations() == records)
     }
 
@@ -59,7 +63,8 @@ struct JournalStoreTests {
         }
         try store.append(records, chains: [])
         let ordered = records.sorted { $0.time < $1.time }
-        let (host, since) = (try HostName(parsing: "h1.test"), Timestamp(seconds: 100))
+        let host = try HostName(parsing: "h1.test")
+        let since = Timestamp(seconds: 100)
         #expect(try store.violations() == ordered)
         #expect(try store.violations(.init(id: records[9].id)) == [records[9]])
         #expect(
@@ -70,7 +75,8 @@ struct JournalStoreTests {
     }
 
     @Test func aFollowerMissesNothingEvenWhenTheClockStepsBack() throws {
-        var (seen, position) = ([ViolationRecord](), JournalPosition?.none)
+        var seen = [ViolationRecord]()
+        var position = JournalPosition?.none
         let records = try [50, 10, 60].map { ViolationRecord(try denial(of: "a.test"), at: $0) }
         for record in records {
             try store.append([record], chains: [])
@@ -83,8 +89,10 @@ struct JournalStoreTests {
     }
 
     @Test func oldRecordsGoWithTheChainsThatOnlyTheyShowed() throws {
-        var (old, new) = (try denial(of: "a.test"), try denial(of: "b.test"))
-        (old.chain, new.chain) = (try root.server("a.test").chain, try root.server("b.test").chain)
+        var old = try denial(of: "a.test")
+        var new = try denial(of: "b.test")
+        old.chain = try root.server("a.test").chain
+        new.chain = try root.server("b.test").chain
         let kept = ViolationRecord(new, at: 100)
         try store.append([.init(old, at: 1), .init(new, at: 2), kept], chains: [])
         try store.prune(to: Retention(), at: Timestamp(seconds: 50) + Retention().age)
@@ -93,22 +101,24 @@ struct JournalStoreTests {
     }
 
     @Test func theOldestGoWhenTheJournalIsTooLarge() throws {
-        var (violation, retention) = (try denial(of: "a.test"), Retention())
-        (violation.detail, retention.bytes) = (String(repeating: "x", count: 1000), 1 << 20)
+        var violation = try denial(of: "a.test")
+        var retention = Retention()
+        violation.detail = String(repeating: "x", count: 1000)
+        retention.bytes = 1 << 20
         let records = (0..<1500).map { ViolationRecord(violation, at: $0) }
         try store.append(records, chains: [])
         try store.prune(to: retention, at: Timestamp(seconds: 2000))
         try store.database.checkpoint()
         let left = try store.violations()
-        #expect(left.count >= 250 && left == records.suffix(left.count))
+        #expect(left.count >= 250)
+        #expect(left == records.suffix(left.count))
         #expect(try store.database.file.read(limit: 1 << 24).count <= retention.bytes)
     }
 
     @Test func sightingsMergeByChainAndVerdict() throws {
         let served = try root.server("a.test")
-        let (passed, refused) = try (
-            served.sighting(at: "a.test"), served.sighting(at: "a.test", refusal: .expired)
-        )
+        let passed = try served.sighting(at: "a.test")
+        let refused = try served.sighting(at: "a.test", refusal: .expired)
         var missed = passed
         missed.missedReportOnlyPins = true
         try store.append([], chains: [.init(passed, at: 20), .init(refused, at: 25), .init(missed, at: 5)])
@@ -117,7 +127,8 @@ struct JournalStoreTests {
         try store.append([], chains: [.init(passed, at: 10)])
         let seen = try store.seenChains(of: HostName(parsing: "a.test"), since: nil)
         #expect(seen.map(\.sighting) == [passed, refused, missed])
-        #expect(seen.map(\.firstSeen.seconds) == [10, 25, 5] && seen.map(\.lastSeen.seconds) == [30, 25, 5])
+        #expect(seen.map(\.firstSeen.seconds) == [10, 25, 5])
+        #expect(seen.map(\.lastSeen.seconds) == [30, 25, 5])
         #expect(try store.seenChains(of: nil, since: Timestamp(seconds: 30)).count == 2)
     }
 
@@ -141,7 +152,8 @@ struct JournalStoreTests {
             [], chains: (0..<100).map { SeenChain(try served.sighting(at: "h\($0).test"), at: $0) })
         try store.prune(to: retention, at: Timestamp(seconds: 100))
         let times = try store.seenChains(of: nil, since: nil).map(\.lastSeen.seconds).sorted()
-        #expect((5...25).contains(times.count) && times == Array((0..<100).suffix(times.count)))
+        #expect((5...25).contains(times.count))
+        #expect(times == Array((0..<100).suffix(times.count)))
     }
 
     @Test func aJournalInTheFirstFormatOpensWhole() throws {
@@ -157,7 +169,8 @@ struct JournalStoreTests {
         let expected = try fixture("journal-1.jsonl").split(separator: "\n").map { String($0.dropLast()) }
         #expect(try old.violations().elementsEqual(expected) { $0.json.text.hasPrefix($1) })
         let chains = try old.seenChains(of: nil, since: nil).map(\.sighting)
-        #expect(chains.map(\.refusal) == [nil, .pinMismatch] && chains.map(\.path.count) == [3, 0])
+        #expect(chains.map(\.refusal) == [nil, .pinMismatch])
+        #expect(chains.map(\.path.count) == [3, 0])
     }
 
     @Test func aReaderMakesNoJournal() throws {

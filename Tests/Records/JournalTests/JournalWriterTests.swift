@@ -75,7 +75,8 @@ struct JournalWriterTests {
         let store = try SQLiteJournal(state: scratch.path)
         let violation = try denial(of: "a.test")
         try store.append((0..<1600).map { ViolationRecord(violation, at: $0) }, chains: [])
-        #expect(try !store.prune(to: Retention(), at: .now, limit: 1) && store.violations().count == 1350)
+        #expect(try !store.prune(to: Retention(), at: .now, limit: 1))
+        #expect(try store.violations().count == 1350)
         let writer = try JournalWriter(store: SQLiteJournal(state: scratch.path), log: log)
         writer.record(violation)
         try waitUntil("the old records to go", seconds: 50) {
@@ -94,7 +95,8 @@ struct JournalWriterTests {
         writer.close()
         log.flush()
         #expect(try disk.violations().map(\.id) == [id])
-        #expect(writer.counts.waitingViolations == 0 && writer.counts.lostViolations == 0)
+        #expect(writer.counts.waitingViolations == 0)
+        #expect(writer.counts.lostViolations == 0)
         #expect(try scratch.read("log").contains(#""event":"journal-failed","error":"the disk is full""#))
     }
 
@@ -124,11 +126,13 @@ struct JournalWriterTests {
         let lost = writer.counts.lostViolations
         disk.stall.leave()
         writer.close()
-        #expect(try lost > 0 && disk.violations().count + lost == 60)
+        #expect(lost > 0)
+        #expect(try disk.violations().count + lost == 60)
     }
 
     @Test func theFirstIsDueAtOnceAndItsRepeatsWithinTheSecond() {
-        var (coalescer, start) = (Coalescer<String, Int>(capacity: 10), ContinuousClock.now)
+        var coalescer = Coalescer<String, Int>(capacity: 10)
+        let start = ContinuousClock.now
         func add(_ key: String, at time: Int) {
             _ = coalescer.add(1, for: key, bytes: 1, at: start + .milliseconds(time)) { $0 += 1 }
         }
@@ -147,7 +151,9 @@ struct JournalWriterTests {
         let pipe = Pipe()
         let log = ServerLog(to: Descriptor(pipe.fileHandleForWriting.fileDescriptor), capacity: 50_000)
         for _ in 0..<400 { log.write(.serving, level: .info, ["text": String(repeating: "x", count: 1000)]) }
-        var (unread, written, dropped) = (Data(), 0, 0)
+        var unread = Data()
+        var written = 0
+        var dropped = 0
         while written + dropped < 400 {
             unread += pipe.fileHandleForReading.availableData
             while let end = unread.firstIndex(of: 0x0A) {
@@ -156,6 +162,7 @@ struct JournalWriterTests {
                 unread = unread[(end + 1)...]
             }
         }
-        #expect(dropped > 0 && written + dropped == 400)
+        #expect(dropped > 0)
+        #expect(written + dropped == 400)
     }
 }

@@ -52,7 +52,8 @@ struct SealTests {
     @Test func aRecordCannotBeHiddenByMakingItLookOld() throws {
         try store.database.execute("UPDATE violations SET time = 0 WHERE sequence = 1")
         try store.prune(to: Retention(), at: Timestamp(seconds: 50) + Retention().age)
-        #expect(try store.violations().count == 4 && flaws() == [.ledger])
+        #expect(try store.violations().count == 4)
+        #expect(try flaws() == [.ledger])
     }
 
     @Test func anotherKeyProvesNothing() throws {

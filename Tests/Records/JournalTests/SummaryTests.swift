@@ -27,8 +27,10 @@ struct SummaryTests {
         #expect(totals.count == 6)
         for total in totals {
             let own = records.filter { $0.violation.host == total.host && $0.violation.kind == total.kind }
-            #expect(total.blocked == sum(own, .blocked) && total.reported == sum(own, .reported))
-            #expect(total.first == own.first?.time && total.last == own.last?.time)
+            #expect(total.blocked == sum(own, .blocked))
+            #expect(total.reported == sum(own, .reported))
+            #expect(total.first == own.first?.time)
+            #expect(total.last == own.last?.time)
             #expect(Set(total.callers) == ["Billing", "batch"])
         }
 

@@ -16,9 +16,9 @@ import Testing
     ])
     func warnsOnce(rule: String, words: String) throws {
         let advice = try self.advice(on: rule)
-        #expect(
-            advice.count == 1 && advice.first?.message.contains(words) == true
-                && advice.first?.place?.line == 2)
+        #expect(advice.count == 1)
+        #expect(advice.first?.message.contains(words) == true)
+        #expect(advice.first?.place?.line == 2)
     }
 
     @Test(arguments: [
@@ -33,8 +33,9 @@ import Testing
             "defaults: {anchors: root.pem, pins: {ca: [root.pem, \(pin(1))]}}", files: files)
         #expect(configuration.advice(at: .now).isEmpty)
         let later = configuration.advice(at: .now + .days(70)).map(\.message)
-        #expect(
-            later.count == 2 && later[0].contains("last anchor") && later[1].contains("Old Root expires on"))
+        try #require(later.count == 2)
+        #expect(later[0].contains("last anchor"))
+        #expect(later[1].contains("Old Root expires on"))
     }
 
     func advice(on rule: String) throws -> [Problem] {

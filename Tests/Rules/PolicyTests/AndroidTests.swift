@@ -18,13 +18,11 @@ import Trust
         let outer = config(
             "a.test", pinSet(1) + config("Other.test"), attributes: "cleartextTrafficPermitted='true'")
         let configuration = try load(pinFile: android(outer + config("x.a.test")))
-        #expect(
-            try configuration["other.test"].pins?.any == [pin(1)]
-                && configuration["other.test"].transport.allowsCleartext)
+        #expect(try configuration["other.test"].pins?.any == [pin(1)])
+        #expect(try configuration["other.test"].transport.allowsCleartext)
         #expect(try configuration["z.y.a.test"].pins?.any == [pin(1)])
-        #expect(
-            try configuration["y.x.a.test"].pins == nil
-                && !configuration["x.a.test"].transport.allowsCleartext)
+        #expect(try configuration["y.x.a.test"].pins == nil)
+        #expect(try !configuration["x.a.test"].transport.allowsCleartext)
     }
 
     @Test func aSiblingCancelsNothingFromOtherFiles() throws {
@@ -35,9 +33,8 @@ import Trust
 
     @Test func baseConfigReachesEntriesButYieldsToDefaults() throws {
         let file = android(config("a.test") + "<base-config cleartextTrafficPermitted='true'/>")
-        #expect(
-            try load(pinFile: file)["a.test"].transport.allowsCleartext
-                && load(pinFile: file).warns("every host"))
+        #expect(try load(pinFile: file)["a.test"].transport.allowsCleartext)
+        #expect(try load(pinFile: file).warns("every host"))
         #expect(
             try !load(pinFile: file, beside: Configuration.starterText)["a.test"].transport.allowsCleartext)
         let other = android("<base-config cleartextTrafficPermitted='false'/>")
@@ -45,7 +42,8 @@ import Trust
     }
 
     @Test func rawAnchorsAreBesideTheFilesFolder() throws {
-        let (scratch, root) = (try Scratch(), try Issued.root("Root"))
+        let scratch = try Scratch()
+        let root = try Issued.root("Root")
         try scratch.write("pins/res/raw/bank.cer", bytes: root.certificate.der)
         let entries =
             config("a.test", anchors("src='@raw/bank'"))
@@ -53,9 +51,8 @@ import Trust
         try scratch.write("pins/res/xml/config.xml", android(entries))
         let configuration = try Configuration.load(scratch.write("pingate.yaml", ""))
         #expect(try configuration["a.test"].trust.anchors.flatMap(\.certificates) == [root.certificate])
-        #expect(
-            try configuration["b.test"].trust.anchors.isEmpty
-                && configuration.warns("\"@raw/gone\" is not in"))
+        #expect(try configuration["b.test"].trust.anchors.isEmpty)
+        #expect(configuration.warns("\"@raw/gone\" is not in"))
     }
 
     @Test func pinsStayEnforcedUnlessEveryAnchorOverridesThem() throws {
@@ -79,9 +76,8 @@ import Trust
             "a.test:8443", "wildcard", "did you mean pin-set", "list of logs", "did you mean cleartext",
         ]
         #expect(expected.filter { !configuration.warns($0) }.isEmpty)
-        #expect(
-            try configuration["a.test:8443"].pins == nil && !configuration["d.test"].transport.allowsCleartext
-        )
+        #expect(try configuration["a.test:8443"].pins == nil)
+        #expect(try !configuration["d.test"].transport.allowsCleartext)
     }
 
     @Test func refusesWhatAndroidRefuses() {

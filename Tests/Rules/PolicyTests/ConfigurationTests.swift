@@ -11,16 +11,23 @@ import Testing
     @Test func everyKeyIsOptional() throws {
         let configuration = try load("# nothing yet\n")
         #expect(configuration.listeners.map(\.address.description) == ["127.0.0.1:3128"])
-        #expect(configuration.admin == nil && configuration.workers == nil && configuration.callers.isEmpty)
-        #expect(configuration.state == "state" && configuration.probeInterval == .hours(1))
+        #expect(configuration.admin == nil)
+        #expect(configuration.workers == nil)
+        #expect(configuration.callers.isEmpty)
+        #expect(configuration.state == "state")
+        #expect(configuration.probeInterval == .hours(1))
         #expect(configuration.isBlank)
         let rule = try configuration["a.test"]
-        #expect(rule.action == .allow && rule.transport == TransportPolicy() && rule.place == nil)
+        #expect(rule.action == .allow)
+        #expect(rule.transport == TransportPolicy())
+        #expect(rule.place == nil)
     }
 
     @Test func theStarterRestatesTheBuiltInValues() throws {
-        let (starter, blank) = (try load(Configuration.starterText), try load())
-        #expect(starter.warnings.isEmpty && !starter.isBlank)
+        let starter = try load(Configuration.starterText)
+        let blank = try load()
+        #expect(starter.warnings.isEmpty)
+        #expect(!starter.isBlank)
         for setting in Setting.allCases {
             #expect(try starter["a.test"].json(of: setting).text == blank["a.test"].json(of: setting).text)
         }
@@ -40,13 +47,16 @@ import Testing
             callers: {all: {networks: 10.0.0.0/8}, batch: {networks: [10.1.0.0/16, "fd00::/8"]}}
             """, files: ["hosts": "10.0.0.9 a.test"])
         #expect(configuration.listeners.map(\.address.description) == ["[::1]:8080", "0.0.0.0:8081"])
-        #expect(configuration.admin?.description == "127.0.0.1:9128" && configuration.workers == 3)
-        #expect(configuration.state == "/var/lib/pingate" && configuration.probeInterval == nil)
+        #expect(configuration.admin?.description == "127.0.0.1:9128")
+        #expect(configuration.workers == 3)
+        #expect(configuration.state == "/var/lib/pingate")
+        #expect(configuration.probeInterval == nil)
         #expect(configuration.dns.servers.map(\.description) == ["10.0.0.2:53", "[fd00::2]:5353"])
         #expect(configuration.hostsFileContents == Array("10.0.0.9 a.test".utf8))
-        #expect(configuration.limits.headerCount == 50 && configuration.limits.streamTimeout == .hours(2))
-        #expect(
-            configuration.keychain.keyFile == "secrets/key" && configuration.keychain.idleLock == .minutes(5))
+        #expect(configuration.limits.headerCount == 50)
+        #expect(configuration.limits.streamTimeout == .hours(2))
+        #expect(configuration.keychain.keyFile == "secrets/key")
+        #expect(configuration.keychain.idleLock == .minutes(5))
         #expect(configuration.keychain.accessGroups == ["pay": ["ann", "1001"]])
         let callers = ["10.1.2.3", "::ffff:10.2.0.1", "fd00::1", "11.0.0.1"].map {
             IPAddress($0).flatMap { configuration.callers.caller(at: $0) }?.text
@@ -110,7 +120,8 @@ import Testing
     @Test func followsAliasesAndMergeKeys() throws {
         let configuration = try load(
             "hosts:\n  a.test: &bank {identity: one, upgrade: true}\n  b.test: {<<: *bank, identity: two}")
-        #expect(try configuration["b.test"].upgrades && configuration["b.test"].identity(for: nil) == "two")
+        #expect(try configuration["b.test"].upgrades)
+        #expect(try configuration["b.test"].identity(for: nil) == "two")
         #expect(configuration.identityNames == ["one", "two"])
     }
 

@@ -25,7 +25,8 @@ struct CredentialTests {
                 "Bearer ", "Basic ", "Bearer ", "Key ", "Bearer ",
             ])
         let bank = try #require(configuration.credentials["bank"]?.client)
-        #expect(bank.scopes == ["a", "b", "c"] && bank.parameters.formEncoded == "audience=api&r=x&r=y")
+        #expect(bank.scopes == ["a", "b", "c"])
+        #expect(bank.parameters.formEncoded == "audience=api&r=x&r=y")
     }
 
     @Test func tokenHostsAreClosedUnlessTheyServeAnAPI() throws {
@@ -71,7 +72,8 @@ struct CredentialTests {
     func aMistakeIsOneErrorThatRepeatsNoSecret(definition: String, words: String) {
         let result = outcome("credentials:\n  c: \(definition)\nhosts: {a.test: {credential: c}}")
         expectError(result, "pingate.yaml:2", words)
-        #expect(result.errors.count == 1 && !result.errors.contains { $0.fullText.contains("sk_live") })
+        #expect(result.errors.count == 1)
+        #expect(!result.errors.contains { $0.fullText.contains("sk_live") })
     }
 
     @Test(arguments: [

@@ -58,7 +58,8 @@ private struct RandomRules {
     func differences(_ original: Configuration, _ export: PinExport) throws -> [String] {
         let imported = try load(pinFile: export.text)
         return try RandomRules.probes.filter { probe in
-            let (before, after) = (try original[probe], try imported[probe])
+            let before = try original[probe]
+            let after = try imported[probe]
             return before.pins?.sorted != after.pins?.sorted || before.transport != after.transport
                 || before.requirements.revocation != after.requirements.revocation
         }
@@ -72,9 +73,8 @@ private struct RandomRules {
             guard let original = outcome(files: files).configuration else { continue }
             loaded += 1
             let export = try export(original, as: .native)
-            #expect(
-                try differences(original, export).isEmpty && export.losses.isEmpty, "\(files)\n\(export.text)"
-            )
+            #expect(try differences(original, export).isEmpty, "\(files)\n\(export.text)")
+            #expect(export.losses.isEmpty, "\(files)\n\(export.text)")
         }
         #expect(loaded > 100)
     }
@@ -101,17 +101,17 @@ private struct RandomRules {
             let file = random.androidFile()
             let original = try load(pinFile: file)
             let export = try export(original, as: .android)
-            #expect(
-                try differences(original, export).isEmpty && export.losses.isEmpty, "\(file)\n\(export.text)")
+            #expect(try differences(original, export).isEmpty, "\(file)\n\(export.text)")
+            #expect(export.losses.isEmpty, "\(file)\n\(export.text)")
         }
     }
 
     @Test func plistUsesTheSystemsPinsWhereItCan() throws {
         let rules = "hosts: {a.test: &a {pins: {leaf: \(pin(1)), ca: \(pin(2))}}, '*.a.test': *a}"
         let export = try export(load(rules), as: .plist)
-        #expect(
-            export.losses.isEmpty && export.text.contains("NSPinnedLeafIdentities")
-                && !export.text.contains("TSK"))
+        #expect(export.losses.isEmpty)
+        #expect(export.text.contains("NSPinnedLeafIdentities"))
+        #expect(!export.text.contains("TSK"))
     }
 
     @Test func snippetsSayWhatTheyLose() throws {
@@ -128,17 +128,18 @@ private struct RandomRules {
         }
 
         let okHTTP = try export(configuration, as: .okhttp)
-        #expect(okHTTP.text.contains(".add(\"*.a.test\", \"\(pin(1))\")") && !okHTTP.text.contains("c.test"))
-        #expect(
-            says(okHTTP, "x.a.test: it also accepts") && says(okHTTP, "b.test: its `ca` pins become `any`"))
+        #expect(okHTTP.text.contains(".add(\"*.a.test\", \"\(pin(1))\")"))
+        #expect(!okHTTP.text.contains("c.test"))
+        #expect(says(okHTTP, "x.a.test: it also accepts"))
+        #expect(says(okHTTP, "b.test: its `ca` pins become `any`"))
         #expect(says(okHTTP, "pingate.yaml:5: okhttp cannot express the rule for c.test"))
 
         let curl = try export(configuration, as: .curl)
         #expect(
             curl.text.contains(
                 "curl --pinnedpubkey 'sha256//\(base64(2));sha256//\(base64(3))' 'https://x.a.test/'"))
-        #expect(
-            !curl.text.contains("b.test") && says(curl, "b.test: its `ca` pins are left out")
-                && !says(curl, "x.a.test"))
+        #expect(!curl.text.contains("b.test"))
+        #expect(says(curl, "b.test: its `ca` pins are left out"))
+        #expect(!says(curl, "x.a.test"))
     }
 }

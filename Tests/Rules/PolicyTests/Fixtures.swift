@@ -56,7 +56,10 @@ func expectError(
     #expect(outcome.configuration == nil, sourceLocation: sourceLocation)
     let found = outcome.errors.first { error in words.allSatisfy(error.fullText.contains) }
     #expect(
-        found?.place != nil && found?.hint != nil, "wanted \(words) in \(outcome.errors.map(\.fullText))",
+        found?.place != nil, "wanted \(words) in \(outcome.errors.map(\.fullText))",
+        sourceLocation: sourceLocation)
+    #expect(
+        found?.hint != nil, "wanted \(words) in \(outcome.errors.map(\.fullText))",
         sourceLocation: sourceLocation)
 }
 

@@ -17,10 +17,12 @@ import Trust
     @Test func anEntryRestoresATSAndDefaultsOverruleTheGlobalSwitch() throws {
         let file = ats(["NSAllowsArbitraryLoads": true, "NSExceptionDomains": ["a.test": [String: Any]()]])
         let open = try load(pinFile: file)
-        #expect(try open["b.test"].transport.allowsCleartext && open["a.test"].transport == TransportPolicy())
+        #expect(try open["b.test"].transport.allowsCleartext)
+        #expect(try open["a.test"].transport == TransportPolicy())
         #expect(open.warns("for every host"))
         let overruled = try load(pinFile: file, beside: Configuration.starterText)
-        #expect(try overruled["b.test"].transport == TransportPolicy() && overruled.warns("overrules"))
+        #expect(try overruled["b.test"].transport == TransportPolicy())
+        #expect(overruled.warns("overrules"))
     }
 
     @Test func silenceCancelsOnlyTheSameFilesWiderEntries() throws {
@@ -51,11 +53,11 @@ import Trust
             "did you mean NSIncludesSubdomains", "obsolete", "which dict",
             "belongs within NSAppTransportSecurity",
         ]
-        #expect(
-            expected.filter { !configuration.warns($0) }.isEmpty
-                && configuration.warnings.count == expected.count)
+        #expect(expected.filter { !configuration.warns($0) }.isEmpty)
+        #expect(configuration.warnings.count == expected.count)
         for host in ["a.test", "x.a.test", "b.test"] {
-            #expect(try configuration[host].transport == TransportPolicy() && configuration[host].pins == nil)
+            #expect(try configuration[host].transport == TransportPolicy())
+            #expect(try configuration[host].pins == nil)
         }
     }
 

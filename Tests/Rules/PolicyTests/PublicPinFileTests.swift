@@ -42,7 +42,8 @@ struct PublicPinFileTests {
         guard let probes = expected.probes else { return expectError(outcome, "pins/file:") }
         let configuration = try outcome.get()
         for probe in probes {
-            let (rule, comment) = (try configuration[probe.host], Comment("\(name): \(probe.host)"))
+            let rule = try configuration[probe.host]
+            let comment = Comment("\(name): \(probe.host)")
             for position in PinPosition.allCases {
                 let wanted = probe.pins[position.rawValue]?.compactMap { Pin(canonical: "sha256/\($0)") }
                 #expect(Set(rule.pins?[position] ?? []) == wanted.map(Set.init), comment)

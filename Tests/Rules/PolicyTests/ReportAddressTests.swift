@@ -27,15 +27,15 @@ struct ReportAddressTests {
             ]))
         #expect(try urls(for: "x.a.test", in: configuration) == ["https://r.test/a"])
         #expect(try urls(for: "nested.test", in: configuration) == ["https://r.test/a"])
-        #expect(configuration.warns("TrustKit's default") && configuration.warns("not an http or https URL"))
+        #expect(configuration.warns("TrustKit's default"))
+        #expect(configuration.warns("not an http or https URL"))
     }
 
     @Test func aFileHearsOnlyOfHostsThatItsPinsGovern() throws {
         let files = ["pins/app.xml": android(["https://r.test/a"])]
         let configuration = try load("hosts: {own.a.test: {pins: {ca: [\"\(pin(2))\"]}}}", files: files)
-        #expect(
-            try urls(for: "own.a.test", in: configuration).isEmpty
-                && urls(for: "b.test", in: configuration).isEmpty)
+        #expect(try urls(for: "own.a.test", in: configuration).isEmpty)
+        #expect(try urls(for: "b.test", in: configuration).isEmpty)
         #expect(try urls(for: "a.test", in: load("monitoring: {reports: false}", files: files)).isEmpty)
     }
 }

@@ -41,11 +41,13 @@ import Testing
               open.a.test: {pins: none}
             """, files: ["pins/a": "hosts:\n  '*.a.test':\n    pins: {ca: \(pin(1))}"])
         let rule = try configuration["api.a.test"]
-        #expect(rule.trust.pins?.ca == [pin(1)] && rule.identity(for: nil) == "payments")
+        #expect(rule.trust.pins?.ca == [pin(1)])
+        #expect(rule.identity(for: nil) == "payments")
         #expect(rule.transport == TransportPolicy(minimumVersion: .tls13, allowsCleartext: true))
         let places = [Setting.pins, .minTLS, .cleartext, .mode].map { rule.place(of: $0)?.description }
         #expect(places == ["pins/a:3", "pingate.yaml:1", "pingate.yaml:3", nil])
-        #expect(try rule.actionIsFromPattern && !configuration["open.a.test"].actionIsFromPattern)
+        #expect(rule.actionIsFromPattern)
+        #expect(try !configuration["open.a.test"].actionIsFromPattern)
         #expect(try configuration["open.a.test"].pins == nil)
     }
 

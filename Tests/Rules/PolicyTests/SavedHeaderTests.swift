@@ -18,7 +18,8 @@ import Trust
     func findsTheHost(text: String) throws {
         let configuration = try load(pinFile: text)
         #expect(try configuration["a.test"].pins == PinSet(any: [pin(1), pin(2)]))
-        #expect(try configuration["x.a.test"].pins == nil && configuration.rules.patternCount == 1)
+        #expect(try configuration["x.a.test"].pins == nil)
+        #expect(configuration.rules.patternCount == 1)
     }
 
     @Test func theFilesNameCanBeTheHost() throws {
@@ -46,7 +47,8 @@ import Trust
     ])
     func aHeaderThatABrowserDropsPinsNothing(text: String) throws {
         let configuration = try load(pinFile: "Host: a.test\n" + text)
-        #expect(try configuration["a.test"].pins == nil && configuration.warns("max-age"))
+        #expect(try configuration["a.test"].pins == nil)
+        #expect(configuration.warns("max-age"))
     }
 
     @Test func anUndecodablePinIsAnError() {

@@ -18,7 +18,9 @@ import Testing
         let file = try scratch.write("pingate.yaml", "defaults: {anchors: root.pem}")
         let first = try Configuration.load(file)
         let sent = try JSONDecoder().decode(SourceSnapshot.self, from: JSONEncoder().encode(first.sources))
-        #expect(sent == first.sources && sent.reread() == sent && sent.systemRoots == nil)
+        #expect(sent == first.sources)
+        #expect(sent.reread() == sent)
+        #expect(sent.systemRoots == nil)
 
         try scratch.shell("rm -r pins root.pem pingate.yaml")
         let second = try Configuration.load(file, from: sent)
@@ -30,7 +32,8 @@ import Testing
     @Test func listsWhatIsMissingEvenWhenLoadingFails() throws {
         let file = try scratch.write("pingate.yaml", "defaults: {anchors: later.pem}")
         let paths = Configuration.read(file).sources.paths
-        #expect(paths.contains(scratch["later.pem"]) && paths.contains(scratch["pins"]))
+        #expect(paths.contains(scratch["later.pem"]))
+        #expect(paths.contains(scratch["pins"]))
     }
 
     @Test func skipsWhatIsNotAPinFile() throws {
@@ -53,7 +56,8 @@ import Testing
     }
 
     @Test func neverHoldsAPrivateKey() throws {
-        let (root, backup) = (try Issued.root("Root"), try Issued.root("Backup"))
+        let root = try Issued.root("Root")
+        let backup = try Issued.root("Backup")
         try scratch.write("both.pem", root.keyPEM + root.certificate.pem)
         try scratch.write("backup.key", backup.keyPEM)
         try scratch.shell("openssl pkey -in backup.key -outform DER -out backup.der")
@@ -62,7 +66,8 @@ import Testing
                 "pingate.yaml", "defaults: {anchors: both.pem, pins: {leaf: backup.key, any: backup.der}}"))
         let trust = try configuration["a.test"].trust
         #expect(trust.anchors.flatMap(\.certificates) == [root.certificate])
-        #expect(trust.pins?.leaf == [backup.certificate.pin] && trust.pins?.any == [backup.certificate.pin])
+        #expect(trust.pins?.leaf == [backup.certificate.pin])
+        #expect(trust.pins?.any == [backup.certificate.pin])
         #expect(configuration.warnings.count { $0.message.contains("private key") } == 3)
         for case .file(let data, _) in configuration.sources.items.values {
             #expect(!String(decoding: data, as: UTF8.self).contains("PRIVATE KEY"))
@@ -92,6 +97,7 @@ import Testing
         let file = try scratch.write(
             "pingate.yaml", "defaults: {anchors: [system, root.pem], lifetime_limits: true}")
         let trust = try Configuration.load(file, from: Configuration.load(file).sources)["a.test"].trust
-        #expect(trust.limitsLifetime && trust.anchors.map(\.isSystem) == [true, false])
+        #expect(trust.limitsLifetime)
+        #expect(trust.anchors.map(\.isSystem) == [true, false])
     }
 }

@@ -11,7 +11,8 @@ import Testing
     /// Among 300 pins, some begin with a slash and many hold `+` or `/`.
     @Test func readsEverySpelling() throws {
         for expected in (0..<300).map(pin) {
-            let (text, hex) = (expected.digest.base64, expected.digest.hex)
+            let text = expected.digest.base64
+            let hex = expected.digest.hex
             let colons = expected.digest.map { [$0].hex.uppercased() }.joined(separator: ":")
             let spellings = [
                 "sha256/\(text)", "sha256//\(text)", "SHA256/\(text)", "pin-sha256=\"\(text)\"", text, hex,
@@ -77,9 +78,9 @@ import Testing
         let files = ["chain.pem": leaf.chainPEM, "leaf.pem": leaf.certificate.pem]
         let pins = try load(yaml("{leaf: chain.pem, ca: chain.pem, any: chain.pem}"), files: files)["a.test"]
             .pins
-        #expect(
-            pins?.leaf == [leaf.certificate.pin] && pins?.ca == [issuer.certificate.pin]
-                && pins?.any.count == 2)
+        #expect(pins?.leaf == [leaf.certificate.pin])
+        #expect(pins?.ca == [issuer.certificate.pin])
+        #expect(pins?.any.count == 2)
         #expect(try load(yaml("{ca: leaf.pem}"), files: files).warns("not a CA's"))
         let inline = "{leaf: \(leaf.certificate.pem.json.text)}"
         #expect(try load(yaml(inline))["a.test"].pins?.leaf == [leaf.certificate.pin])

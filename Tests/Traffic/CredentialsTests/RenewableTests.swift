@@ -6,8 +6,11 @@ import Testing
 
 struct RenewableTests {
     @Test func anAgeingValueServesDuringItsRenewalAndAfterOneThatFails() throws {
-        let (loop, slot, release) = (try EventLoop(), Renewable<Int>(), AsyncCondition())
-        var (answers, replaced): ([Int?], [Int?]) = ([], [])
+        let loop = try EventLoop()
+        let slot = Renewable<Int>()
+        let release = AsyncCondition()
+        var answers: [Int?] = []
+        var replaced: [Int?] = []
         func ask() async {
             let value = try? await slot.value(on: loop) { old throws(RetryableFailure) in
                 replaced.append(old)
@@ -25,7 +28,8 @@ struct RenewableTests {
             _ = slot.withdraw { _ in true }
             await ask()
         }
-        #expect(answers == [1, 1, 1, 1, 1, nil] && replaced == [nil, 1])
+        #expect(answers == [1, 1, 1, 1, 1, nil])
+        #expect(replaced == [nil, 1])
     }
 
     @Test func pausesDoubleUpToAMinute() {

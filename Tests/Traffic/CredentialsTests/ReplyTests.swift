@@ -30,7 +30,8 @@ struct ReplyTests {
     ])
     func tokensAreTakenAsServersSendThem(body: String) throws {
         let token = try AccessToken(in: reply(body))
-        #expect(token.renewAt == Self.now + .seconds(75) && token.expires == Self.now + .seconds(90))
+        #expect(token.renewAt == Self.now + .seconds(75))
+        #expect(token.expires == Self.now + .seconds(90))
     }
 
     @Test(arguments: ["null", "0", "-1", "\"nan\"", "\"soon\""])

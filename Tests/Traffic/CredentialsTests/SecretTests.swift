@@ -18,7 +18,8 @@ struct SecretTests {
         let problem = #expect(throws: Problem.self) {
             try String(storedSecret: Array(stored.utf8), named: "a/b")
         }
-        #expect(problem?.message.contains(/key\b/) == false && problem?.hint != nil)
+        #expect(problem?.message.contains(/key\b/) == false)
+        #expect(problem?.hint != nil)
     }
 
     @Test func aSecretIsMaskedHoweverTheStreamIsCut() {
@@ -27,15 +28,15 @@ struct SecretTests {
             (0..<count).compactMap { _ in letters.utf8.randomElement(using: &generator) }
         }
         for _ in 0..<300 {
-            let (secret, stream) = (
-                text(.random(in: 1...5, using: &generator), from: "ab"), text(80, from: "aaabbb\n")
-            )
+            let secret = text(.random(in: 1...5, using: &generator), from: "ab")
+            let stream = text(80, from: "aaabbb\n")
             var expected = stream
             for start in stream.indices where stream[start...].starts(with: secret) {
                 expected.replaceSubrange(start..<start + secret.count, with: secret.map { _ in 0x2A })
             }
             var redactor = Redactor(hiding: [String(decoding: secret, as: UTF8.self)])
-            var (passed, rest) = ([UInt8](), stream[...])
+            var passed = [UInt8]()
+            var rest = stream[...]
             while !rest.isEmpty {
                 let piece = rest.prefix(.random(in: 0...9, using: &generator))
                 passed += piece.withUnsafeBytes { redactor.pass($0) }
