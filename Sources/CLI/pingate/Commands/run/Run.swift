@@ -82,7 +82,14 @@ extension Invocation {
             throw Problem("--password-file needs --caller", hint: "add --caller NAME")
         }
         let given = try file(.callerPassword).map { try Secret.contents(of: $0).asSavedLine.exposed }
-        return ProxyAccess.Login(user: name, password: try given ?? storedPassword(of: name))
+        let password = try given ?? storedPassword(of: name)
+        // curl ignores a proxy whose URL holds such a password, and connects directly.
+        guard !password.contains(where: { $0 < 0x20 }) else {
+            throw Problem(
+                "the password of \(name.quoted) has a control character, or more than one line",
+                hint: "store it again as one line of text")
+        }
+        return ProxyAccess.Login(user: name, password: password)
     }
 
     private func storedPassword(of name: String) throws -> [UInt8] {
