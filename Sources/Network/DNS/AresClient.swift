@@ -6,8 +6,7 @@ import Support
 
 /// A c-ares channel driven by a loop.
 final class AresClient {
-    enum Family: CaseIterable { case ipv4, ipv6 }
-
+    /// What c-ares holds for a question that is under way. It keeps the client alive until the answer comes.
     private final class Query {
         let client: AresClient
         let completion: (Answer) -> Void
@@ -18,7 +17,8 @@ final class AresClient {
         }
     }
 
-    /// Apart from the client, because c-ares still reports sockets while the client is being destroyed.
+    /// Watches c-ares's sockets. It is an object of its own, because c-ares still reports on sockets while
+    /// the client is being destroyed.
     private final class Sockets {
         let loop: EventLoop
         weak var client: AresClient?
@@ -27,7 +27,10 @@ final class AresClient {
         init(loop: EventLoop) { self.loop = loop }
 
         func watch(_ socket: Int32, for interest: Readiness) {
-            guard !interest.isEmpty else { return watchers.removeValue(forKey: socket)?.close() ?? () }
+            guard !interest.isEmpty else {
+                watchers.removeValue(forKey: socket)?.close()
+                return
+            }
             // A socket that cannot be watched leaves its query to time out.
             guard let watcher = watchers[socket] ?? (try? Watcher(socket, for: interest, on: loop)) else {
                 return
@@ -38,7 +41,7 @@ final class AresClient {
         }
     }
 
-    /// For each family.
+    /// The most addresses that are taken from one family's answer.
     private static let addressLimit = 16
 
     private let sockets: Sockets
@@ -76,7 +79,7 @@ final class AresClient {
 
     deinit { if let channel { ares_destroy(channel) } }
 
-    func look(up host: HostName, in family: Family, completion: @escaping (Answer) -> Void) {
+    func look(up host: HostName, in family: AddressFamily, completion: @escaping (Answer) -> Void) {
         var hints = ares_addrinfo_hints()
         hints.ai_family = family == .ipv4 ? AF_INET : AF_INET6
         hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
@@ -87,6 +90,7 @@ final class AresClient {
             query.completion(AresClient.answer(status, result?.pointee))
         }
         let query = Unmanaged.passRetained(Query(client: self, completion: completion))
+        // The final dot makes the name absolute.
         ares_getaddrinfo(channel, host.text + ".", nil, &hints, finish, query.toOpaque())
         scheduleRetry()
     }
@@ -99,6 +103,7 @@ final class AresClient {
         }
     }
 
+    /// c-ares has no timer of its own. It must be called when a question is due to be sent again or to fail.
     private func scheduleRetry() {
         timer?.cancel()
         var wait = timeval()

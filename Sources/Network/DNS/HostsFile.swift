@@ -15,7 +15,7 @@ package struct HostsFile: Equatable, Sendable {
         }
     }
 
-    /// `localhost` is this machine even where the file does not say so (RFC 6761).
+    /// The same file, with `localhost` as the loopback address unless it says otherwise (RFC 6761).
     var includingLocalhost: HostsFile {
         var file = self
         file.addresses.merge(HostsFile(Array("127.0.0.1 localhost".utf8)).addresses) { stated, _ in stated }

@@ -2,13 +2,14 @@ import Addresses
 
 typealias Answer = Result<Resolution, ResolutionFailure>
 
-struct Resolution {
+/// The addresses that a name has.
+struct Resolution: Equatable {
     let addresses: [IPAddress]
-    /// The shortest TTL on the way to them, those of aliases included.
+    /// The shortest TTL among the addresses and the aliases that led to them.
     let lifetime: Duration
 }
 
-package struct ResolutionFailure: Error, Sendable {
+package struct ResolutionFailure: Error, Equatable, Sendable {
     enum Cause {
         case noSuchName, noAddress, timeout, serverFailure
     }
@@ -19,4 +20,7 @@ package struct ResolutionFailure: Error, Sendable {
     package let reason: String
 
     package var timedOut: Bool { cause == .timeout }
+
+    /// Whether the server gave no answer about the name, which may therefore still have an address.
+    var isInconclusive: Bool { cause == .timeout || cause == .serverFailure }
 }

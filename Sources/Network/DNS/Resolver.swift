@@ -1,3 +1,7 @@
+// DNS finds a host's addresses without blocking a loop. `Resolver` answers from the hosts file or its cache, or
+// else starts a `Lookup`, which asks the servers through `AresClient` and leaves its decisions to
+// `FamilyAnswers`. `SystemResolver` holds what /etc/resolv.conf and /etc/hosts say.
+
 import Addresses
 import EventLoop
 import Support
@@ -5,6 +9,7 @@ import Support
 /// Names to addresses for one loop: cached for their TTL, with one query at a time for each name.
 package final class Resolver {
     private final class Entry {
+        /// Nil while the look-up is under way.
         var answer: Result<[IPAddress], ResolutionFailure>?
         var expires = Moment.never
         let answered = AsyncCondition()
@@ -21,7 +26,7 @@ package final class Resolver {
     private var client: AresClient?
     private var entries: [HostName: Entry] = [:]
 
-    /// No `servers` means the system's. `hosts` stands in for the system's hosts file.
+    /// With no `servers`, it asks those of resolv.conf. With no `hosts`, it uses the system's hosts file.
     package init(on loop: EventLoop, servers: [SocketAddress], hosts: HostsFile?, cacheLimit: Int) {
         self.cacheLimit = cacheLimit
         self.loop = loop
@@ -30,8 +35,8 @@ package final class Resolver {
     }
 
     package func addresses(of host: HostName) async throws(ResolutionFailure) -> [IPAddress] {
-        if let known = host.address.map({ [$0] }) ?? hosts?[host] { return known }
-        if hosts == nil, let known = SystemResolver.current.hosts[host] { return known }
+        if let literal = host.address { return [literal] }
+        if let listed = (hosts ?? SystemResolver.current.hosts)[host] { return listed }
         let settings = currentSettings()
         let entry =
             if let cached = entries[host], loop.now < cached.expires {
@@ -45,7 +50,13 @@ package final class Resolver {
         }
     }
 
-    /// Forgets what earlier versions of the system's files led to. Queries under way run to their end.
+    /// How long an answer is cached. A failure is kept briefly too, so that a burst of requests asks only once.
+    static func cacheTime(for answer: Answer) -> Duration {
+        guard case .success(let resolution) = answer else { return lifetimes.lowerBound }
+        return min(max(resolution.lifetime, lifetimes.lowerBound), lifetimes.upperBound)
+    }
+
+    /// If the system's files have changed, this also empties the cache. Queries under way run to their end.
     private func currentSettings() -> ResolverSettings {
         guard servers.isEmpty else { return ResolverSettings(servers: servers) }
         let current = SystemResolver.current
@@ -64,9 +75,7 @@ package final class Resolver {
         let entry = Entry()
         entries[host] = entry
         let lookup = Lookup(of: settings.candidates(for: host), with: client, on: loop) { [loop] result in
-            let lifetime = (try? result.get().lifetime) ?? .zero
-            entry.expires =
-                loop.now + min(max(lifetime, Self.lifetimes.lowerBound), Self.lifetimes.upperBound)
+            entry.expires = loop.now + Self.cacheTime(for: result)
             entry.answer = result.map(\.addresses)
             entry.answered.notify()
         }

@@ -1,7 +1,7 @@
 import Addresses
 import Support
 
-/// Whom to ask, and for which names: what resolv.conf(5) says.
+/// Which servers to ask, and for which names: what resolv.conf(5) says.
 struct ResolverSettings: Equatable, Sendable {
     private static let serverLimit = 3
     private static let dotLimit = 15
