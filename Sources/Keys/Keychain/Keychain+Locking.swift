@@ -18,14 +18,17 @@ extension Keychain {
     package func unlock(with secret: UnlockSecret) throws(KeychainError) {
         let keys = try Keyring(opening: try store.contents().head.keyring, with: secret)
         state.withLock { state in
-            (state.keys, state.snapshot, state.lastProtectedUse) = (keys, nil, .now)
+            state.keys = keys
+            state.snapshot = nil
+            state.lastProtectedUse = .now
             state.availabilityChanges += 1
         }
     }
 
-    /// Puts the keychain under another secret and new class keys, in one commit. Items that cannot come
-    /// along make it fail, unless `destroying`: those of another device, and when-passcode-set ones if
-    /// the new secret is a key file.
+    /// Puts the keychain under another secret and new class keys, in one commit.
+    ///
+    /// Two kinds of item cannot be kept: those of another device, and when-passcode-set ones if the new secret
+    /// is a key file. If there are any, the rekey fails, unless `destroying` allows their loss.
     package func rekey(from old: UnlockSecret, to new: UnlockSecret, destroying: Bool) throws(KeychainError) {
         try write(for: .owner) { transaction in
             guard transaction.snapshot.damaged.isEmpty else { throw KeychainError.damaged("a row") }
@@ -40,28 +43,30 @@ extension Keychain {
         }
     }
 
-    /// Sets the secret that presence items ask for. Items bound to the `current` one are destroyed, and
-    /// without `proof` of that one so are the rest; either is refused unless `destroying` allows it.
+    /// Sets the secret that presence items ask for. `proof` is the secret that is enrolled now.
+    ///
+    /// Items with `Presence.current` cannot be kept, and without `proof` neither can those with `Presence.any`.
+    /// If there are such items, the enrolment fails, unless `destroying` allows their loss.
     package func enroll(_ secret: UnlockSecret, proof: Secret?, destroying: Bool) throws(KeychainError) {
         try write(for: .owner, proof: proof) { transaction in
             var keys = transaction.presenceKeys ?? PresenceKeys()
             keys.current = SealingKey()
-            let doomed = transaction.entries(matching: Query()).filter {
+            let lost = transaction.entries(matching: Query()).filter {
                 $0.attributes.presence == .current || ($0.attributes.presence == .any && proof == nil)
             }
-            if doomed.contains(where: { $0.attributes.presence == .any }), !destroying {
+            if lost.contains(where: { $0.attributes.presence == .any }), !destroying {
                 throw KeychainError(
                     .presenceRequired,
                     "the presence secret in force is needed to keep the items that it protects",
                     hint: "give --presence-file FILE; if it is lost, --destroy gives those items up")
             }
-            guard doomed.isEmpty || destroying else {
+            guard lost.isEmpty || destroying else {
                 throw KeychainError(
                     .parameter,
-                    "\(doomed.count) item(s) bound to the current presence secret would be destroyed",
+                    "\(lost.count) item(s) bound to the current presence secret would be destroyed",
                     hint: "add --destroy to accept that")
             }
-            for entry in doomed { transaction.discard(entry.id) }
+            for entry in lost { transaction.discard(entry.id) }
             transaction.snapshot.catalog.presence = try PresenceEnrolment(keys, under: secret)
         }
     }

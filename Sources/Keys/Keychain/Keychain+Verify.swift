@@ -1,5 +1,6 @@
 import Support
 
+/// What `pingate keychain verify` found.
 package struct Verification: Sendable, Packable {
     /// Items whose values were opened.
     package var opened = 0
@@ -13,7 +14,9 @@ package struct Verification: Sendable, Packable {
     package func pack(into packer: inout Packer) { packer.put(opened, sealed, faults) }
 
     package init(from unpacker: inout Unpacker) throws(Malformed) {
-        (opened, sealed, faults) = (try unpacker.take(), try unpacker.take(), try unpacker.take())
+        opened = try unpacker.take()
+        sealed = try unpacker.take()
+        faults = try unpacker.take()
     }
 }
 
@@ -21,10 +24,11 @@ extension Keychain {
     /// Reads everything afresh from the store and opens all that can be opened.
     package func verify(discardingDamaged: Bool) throws(KeychainError) -> Verification {
         state.withLock { $0.snapshot = nil }
-        // A row that the fleet has is mended from there, not discarded.
+        // In a fleet, a damaged row is first restored from the shared keychain, so that it is not discarded.
         _ = try followFleet()
         let view = try view(for: .owner)
-        var (report, damaged) = (Verification(), view.snapshot.damaged)
+        var report = Verification()
+        var damaged = view.snapshot.damaged
         for id in damaged.sorted() {
             let isKnown = view.snapshot.catalog.rowDigests[id] != nil
             report.faults.append(

@@ -1,3 +1,9 @@
+// Keychain stores passwords, keys and certificates, encrypted. `Keychain` is an unlocked one. It keeps each
+// `Item` as a sealed row in a `KeychainStore` (SQLite, or PostgreSQL for a fleet), reads through a checked
+// `Snapshot`, and writes through a `Transaction`. Sealing/ has the keys and the binary form, Identities/ the
+// keys that sign, Token/ PKCS#11, Transfer/ exports and sealed files, and Migration/ the readers of settings
+// files. docs/keychain-format.md specifies what is stored.
+
 import Glibc
 import PKI
 import Support
@@ -6,29 +12,35 @@ import Support
 package final class Keychain: Sendable {
     struct State {
         var keys: Keyring
+        /// The store as it was last read. Nil when all of it must be read and checked again.
         var snapshot: Snapshot?
         /// The fleet's keychain as it was last read. Nil when all of it must be read and checked again.
         var sharedSnapshot: Snapshot?
-        /// By their row's digest.
+        /// The keys that have been opened for signing, by the digest of their row.
         var signers: [[UInt8]: OpenSigner] = [:]
+        /// When an item that needs an unlocked keychain was last used. The idle lock counts from here.
         var lastProtectedUse = ContinuousClock.now
         /// How often the keychain has been locked or unlocked, or has lost a token.
         var availabilityChanges = 0
 
         var isLocked: Bool { keys.classes[.whenUnlocked] == nil }
 
+        /// Moves to a newer snapshot. It drops the class keys that another process has replaced by a rekey,
+        /// and retires the signers whose rows have changed or gone.
         mutating func adopt(_ next: Snapshot) {
             snapshot = next
-            let (checks, digests) = (keys.classChecks, Set(next.entries.values.map(\.digest)))
+            let checks = keys.classChecks
             keys.classes = keys.classes.filter { checks[$0.key] == next.catalog.classChecks[$0.key] }
+            let digests = Set(next.entries.values.map(\.digest))
             for digest in signers.keys where !digests.contains(digest) { signers[digest]?.retire() }
         }
     }
 
     let store: any KeychainStore
-    /// The store that a fleet shares, of which `store` holds a copy.
+    /// The store that a fleet shares, of which `store` holds a copy. Nil outside a fleet.
     let fleet: (any KeychainStore)?
     let state: Guarded<State>
+    /// What this-device-only items are bound to. Without it they can be neither stored nor read.
     private let deviceSecret: Secret?
 
     package init(
@@ -37,7 +49,8 @@ package final class Keychain: Sendable {
     )
         throws(KeychainError)
     {
-        (self.store, self.fleet) = (store, fleet)
+        self.store = store
+        self.fleet = fleet
         self.deviceSecret = deviceSecret
         state = Guarded(State(keys: try Keyring(opening: try store.head().keyring, with: secret)))
     }
@@ -51,7 +64,8 @@ package final class Keychain: Sendable {
         guard try store.commit(head, rows: [:]) else {
             throw KeychainError(.duplicateItem, "there is a keychain here already")
         }
-        (self.store, fleet) = (store, nil)
+        self.store = store
+        fleet = nil
         self.deviceSecret = deviceSecret
         state = Guarded(State(keys: keys))
     }
@@ -66,7 +80,7 @@ package final class Keychain: Sendable {
         try store.revision() &+ state.withLock { $0.availabilityChanges }
     }
 
-    /// `proof` is the presence passphrase or PIN.
+    /// The keychain as it is now, as far as `access` may see it. `proof` is the presence passphrase or PIN.
     func view(for access: Access, proof: Secret? = nil) throws(KeychainError) -> Transaction {
         let (keys, snapshot) = try state.withLock { state throws(KeychainError) in
             if let known = state.snapshot, try store.revision() == known.head.revision {
@@ -98,22 +112,25 @@ package final class Keychain: Sendable {
             let result = try failing(as: .parameter) { try body(&transaction) }
             try transaction.checkLimits()
             if let fleet, let shared {
-                if try commit(transaction, to: before, and: shared, in: fleet) { return result }
+                if try commit(transaction, madeOn: before, to: fleet, readAs: shared) { return result }
             } else if try commit(transaction) {
                 return result
             }
+            // A random pause keeps two writers from colliding again.
             usleep(.random(in: 0..<20_000))
         } while ContinuousClock.now < deadline
         throw KeychainError(.notAvailable, "other writers have kept the keychain busy for 30 seconds")
     }
 
+    /// Returns false, having changed nothing, if another writer has committed since the transaction began.
     private func commit(_ transaction: Transaction) throws(KeychainError) -> Bool {
         var next = transaction.snapshot
-        let (rows, newKeys) = (transaction.changedRows, transaction.keys)
+        let rows = transaction.changedRows
+        let newKeys = transaction.keys
         next.head = try next.catalog.head(
             revision: next.head.revision + 1, keyring: next.head.keyring, keys: newKeys)
         guard transaction.hasNewKeys else { return try store.commit(next.head, rows: rows) }
-        // Readers wait for this one, or they would meet the new rows with the old keys.
+        // A rekey commits under the lock, so that no reader tries the old keys on the new rows.
         return try state.withLock { state throws(KeychainError) in
             guard try store.commit(next.head, rows: rows) else { return false }
             let isLocked = state.isLocked

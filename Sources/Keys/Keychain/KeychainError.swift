@@ -1,6 +1,6 @@
 import Support
 
-/// A keychain failure: a type for programs, and words for people.
+/// A keychain failure: a status for programs, and a message for people.
 package struct KeychainError: Error, Hashable, Sendable, CustomStringConvertible {
     /// The raw values are Apple's OSStatus numbers.
     package enum Status: Int, CaseIterable, Sendable {
@@ -66,16 +66,17 @@ package struct KeychainError: Error, Hashable, Sendable, CustomStringConvertible
     package var description: String { problem.description }
 }
 
-/// Gives a status to a failure from another module.
+/// Runs `body`, and turns any other error into a `KeychainError` with this status.
 package func failing<Value>(as status: KeychainError.Status, _ body: () throws -> Value)
     throws(KeychainError) -> Value
 {
     do { return try body() } catch {
-        throw error as? KeychainError ?? KeychainError(status, error as? Problem ?? Problem("\(error)"))
+        if let known = error as? KeychainError { throw known }
+        throw KeychainError(status, error as? Problem ?? Problem("\(error)"))
     }
 }
 
-/// For callers that know only `Problem`.
+/// Runs `body`, and turns any error into a `Problem`, for callers that have no use for a status.
 package func asProblem<Value>(_ body: () throws -> Value) throws(Problem) -> Value {
     do { return try failing(as: .inputOutput, body) } catch { throw error.problem }
 }

@@ -78,18 +78,18 @@ import Testing
         #expect(client.isAttached)
     }
 
-    @Test func aStuckKeyFillsOnlyItsOwnLane() throws {
-        let lanes = KeyedWorkQueue<String>(width: 2, depth: 4, breadth: 8)
+    @Test func aStuckKeyFillsOnlyItsOwnQueue() throws {
+        let queue = KeyedWorkQueue<String>(threadsPerKey: 2, waitingPerKey: 4, keyLimit: 8)
         let stuck = DispatchSemaphore(value: 0)
         let done = DispatchSemaphore(value: 0)
         let accepted = (0..<20).count { _ in
-            lanes.submit(to: "slow") {
+            queue.submit(to: "slow") {
                 stuck.wait()
                 done.signal()
             }
         }
         #expect((4...6).contains(accepted))
-        #expect(lanes.submit(to: "quick") { done.signal() })
+        #expect(queue.submit(to: "quick") { done.signal() })
         #expect(done.wait(timeout: .now() + 60) == .success)
         for _ in 0..<accepted { stuck.signal() }
         for _ in 0..<accepted { #expect(done.wait(timeout: .now() + 60) == .success) }

@@ -3,20 +3,19 @@ import Keychain
 import PKI
 import Support
 
-/// A keychain opened in this process, or the agent's.
+/// A keychain that takes requests: a `Session` on one that this process opened, or an `AgentClient`.
 package protocol KeychainService: LoginStore {
     /// Returns the packed answer. It may block.
     func answer(_ request: Request) throws(KeychainError) -> Secret
 }
 
 extension KeychainService {
+    /// For a request whose answer says only that it succeeded.
     package func perform(_ request: Request) throws(KeychainError) { _ = try answer(request) }
 
-    package func ask<Answer: Packable>(_ request: Request, for: Answer.Type = Answer.self)
-        throws(KeychainError) -> Answer
-    {
-        let packed = try answer(request)
-        do { return try Answer(unpacking: packed) } catch {
+    package func ask<Value>(_ question: Question<Value>) throws(KeychainError) -> Value {
+        let packed = try answer(question.request)
+        do { return try Value(unpacking: packed) } catch {
             throw KeychainError(
                 .badRequest, "the key agent's answer makes no sense", hint: "restart it from this pingate")
         }
@@ -25,7 +24,7 @@ extension KeychainService {
     package func items(matching query: Query) throws(KeychainError) -> [Attributes] { try ask(.list(query)) }
 
     package func login(named name: String) throws(Problem) -> [UInt8]? {
-        try asProblem { try ask(.login(name), for: [UInt8]?.self) }
+        try asProblem { try ask(.login(name)) }
     }
 
     package func replaceLogin(named name: String, _ old: [UInt8]?, with new: [UInt8]?) throws(Problem) -> Bool
@@ -40,7 +39,7 @@ extension KeychainService where Self: IdentitySource {
     package func revision() throws(Problem) -> Int { try asProblem { try ask(.revision) } }
 
     private func identity(_ name: SignerName) throws(Problem) -> Identity {
-        let answer: SignerDescription = try asProblem { try ask(.certificates(name)) }
+        let answer = try asProblem { try ask(.certificates(name)) }
         let chain = answer.chain.compactMap(Certificate.init)
         guard let certificate = chain.first, let key = PublicKey(der: answer.publicKey) else {
             throw Problem("\(name) has no usable certificate", hint: "import it again")
@@ -58,6 +57,7 @@ extension KeychainService where Self: SecretSource {
     }
 }
 
+/// Signs by asking the keychain, so that the private key never enters the proxy.
 private struct DelegatedSigner: Signer {
     let service: any KeychainService
     let name: SignerName

@@ -5,16 +5,20 @@ import Support
 /// The fleet's keychain as the agent reaches it. Having no network, it asks a process that has, over a Unix
 /// socket. Only sealed bytes cross.
 package struct LinkedStore: KeychainStore {
+    /// Which method is called. It travels as the frame's number, since a connection carries only one call.
     enum Call: UInt32 {
         case revision = 1
-        case contents, commit, head, row
+        case contents = 2
+        case commit = 3
+        case head = 4
+        case row = 5
     }
 
     private let socket: FilePath
 
     package init(in state: FilePath) { socket = Self.socket(in: state) }
 
-    /// Named after the supervisor of both ends, since two run at once during a hand-over.
+    /// Named after the supervisor that started both ends, since two supervisors run during a hand-over.
     static func socket(in state: FilePath) -> FilePath { state.resolving("fleet/\(getppid()).sock") }
 
     package func revision() throws(KeychainError) -> Int { try ask(.revision) }
@@ -31,38 +35,39 @@ package struct LinkedStore: KeychainStore {
         return (contents.head, contents.rows.compactMapValues(\.self))
     }
 
-    package func commit(_ head: StoreHead, rows: [RowID: [UInt8]?]) throws(KeychainError) -> Bool {
+    package func commit(_ head: StoreHead, rows: RowChanges) throws(KeychainError) -> Bool {
         try ask(.commit, SealedRows(head: head, rows: rows).packed)
     }
 
-    private func ask<Answer: Packable>(_ call: Call, _ body: Secret = Secret([])) throws(KeychainError)
-        -> Answer
+    private func ask<Value: Packable>(_ call: Call, _ body: Secret = Secret([])) throws(KeychainError)
+        -> Value
     {
         let absent = KeychainError(
             .notAvailable, "the process that talks to the database does not answer",
             hint: "try again; `serve` restarts it")
-        guard let connection = try? Descriptor.connecting(to: socket, timeout: .seconds(10)) else {
+        guard let descriptor = try? Descriptor.connecting(to: socket, timeout: AgentConnection.usualTimeout)
+        else {
             throw absent
         }
         var limit = timeval(tv_sec: 40, tv_usec: 0)
-        setsockopt(connection.number, SOL_SOCKET, SO_RCVTIMEO, &limit, socklen_t(MemoryLayout<timeval>.size))
-        let channel = AgentConnection(owning: connection, timeout: .seconds(10))
-        guard channel.send(.request, number: call.rawValue, body: body),
-            let frame = try channel.receive(limit: FrameHeader.ownerLimit)
+        setsockopt(descriptor.number, SOL_SOCKET, SO_RCVTIMEO, &limit, socklen_t(MemoryLayout<timeval>.size))
+        let connection = AgentConnection(owning: descriptor)
+        guard connection.send(.request, number: call.rawValue, body: body),
+            let frame = try connection.receive(limit: FrameHeader.ownerLimit)
         else { throw absent }
         guard frame.header.kind == .answer else {
             throw (try? KeychainError(unpacking: frame.body)) ?? absent
         }
-        do { return try Answer(unpacking: frame.body) } catch { throw absent }
+        do { return try Value(unpacking: frame.body) } catch { throw absent }
     }
 }
 
 /// A store's contents, or a change to them.
 struct SealedRows: Packable {
     let head: StoreHead
-    let rows: [RowID: [UInt8]?]
+    let rows: RowChanges
 
-    init(head: StoreHead, rows: [RowID: [UInt8]?]) {
+    init(head: StoreHead, rows: RowChanges) {
         self.head = head
         self.rows = rows
     }
@@ -73,28 +78,7 @@ struct SealedRows: Packable {
         head = StoreHead(
             revision: try unpacker.take(), keyring: try unpacker.take(), catalog: try unpacker.take())
         rows = try unpacker.take()
-        // No store gets this far, and the next revision must not overflow.
+        // No real store reaches this bound, which keeps the next revision from overflowing.
         guard (1..<1 << 62).contains(head.revision) else { throw Malformed() }
-    }
-}
-
-extension Keychain {
-    /// Keeps a replica's copy up to date from a thread of its own. `report` hears when that fails in a new
-    /// way, and with nil when it works again.
-    package func startFollowingFleet(report: @escaping @Sendable (Problem?) -> Void) throws(Problem) {
-        guard isShared else { return }
-        try startBackgroundThread(named: "agent-fleet") {
-            var (revision, failure) = (Int?.none, Problem?.none)
-            while true {
-                let earlier = failure
-                do throws(KeychainError) {
-                    (revision, failure) = (try self.followFleet(from: revision), nil)
-                } catch {
-                    (revision, failure) = (nil, error.problem)
-                }
-                if failure != earlier { report(failure) }
-                usleep(500_000)
-            }
-        }
     }
 }

@@ -3,14 +3,14 @@ import Glibc
 import Keychain
 import Support
 
-/// The other end of a `LinkedStore`.
+/// Answers the agent's `LinkedStore`, in the process that may reach the fleet's database.
 package struct StoreServer: Sendable {
     private static let malformed = KeychainError(.badRequest, "the request for the database is malformed")
 
     private let store: any KeychainStore
     private let listener: Descriptor
 
-    /// Listens, and opens no file after that.
+    /// Removes the sockets of supervisors that have ended, and listens. The server opens no file after that.
     package init(for store: any KeychainStore, in state: FilePath) throws(Problem) {
         let socket = LinkedStore.socket(in: state)
         try socket.folder.createFolder(permissions: 0o700)
@@ -34,15 +34,15 @@ package struct StoreServer: Sendable {
                 usleep(50_000)
                 continue
             }
-            let channel = AgentConnection(owning: Descriptor(socket), timeout: .seconds(10))
+            let connection = AgentConnection(owning: Descriptor(socket))
             do throws(KeychainError) {
-                guard let frame = try channel.receive(limit: FrameHeader.ownerLimit) else { continue }
+                guard let frame = try connection.receive(limit: FrameHeader.ownerLimit) else { continue }
                 // A caller that gave up waiting has reported a failure, so its change must not be made.
                 var caller = pollfd(fd: socket, events: 0, revents: 0)
                 guard poll(&caller, 1, 0) == 0 else { continue }
-                channel.send(.answer, number: frame.header.number, body: try answer(frame))
+                connection.send(.answer, number: frame.header.number, body: try answer(frame))
             } catch {
-                channel.send(.failure, number: 0, body: error.packed)
+                connection.send(error)
             }
         }
     }

@@ -14,7 +14,7 @@ struct ChainFinder {
         possibleIssuers = certificates.filter { issuerNames.contains(folded($0.subject)) }
     }
 
-    /// Empty if no certificate is for that key.
+    /// The key's own certificate first. Empty if it has none.
     func chain(for key: PublicKey) -> [Certificate] {
         Certificate.chain(for: key, among: byKey[key.pin, default: []] + possibleIssuers) ?? []
     }

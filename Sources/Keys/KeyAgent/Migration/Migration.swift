@@ -6,15 +6,6 @@ import Support
 /// Secrets on their way from plain files into the keychain. Every file is read, and every conflict found,
 /// before anything is stored; everything is read back before any file is touched.
 package struct Migration {
-    private struct Original {
-        let file: FilePath
-        let contents: [UInt8]
-        /// What is left of it afterwards; nil for nothing.
-        var remainder: [UInt8]?
-        /// Why it must stay as it is.
-        var reasonToKeep: String?
-    }
-
     private struct FoundKey {
         let name: String
         let material: KeyMaterial
@@ -24,8 +15,6 @@ package struct Migration {
         var stage: Stage { chain.isEmpty ? .pending : .current }
     }
 
-    private static let fileLimit = 4 << 20
-
     private let service: String?
     private let only: Set<String>
     private let group: String
@@ -33,11 +22,11 @@ package struct Migration {
     private let keysAreExportable: Bool
     private var items: [Item] = []
     private var keys: [FoundKey] = []
-    private var originals: [Original] = []
+    private var originals: [OriginalFile] = []
     private var isReadBack = false
     package private(set) var warnings: [Problem] = []
 
-    /// An empty `only` takes every value.
+    /// `only` names the values to take; an empty set takes all. Without `service`, each file's name is used.
     package init(
         service: String?, only: Set<String>, group: String, protection: Protection, keysAreExportable: Bool
     ) {
@@ -48,36 +37,37 @@ package struct Migration {
         self.keysAreExportable = keysAreExportable
     }
 
+    /// What has been found so far, as people would call it.
     package var names: [String] {
         items.map { ($0.attributes.itemClass == .certificate ? "certificate " : "") + $0.attributes.name }
             + keys.map { "identity \($0.name)" }
     }
 
+    /// Reads a settings file, a key file or a folder of key files. Nothing is stored yet.
     package mutating func add(_ path: FilePath, password: IdentityParts.PasswordSource) throws {
         if path.isFolder {
             return try addKeyFiles(try path.children().filter(\.isRegularFile), password: password)
         }
-        let contents = try path.read(limit: Self.fileLimit)
+        let contents = try path.read(limit: OriginalFile.sizeLimit)
         guard !Self.isKeyFile(path, contents) else { return try addKeyFiles([path], password: password) }
         let settings = try SettingsFile(contents, from: path)
         let (taken, remarks) = try settings.values(only: only)
         warnings += remarks
         for (name, value) in taken.sorted(by: { $0.key < $1.key }) {
-            add(
-                Item(
-                    Attributes(.genericPassword, [.service: service ?? path.stem, .account: name]),
-                    value: Secret(value)))
+            let attributes = Attributes(.genericPassword, [.service: service ?? path.stem, .account: name])
+            add(Item(attributes, value: Secret(value)))
         }
         guard !taken.isEmpty else { return warnings.append(Problem("nothing was taken from \(path)")) }
-        var original = Original(file: path, contents: contents)
-        switch settings.remainder(without: Set(taken.keys)) {
-        case .nothing: break
-        case .contents(let remainder): original.remainder = remainder
-        case .inseparable: original.reasonToKeep = "it holds other values too"
-        }
-        originals.append(original)
+        let disposal: OriginalFile.Disposal =
+            switch settings.remainder(without: Set(taken.keys)) {
+            case .nothing: .delete
+            case .contents(let remainder): .rewrite(remainder)
+            case .inseparable: .keep(reason: "it holds other values too")
+            }
+        originals.append(OriginalFile(file: path, contents: contents, disposal: disposal))
     }
 
+    /// Throws if something that was asked for is missing, or would overwrite another value.
     package func check(against keychain: any KeychainService, replacing: Bool) throws {
         if let missing = only.subtracting(items.compactMap { $0.attributes.fields[.account] }).min() {
             throw KeychainError(
@@ -114,21 +104,24 @@ package struct Migration {
         isReadBack = true
     }
 
+    /// Takes the secrets out of their files. It touches no file unless `store` has read everything back.
     package func removeOriginals() -> (cleared: [FilePath], warnings: [Problem]) {
-        var outcome: (cleared: [FilePath], warnings: [Problem]) = ([], [])
-        for original in originals where isReadBack {
+        guard isReadBack else { return ([], []) }
+        var cleared: [FilePath] = []
+        var warnings: [Problem] = []
+        for original in originals {
             do {
-                try Self.clear(original)
-                outcome.cleared.append(original.file)
+                try original.removeSecrets()
+                cleared.append(original.file)
             } catch {
-                outcome.warnings.append(
+                warnings.append(
                     Problem("kept \(original.file): \(error)", hint: "take the secrets out of it yourself"))
             }
         }
-        return outcome
+        return (cleared, warnings)
     }
 
-    /// Everything to be stored, in as few requests as an access group's user may send it in.
+    /// Everything to be stored, in batches that stay well within the size of a request from any user.
     private var batches: [[Addition]] {
         let additions =
             items.map(Addition.item) + keys.map { .identity($0.name, $0.material, chain: $0.chain, $0.stage) }
@@ -146,28 +139,10 @@ package struct Migration {
         return batches
     }
 
-    private static func clear(_ original: Original) throws(Problem) {
-        var status = stat()
-        if let reason = original.reasonToKeep { throw Problem(reason) }
-        guard lstat(original.file.text, &status) == 0, status.st_mode & S_IFMT == S_IFREG,
-            status.st_nlink == 1
-        else {
-            throw Problem("it is a link, so the secrets would remain elsewhere")
-        }
-        guard try original.file.read(limit: fileLimit) == original.contents else {
-            throw Problem("it has changed meanwhile")
-        }
-        guard let remainder = original.remainder else {
-            guard unlink(original.file.text) == 0 else { throw Problem("\(SystemError.last)") }
-            return
-        }
-        try original.file.replace(with: remainder, permissions: status.st_mode & 0o777)
-        lchown(original.file.text, status.st_uid, status.st_gid)
-    }
-
     private mutating func add(_ item: Item) {
         var item = item
-        (item.attributes.group, item.attributes.protection) = (group, protection)
+        item.attributes.group = group
+        item.attributes.protection = protection
         items.append(item)
     }
 
@@ -175,7 +150,7 @@ package struct Migration {
     private mutating func addKeyFiles(_ files: [FilePath], password: IdentityParts.PasswordSource) throws {
         var found: [(file: FilePath, parts: IdentityParts)] = []
         for file in files {
-            let contents = try file.read(limit: Self.fileLimit)
+            let contents = try file.read(limit: OriginalFile.sizeLimit)
             guard Self.isKeyFile(file, contents),
                 let parts = try IdentityParts(ifAnyIn: contents, from: file, password: password)
             else {
@@ -183,12 +158,8 @@ package struct Migration {
                 continue
             }
             found.append((file, parts))
-            var original = Original(file: file, contents: contents)
-            if Self.hasTextOutsideBlocks(contents) {
-                original.reasonToKeep = "it holds text outside its PEM blocks"
-            }
-            if parts.hasOtherBlocks { original.reasonToKeep = "it holds other PEM blocks too" }
-            originals.append(original)
+            let disposal = Self.disposal(ofKeyFile: contents, holding: parts)
+            originals.append(OriginalFile(file: file, contents: contents, disposal: disposal))
         }
         let certificates = found.flatMap(\.parts.certificates).distinct
         let chains = ChainFinder(among: certificates)
@@ -198,9 +169,9 @@ package struct Migration {
             for key in parts.keys where knownKeys.insert(key.publicKey.der).inserted {
                 let chain = chains.chain(for: key.publicKey)
                 var material = try KeyMaterial(key)
-                (material.group, material.protection, material.isExportable) = (
-                    group, protection, keysAreExportable
-                )
+                material.group = group
+                material.protection = protection
+                material.isExportable = keysAreExportable
                 keys.append(
                     FoundKey(
                         name: file.stem, material: material, publicKey: key.publicKey.der,
@@ -209,19 +180,18 @@ package struct Migration {
             }
         }
         for certificate in certificates where !inChains.contains(certificate) {
-            add(
-                Item(
-                    certificate: certificate,
-                    label: "\(certificate.subject.prefix(200)) \(certificate.der.sha256.prefix(4).hex)"))
+            let label = "\(certificate.subject.prefix(200)) \(certificate.der.sha256.prefix(4).hex)"
+            add(Item(certificate: certificate, label: label))
         }
     }
 
     private func holds(_ item: Item, _ keychain: any KeychainService) throws(KeychainError) -> Bool {
-        try keychain.ask(.read(Query(exactly: item.attributes), proof: nil), for: Item.self).value
+        try keychain.ask(.read(Query(exactly: item.attributes), proof: nil)).value
             == item.value
     }
 
-    /// The key may not be readable. The keychain opens it, and compares it with its public half, to sign.
+    /// A private key may not be read back. So this makes a request for which the keychain must open the key,
+    /// and opening compares it with its public half.
     private func holds(_ key: FoundKey, _ keychain: any KeychainService) throws(KeychainError) -> Bool {
         let name = SignerName.identity(key.name)
         let request = CertificateRequest(subject: "CN=read-back", alternativeNames: [])
@@ -237,7 +207,15 @@ package struct Migration {
             hint: "nothing was stored; add --replace to overwrite it")
     }
 
-    /// Such text may be a secret too, and is not stored.
+    /// A file with anything that was not stored is kept, since that may be a secret too.
+    private static func disposal(ofKeyFile contents: [UInt8], holding parts: IdentityParts)
+        -> OriginalFile.Disposal
+    {
+        if parts.hasOtherBlocks { return .keep(reason: "it holds other PEM blocks too") }
+        if hasTextOutsideBlocks(contents) { return .keep(reason: "it holds text outside its PEM blocks") }
+        return .delete
+    }
+
     private static func hasTextOutsideBlocks(_ contents: [UInt8]) -> Bool {
         let pieces = String(savedText: contents).split(separator: "-----", omittingEmptySubsequences: false)
         // Each block makes four pieces: what precedes it, its first label, its data and its last label.

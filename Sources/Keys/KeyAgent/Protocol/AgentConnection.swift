@@ -7,11 +7,14 @@ import Support
 final class AgentConnection: Sendable {
     typealias Frame = (header: FrameHeader, body: Secret)
 
+    /// How long a peer may take to accept a connection, or to read what is sent to it.
+    static let usualTimeout = Duration.seconds(10)
+
     private let socket: Descriptor
     private let sending = Guarded(())
 
-    /// A peer that takes nothing for `timeout` is cut off.
-    init(owning socket: Descriptor, timeout: Duration) {
+    /// A peer that reads nothing for `timeout` is disconnected.
+    init(owning socket: Descriptor, timeout: Duration = usualTimeout) {
         self.socket = socket
         _ = fcntl(socket.number, F_SETFL, fcntl(socket.number, F_GETFL) & ~O_NONBLOCK)
         socket.limitSending(to: timeout)
@@ -48,7 +51,12 @@ final class AgentConnection: Sendable {
         }
     }
 
-    /// Nil when the peer has gone.
+    /// Tells the peer why a request failed or, without a number, why the connection is being closed.
+    func send(_ failure: KeychainError, number: UInt32 = FrameHeader.closingNumber) {
+        send(.failure, number: number, body: failure.packed)
+    }
+
+    /// Waits for the next frame, whose body may have up to `limit` bytes. Nil when the peer has gone.
     func receive(limit: Int) throws(KeychainError) -> Frame? {
         guard let start = try? socket.read(upTo: FrameHeader.size), start.count == FrameHeader.size else {
             return nil

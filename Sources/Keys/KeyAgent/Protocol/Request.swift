@@ -12,11 +12,12 @@ package enum Request: Sendable {
     case secret(String)
     /// The tokens of a login, by the credential's name.
     case login(String)
-    /// Answers whether `old` was what was stored. The proxy may neither make a login nor delete one.
+    /// Stores `new` only if `old` is the login that is stored. The proxy may neither make nor delete one.
     case replaceLogin(String, old: Secret?, new: Secret?)
     /// Gives up, for the rest of the connection, all but the proxy's rights.
     case becomeProxy
 
+    // The keychain as a whole.
     case status
     case lock
     case unlock(UnlockSecret)
@@ -25,6 +26,7 @@ package enum Request: Sendable {
     case rekey(from: UnlockSecret, to: UnlockSecret, destroying: Bool)
     case reconfigure(AgentRules)
 
+    // Items.
     case list(Query)
     case read(Query, proof: Secret?)
     case add(Item, otherwise: Amendment?, proof: Secret?)
@@ -32,6 +34,7 @@ package enum Request: Sendable {
     case delete(Query, proof: Secret?)
     case addAll([Addition])
 
+    // Identities and the CA.
     case store(KeyMaterial, chain: [[UInt8]], SignerName, Stage)
     case attach([[UInt8]], toIdentity: String)
     case removeIdentity(String)
@@ -39,13 +42,14 @@ package enum Request: Sendable {
     case activateAuthority
     case retireAuthority
 
+    // Exports and sealed files.
     case exportItems
     case importItems([Item], replacing: Bool)
     case wrapFileKey(Secret)
     case unwrapFileKey(WrappedFileKey)
 }
 
-/// The numbers are the wire format: they never change, and are never used again.
+/// The numbers are the wire format: a number never changes, and is never given to another request.
 extension Request: Packable {
     package func pack(into packer: inout Packer) {
         switch self {

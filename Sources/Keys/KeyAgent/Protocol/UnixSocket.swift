@@ -19,7 +19,7 @@ extension Descriptor {
         }
     }
 
-    /// Takes the place of any socket that is there, in one step.
+    /// Listens under a temporary name and then renames it, so that an older socket is replaced in one step.
     static func listening(at path: FilePath, permissions: mode_t) throws(SystemError) -> Descriptor {
         var status = stat()
         if lstat(path.text, &status) == 0, status.st_mode & S_IFMT != S_IFSOCK { throw SystemError(EEXIST) }

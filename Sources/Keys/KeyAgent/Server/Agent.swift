@@ -1,3 +1,8 @@
+// KeyAgent keeps private keys out of the proxy. `Agent` holds the unlocked keychain in a process of its own, and
+// `AgentClient` sends it each `Request` over a Unix socket. A `Session` answers within one caller's rights. A
+// command with no agent to ask uses a `Session` directly: both are a `KeychainService`. `Migration` moves
+// secrets out of plain files through either, and `LinkedStore` is the agent's way to a fleet's database.
+
 import CLinux
 import Glibc
 import Keychain
@@ -7,9 +12,9 @@ import Support
 package final class Agent: Sendable {
     /// What the agent still opens once it has started.
     package struct Needs: Sendable {
-        /// To read, write, make, rename and remove files in.
+        /// The agent reads, writes, makes, renames and removes files in this folder.
         package let keychainFolder: FilePath
-        /// Already listening. It is removed at `stop`, if that is allowed.
+        /// The agent is already listening here. It removes the file at `stop`, if the sandbox allows that.
         package let socket: FilePath
         /// Whether a PKCS#11 driver is in use. It may open files and devices of its own at any time.
         package let usesTokens: Bool
@@ -18,6 +23,7 @@ package final class Agent: Sendable {
     private struct State {
         var rules: AgentRules
         var connections: [uid_t: Int] = [:]
+        /// Nil before `start` and after `stop`. The inode tells this agent's socket file from a successor's.
         var listener: (socket: Descriptor, inode: ino_t?)?
 
         mutating func reserveConnection(for user: uid_t) -> Bool {
@@ -35,10 +41,10 @@ package final class Agent: Sendable {
     private let log: KeyUseLog
     private let beforeUnlock: @Sendable () throws(Problem) -> Void
     private let state: Guarded<State>
-    private let lanes = KeyedWorkQueue<SignerName>(width: 4, depth: 512, breadth: 256)
-    private let loginLanes = KeyedWorkQueue<String>(width: 1, depth: 64, breadth: 256)
+    private let signingQueue = KeyedWorkQueue<SignerName>(threadsPerKey: 4, waitingPerKey: 512, keyLimit: 256)
+    private let loginQueue = KeyedWorkQueue<String>(threadsPerKey: 1, waitingPerKey: 64, keyLimit: 256)
 
-    /// Commands reach it at `socket`. `beforeUnlock` can refuse a later `unlock`.
+    /// Commands reach the agent at `socket`. `beforeUnlock` runs at each `unlock` request, and may refuse it.
     package init(
         _ keychain: Keychain, in state: FilePath, socket: FilePath, rules: AgentRules, log: KeyUseLog? = nil,
         beforeUnlock: @escaping @Sendable () throws(Problem) -> Void = {}
@@ -78,9 +84,9 @@ package final class Agent: Sendable {
     package func serveProxy(on socket: Descriptor, whenClosed: @escaping @Sendable () -> Void = {})
         throws(Problem)
     {
-        let channel = AgentConnection(owning: socket, timeout: .seconds(10))
+        let connection = AgentConnection(owning: socket)
         try startBackgroundThread(named: "agent-proxy") {
-            self.serve(channel) {
+            self.serve(connection) {
                 Session(self.keychain, role: self.proxyRole, caller: "proxy", log: self.log)
             }
             whenClosed()
@@ -109,6 +115,7 @@ package final class Agent: Sendable {
         .proxy { self.state.withLock { $0.rules } }
     }
 
+    /// Runs until `stop`. At least twice a second, it also wipes the keys that have been kept long enough.
     private func acceptCommands(on listener: Descriptor) {
         defer { close(listener.number) }
         while let rules = state.withLock({ $0.listener == nil ? nil : $0.rules }) {
@@ -119,8 +126,12 @@ package final class Agent: Sendable {
             var ready = pollfd(fd: listener.number, events: Int16(POLLIN), revents: 0)
             guard poll(&ready, 1, 500) == 1 else { continue }
             let socket = linux_accept(listener.number, nil, nil)
-            // With no descriptor to spare, the listener would stay ready and this would spin.
-            if socket >= 0 { admit(Descriptor(socket)) } else { usleep(50_000) }
+            guard socket >= 0 else {
+                // With no descriptor to spare, the listener stays ready, and the loop would spin.
+                usleep(50_000)
+                continue
+            }
+            admit(Descriptor(socket))
         }
     }
 
@@ -132,22 +143,25 @@ package final class Agent: Sendable {
     }
 
     private func admit(_ socket: Descriptor) {
-        let (user, channel) = (
-            socket.peerUser ?? .max, AgentConnection(owning: socket, timeout: .seconds(10))
-        )
+        let user = socket.peerUser ?? .max
+        let connection = AgentConnection(owning: socket)
         let release: @Sendable () -> Void = { self.state.withLock { $0.connections[user, default: 1] -= 1 } }
         do throws(KeychainError) {
+            // A user with no rights is refused before a thread is spent on the connection.
             _ = try session(for: user)
             guard state.withLock({ $0.reserveConnection(for: user) }) else {
                 throw KeychainError(.notAvailable, "this user has too many connections to the key agent")
             }
-            let started: Void? = try? startBackgroundThread(named: "agent-command") {
-                self.serve(channel) { () throws(KeychainError) in try self.session(for: user) }
+        } catch {
+            return connection.send(error)
+        }
+        do {
+            try startBackgroundThread(named: "agent-command") {
+                self.serve(connection) { () throws(KeychainError) in try self.session(for: user) }
                 release()
             }
-            if started == nil { release() }
         } catch {
-            channel.send(.failure, number: 0, body: error.packed)
+            release()
         }
     }
 
@@ -157,17 +171,17 @@ package final class Agent: Sendable {
                 .missingEntitlement, "user \(user) is in none of the key agent's access groups",
                 hint: "add the user to keychain.access_groups")
         }
-        return Session(
-            keychain, role: access == .groups([Access.gatewayGroup]) ? proxyRole : .user(access),
-            caller: "uid \(user)", log: log)
+        let isOnlyGateway = access == .groups([Access.gatewayGroup])
+        let role = isOnlyGateway ? proxyRole : .user(access)
+        return Session(keychain, role: role, caller: "uid \(user)", log: log)
     }
 
     /// The caller's rights are looked up for each request, so a reload reaches connections that are open.
-    private func serve(_ channel: AgentConnection, as caller: () throws(KeychainError) -> Session) {
-        defer { channel.hangUp() }
+    private func serve(_ connection: AgentConnection, as caller: () throws(KeychainError) -> Session) {
+        defer { connection.hangUp() }
         var isNarrowed = false
         do throws(KeychainError) {
-            while let frame = try channel.receive(
+            while let frame = try connection.receive(
                 limit: isNarrowed ? FrameHeader.proxyLimit : try caller().role.requestLimit)
             {
                 guard frame.header.kind == .request, let request = try? Request(unpacking: frame.body) else {
@@ -178,49 +192,54 @@ package final class Agent: Sendable {
                 var session = try caller()
                 if case .becomeProxy = request { isNarrowed = true }
                 if isNarrowed { session = try session.narrowed(to: proxyRole) }
-                dispatch(request, number: frame.header.number, in: session, on: channel)
+                dispatch(request, number: frame.header.number, in: session, on: connection)
             }
         } catch {
-            channel.send(.failure, number: 0, body: error.packed)
+            connection.send(error)
         }
     }
 
+    /// Answers on the connection's own thread, or queues a request that may be slow.
     private func dispatch(
-        _ request: Request, number: UInt32, in session: Session, on channel: AgentConnection
+        _ request: Request, number: UInt32, in session: Session, on connection: AgentConnection
     ) {
         let answer: @Sendable () -> Void = {
             do throws(KeychainError) {
-                channel.send(.answer, number: number, body: try session.answer(request))
+                connection.send(.answer, number: number, body: try session.answer(request))
             } catch {
-                channel.send(.failure, number: number, body: error.packed)
+                connection.send(error, number: number)
             }
         }
         switch request {
-        case .becomeProxy: channel.send(.answer, number: number, body: Secret([]))
+        case .becomeProxy: connection.send(.answer, number: number, body: Answer.done.packed)
         case .reconfigure(let rules) where session.isOwner:
             apply(rules)
-            channel.send(.answer, number: number, body: Secret([]))
+            connection.send(.answer, number: number, body: Answer.done.packed)
         case .unlock where session.isOwner:
-            do { try beforeUnlock() } catch {
-                channel.send(.failure, number: number, body: KeychainError(.locked, error).packed)
-                return
+            do {
+                try beforeUnlock()
+                answer()
+            } catch {
+                connection.send(KeychainError(.locked, error), number: number)
             }
-            answer()
         case .certificates(let name), .sign(let name, _, _, _):
-            // A user who is slow to take answers would tie up a lane that the proxy needs.
+            // A user who is slow to read answers must not occupy the signing threads, which the proxy needs.
             guard case .proxy = session.role else { return answer() }
-            guard !lanes.submit(to: name, answer) else { return }
-            let busy = KeychainError(.notAvailable, "\(name) has too many signatures waiting")
-            channel.send(.failure, number: number, body: busy.packed)
+            if !signingQueue.submit(to: name, answer) {
+                let busy = KeychainError(.notAvailable, "\(name) has too many signatures waiting")
+                connection.send(busy, number: number)
+            }
         case .replaceLogin(let name, _, _):
             // A disk or a database that hangs must hold up no signature.
-            guard !loginLanes.submit(to: name, answer) else { return }
-            let busy = KeychainError(.notAvailable, "the login has too many changes waiting to be stored")
-            channel.send(.failure, number: number, body: busy.packed)
+            if !loginQueue.submit(to: name, answer) {
+                let busy = KeychainError(.notAvailable, "the login has too many changes waiting to be stored")
+                connection.send(busy, number: number)
+            }
         default: answer()
         }
     }
 
+    /// Whether the socket's path still leads to the file with this inode, and not to a successor's.
     private func isOwn(_ inode: ino_t?) -> Bool { inode != nil && inode == socketInode }
 
     private var socketInode: ino_t? {

@@ -4,7 +4,7 @@ import Support
 
 /// The part of the configuration that the agent enforces, and that a reload replaces.
 package struct AgentRules: Sendable, Packable {
-    /// Those that the proxy may sign with.
+    /// The identities that the proxy may sign with.
     package var identities: Set<String>
     /// The generic passwords that the proxy may read, as SERVICE/ACCOUNT.
     package var secrets: Set<String>
@@ -12,6 +12,7 @@ package struct AgentRules: Sendable, Packable {
     package var logins: Set<String>
     /// The users in each access group.
     package var accessGroups: [String: [uid_t]]
+    /// The keychain locks itself when no when-unlocked item has been used for this long. Nil for never.
     package var idleLock: Duration?
 
     package init(
@@ -26,9 +27,10 @@ package struct AgentRules: Sendable, Packable {
         self.idleLock = idleLock
     }
 
+    /// With access groups, any user may connect: the agent then checks who the kernel says the peer is.
     var socketPermissions: mode_t { accessGroups.isEmpty ? 0o600 : 0o666 }
 
-    /// Nil for a stranger.
+    /// Nil for a user who is not the owner, nor root, nor in any access group.
     func access(of user: uid_t, owner: uid_t) -> Access? {
         if user == owner || user == 0 { return .owner }
         let groups = accessGroups.filter { $0.value.contains(user) }.keys.sorted()

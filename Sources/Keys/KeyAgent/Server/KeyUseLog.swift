@@ -23,18 +23,25 @@ package final class KeyUseLog: Sendable {
         init(_ json: JSON) { bytes = Array(json.text.utf8) + [0x0A] }
     }
 
+    /// A line's `key` field: what was used.
+    private enum KeyKind: String {
+        case authority = "ca"
+        case identity, secret
+    }
+
+    /// What the thread that writes the lines is doing.
     private enum Writer {
         case idle, writing
-        /// A use has waited in vain. No other waits until the queue is empty.
+        /// A use has timed out waiting for its line. Later uses do not wait, until the queue is empty.
         case behind
     }
 
     private struct State {
         var writer = Writer.idle
-        /// The first is being written.
+        /// The first line stays here while it is being written.
         var queue: ArraySlice<Line> = []
         var queuedBytes = 0
-        /// Since the file last said how many.
+        /// The dropped lines that the file does not mention yet.
         var dropped = 0
     }
 
@@ -58,12 +65,15 @@ package final class KeyUseLog: Sendable {
 
     func record(_ key: SignerName, usedBy caller: String, for purpose: String? = nil, refusal: String? = nil)
     {
-        guard case .identity(let name) = key else { return add("ca", nil, caller, purpose, refusal) }
-        add("identity", name, caller, purpose, refusal)
+        switch key {
+        case .authority: add(.authority, named: nil, caller: caller, purpose: purpose, refusal: refusal)
+        case .identity(let name):
+            add(.identity, named: name, caller: caller, purpose: purpose, refusal: refusal)
+        }
     }
 
     func record(secret name: String, readBy caller: String, refusal: String? = nil) {
-        add("secret", name, caller, refusal == nil ? "read" : nil, refusal)
+        add(.secret, named: name, caller: caller, purpose: refusal == nil ? "read" : nil, refusal: refusal)
     }
 
     /// Gives the queue a second to empty, and reports the lines that will be lost.
@@ -74,12 +84,11 @@ package final class KeyUseLog: Sendable {
         if lost > 0 { report(.dropped(count: lost)) }
     }
 
-    private func add(
-        _ kind: String, _ name: String?, _ caller: String, _ purpose: String?, _ refusal: String?
-    ) {
+    private func add(_ kind: KeyKind, named name: String?, caller: String, purpose: String?, refusal: String?)
+    {
         let bounded: (String) -> String = { String($0.unicodeScalars.prefix(1024)) }
         let line = Line([
-            "time": Timestamp.now.precise, "key": kind, "name": name.map(bounded), "by": caller,
+            "time": Timestamp.now.precise, "key": kind.rawValue, "name": name.map(bounded), "by": caller,
             "purpose": purpose, "refused": refusal.map(bounded),
         ])
         switch enqueue(line) {
@@ -114,7 +123,7 @@ package final class KeyUseLog: Sendable {
         while let line = nextLine() {
             do {
                 try append(line)
-                // Not sooner: a queue that is still full would drop more at once.
+                // Drops are counted up only at the queue's last line, since a full queue would add more.
                 if state.withLock({ $0.queue.count == 1 }) { recordDrops() }
             } catch {
                 drop(because: "cannot write \(file): \(error)")

@@ -4,49 +4,55 @@ import Support
 final class KeyedWorkQueue<Key: Hashable & Sendable>: Sendable {
     typealias Work = @Sendable () -> Void
 
-    private struct Lane {
-        var queue: ArraySlice<Work> = []
+    private struct Queue {
+        var waiting: ArraySlice<Work> = []
         var threads = 0
     }
 
-    private let width: Int
-    private let depth: Int
-    private let breadth: Int
-    private let lanes = Guarded<[Key: Lane]>([:])
+    private let threadsPerKey: Int
+    private let waitingPerKey: Int
+    private let keyLimit: Int
+    /// A key has a queue only while a thread is working for it.
+    private let queues = Guarded<[Key: Queue]>([:])
 
-    /// At most `breadth` lanes are busy, each with `width` threads and `depth` more jobs waiting.
-    init(width: Int, depth: Int, breadth: Int) {
-        self.width = width
-        self.depth = depth
-        self.breadth = breadth
+    /// At most `keyLimit` keys have work at one time.
+    init(threadsPerKey: Int, waitingPerKey: Int, keyLimit: Int) {
+        self.threadsPerKey = threadsPerKey
+        self.waitingPerKey = waitingPerKey
+        self.keyLimit = keyLimit
     }
 
-    /// False if there is no room for the work.
+    /// False if there is no room for the work, or no thread to do it.
     func submit(to key: Key, _ work: @escaping Work) -> Bool {
-        lanes.withLock { lanes in
-            var lane = lanes[key] ?? Lane()
-            guard lane.queue.count < depth, lane.threads > 0 || lanes.count < breadth else { return false }
-            if lane.threads < width,
-                (try? startBackgroundThread(named: "agent-signer") { self.drain(key) }) != nil
-            {
-                lane.threads += 1
-            }
-            guard lane.threads > 0 else { return false }
-            lane.queue.append(work)
-            lanes[key] = lane
+        queues.withLock { queues in
+            guard queues[key] != nil || queues.count < keyLimit else { return false }
+            var queue = queues[key] ?? Queue()
+            guard queue.waiting.count < waitingPerKey else { return false }
+            if queue.threads < threadsPerKey, startThread(for: key) { queue.threads += 1 }
+            guard queue.threads > 0 else { return false }
+            queue.waiting.append(work)
+            queues[key] = queue
             return true
         }
     }
 
-    private func drain(_ key: Key) {
-        while let work = next(for: key) { work() }
+    private func startThread(for key: Key) -> Bool {
+        do {
+            try startBackgroundThread(named: "agent-signer") {
+                while let work = self.nextWork(for: key) { work() }
+            }
+            return true
+        } catch {
+            return false
+        }
     }
 
-    private func next(for key: Key) -> Work? {
-        lanes.withLock { lanes in
-            if let work = lanes[key]?.queue.popFirst() { return work }
-            lanes[key]?.threads -= 1
-            if lanes[key]?.threads == 0 { lanes[key] = nil }
+    /// Nil when nothing is waiting. The calling thread is then no longer counted, and must end.
+    private func nextWork(for key: Key) -> Work? {
+        queues.withLock { queues in
+            if let work = queues[key]?.waiting.popFirst() { return work }
+            queues[key]?.threads -= 1
+            if queues[key]?.threads == 0 { queues[key] = nil }
             return nil
         }
     }

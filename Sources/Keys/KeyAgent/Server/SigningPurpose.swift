@@ -26,17 +26,13 @@ enum SigningPurpose: Equatable, CustomStringConvertible {
 
     /// What the CA may sign: the body of a certificate that is good for a TLS server and nothing more.
     init?(ofCertificate body: [UInt8], using scheme: SignatureScheme, at now: Timestamp) {
-        // Any algorithm and an empty signature complete it for the parser.
+        // OpenSSL parses only whole certificates, so the body gets an arbitrary algorithm and no signature.
         let whole = DER.signed(body, algorithm: DER.sequence(DER.object(NID_ED25519)), signature: [])
         guard scheme.isStrong, whole.count <= 64 << 10, let leaf = Certificate(der: whole) else { return nil }
         defer { ERR_clear_error() }
-        let flags = Int32(bitPattern: X509_get_extension_flags(leaf.pointer))
-        let judged = EXFLAG_BCONS | EXFLAG_KUSAGE | EXFLAG_XKUSAGE | EXFLAG_CA | EXFLAG_INVALID
-        guard flags & judged == EXFLAG_BCONS | EXFLAG_KUSAGE | EXFLAG_XKUSAGE,
-            X509_get_key_usage(leaf.pointer) & UInt32(KU_KEY_CERT_SIGN | KU_CRL_SIGN) == 0,
-            Self.purposes(of: leaf) == [NID_server_auth], leaf.notAfter <= now + Self.longestLeafLife,
-            encodeDER({ i2d_re_X509_tbs(leaf.pointer, $0) }) == body
-        else { return nil }
+        guard Self.isOnlyForServers(leaf), leaf.notAfter <= now + Self.longestLeafLife else { return nil }
+        // The bytes to be signed must be exactly those that were judged.
+        guard encodeDER({ i2d_re_X509_tbs(leaf.pointer, $0) }) == body else { return nil }
         self = .leafCertificate(names: leaf.alternativeNames)
     }
 
@@ -48,6 +44,16 @@ enum SigningPurpose: Equatable, CustomStringConvertible {
         }
     }
 
+    /// The certificate must state its limits: an extension that is absent would allow every use.
+    private static func isOnlyForServers(_ leaf: Certificate) -> Bool {
+        let flags = Int32(bitPattern: X509_get_extension_flags(leaf.pointer))
+        let required = EXFLAG_BCONS | EXFLAG_KUSAGE | EXFLAG_XKUSAGE
+        let forbidden = EXFLAG_CA | EXFLAG_INVALID
+        guard flags & required == required, flags & forbidden == 0 else { return false }
+        let canIssue = X509_get_key_usage(leaf.pointer) & UInt32(KU_KEY_CERT_SIGN | KU_CRL_SIGN) != 0
+        return !canIssue && purposes(of: leaf) == [NID_server_auth]
+    }
+
     private static func purposes(of certificate: Certificate) -> [Int32] {
         let usages = OpaquePointer(X509_get_ext_d2i(certificate.pointer, NID_ext_key_usage, nil, nil))
         defer { EXTENDED_KEY_USAGE_free(usages) }
@@ -57,7 +63,7 @@ enum SigningPurpose: Equatable, CustomStringConvertible {
     private static let certificateVerifyPrefix =
         [UInt8](repeating: 0x20, count: 64) + "TLS 1.3, client CertificateVerify\0".utf8
 
-    /// RFC 8446, section 4.4.3.
+    /// RFC 8446, section 4.4.3: a fixed prefix, then the handshake's SHA-256 or SHA-384 hash.
     private static func isCertificateVerify(_ message: [UInt8]) -> Bool {
         message.starts(with: certificateVerifyPrefix)
             && [32, 48].contains(message.count - certificateVerifyPrefix.count)
@@ -65,23 +71,33 @@ enum SigningPurpose: Equatable, CustomStringConvertible {
 
     /// RFC 5246, section 7.4.8: every handshake message from ClientHello to ClientKeyExchange.
     private static func isTranscript(_ message: [UInt8]) -> Bool {
-        var (types, rest) = ([UInt8](), message[...])
-        while let type = rest.first, rest.count >= 4, types.count < 9 {
-            let size = 4 + rest.dropFirst().prefix(3).reduce(0) { $0 << 8 | Int($1) }
+        let headerSize = 4
+        var types: [HandshakeType] = []
+        var rest = message[...]
+        while let first = rest.first {
+            guard let type = HandshakeType(rawValue: first), types.count < 9 else { return false }
+            // The header is the type, then the body's size in three bytes.
+            let size = headerSize + rest.dropFirst().prefix(3).reduce(0) { $0 << 8 | Int($1) }
             guard size <= rest.count else { return false }
             types.append(type)
             rest = rest.dropFirst(size)
         }
-        let (opening, closing): ([UInt8], [UInt8]) = ([1, 2, 11], [13, 14, 11, 16])
-        // CertificateStatus and ServerKeyExchange are optional.
-        return rest.isEmpty && [[], [22], [12], [22, 12]].contains { types == opening + $0 + closing }
+        let opening: [HandshakeType] = [.clientHello, .serverHello, .certificate]
+        let middles: [[HandshakeType]] = [
+            [], [.certificateStatus], [.serverKeyExchange], [.certificateStatus, .serverKeyExchange],
+        ]
+        let closing: [HandshakeType] = [
+            .certificateRequest, .serverHelloDone, .certificate, .clientKeyExchange,
+        ]
+        return middles.contains { types == opening + $0 + closing }
     }
 
     /// RFC 7523, section 3: a short-lived token in which a client vouches for itself. Other claims are
     /// refused, because some banks take payment orders as signed tokens.
     private static func isAssertion(_ message: [UInt8], at now: Timestamp) -> Bool {
-        let parts = message.prefix(8192).split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false)
-        guard message.count <= 8192, parts.count == 2,
+        guard message.count <= 8192 else { return false }
+        let parts = message.split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false)
+        guard parts.count == 2,
             let header = decode(parts[0], as: AssertionHeader.self),
             let claims = decode(parts[1], as: AssertionClaims.self),
             let names = decode(parts[1], as: [String: Ignored].self).map({ Set($0.keys) })
@@ -98,6 +114,17 @@ enum SigningPurpose: Equatable, CustomStringConvertible {
         else { return nil }
         return try? JSONDecoder().decode(type, from: Data(json))
     }
+}
+
+private enum HandshakeType: UInt8 {
+    case clientHello = 1
+    case serverHello = 2
+    case certificate = 11
+    case serverKeyExchange = 12
+    case certificateRequest = 13
+    case serverHelloDone = 14
+    case clientKeyExchange = 16
+    case certificateStatus = 22
 }
 
 private struct AssertionHeader: Decodable {

@@ -1,7 +1,7 @@
 import Support
 
 /// In a fleet, a replica's own store is a whole keychain: a copy of the shared one, and its this-device-only
-/// items. Reading uses that alone. A change is made in the shared store first.
+/// items. Reads use only that store. A change is made in the shared store first.
 extension Keychain {
     package var isShared: Bool { fleet != nil }
 
@@ -14,7 +14,8 @@ extension Keychain {
         return try catchUp(with: fleet).head.revision
     }
 
-    /// Makes this the fleet's keychain, unless it is that already. Returns the items that stay here.
+    /// Copies this keychain to an empty shared store, or checks that the store already holds it. Returns the
+    /// this-device-only items, which are not copied.
     @discardableResult
     package func share(through fleet: any KeychainStore) throws(KeychainError) -> [Attributes] {
         let own = try view(for: .owner)
@@ -30,17 +31,19 @@ extension Keychain {
         return own.snapshot.entries.values.filter { !$0.isShared }.map(\.attributes)
     }
 
-    /// Returns the shared keychain. The copy is then at least as new as that.
+    /// Brings the replica's copy up to date, and returns the shared keychain as it was read.
     func catchUp(with fleet: any KeychainStore) throws(KeychainError) -> Snapshot {
         while true {
-            // In this order, so that nothing newer is ever replaced with something older.
+            // The copy is read before the shared keychain, so that a newer row is never replaced with an older.
             let own = try view(for: .owner)
             let shared = try sharedSnapshot(in: fleet, for: own)
-            var rows: [RowID: [UInt8]?] = [:]
+            var rows: RowChanges = [:]
             var catalog = own.snapshot.catalog
             for id in Set(own.snapshot.entries.keys).union(shared.entries.keys) {
-                let (held, wanted) = (own.snapshot.entries[id], shared.entries[id])
-                guard held?.isShared != false, held?.digest != wanted?.digest else { continue }
+                let held = own.snapshot.entries[id]
+                let wanted = shared.entries[id]
+                if let held, !held.isShared { continue }
+                guard held?.digest != wanted?.digest else { continue }
                 rows.updateValue(wanted?.body, forKey: id)
                 catalog.rowDigests[id] = wanted?.digest
             }
@@ -52,35 +55,40 @@ extension Keychain {
         }
     }
 
-    /// Returns false, having changed nothing, if another writer got in since `shared` was read.
-    func commit(_ change: Transaction, to before: Snapshot, and shared: Snapshot, in fleet: any KeychainStore)
+    /// Commits to the fleet's store and then to the replica's own. `before` is the replica's store without the
+    /// change. Returns false, having changed nothing, if another writer has committed since either was read.
+    func commit(
+        _ change: Transaction, madeOn before: Snapshot, to fleet: any KeychainStore, readAs shared: Snapshot
+    )
         throws(KeychainError) -> Bool
     {
         guard !change.hasNewKeys else { throw Self.noRekeyInFleet }
         var catalog = shared.catalog
         catalog.presence = change.snapshot.catalog.presence
-        var (sharedRows, ownRows) = ([RowID: [UInt8]?](), [RowID: [UInt8]?]())
+        var sharedRows: RowChanges = [:]
+        // Deletions, and changes to rows that are or were this-device-only.
+        var ownRows: RowChanges = [:]
         for (id, body) in change.changedRows {
-            let (old, new) = (before.entries[id], change.snapshot.entries[id])
-            if new?.isShared != true || old?.isShared == false { ownRows.updateValue(body, forKey: id) }
-            let wanted = new?.isShared == true ? new : nil
-            guard wanted != nil || old?.isShared == true else { continue }
-            sharedRows.updateValue(wanted?.body, forKey: id)
-            catalog.rowDigests[id] = wanted?.digest
+            let old = before.entries[id]
+            let newShared = change.snapshot.entries[id].flatMap { $0.isShared ? $0 : nil }
+            if newShared == nil || old?.isShared == false { ownRows.updateValue(body, forKey: id) }
+            if newShared != nil || old?.isShared == true {
+                sharedRows.updateValue(newShared?.body, forKey: id)
+                catalog.rowDigests[id] = newShared?.digest
+            }
         }
-        let isShared = !sharedRows.isEmpty || catalog.presence.packed != shared.catalog.presence.packed
-        if isShared, try !commit(catalog, rows: sharedRows, after: shared.head, keys: change.keys, to: fleet)
-        {
-            return false
+        let changesFleet = !sharedRows.isEmpty || catalog.presence.packed != shared.catalog.presence.packed
+        if changesFleet {
+            guard try commit(catalog, rows: sharedRows, after: shared.head, keys: change.keys, to: fleet)
+            else { return false }
         }
-        if try commit(
+        let isStoredHere = try commit(
             change.snapshot.catalog, rows: change.changedRows, after: before.head, keys: change.keys,
             to: store)
-        {
-            return true
-        }
-        guard isShared else { return false }
-        // The fleet has the change, so it must not be made again. Only what following cannot bring is left.
+        if isStoredHere { return true }
+        guard changesFleet else { return false }
+        // The fleet has the change, so the transaction must not run again. The replica's own rows are stored
+        // here, and `catchUp` brings the shared ones.
         while !ownRows.isEmpty {
             var own = try view(for: .owner).snapshot
             for id in ownRows.keys { own.catalog.rowDigests[id] = change.snapshot.catalog.rowDigests[id] }
@@ -96,14 +104,14 @@ extension Keychain {
         hint: "rekey a copy without `database`, and move that to a new database; see fleet.md in the manual")
 
     private func commit(
-        _ catalog: Catalog, rows: [RowID: [UInt8]?], after head: StoreHead, keys: Keyring,
+        _ catalog: Catalog, rows: RowChanges, after head: StoreHead, keys: Keyring,
         to store: any KeychainStore
     ) throws(KeychainError) -> Bool {
         try store.commit(
             try catalog.head(revision: head.revision + 1, keyring: head.keyring, keys: keys), rows: rows)
     }
 
-    /// Nothing is taken from the database unless all that was read is authentic.
+    /// Reads the shared keychain. It throws unless every row is authentic and the keyring is this replica's.
     private func sharedSnapshot(in fleet: any KeychainStore, for own: Transaction) throws(KeychainError)
         -> Snapshot
     {

@@ -36,10 +36,11 @@ package final class PostgresStore: KeychainStore {
             }
         }
         guard let head else { throw Self.noKeychain }
+        // Two rows with one identifier become one empty row, which is then reported as damaged.
         return (head, Dictionary(rows) { _, _ in [] })
     }
 
-    package func commit(_ head: StoreHead, rows: [RowID: [UInt8]?]) throws(KeychainError) -> Bool {
+    package func commit(_ head: StoreHead, rows: RowChanges) throws(KeychainError) -> Bool {
         try use { database throws(Problem) in
             try database.transaction(taking: .keychain) { () throws(Problem) in
                 guard try Self.revision(of: database) == head.revision - 1 else { return false }

@@ -5,15 +5,17 @@ import Support
 extension Certificate {
     /// The newest certificate for a key, then as many of its issuers as are at hand, nearest first.
     package static func chain(for key: PublicKey, among pool: [Certificate]) -> [Certificate]? {
-        guard let leaf = pool.filter({ $0.publicKey == key }).max(by: { $0.notAfter < $1.notAfter }) else {
-            return nil
+        func newest(where isWanted: (Certificate) -> Bool) -> Certificate? {
+            pool.filter(isWanted).max { $0.notAfter < $1.notAfter }
         }
+        guard let leaf = newest(where: { $0.publicKey == key }) else { return nil }
         var chain = [leaf]
-        while let last = chain.last, chain.count < 10,
-            let issuer = pool.filter({ candidate in
-                last.namesAsIssuer(candidate) && !chain.contains { $0.pin == candidate.pin }
-            }).max(by: { $0.notAfter < $1.notAfter })
-        {
+        while let last = chain.last, chain.count < 10 {
+            // No key appears twice, which ends the chain at a root and at CAs that sign each other.
+            let usedKeys = chain.map(\.pin)
+            guard let issuer = newest(where: { last.namesAsIssuer($0) && !usedKeys.contains($0.pin) }) else {
+                break
+            }
             chain.append(issuer)
         }
         return chain

@@ -6,6 +6,8 @@ import Support
 /// What a PKCS#10 request asks for. The keychain builds the request itself, so that nobody can have
 /// bytes of their own choosing signed this way.
 package struct CertificateRequest: Sendable, Packable {
+    private typealias SubjectPart = (type: String, value: String)
+
     /// `CN=payments,O=Acme` as RFC 4514 orders it, or `/O=Acme/CN=payments`. Nil keeps the current subject.
     package let subject: String?
     /// DNS names, addresses, URIs and mail addresses.
@@ -22,7 +24,7 @@ package struct CertificateRequest: Sendable, Packable {
         self.init(subject: try unpacker.take(), alternativeNames: try unpacker.take())
     }
 
-    /// A renewal that names nothing asks again for the names in `current`.
+    /// The request in DER. A renewal that names nothing asks again for the names in `current`.
     func signed(by signer: any Signer, name: String, renewing current: Certificate?) throws -> [UInt8] {
         let request: OpaquePointer = try require(X509_REQ_new())
         defer { X509_REQ_free(request) }
@@ -30,29 +32,13 @@ package struct CertificateRequest: Sendable, Packable {
         if subject == nil, let current {
             try require(X509_REQ_set_subject_name(request, X509_get_subject_name(current.pointer)))
         } else {
-            let parts: [(String, String)] =
-                if let subject { try Self.parts(of: subject) } else { [("CN", name)] }
-            for (type, value) in parts {
-                guard
-                    X509_NAME_add_entry_by_txt(
-                        X509_REQ_get_subject_name(request), type, MBSTRING_UTF8, value, -1, -1, 0) == 1
-                else {
-                    throw Problem(
-                        "the subject cannot hold \("\(type)=\(value)".quoted): \(OpenSSLError.drainQueue())",
-                        hint: Self.subjectHint)
-                }
-            }
+            let parts = try subject.map(Self.parts) ?? [("CN", name)]
+            for part in parts { try Self.add(part, toSubjectOf: request) }
         }
-        try addAlternativeNames(
-            to: request, copying: subject == nil && alternativeNames.isEmpty ? current : nil)
+        let namesNothing = subject == nil && alternativeNames.isEmpty
+        try addAlternativeNames(to: request, copying: namesNothing ? current : nil)
 
-        let (identifier, digest): (Int32, SignatureScheme.Digest?) =
-            switch signer.publicKey.algorithm {
-            case .rsa: (NID_sha256WithRSAEncryption, .sha256)
-            case .ec(...256): (NID_ecdsa_with_SHA256, .sha256)
-            case .ec: (NID_ecdsa_with_SHA384, .sha384)
-            case .ed25519, .other: (NID_ED25519, nil)
-            }
+        let (identifier, digest) = Self.signatureAlgorithm(for: signer.publicKey.algorithm)
         let algorithm: UnsafeMutablePointer<X509_ALGOR> = try require(X509_ALGOR_new())
         defer { X509_ALGOR_free(algorithm) }
         let parameter = identifier == NID_sha256WithRSAEncryption ? V_ASN1_NULL : V_ASN1_UNDEF
@@ -60,6 +46,32 @@ package struct CertificateRequest: Sendable, Packable {
         let body = encodeDER { i2d_re_X509_REQ_tbs(request, $0) }
         let signature = try signer.sign(body, using: SignatureScheme(digest: digest))
         return DER.signed(body, algorithm: encodeDER { i2d_X509_ALGOR(algorithm, $0) }, signature: signature)
+    }
+
+    private static func signatureAlgorithm(for key: KeyAlgorithm) -> (
+        identifier: Int32, digest: SignatureScheme.Digest?
+    ) {
+        switch key {
+        case .rsa: (NID_sha256WithRSAEncryption, .sha256)
+        case .ec(...256): (NID_ecdsa_with_SHA256, .sha256)
+        case .ec: (NID_ecdsa_with_SHA384, .sha384)
+        case .ed25519, .other: (NID_ED25519, nil)
+        }
+    }
+
+    private static func add(_ part: SubjectPart, toSubjectOf request: OpaquePointer) throws(Problem) {
+        let subject = X509_REQ_get_subject_name(request)
+        guard X509_NAME_add_entry_by_txt(subject, part.type, MBSTRING_UTF8, part.value, -1, -1, 0) == 1 else {
+            let written = "\(part.type)=\(part.value)"
+            throw Problem(
+                "the subject cannot hold \(written.quoted): \(OpenSSLError.drainQueue())", hint: subjectHint)
+        }
+    }
+
+    private static func type(ofAlternativeName text: String) -> Int32 {
+        if (try? HostName(parsing: text))?.address != nil { return GEN_IPADD }
+        if text.contains(":") { return GEN_URI }
+        return text.contains("@") ? GEN_EMAIL : GEN_DNS
     }
 
     private func addAlternativeNames(to request: OpaquePointer, copying current: Certificate?) throws {
@@ -72,10 +84,7 @@ package struct CertificateRequest: Sendable, Packable {
                 throw Problem(
                     "\(text.quoted) cannot be an alternative name", hint: "use ASCII, without spaces")
             }
-            let isAddress = (try? HostName(parsing: text))?.address != nil
-            let type =
-                isAddress
-                ? GEN_IPADD : text.contains(":") ? GEN_URI : text.contains("@") ? GEN_EMAIL : GEN_DNS
+            let type = Self.type(ofAlternativeName: text)
             names = try require(names ?? GENERAL_NAMES_new())
             try require(OPENSSL_sk_push(names, try require(a2i_GENERAL_NAME(nil, nil, nil, type, text, 0))))
         }
@@ -84,10 +93,12 @@ package struct CertificateRequest: Sendable, Packable {
 
     private static let subjectHint = "write it as in --subject 'CN=payments,O=Acme\\, Inc.,C=GB'"
 
-    /// Types and values, in the order of the encoding. A backslash makes the next character plain.
-    private static func parts(of subject: String) throws(Problem) -> [(String, String)] {
+    /// A subject's parts in the order of the encoding, which is the reverse of RFC 4514's. A backslash escapes
+    /// the character after it.
+    private static func parts(of subject: String) throws(Problem) -> [SubjectPart] {
         let separator: Character = subject.hasPrefix("/") ? "/" : ","
-        var (pieces, isEscaped) = ([""], false)
+        var pieces = [""]
+        var isEscaped = false
         for character in subject.dropFirst(separator == "/" ? 1 : 0) {
             if character == separator, !isEscaped {
                 pieces.append("")

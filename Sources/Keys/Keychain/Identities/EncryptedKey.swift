@@ -7,7 +7,8 @@ enum EncryptedKey {
     static let wrongPassword = Problem(
         "the password is wrong", hint: "put the password that came with the file in --password-file")
 
-    /// Banks still send RC2 and DES. Only commands that read key files load these ciphers.
+    /// Banks still send RC2 and DES. The first use of this value loads those ciphers, so only commands that
+    /// read key files have them.
     static let hasLegacyCiphers = OSSL_PROVIDER_try_load(nil, "legacy", 1) != nil
 
     /// Opens an `X509_SIG`, which is how OpenSSL holds encrypted PKCS#8.
@@ -55,20 +56,30 @@ enum EncryptedKey {
         }
     }
 
-    /// Checked before decrypting, which would fail in the same way as for a wrong password.
+    /// Call this before decrypting: there, a missing cipher looks the same as a wrong password.
     static func requireSupport(for algorithm: UnsafePointer<X509_ALGOR>?) throws(Problem) {
         guard let scheme = algorithm?.pointee else { return }
-        guard OBJ_obj2nid(scheme.algorithm) == NID_pbes2 else {
-            var cipher: Int32 = 0
-            guard EVP_PBE_find(EVP_PBE_TYPE_OUTER, OBJ_obj2nid(scheme.algorithm), &cipher, nil, nil) == 1,
-                let cipherName = OBJ_nid2sn(cipher)
-            else { throw unsupported(name(of: scheme.algorithm)) }
-            try requireCipher(named: String(cString: cipherName))
-            let parameters = ASN1_TYPE_unpack_sequence(PBEPARAM_it(), scheme.parameter)?
-                .assumingMemoryBound(to: PBEPARAM.self)
-            defer { PBEPARAM_free(parameters) }
-            return try requireBounded(rounds: parameters?.pointee.iter)
+        if OBJ_obj2nid(scheme.algorithm) == NID_pbes2 {
+            try requireSupport(forPBES2: scheme)
+        } else {
+            try requireSupport(forOlderScheme: scheme)
         }
+    }
+
+    /// In PKCS#12's own schemes and PBES1, the identifier itself says which cipher is used.
+    private static func requireSupport(forOlderScheme scheme: X509_ALGOR) throws(Problem) {
+        var cipher: Int32 = 0
+        guard EVP_PBE_find(EVP_PBE_TYPE_OUTER, OBJ_obj2nid(scheme.algorithm), &cipher, nil, nil) == 1,
+            let cipherName = OBJ_nid2sn(cipher)
+        else { throw unsupported(name(of: scheme.algorithm)) }
+        try requireCipher(named: String(cString: cipherName))
+        let parameters = ASN1_TYPE_unpack_sequence(PBEPARAM_it(), scheme.parameter)?
+            .assumingMemoryBound(to: PBEPARAM.self)
+        defer { PBEPARAM_free(parameters) }
+        try requireBounded(rounds: parameters?.pointee.iter)
+    }
+
+    private static func requireSupport(forPBES2 scheme: X509_ALGOR) throws(Problem) {
         let parameters = ASN1_TYPE_unpack_sequence(PBE2PARAM_it(), scheme.parameter)?
             .assumingMemoryBound(to: PBE2PARAM.self)
         defer { PBE2PARAM_free(parameters) }

@@ -26,7 +26,8 @@ extension IdentityParts {
             EncryptedKey.withPassword($0) { PKCS12_verify_mac(file, $0, $1) == 1 }
         }
         // Tools disagree on whether "no password" is an absent one or an empty one.
-        let password: Secret? = opens(nil) ? nil : opens(Secret([])) ? Secret([]) : try ask()
+        let password: Secret? =
+            if opens(nil) { nil } else if opens(Secret([])) { Secret([]) } else { try ask() }
         guard opens(password) else { throw EncryptedKey.wrongPassword }
         try addSafes(of: file, password: password)
         return true

@@ -92,6 +92,7 @@ package struct IdentityParts {
         }
     }
 
+    /// False if the block is of a kind that holds no key or certificate.
     private mutating func add(_ block: PEMBlock, from file: FilePath, password: PasswordSource)
         throws(Problem) -> Bool
     {
@@ -109,10 +110,12 @@ package struct IdentityParts {
         return true
     }
 
+    /// False if the bytes are not DER of any kind that is known here.
     private mutating func addDER(_ der: [UInt8], from file: FilePath, password: PasswordSource)
         throws(Problem) -> Bool
     {
-        guard der.first == 0x30 else { return false }
+        let sequenceTag: UInt8 = 0x30
+        guard der.first == sequenceTag else { return false }
         if try addPKCS12(der, password: { () throws(Problem) in try password(file) }) { return true }
         if let encrypted = decodeDER(der, freeing: X509_SIG_free, with: { d2i_X509_SIG(nil, $0, $1) }) {
             defer { X509_SIG_free(encrypted) }

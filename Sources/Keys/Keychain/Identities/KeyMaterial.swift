@@ -1,4 +1,3 @@
-import COpenSSL
 import PKI
 import Support
 
@@ -8,8 +7,9 @@ package struct KeyMaterial: Sendable, Packable {
     let value: Secret
     let publicKey: [UInt8]
     let isInToken: Bool
-    /// Nil keeps that of the identity being replaced, if there is one.
+    /// Nil keeps the protection of the identity being replaced, if there is one.
     package var protection: Protection?
+    /// Nil keeps the access group of the identity being replaced, if there is one.
     package var group: String?
     package var isExportable = false
 
@@ -32,7 +32,8 @@ package struct KeyMaterial: Sendable, Packable {
         attributes.group = group ?? old?.group ?? access.defaultGroup
         attributes.protection = protection ?? old?.protection ?? .afterFirstUnlock
         attributes.isExportable = isExportable && !isInToken
-        (attributes.publicKey, attributes.isInToken) = (publicKey, isInToken)
+        attributes.publicKey = publicKey
+        attributes.isInToken = isInToken
         return Item(attributes, value: value)
     }
 
@@ -41,41 +42,11 @@ package struct KeyMaterial: Sendable, Packable {
     }
 
     package init(from unpacker: inout Unpacker) throws(Malformed) {
-        (value, publicKey, isInToken) = (try unpacker.take(), try unpacker.take(), try unpacker.take())
-        (protection, group, isExportable) = (try unpacker.take(), try unpacker.take(), try unpacker.take())
-    }
-}
-
-extension Access {
-    /// Where new items go unless a group is named.
-    package var defaultGroup: String {
-        guard case .groups(let groups) = self, !groups.contains(Attributes.defaultGroup) else {
-            return Attributes.defaultGroup
-        }
-        return groups.first { $0 != Self.gatewayGroup } ?? Attributes.defaultGroup
-    }
-}
-
-extension PrivateKey {
-    /// From PKCS#8, or the older forms of RSA and EC keys.
-    package static func decoding(_ der: Secret) -> PrivateKey? {
-        defer { ERR_clear_error() }
-        return der.withBytes { bytes in
-            var cursor = bytes.baseAddress
-            return d2i_AutoPrivateKey(nil, &cursor, bytes.count).flatMap { try? PrivateKey(adopting: $0) }
-        }
-    }
-
-    package func pkcs8() throws(KeychainError) -> Secret {
-        let info = EVP_PKEY2PKCS8(pointer)
-        defer { PKCS8_PRIV_KEY_INFO_free(info) }
-        let size = info == nil ? 0 : Int(i2d_PKCS8_PRIV_KEY_INFO(info, nil))
-        guard size > 0 else {
-            throw KeychainError(.parameter, "cannot encode the key: \(OpenSSLError.drainQueue())")
-        }
-        return Secret(capacity: size) { output in
-            var cursor = output.baseAddress
-            return max(0, Int(i2d_PKCS8_PRIV_KEY_INFO(info, &cursor)))
-        }
+        value = try unpacker.take()
+        publicKey = try unpacker.take()
+        isInToken = try unpacker.take()
+        protection = try unpacker.take()
+        group = try unpacker.take()
+        isExportable = try unpacker.take()
     }
 }

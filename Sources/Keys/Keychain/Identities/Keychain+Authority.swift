@@ -14,7 +14,7 @@ extension Keychain {
                 var item = try transaction.item(in: entry)
                 item.attributes.fields[.stage] = to.rawValue
                 item.attributes.modified = .now
-                // It will never sign again, so only its certificates are kept.
+                // The previous CA will never sign again, so only its certificates are kept.
                 if to == .previous { item.value = Secret([]) }
                 try transaction.remove(entry)
                 try transaction.put(item)

@@ -1,44 +1,6 @@
 import PKI
 import Support
 
-/// Where an identity or the CA stands in a renewal.
-package enum Stage: String, Sendable, Packable, JSONString {
-    case current
-    /// A key that awaits its certificate, or a CA that callers are still learning to trust.
-    case pending
-    /// A CA that signs no more, but that callers still trust.
-    case previous
-
-    package var description: String { rawValue }
-}
-
-/// Names a key that the gateway signs with.
-package enum SignerName: Hashable, Sendable, Packable, JSONString {
-    case identity(String)
-    case authority
-
-    package var description: String {
-        if case .identity(let name) = self { "identity \(name)" } else { "the CA" }
-    }
-
-    var itemClass: ItemClass { self == .authority ? .authority : .identity }
-
-    func fields(_ stage: Stage) -> [Field: String] {
-        guard case .identity(let name) = self else { return [.label: "ca", .stage: stage.rawValue] }
-        return [.label: name, .stage: stage.rawValue]
-    }
-
-    package func query(_ stage: Stage = .current) -> Query { Query(itemClass, fields(stage)) }
-
-    package func pack(into packer: inout Packer) {
-        if case .identity(let name) = self { packer.put(true, name) } else { packer.put(false) }
-    }
-
-    package init(from unpacker: inout Unpacker) throws(Malformed) {
-        self = try String?(from: &unpacker).map(Self.identity) ?? .authority
-    }
-}
-
 extension Attributes {
     package var stage: Stage? { fields[.stage].flatMap(Stage.init) }
     package var certificates: [Certificate] { chain.compactMap(Certificate.init) }
@@ -47,9 +9,10 @@ extension Attributes {
         guard !name.isEmpty, name == name.printable.trimmed else {
             throw KeychainError(.parameter, "\(name.quoted) cannot name an identity", hint: "use plain text")
         }
-        let (key, certificates) = (publicKey.flatMap(PublicKey.init(der:)), certificates)
-        guard let key, certificates.count == chain.count,
-            certificates.first?.publicKey == key || (stage == .pending && chain.isEmpty)
+        let parsed = certificates
+        let awaitsCertificate = stage == .pending && chain.isEmpty
+        guard let key = publicKey.flatMap(PublicKey.init(der:)), parsed.count == chain.count,
+            parsed.first?.publicKey == key || awaitsCertificate
         else { throw KeychainError(.parameter, "the certificate is not for this private key") }
     }
 }
@@ -67,7 +30,8 @@ extension Keychain {
     /// `certificates` come in any order.
     package func attach(_ certificates: [[UInt8]], to name: String, for access: Access) throws(KeychainError)
     {
-        let (signer, pool) = (SignerName.identity(name), certificates.compactMap(Certificate.init))
+        let signer = SignerName.identity(name)
+        let pool = certificates.compactMap(Certificate.init)
         try write(for: access) { transaction in
             let held = [Stage.pending, .current].flatMap { transaction.entries(matching: signer.query($0)) }
             for entry in held {
@@ -94,6 +58,7 @@ extension Keychain {
         try write(for: access) { transaction in
             let query = Query(.identity, [.label: name])
             let found = transaction.entries(matching: query)
+            // With nothing found, `entry(matching:)` throws the error that says why.
             if found.isEmpty { _ = try transaction.entry(matching: query) }
             for entry in found { try transaction.remove(entry) }
         }
@@ -108,9 +73,7 @@ extension Transaction {
         var item = key.item(name.itemClass, name.fields(stage), replacing: old, for: access)
         item.attributes.chain = chain
         try item.attributes.validateSigner()
-        if name == .authority, stage == .pending,
-            [stage, .previous].contains(where: { authority($0) != nil })
-        {
+        if name == .authority, stage == .pending, authority(.pending) != nil || authority(.previous) != nil {
             throw KeychainError(
                 .duplicateItem, "a rotation of the CA is under way",
                 hint: "`pingate ca activate` goes on with it; `pingate ca retire` ends it")

@@ -9,6 +9,7 @@ package struct OpenSigner: Sendable {
     package let attributes: Attributes
     package let signer: any Signer
     package let canUsePSS: Bool
+    /// When the key's item was replaced or removed. Nil while the key is in use.
     private var retired: ContinuousClock.Instant?
 
     init(_ item: Item) throws(KeychainError) {
@@ -18,9 +19,11 @@ package struct OpenSigner: Sendable {
         {
             reference.staysLoggedIn = attributes.protection.survivesLock
             let token = try TokenSigner(reference, publicKey: publicKey)
-            (signer, canUsePSS) = (token, token.canUsePSS)
+            signer = token
+            canUsePSS = token.canUsePSS
         } else if let key = PrivateKey.decoding(item.value), key.publicKey.der == attributes.publicKey {
-            (signer, canUsePSS) = (key, true)
+            signer = key
+            canUsePSS = true
         } else {
             throw .damaged("the private key of \(attributes.name.quoted)")
         }
@@ -51,7 +54,7 @@ extension Keychain {
         if let known = state.withLock({ $0.signers[entry.digest] }) { return known }
         let opened = try OpenSigner(try view.item(in: entry))
         state.withLock { state in
-            // The keychain may have been locked meanwhile.
+            // If the keychain was locked while the key was being opened, the key must not be kept.
             if state.keys.classes[entry.attributes.protection] != nil { state.signers[entry.digest] = opened }
         }
         return opened
@@ -63,7 +66,8 @@ extension Keychain {
     {
         let current = try signer(name, for: access)
         if current.attributes.publicKey == key { return current }
-        let replaced = state.withLock { Array($0.signers.values) }.first {
+        let openSigners = state.withLock { Array($0.signers.values) }
+        let replaced = openSigners.first {
             $0.attributes.publicKey == key && name.query().matches($0.attributes) && !$0.hasLapsed
                 && access.covers($0.attributes)
         }
@@ -73,6 +77,7 @@ extension Keychain {
 
     /// Wipes the keys of identities that were replaced or removed a while ago.
     package func dropLapsedSigners() {
+        // Reading the store retires the signers whose rows have changed.
         _ = try? view(for: .owner)
         state.withLock { state in state.signers = state.signers.filter { !$0.value.hasLapsed } }
     }

@@ -22,7 +22,8 @@ package enum Addition: Sendable, Packable {
 }
 
 extension Keychain {
-    /// Stores all of them or none. Each commit seals the whole catalog, so one for each would be quadratic.
+    /// Stores all of them or none. Each commit seals the whole catalog, so a commit for each
+    /// addition would take quadratic time.
     package func add(_ additions: [Addition], for access: Access) throws(KeychainError) {
         try write(for: access) { transaction in
             for addition in additions {

@@ -21,7 +21,8 @@ extension Item {
                 .label: label, .keyClass: "private", .keyType: type, .keySize: size, .effectiveKeySize: size,
                 .applicationLabel: key.publicKey.pin.description,
             ])
-        (attributes.publicKey, attributes.isExportable) = (key.publicKey.der, false)
+        attributes.publicKey = key.publicKey.der
+        attributes.isExportable = false
         self.init(attributes, value: try key.pkcs8())
     }
 

@@ -1,31 +1,5 @@
 import Support
 
-/// Changes to an item. What is left unsaid stays as it is.
-package struct Amendment: Sendable, Packable {
-    package var value: Secret?
-    /// An empty text removes the field.
-    package var fields: [Field: String] = [:]
-    package var protection: Protection?
-    package var presence: Presence?
-
-    package init(
-        value: Secret? = nil, fields: [Field: String] = [:], protection: Protection? = nil,
-        presence: Presence? = nil
-    ) {
-        self.value = value
-        self.fields = fields
-        self.protection = protection
-        self.presence = presence
-    }
-
-    package func pack(into packer: inout Packer) { packer.put(value, fields, protection, presence) }
-
-    package init(from unpacker: inout Unpacker) throws(Malformed) {
-        (value, fields) = (try unpacker.take(), try unpacker.take())
-        (protection, presence) = (try unpacker.take(), try unpacker.take())
-    }
-}
-
 /// Every `proof` below is the presence passphrase or PIN, for items that ask for it.
 extension Keychain {
     package func items(matching query: Query, for access: Access) throws(KeychainError) -> [Attributes] {
@@ -49,7 +23,7 @@ extension Keychain {
     }
 
     /// A generic password as the configuration names it, without a group. The default group's comes first,
-    /// so that no other group can put a namesake in its way.
+    /// so that another group cannot make the name ambiguous by storing an item under it.
     package func password(named name: String, for access: Access) throws(KeychainError) -> Secret {
         var query = try Query(.genericPassword, named: name)
         let view = try view(for: access)
@@ -102,11 +76,10 @@ extension Transaction {
 
     fileprivate mutating func apply(_ amendment: Amendment, to entry: Snapshot.Entry) throws(KeychainError) {
         var attributes = entry.attributes
-        if attributes.isDerived,
-            amendment.fields.contains(where: {
-                attributes.itemClass.primaryKey.contains($0) && attributes.fields[$0] ?? "" != $1
-            })
-        {
+        let changesPrimaryKey = amendment.fields.contains { field, text in
+            attributes.itemClass.primaryKey.contains(field) && text != (attributes.fields[field] ?? "")
+        }
+        if changesPrimaryKey, attributes.isDerived {
             throw KeychainError(.parameter, "the primary key of a \(attributes.itemClass) item cannot change")
         }
         if amendment.value != nil, attributes.isDerived {
@@ -118,15 +91,15 @@ extension Transaction {
         attributes.protection = amendment.protection ?? attributes.protection
         attributes.presence = amendment.presence ?? attributes.presence
         attributes.modified = .now
-        var value = amendment.value
-        if value == nil { value = try item(in: entry).value }
+        let value = if let new = amendment.value { new } else { try item(in: entry).value }
         try remove(entry)
-        guard snapshot.entries[id(of: attributes)] == nil, let value else { throw attributes.duplicate }
+        guard snapshot.entries[id(of: attributes)] == nil else { throw attributes.duplicate }
         try put(Item(attributes, value: value))
     }
 }
 
 extension Attributes {
+    /// Whether the value may be given to a caller. A private key may only if it was stored as exportable.
     var isReadable: Bool { !isInToken && (isExportable || publicKey == nil) }
 
     var duplicate: KeychainError {

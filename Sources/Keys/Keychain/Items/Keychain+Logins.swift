@@ -10,6 +10,7 @@ extension Keychain {
         throws(KeychainError) -> Bool
     {
         struct Outdated: Error {}
+        // Throwing is what keeps `write` from committing, but the error loses its type on the way out.
         var isOutdated = false
         do {
             try write(for: access) { transaction in
@@ -18,7 +19,8 @@ extension Keychain {
                 let entry = transaction.entries(matching: Query(exactly: .login(named: name))).first
                 if let new {
                     var attributes = entry?.attributes ?? .login(named: name)
-                    (attributes.modified, attributes.isExportable) = (.now, false)
+                    attributes.modified = .now
+                    attributes.isExportable = false
                     try transaction.put(Item(attributes, value: new))
                 } else if let entry {
                     try transaction.remove(entry)

@@ -1,6 +1,6 @@
 import Support
 
-/// A search by attributes. What it leaves unsaid matches anything.
+/// A search by attributes. A part that is nil or absent matches anything.
 package struct Query: Sendable, Packable, CustomStringConvertible {
     package var itemClass: ItemClass?
     package var fields: [Field: String]
@@ -20,11 +20,11 @@ package struct Query: Sendable, Packable, CustomStringConvertible {
             throw KeychainError(
                 .parameter, "\(name.quoted) is not SERVICE/ACCOUNT", hint: "write it like psp/live")
         }
-        self.init(
-            itemClass, [itemClass == .internetPassword ? .server : .service: halves[0], .account: halves[1]])
+        let firstField: Field = itemClass == .internetPassword ? .server : .service
+        self.init(itemClass, [firstField: halves[0], .account: halves[1]])
     }
 
-    /// Matches that item alone.
+    /// Matches only the item with the same primary key and group.
     package init(exactly item: Attributes) {
         let fields = item.itemClass.primaryKey.map { ($0, item.fields[$0] ?? "") }
         self.init(item.itemClass, Dictionary(fields) { first, _ in first }, group: item.group)
@@ -32,10 +32,12 @@ package struct Query: Sendable, Packable, CustomStringConvertible {
 
     /// Text is compared byte for byte, as it is in a row's identifier.
     func matches(_ item: Attributes) -> Bool {
-        (itemClass ?? item.itemClass) == item.itemClass && (group ?? item.group) == item.group
-            && fields.allSatisfy { $1.utf8.elementsEqual((item.fields[$0] ?? "").utf8) }
+        if let itemClass, itemClass != item.itemClass { return false }
+        if let group, group != item.group { return false }
+        return fields.allSatisfy { field, text in text.utf8.elementsEqual((item.fields[field] ?? "").utf8) }
     }
 
+    /// Worded to follow "the keychain has no".
     package var description: String {
         guard let itemClass else { return "such item" }
         return itemClass == .authority
@@ -46,27 +48,5 @@ package struct Query: Sendable, Packable, CustomStringConvertible {
 
     package init(from unpacker: inout Unpacker) throws(Malformed) {
         self.init(try unpacker.take(), try unpacker.take(), group: try unpacker.take())
-    }
-}
-
-/// Which items someone may see and change.
-package enum Access: Sendable, Equatable {
-    /// Whoever holds the keychain's files and its unlock secret.
-    case owner
-    case groups([String])
-
-    /// Holds no items. Its users may do what the proxy may, and no more.
-    package static let gatewayGroup = "gateway"
-
-    func covers(_ item: Attributes) -> Bool {
-        guard case .groups(let groups) = self else { return true }
-        return item.itemClass != .authority && groups.contains(item.group)
-    }
-
-    package func requireOwner(to action: String) throws(KeychainError) {
-        guard self != .owner else { return }
-        throw KeychainError(
-            .missingEntitlement, "only the keychain's owner may \(action)",
-            hint: "run this as the key agent's user, or as root")
     }
 }

@@ -5,7 +5,7 @@ import Support
 struct DotEnv {
     private struct Assignment {
         let setting: NamedValue
-        /// Its whole lines in the file.
+        /// The bytes of the file that the assignment's lines take up, with the last line ending.
         let range: Range<Int>
     }
 
@@ -100,7 +100,7 @@ extension ByteScanner {
         return NamedValue(name: name, place: start, value: .failure(refusal))
     }
 
-    /// It ends with its line, or at a `#` that follows a blank.
+    /// A value without quotes ends with its line, or at a `#` that follows a blank.
     private mutating func bareValue(followsBlank: Bool) -> Value {
         var value = Value()
         var gap: ArraySlice<UInt8> = []

@@ -19,7 +19,7 @@ struct NestedSettings {
     private var names: Set<String> = []
     private var size = 0
 
-    /// Call it for each part of the document, before reading that part.
+    /// Counts one part of the document against the limits. Call it before reading that part.
     mutating func enter(_ path: [String], at place: SourceLine) throws(Problem) {
         size += path.reduce(1024) { $0 + $1.utf8.count }
         guard path.count > Self.depthLimit || size > Self.sizeLimit else { return }

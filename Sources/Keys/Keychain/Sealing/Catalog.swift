@@ -1,6 +1,7 @@
-/// The sealed list of what the store should hold. It exposes a row that is missing, added or out of date.
+/// The sealed list of what the store should hold. It reveals a row that is missing, added or out of date.
 struct Catalog: Sendable, Packable {
     var rowDigests: [RowID: [UInt8]] = [:]
+    /// A fingerprint of each class key that is in force. See `Keyring.classChecks`.
     var classChecks: [Protection: [UInt8]]
     var presence: PresenceEnrolment?
 
@@ -19,6 +20,7 @@ struct Catalog: Sendable, Packable {
         return StoreHead(revision: revision, keyring: keyring, catalog: sealed)
     }
 
+    /// Ties the catalog to its revision and its keyring, so that neither can be swapped for an older one.
     private static func binding(_ revision: Int, _ keyring: [UInt8]) -> [UInt8] {
         context("catalog", revision.packed.exposed, keyring)
     }
@@ -26,8 +28,8 @@ struct Catalog: Sendable, Packable {
     func pack(into packer: inout Packer) { packer.put(rowDigests, classChecks, presence) }
 
     init(from unpacker: inout Unpacker) throws(Malformed) {
-        (rowDigests, classChecks, presence) = (
-            try unpacker.take(), try unpacker.take(), try unpacker.take()
-        )
+        rowDigests = try unpacker.take()
+        classChecks = try unpacker.take()
+        presence = try unpacker.take()
     }
 }

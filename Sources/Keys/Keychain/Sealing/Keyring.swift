@@ -1,5 +1,5 @@
-/// The keys that the unlock secret protects. No key stands above them in memory, so one that is dropped
-/// cannot be had again without that secret.
+/// The keys that the unlock secret protects. No master key is kept in memory, so a key that `lock` has wiped
+/// can be recovered only with that secret.
 struct Keyring: Sendable, Packable {
     /// Turns an item's primary key into its row's identifier.
     var index = SealingKey()
@@ -7,10 +7,12 @@ struct Keyring: Sendable, Packable {
     var metadata = SealingKey()
     /// The seed of the key pair to which other gateways export.
     var transfer = SealingKey()
+    /// The key of each protection class. While the keychain is locked, the when-unlocked ones are absent.
     var classes: [Protection: SealingKey] = [:]
 
     init(for kind: UnlockSecret.Kind) { renewClassKeys(for: kind) }
 
+    /// Under a key file there is no when-passcode-set class, since nobody has to know a passcode.
     mutating func renewClassKeys(for kind: UnlockSecret.Kind) {
         classes = [:]
         for protection in Protection.allCases where protection != .whenPasscodeSet || kind != .keyFile {
@@ -37,7 +39,9 @@ struct Keyring: Sendable, Packable {
     func pack(into packer: inout Packer) { packer.put(index, metadata, transfer, classes) }
 
     init(from unpacker: inout Unpacker) throws(Malformed) {
-        (index, metadata) = (try unpacker.take(), try unpacker.take())
-        (transfer, classes) = (try unpacker.take(), try unpacker.take())
+        index = try unpacker.take()
+        metadata = try unpacker.take()
+        transfer = try unpacker.take()
+        classes = try unpacker.take()
     }
 }

@@ -2,37 +2,6 @@ import CSodium
 import PKI
 import Support
 
-/// What someone shows in order to open a lock.
-package struct UnlockSecret: Sendable, Packable {
-    package enum Kind: String, CaseIterable, Sendable, Packable, JSONString {
-        case keyFile = "key-file"
-        case passphrase
-        case token
-
-        package var description: String { rawValue }
-
-        var noun: String { self == .keyFile ? "key file" : rawValue }
-    }
-
-    package let kind: Kind
-    /// The key file's contents, the passphrase, or the token's PIN.
-    package let value: Secret
-    /// For a token, its PKCS#11 URI.
-    package let token: String?
-
-    package init(_ kind: Kind, _ value: Secret, token: String? = nil) {
-        self.kind = kind
-        self.value = value
-        self.token = token
-    }
-
-    package func pack(into packer: inout Packer) { packer.put(kind, value, token) }
-
-    package init(from unpacker: inout Unpacker) throws(Malformed) {
-        self.init(try unpacker.take(), try unpacker.take(), token: try unpacker.take())
-    }
-}
-
 /// A value sealed under a key file, a passphrase or a token.
 struct Lock: Sendable, Equatable, Packable {
     let kind: UnlockSecret.Kind
@@ -44,14 +13,14 @@ struct Lock: Sendable, Equatable, Packable {
     private var sealed: [UInt8] = []
 
     init(_ contents: Secret, under secret: UnlockSecret, context: [UInt8]) throws(KeychainError) {
-        guard secret.value.count >= (secret.kind == .keyFile ? 32 : 1) else {
-            throw KeychainError(
-                .parameter,
-                secret.kind == .keyFile ? "a key file needs at least 32 random bytes" : "the secret is empty")
+        if secret.kind == .keyFile, secret.value.count < 32 {
+            throw KeychainError(.parameter, "a key file needs at least 32 random bytes")
         }
+        guard secret.value.count > 0 else { throw KeychainError(.parameter, "the secret is empty") }
         kind = secret.kind
         // The second recommendation of RFC 9106, which fits a small container.
-        (passes, memoryBytes) = kind == .passphrase ? (3, 64 << 20) : (0, 0)
+        passes = kind == .passphrase ? 3 : 0
+        memoryBytes = kind == .passphrase ? 64 << 20 : 0
         salt = kind == .token ? try TokenKey.encryptNewKey(to: secret) : .random(count: 16)
         sealed = try key(from: secret).seal(contents, context: context)
     }
@@ -77,7 +46,7 @@ struct Lock: Sendable, Equatable, Packable {
         return SealingKey(hashing: material, keyedBy: Secret(salt))
     }
 
-    /// One at a time, or many callers at once could use up the memory.
+    /// Argon2id runs for one passphrase at a time, since many at once could use up the memory.
     private static let stretching = Guarded(())
 
     private func stretch(_ passphrase: Secret) throws(KeychainError) -> Secret {
@@ -102,11 +71,15 @@ struct Lock: Sendable, Equatable, Packable {
     func pack(into packer: inout Packer) { packer.put(kind, salt, passes, memoryBytes, sealed) }
 
     init(from unpacker: inout Unpacker) throws(Malformed) {
-        (kind, salt, passes) = (try unpacker.take(), try unpacker.take(), try unpacker.take())
-        (memoryBytes, sealed) = (try unpacker.take(), try unpacker.take())
-        // Nothing vouches for these yet, so they must not be able to ask for unbounded work.
+        kind = try unpacker.take()
+        salt = try unpacker.take()
+        passes = try unpacker.take()
+        memoryBytes = try unpacker.take()
+        sealed = try unpacker.take()
+        // The costs are not authenticated until the lock has been opened, so they must be bounded.
         let isBounded =
             salt.count == 16 && (1...16).contains(passes) && (8192...1 << 30).contains(memoryBytes)
-        guard kind == .passphrase ? isBounded : passes == 0 && memoryBytes == 0 else { throw Malformed() }
+        let hasNoCosts = passes == 0 && memoryBytes == 0
+        guard kind == .passphrase ? isBounded : hasNoCosts else { throw Malformed() }
     }
 }

@@ -7,6 +7,7 @@ package protocol Packable {
     init(from unpacker: inout Unpacker) throws(Malformed)
 }
 
+/// The bytes are not the packed form of the type that was expected.
 package struct Malformed: Error, Sendable {
     package init() {}
 }
@@ -22,6 +23,8 @@ extension Packable {
     }
 }
 
+/// Writes values one after another.
+///
 /// Secrets are held by reference until `joined`, so that no growing buffer leaves copies of them behind.
 package struct Packer {
     private var plain: [UInt8] = []
@@ -42,7 +45,8 @@ package struct Packer {
 
     package var joined: Secret {
         Secret(capacity: secrets.reduce(plain.count) { $0 + $1.value.count }) { output in
-            var (written, copied) = (0, 0)
+            var written = 0
+            var copied = 0
             for (offset, secret) in secrets {
                 written = output[written...].update(fromContentsOf: plain[copied..<offset])
                 written = secret.withBytes { output[written...].update(fromContentsOf: $0) }
@@ -53,6 +57,7 @@ package struct Packer {
     }
 }
 
+/// Reads values in the order in which a `Packer` wrote them.
 package struct Unpacker {
     private let bytes: Secret
     private var offset = 0
@@ -71,7 +76,7 @@ package struct Unpacker {
         return bytes.withBytes { make(UnsafeBufferPointer(rebasing: $0[offset..<offset + count])) }
     }
 
-    /// Every element takes at least a byte, so a count beyond what is left is a lie.
+    /// Reads a count of elements. Each takes at least a byte, so a count beyond what is left is malformed.
     fileprivate mutating func length() throws(Malformed) -> Int {
         let length = try next(4) { $0.reduce(0) { $0 << 8 | Int($1) } }
         guard length <= bytes.count - offset else { throw Malformed() }
@@ -154,7 +159,8 @@ extension Optional: Packable where Wrapped: Packable {
     }
 
     package init(from unpacker: inout Unpacker) throws(Malformed) {
-        self = try Bool(from: &unpacker) ? try Wrapped(from: &unpacker) : nil
+        let isPresent = try Bool(from: &unpacker)
+        self = isPresent ? try Wrapped(from: &unpacker) : nil
     }
 }
 

@@ -22,10 +22,12 @@ struct PresenceKeys: Sendable, Packable {
     func pack(into packer: inout Packer) { packer.put(any, current) }
 
     init(from unpacker: inout Unpacker) throws(Malformed) {
-        (any, current) = (try unpacker.take(), try unpacker.take())
+        any = try unpacker.take()
+        current = try unpacker.take()
     }
 }
 
+/// The presence keys as the catalog stores them: locked under the enrolled passphrase or token.
 struct PresenceEnrolment: Sendable, Equatable, Packable {
     let lock: Lock
     let token: String?
@@ -45,6 +47,7 @@ struct PresenceEnrolment: Sendable, Equatable, Packable {
     func pack(into packer: inout Packer) { packer.put(lock, token) }
 
     init(from unpacker: inout Unpacker) throws(Malformed) {
-        (lock, token) = (try unpacker.take(), try unpacker.take())
+        lock = try unpacker.take()
+        token = try unpacker.take()
     }
 }

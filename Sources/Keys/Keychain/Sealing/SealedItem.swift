@@ -1,6 +1,7 @@
 import PKI
 
-/// An item as a row holds it.
+/// An item as a row holds it. The value is sealed under a key of the item's own, and that key under the key of
+/// its protection class. So a rekey seals only the item's key again, and a listing opens only the attributes.
 struct SealedItem: Sendable, Packable {
     private let attributes: [UInt8]
     private var itemKey: [UInt8]
@@ -29,11 +30,14 @@ struct SealedItem: Sendable, Packable {
 
     func value(id: RowID, wrappers: [SealingKey]) -> Secret? {
         let binding = context("item key", id.bytes, attributes.sha256)
-        let key = wrappers.reversed().reduce(Secret(itemKey)) { wrapped, wrapper -> Secret? in
-            wrapped.flatMap { wrapper.open($0.exposed, context: binding) }
+        var key = Secret(itemKey)
+        for wrapper in wrappers.reversed() {
+            guard let inner = wrapper.open(key.exposed, context: binding) else { return nil }
+            key = inner
         }
-        guard let padded = key.flatMap(SealingKey.init)?.open(value, context: context("value", id.bytes))
-        else { return nil }
+        guard let padded = SealingKey(key)?.open(value, context: context("value", id.bytes)) else {
+            return nil
+        }
         var unpacker = Unpacker(padded)
         return try? Secret(from: &unpacker)
     }
@@ -50,6 +54,8 @@ struct SealedItem: Sendable, Packable {
     func pack(into packer: inout Packer) { packer.put(attributes, itemKey, value) }
 
     init(from unpacker: inout Unpacker) throws(Malformed) {
-        (attributes, itemKey, value) = (try unpacker.take(), try unpacker.take(), try unpacker.take())
+        attributes = try unpacker.take()
+        itemKey = try unpacker.take()
+        value = try unpacker.take()
     }
 }

@@ -17,7 +17,7 @@ struct SealingKey: Sendable, Packable {
         self.bytes = bytes
     }
 
-    /// HMAC-SHA-256. `material` must already be unguessable.
+    /// Derives a key with HMAC-SHA-256, which is fast, so `material` must already be unguessable.
     init(hashing material: Secret, keyedBy key: Secret) {
         bytes = Secret(capacity: Self.size) { output in
             var state = crypto_auth_hmacsha256_state()
@@ -36,23 +36,22 @@ struct SealingKey: Sendable, Packable {
         self = key
     }
 
-    /// A value that only this key's holder can compute, and that gives the key away to nobody.
+    /// The message's HMAC under this key.
     func tag(for message: some Packable) -> [UInt8] {
         SealingKey(hashing: message.packed, keyedBy: bytes).bytes.exposed
     }
 
-    /// `context` says what the value is and where it belongs; it opens under no other.
+    /// `context` says what the value is and where it belongs. The value opens only with the same context.
     func seal(_ plain: Secret, context: [UInt8]) throws(KeychainError) -> [UInt8] {
         let nonce = [UInt8].random(count: Self.nonceSize)
-        var (body, tag) = (
-            [UInt8](repeating: 0, count: plain.count), [UInt8](repeating: 0, count: Self.tagSize)
-        )
+        var body = [UInt8](repeating: 0, count: plain.count)
+        var tag = [UInt8](repeating: 0, count: Self.tagSize)
         let succeeded = withCipher(encrypting: true, nonce: nonce, context: context) { cipher in
             var count: Int32 = 0
-            return plain.withBytes {
+            let isEncrypted = plain.withBytes {
                 $0.isEmpty || EVP_CipherUpdate(cipher, &body, &count, $0.baseAddress, Int32($0.count)) == 1
             }
-                && EVP_CipherFinal_ex(cipher, &tag, &count) == 1
+            return isEncrypted && EVP_CipherFinal_ex(cipher, &tag, &count) == 1
                 && EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, Int32(Self.tagSize), &tag) == 1
         }
         guard succeeded else { throw KeychainError(.notAvailable, "OpenSSL cannot encrypt with AES-256-GCM") }
@@ -63,14 +62,16 @@ struct SealingKey: Sendable, Packable {
     func open(_ sealed: [UInt8], context: [UInt8]) -> Secret? {
         guard sealed.count >= Self.nonceSize + Self.tagSize else { return nil }
         let body = Array(sealed.dropFirst(Self.nonceSize).dropLast(Self.tagSize))
-        var (tag, succeeded) = (Array(sealed.suffix(Self.tagSize)), false)
+        var tag = Array(sealed.suffix(Self.tagSize))
+        var succeeded = false
         let plain = Secret(capacity: body.count) { output in
             let nonce = Array(sealed.prefix(Self.nonceSize))
             succeeded = withCipher(encrypting: false, nonce: nonce, context: context) { cipher in
                 var count: Int32 = 0
-                return
-                    (body.isEmpty
-                    || EVP_CipherUpdate(cipher, output.baseAddress, &count, body, Int32(body.count)) == 1)
+                let isDecrypted =
+                    body.isEmpty
+                    || EVP_CipherUpdate(cipher, output.baseAddress, &count, body, Int32(body.count)) == 1
+                return isDecrypted
                     && EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_SET_TAG, Int32(Self.tagSize), &tag) == 1
                     && EVP_CipherFinal_ex(cipher, &tag, &count) == 1
             }
@@ -92,14 +93,18 @@ struct SealingKey: Sendable, Packable {
             ERR_clear_error()
         }
         var count: Int32 = 0
-        return bytes.withBytes {
-            EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), nil, $0.baseAddress, nonce, encrypting ? 1 : 0) == 1
+        let status = bytes.withBytes {
+            EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), nil, $0.baseAddress, nonce, encrypting ? 1 : 0)
         }
-            && EVP_CipherUpdate(cipher, nil, &count, context, Int32(context.count)) == 1 && body(cipher)
+        // With no output buffer, OpenSSL takes the bytes as associated data.
+        guard status == 1, EVP_CipherUpdate(cipher, nil, &count, context, Int32(context.count)) == 1 else {
+            return false
+        }
+        return body(cipher)
     }
 }
 
-/// What a sealed value is, followed by whatever it is bound to.
+/// The associated data of a sealed value: what the value is, followed by whatever it is bound to.
 func context(_ purpose: String, _ bindings: [UInt8]...) -> [UInt8] {
     Array("pingate \(purpose)\0".utf8) + bindings.joined()
 }

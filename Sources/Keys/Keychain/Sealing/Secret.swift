@@ -84,7 +84,8 @@ package final class Secret: Sendable, Equatable {
     /// A copy in ordinary memory, for bytes that are about to leave the process or were never secret.
     package var exposed: [UInt8] { withBytes { Array($0) } }
 
-    /// A line of text without what an editor adds: a byte order mark, UTF-16, and the line ending.
+    /// A passphrase or PIN from a file, without what an editor adds: a byte order mark, UTF-16, and all final
+    /// line endings. Stored locks depend on exactly these bytes (docs/keychain-format.md).
     package var asSavedLine: Secret {
         withBytes { bytes in
             if bytes.starts(with: [0xFF, 0xFE]) || bytes.starts(with: [0xFE, 0xFF]) {
@@ -96,7 +97,8 @@ package final class Secret: Sendable, Equatable {
         }
     }
 
-    /// A key file's contents: like `asSavedLine`, unless that would eat into 32 raw bytes.
+    /// A key file's contents: like `asSavedLine`, unless that would leave fewer than 32 bytes. Such a
+    /// file is a raw key that only happens to end like a line.
     package var asSavedKey: Secret {
         let line = asSavedLine
         return line.count >= 32 ? line : self

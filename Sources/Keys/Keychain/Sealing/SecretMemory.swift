@@ -2,10 +2,10 @@ import CSodium
 import Glibc
 import Synchronization
 
-/// Room for one secret: locked and between guard pages, unless too many are so already.
+/// Memory for one secret. It is locked and lies between guard pages, unless too many secrets have that already.
 struct SecretMemory {
-    /// Each takes four of the 65,530 mappings that Linux allows a process, and one request can hold
-    /// tens of thousands of values.
+    /// A guarded allocation takes four of the 65,530 mappings that Linux allows a process, and one request can
+    /// hold tens of thousands of values.
     private static let guardedLimit = 2048
     private static let guardedCount = Atomic(0)
     private static let sodiumIsReady = sodium_init() >= 0
@@ -24,7 +24,7 @@ struct SecretMemory {
         isGuarded = guarded != nil
     }
 
-    /// Wipes it too.
+    /// Wipes the memory and frees it.
     func release() {
         if isGuarded {
             sodium_free(start)

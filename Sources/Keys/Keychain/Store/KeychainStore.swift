@@ -16,6 +16,9 @@ package struct RowID: Hashable, Comparable, Sendable, Packable, JSONString {
     package init(from unpacker: inout Unpacker) throws(Malformed) { bytes = try unpacker.take() }
 }
 
+/// The new body of each row that a commit changes. A nil body deletes the row.
+package typealias RowChanges = [RowID: [UInt8]?]
+
 /// What a store holds besides its rows.
 package struct StoreHead: Sendable, Equatable {
     /// Grows by one with each commit.
@@ -32,7 +35,7 @@ package struct StoreHead: Sendable, Equatable {
 
 /// Somewhere to keep sealed bytes. A store never sees a key, a name or a secret.
 package protocol KeychainStore: Sendable {
-    /// Cheap: it is asked before every use of the keychain.
+    /// The head's revision. It must be cheap, since it is asked for before every use of the keychain.
     func revision() throws(KeychainError) -> Int
 
     func head() throws(KeychainError) -> StoreHead
@@ -43,7 +46,7 @@ package protocol KeychainStore: Sendable {
     /// Everything, as of one moment.
     func contents() throws(KeychainError) -> (head: StoreHead, rows: [RowID: [UInt8]])
 
-    /// Durably makes every change or none; nil deletes a row. Returns false, having changed nothing,
+    /// Durably makes every change or none. Returns false, having changed nothing,
     /// unless the stored revision is the one before `head`'s. An empty store is at revision 0.
-    func commit(_ head: StoreHead, rows: [RowID: [UInt8]?]) throws(KeychainError) -> Bool
+    func commit(_ head: StoreHead, rows: RowChanges) throws(KeychainError) -> Bool
 }

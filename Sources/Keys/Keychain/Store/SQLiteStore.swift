@@ -31,7 +31,7 @@ package final class SQLiteStore: KeychainStore {
         do {
             if creating {
                 try file.folder.createFolder(permissions: 0o700)
-                // Before SQLite makes its other files, which take this one's owner.
+                // The file is made here, because SQLite gives its other files the owner of this one.
                 if (try? file.create([], permissions: 0o600)) != nil { file.giveToOwnerOfFolder() }
             }
             writer = Guarded(try Database(file: file, schema: Self.schema, creating: creating))
@@ -58,12 +58,12 @@ package final class SQLiteStore: KeychainStore {
         }
     }
 
-    package func commit(_ head: StoreHead, rows: [RowID: [UInt8]?]) throws(KeychainError) -> Bool {
+    package func commit(_ head: StoreHead, rows: RowChanges) throws(KeychainError) -> Bool {
         try commit(head, rows: rows, replacing: head.revision - 1)
     }
 
-    /// A new replica starts at whatever revision its fleet has reached.
-    package func commit(_ head: StoreHead, rows: [RowID: [UInt8]?], replacing revision: Int)
+    /// Commits only if the store is at `revision`. A new replica goes from zero to its fleet's revision by this.
+    package func commit(_ head: StoreHead, rows: RowChanges, replacing revision: Int)
         throws(KeychainError) -> Bool
     {
         do {
@@ -73,7 +73,7 @@ package final class SQLiteStore: KeychainStore {
                     try Self.write(head, rows: rows, to: database)
                     return true
                 }
-                // The log would keep a deleted item, or the keyring under its old secret.
+                // SQLite's write-ahead log would keep a deleted item, or the keyring under its old secret.
                 if isCommitted { _ = try? database.checkpoint() }
                 return isCommitted
             }
@@ -108,10 +108,11 @@ package final class SQLiteStore: KeychainStore {
         let rows = try database.query("SELECT CAST(id AS BLOB), CAST(body AS BLOB) FROM items") {
             row throws(Problem) in (RowID(try row.next()), try row.next([UInt8].self))
         }
+        // Two rows with one identifier become one empty row, which is then reported as damaged.
         return (head, Dictionary(rows) { _, _ in [] })
     }
 
-    private static func write(_ head: StoreHead, rows: [RowID: [UInt8]?], to database: Database)
+    private static func write(_ head: StoreHead, rows: RowChanges, to database: Database)
         throws(Problem)
     {
         try database.execute(
@@ -122,7 +123,7 @@ package final class SQLiteStore: KeychainStore {
         }
     }
 
-    /// `Database` reports in words alone.
+    /// `Database` gives no error codes, so the status is told from the message.
     private static func classify(_ problem: Problem) -> KeychainError {
         if problem.message.hasSuffix("the disk is full") { return KeychainError(.diskFull, problem) }
         return KeychainError(problem.message.contains(" is damaged: ") ? .damaged : .inputOutput, problem)

@@ -2,6 +2,7 @@ import PKI
 
 /// The store at one revision, with every row checked against the catalog.
 struct Snapshot: Sendable {
+    /// A row whose attributes have been opened. Its value is still sealed.
     struct Entry: Sendable {
         let id: RowID
         let attributes: Attributes
@@ -63,6 +64,7 @@ struct Snapshot: Sendable {
         damaged.remove(id)
     }
 
+    /// Nil if too many rows have changed, or if one of them is not what the catalog says.
     private func applyingChanges(in store: any KeychainStore, keys: Keyring) throws(KeychainError)
         -> Snapshot?
     {

@@ -10,8 +10,10 @@ struct Transaction {
     var keys: Keyring
     let deviceSecret: Secret?
     let access: Access
+    /// Nil unless the caller has given the presence passphrase or PIN.
     let presenceKeys: PresenceKeys?
-    private(set) var changedRows: [RowID: [UInt8]?] = [:]
+    private(set) var changedRows: RowChanges = [:]
+    /// Whether the transaction is a rekey.
     private(set) var hasNewKeys = false
 
     func entries(matching query: Query) -> [Snapshot.Entry] {
@@ -20,7 +22,7 @@ struct Transaction {
         }
     }
 
-    /// The one item that the query means.
+    /// Throws unless exactly one item matches.
     func entry(matching query: Query) throws(KeychainError) -> Snapshot.Entry {
         let found = entries(matching: query)
         guard found.count <= 1 else {
@@ -31,9 +33,9 @@ struct Transaction {
         }
         if let entry = found.first { return entry }
         guard snapshot.damaged.isEmpty else { throw .damaged("a row that may hold the \(query)") }
-        let lister = query.itemClass == .identity ? "identity" : "keychain"
+        let command = query.itemClass == .identity ? "identity list" : "keychain list"
         throw KeychainError(
-            .itemNotFound, "the keychain has no \(query)", hint: "`pingate \(lister) list` shows what it has")
+            .itemNotFound, "the keychain has no \(query)", hint: "`pingate \(command)` shows what it has")
     }
 
     func id(of attributes: Attributes) -> RowID { RowID(keys.index.tag(for: attributes.primaryKey)) }
@@ -55,23 +57,24 @@ struct Transaction {
         guard item.value.count <= Item.valueLimit else { throw Item.tooLarge }
         let id = id(of: item.attributes)
         let replaced = snapshot.entries[id]
-        // An identity's name belongs to one group at every stage.
-        let kin = Query(item.attributes.itemClass, [.label: item.attributes.name])
-        let holders =
-            item.attributes.itemClass.isSigner
-            ? snapshot.candidates(for: kin).map(\.attributes).filter(kin.matches) : []
-        guard ([item.attributes] + holders).allSatisfy(access.covers) else {
+        guard access.covers(item.attributes), allStages(of: item.attributes).allSatisfy(access.covers) else {
             throw KeychainError(
                 .missingEntitlement, "this user is not in the access group of \(item.attributes.name.quoted)",
                 hint: "choose another --group or name, or have the user added to keychain.access_groups")
         }
         if item.attributes.isInToken { try access.requireOwner(to: "use a token") }
-        if let replaced { try requireConsent(toChange: replaced.attributes) }
+        if let replaced { try requireKeys(toChange: replaced.attributes) }
 
         let wrappers = try wrappers(for: item.attributes)
-        write(
-            try SealedItem(item, id: id, metadataKey: keys.metadata, wrappers: wrappers), item.attributes,
-            id: id)
+        let sealed = try SealedItem(item, id: id, metadataKey: keys.metadata, wrappers: wrappers)
+        write(sealed, item.attributes, id: id)
+    }
+
+    /// The stored stages of an identity or the CA, in any group: another group may not add a stage to them.
+    private func allStages(of item: Attributes) -> [Attributes] {
+        guard item.itemClass.isSigner else { return [] }
+        let sameName = Query(item.itemClass, [.label: item.name])
+        return snapshot.candidates(for: sameName).map(\.attributes).filter(sameName.matches)
     }
 
     private mutating func write(_ sealed: SealedItem, _ attributes: Attributes, id: RowID) {
@@ -106,11 +109,11 @@ struct Transaction {
     }
 
     mutating func remove(_ entry: Snapshot.Entry) throws(KeychainError) {
-        try requireConsent(toChange: entry.attributes)
+        try requireKeys(toChange: entry.attributes)
         discard(entry.id)
     }
 
-    /// Deletes a row without asking anything of the caller.
+    /// Deletes a row even if the keychain is locked, or the item asks for presence.
     mutating func discard(_ id: RowID) {
         changedRows.updateValue(nil, forKey: id)
         snapshot.remove(id)
@@ -118,9 +121,8 @@ struct Transaction {
 
     func checkLimits() throws(KeychainError) {
         let entries = snapshot.entries.values
-        guard entries.count > Self.itemLimit || entries.reduce(0, { $0 + $1.size }) > Self.sizeLimit else {
-            return
-        }
+        let size = entries.reduce(0) { $0 + $1.size }
+        if entries.count <= Self.itemLimit, size <= Self.sizeLimit { return }
         throw KeychainError(
             .dataTooLarge, "a keychain is limited to 10,000 items and 64 MiB",
             hint: "delete items that are not in use")
@@ -129,9 +131,11 @@ struct Transaction {
     /// The keys around an item's own key, innermost first. Throws if one is not at hand.
     private func wrappers(for item: Attributes) throws(KeychainError) -> [SealingKey] {
         let outer = try outerKey(for: item)
-        return try (presenceKey(for: item).map { [$0] } ?? []) + [outer]
+        guard let inner = try presenceKey(for: item) else { return [outer] }
+        return [inner, outer]
     }
 
+    /// The key of the item's protection class, mixed with the device secret for a this-device-only item.
     private func outerKey(for item: Attributes) throws(KeychainError) -> SealingKey {
         let classKey = try classKey(for: item)
         guard item.protection.isThisDeviceOnly else { return classKey }
@@ -143,7 +147,8 @@ struct Transaction {
         return SealingKey(hashing: deviceSecret, keyedBy: classKey.bytes)
     }
 
-    private func requireConsent(toChange item: Attributes) throws(KeychainError) {
+    /// Changing an item takes what reading it takes: an unlocked keychain and the presence secret, if it asks.
+    private func requireKeys(toChange item: Attributes) throws(KeychainError) {
         _ = try classKey(for: item)
         _ = try presenceKey(for: item)
     }

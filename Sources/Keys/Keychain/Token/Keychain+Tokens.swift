@@ -4,7 +4,7 @@ import Support
 
 extension Keychain {
     /// Loads the PKCS#11 drivers that will be needed later, while this process may still load code.
-    /// Returns whether there are any. A token that is absent is for its users to report.
+    /// Returns whether there are any. An absent token is no error here, only when its key is used.
     package func loadTokenDrivers() throws(KeychainError) -> Bool {
         let view = try view(for: .owner)
         let inTokens = view.entries(matching: Query(.identity)).filter(\.attributes.isInToken)
@@ -15,12 +15,12 @@ extension Keychain {
         return !inTokens.isEmpty || kinds.unlock == .token || kinds.presence == .token
     }
 
-    /// Closes the signers whose token has gone, and changes the revision. Whoever follows that then asks for
-    /// them again, and learns that they cannot be had.
+    /// Closes the signers whose token has gone, and changes the revision. The proxy then asks for those
+    /// identities again, and learns that they are unavailable.
     package func checkTokens() {
         let open = state.withLock { $0.signers }.compactMapValues(\.tokenInUse)
         for signers in Dictionary(grouping: open, by: \.value.token).values {
-            // One key speaks for its token, which may hold thousands.
+            // A token may hold thousands of keys, so all of them are checked only if a sample has gone.
             guard signers.randomElement()?.value.isAvailable() == false else { continue }
             let gone = signers.filter { !$0.value.isAvailable() }
             state.withLock { state in
@@ -30,7 +30,7 @@ extension Keychain {
         }
     }
 
-    /// On another thread, so that a daemon that hangs does not keep the keys elsewhere from being used.
+    /// Loads them on another thread, so that a token's daemon that hangs does not block the other keys.
     private static func loadDrivers(for uris: Set<String>) throws(KeychainError) {
         func threadCount() -> Int { (try? FilePath("/proc/self/task").children().count) ?? 0 }
         let threadsBefore = threadCount()
@@ -42,7 +42,7 @@ extension Keychain {
             }
         }
         guard loaded.wait(timeout: .now() + .seconds(10)) == .success else { return }
-        // The sandbox would report the thread as a gap if it had not quite ended.
+        // Wait for the thread to end, or the sandbox would report it as a thread that is not confined.
         for _ in 0..<100 where threadCount() > threadsBefore { usleep(10_000) }
     }
 }

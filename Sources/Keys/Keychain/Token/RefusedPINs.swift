@@ -2,18 +2,18 @@ import Support
 
 /// The PINs that tokens have refused. None is offered again, since a few wrong tries lock a token for good.
 ///
-/// Each leaves an empty file in the keychain's folder, so that the next process knows too, whoever starts it.
+/// A refusal leaves an empty file in the keychain's folder, so that the next process knows too, whoever starts it.
 /// The file's name is a hash of the token and the PIN, keyed by the device secret.
 package enum RefusedPINs {
     private struct Record {
         var folder: FilePath?
         var key = Secret([])
-        /// For refusals that could not be written down.
+        /// The names of the files that could not be made, which only this process remembers.
         var unsaved: Set<String> = []
     }
 
     private static let prefix = "refused-pin."
-    /// Far more wrong tries than a token survives, unless it does not count them.
+    /// The most refusals that are remembered. A token that counts wrong tries locks long before this.
     private static let limit = 256
     private static let record = Guarded(Record())
 

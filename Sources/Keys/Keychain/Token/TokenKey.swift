@@ -21,7 +21,8 @@ enum TokenKey {
         }
         let operation = EVP_PKEY_CTX_new_from_pkey(nil, publicKey.pointer, nil)
         defer { EVP_PKEY_CTX_free(operation) }
-        var (encrypted, count) = ([UInt8](repeating: 0, count: 2048), 2048)
+        var encrypted = [UInt8](repeating: 0, count: 2048)
+        var count = encrypted.count
         try failing(as: .notAvailable) {
             try require(EVP_PKEY_encrypt_init(operation))
             try require(EVP_PKEY_CTX_set_rsa_padding(operation, RSA_PKCS1_OAEP_PADDING))
@@ -36,10 +37,12 @@ enum TokenKey {
     static func decrypt(_ encrypted: [UInt8], with secret: UnlockSecret) throws(KeychainError) -> Secret {
         try withSession(for: secret) { session, name throws(KeychainError) in
             var padding = CK_RSA_PKCS_OAEP_PARAMS()
-            (padding.hashAlg, padding.mgf, padding.source) = (CKM_SHA_1, CKG_MGF1_SHA1, CKZ_DATA_SPECIFIED)
-            let key = try session.transform(
-                encrypted, with: try session.require(CKO_PRIVATE_KEY, name), by: CKM_RSA_PKCS_OAEP, padding,
-                decrypting: true)
+            padding.hashAlg = CKM_SHA_1
+            padding.mgf = CKG_MGF1_SHA1
+            padding.source = CKZ_DATA_SPECIFIED
+            let privateKey = try session.require(CKO_PRIVATE_KEY, name)
+            let key = try session.perform(
+                .decrypt, on: encrypted, with: privateKey, by: CKM_RSA_PKCS_OAEP, padding)
             guard key.count == SealingKey.size else {
                 throw KeychainError(.authenticationFailed, "the token is the wrong one")
             }
@@ -53,7 +56,7 @@ enum TokenKey {
         let uri = try TokenURI(secret.token ?? "")
         var name = uri.keyTemplate
         if name[CKA_ID] == nil { name[CKA_LABEL] = name[CKA_LABEL] ?? Array("pingate-lock".utf8) }
-        return try TokenSession.run(in: try uri.slot(), pin: secret.value, staying: false) {
+        return try TokenSession.run(in: try uri.slot(), pin: secret.value, stayingLoggedIn: false) {
             session throws(KeychainError) in try body(session, name)
         }
     }

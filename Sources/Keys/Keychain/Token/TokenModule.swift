@@ -24,6 +24,7 @@ final class TokenModule: Sendable {
 
     private struct State {
         var phase = Phase.disconnected
+        /// Counts the attempts to connect, so that a slot from an earlier connection can be recognized.
         var connection = 0
         /// Whether the driver listed no token, or could not open a session, when it was last asked.
         var hasLostTokens = false
@@ -48,16 +49,19 @@ final class TokenModule: Sendable {
         self.name = name
     }
 
-    /// Those that the system's p11-kit configuration lists.
+    /// The drivers that the system's p11-kit configuration lists.
     static let registered: [(name: String, module: TokenModule)] = {
         p11_kit_be_quiet()
         guard let all = p11_kit_modules_load(nil, Int32(P11_KIT_MODULE_UNMANAGED)) else { return [] }
-        return (0...).lazy.map { all[$0] }.prefix { $0 != nil }.compactMap { $0 }.map { list in
+        var modules: [(name: String, module: TokenModule)] = []
+        // The C array ends with a null pointer.
+        while let list = all[modules.count] {
             let copy = p11_kit_module_get_name(list)
             defer { free(copy) }
             let name = copy.map { String(cString: $0) } ?? ""
-            return (name, module(for: list, named: name))
+            modules.append((name, module(for: list, named: name)))
         }
+        return modules
     }()
 
     static func load(_ path: String) throws(KeychainError) -> TokenModule {
@@ -135,8 +139,8 @@ final class TokenModule: Sendable {
         if state.withLock({ $0.hasLostTokens }) { connect(unlessConnected: false) }
     }
 
-    /// Does nothing while the driver is in use, or if the last attempt was a moment ago. It is not watched: if a
-    /// daemon does not answer here, it would not answer a new process either.
+    /// Does nothing while the driver is in use, or if the last attempt was a moment ago. The watchdog ignores
+    /// this work, since a daemon that does not answer here would not answer a restarted agent either.
     private func connect(unlessConnected: Bool) {
         let earlier = state.withLock { state -> Phase? in
             switch state.phase {
@@ -145,7 +149,9 @@ final class TokenModule: Sendable {
             case .connected, .connecting: return nil
             }
             guard state.nextAttempt <= .now else { return nil }
-            return exchange(&state.phase, with: .connecting(since: .now))
+            let earlier = state.phase
+            state.phase = .connecting(since: .now)
+            return earlier
         }
         guard let earlier else { return }
         if case .connected = earlier { _ = functions.C_Finalize?(nil) }

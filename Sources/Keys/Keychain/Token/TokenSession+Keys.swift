@@ -4,6 +4,10 @@ import PKI
 import Support
 
 extension TokenSession {
+    enum KeyOperation: String {
+        case sign, decrypt
+    }
+
     /// Makes a key pair whose private half can do `usage` (sign or decrypt), and can never be read.
     func generate(_ algorithm: KeyAlgorithm, named name: TokenTemplate, for usage: CK_ATTRIBUTE_TYPE)
         throws(KeychainError) -> PublicKey
@@ -27,7 +31,8 @@ extension TokenSession {
             publicHalf[CKA_EC_PARAMS] = DER.object(NID_ED25519)
         case .other: throw KeychainError(.parameter, "a token cannot make a \(algorithm) key")
         }
-        var (publicKey, privateKey) = (CK_OBJECT_HANDLE(0), CK_OBJECT_HANDLE(0))
+        var publicKey = CK_OBJECT_HANDLE(0)
+        var privateKey = CK_OBJECT_HANDLE(0)
         // A smart card can take minutes over an RSA key.
         let status = Watchdog.shared.pause {
             publicHalf.withAttributes { publicAttributes, publicCount in
@@ -70,26 +75,27 @@ extension TokenSession {
             .parameter, "the token's key is of an unknown kind", hint: "use RSA, ECDSA or Ed25519")
     }
 
-    /// Runs C_SignInit and C_Sign, or their counterparts for decryption.
-    func transform<Parameters: BitwiseCopyable>(
-        _ input: [UInt8], with key: CK_OBJECT_HANDLE, by type: CK_MECHANISM_TYPE, _ parameters: Parameters,
-        decrypting: Bool = false
+    /// Has the token sign or decrypt `input` with one of its private keys.
+    func perform<Parameters: BitwiseCopyable>(
+        _ operation: KeyOperation, on input: [UInt8], with key: CK_OBJECT_HANDLE, by type: CK_MECHANISM_TYPE,
+        _ parameters: Parameters
     ) throws(KeychainError) -> Secret {
-        let (begin, finish) =
-            decrypting
-            ? (functions.C_DecryptInit, functions.C_Decrypt) : (functions.C_SignInit, functions.C_Sign)
-        var (input, parameters) = (input, parameters)
+        let begin = operation == .sign ? functions.C_SignInit : functions.C_DecryptInit
+        let finish = operation == .sign ? functions.C_Sign : functions.C_Decrypt
+        let inputCount = CK_ULONG(input.count)
+        var input = input
+        var parameters = parameters
         return try Secret(capacity: 2048) { output throws(KeychainError) in
             var count = CK_ULONG(output.count)
-            let status = withUnsafeMutableBytes(of: &parameters) { bytes in
+            let status = withUnsafeMutableBytes(of: &parameters) { bytes -> CK_RV? in
                 var mechanism = CK_MECHANISM(
                     mechanism: type, pParameter: bytes.isEmpty ? nil : bytes.baseAddress,
                     ulParameterLen: CK_ULONG(bytes.count))
-                let (begun, inputCount) = (begin?(handle, &mechanism, key), CK_ULONG(input.count))
-                return begun == CKR_OK
-                    ? finish?(handle, &input, inputCount, output.baseAddress, &count) : begun
+                let begun = begin?(handle, &mechanism, key)
+                guard begun == CKR_OK else { return begun }
+                return finish?(handle, &input, inputCount, output.baseAddress, &count)
             }
-            try Self.check(status, decrypting ? "decrypt" : "sign")
+            try Self.check(status, operation.rawValue)
             return Int(clamping: count)
         }
     }

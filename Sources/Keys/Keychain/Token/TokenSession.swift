@@ -1,38 +1,6 @@
 import CP11Kit
 import Support
 
-/// Attributes that a token's object has, or is to have.
-struct TokenTemplate {
-    private var values: [CK_ATTRIBUTE_TYPE: [UInt8]] = [:]
-
-    subscript(type: CK_ATTRIBUTE_TYPE) -> [UInt8]? {
-        get { values[type] }
-        set { values[type] = newValue }
-    }
-
-    func with(_ type: CK_ATTRIBUTE_TYPE, number: CK_ULONG) -> TokenTemplate {
-        var template = self
-        template[type] = withUnsafeBytes(of: number) { Array($0) }
-        return template
-    }
-
-    func with(_ flags: [CK_ATTRIBUTE_TYPE: Bool]) -> TokenTemplate {
-        var template = self
-        for (type, isSet) in flags { template[type] = [isSet ? 1 : 0] }
-        return template
-    }
-
-    func withAttributes<Value>(_ body: (UnsafeMutablePointer<CK_ATTRIBUTE>?, CK_ULONG) -> Value) -> Value {
-        var attributes = values.map { type, bytes in
-            let copy = UnsafeMutableRawBufferPointer.allocate(byteCount: bytes.count, alignment: 8)
-            copy.copyBytes(from: bytes)
-            return CK_ATTRIBUTE(type: type, pValue: copy.baseAddress, ulValueLen: CK_ULONG(bytes.count))
-        }
-        defer { for attribute in attributes { attribute.pValue?.deallocate() } }
-        return body(&attributes, CK_ULONG(values.count))
-    }
-}
-
 /// A logged-in session. PKCS#11 has one login for each token in a process, so a token's users take turns.
 struct TokenSession {
     private struct Login {
@@ -42,7 +10,8 @@ struct TokenSession {
         let connection: Int
     }
 
-    private final class Turn: Sendable {
+    /// A token's login, if it has one. Whoever holds the lock has the token to itself.
+    private final class TokenLock: Sendable {
         let login = Guarded<Login?>(nil)
     }
 
@@ -51,28 +20,29 @@ struct TokenSession {
         let slot: CK_SLOT_ID
     }
 
-    private static let turns = Guarded<[Place: Turn]>([:])
+    private static let locks = Guarded<[Place: TokenLock]>([:])
 
     let slot: TokenSlot
     let handle: CK_SESSION_HANDLE
 
     var functions: CK_FUNCTION_LIST { slot.module.functions }
 
-    /// With `staying`, the login is kept for the next use of the same PIN.
+    /// Logs in and runs `body`. With `stayingLoggedIn`, the login is kept for the next use of the same PIN.
     static func run<Value: Sendable>(
-        in slot: TokenSlot, pin: Secret, staying: Bool, _ body: (TokenSession) throws(KeychainError) -> Value
+        in slot: TokenSlot, pin: Secret, stayingLoggedIn: Bool,
+        _ body: (TokenSession) throws(KeychainError) -> Value
     ) throws(KeychainError) -> Value {
         let place = Place(module: ObjectIdentifier(slot.module), slot: slot.number)
-        let turn = turns.withLock { turns in
-            let turn = turns[place] ?? Turn()
-            turns[place] = turn
-            return turn
+        let tokenLock = locks.withLock { locks in
+            let tokenLock = locks[place] ?? TokenLock()
+            locks[place] = tokenLock
+            return tokenLock
         }
         do {
             return try slot.module.use(slot) { () throws(KeychainError) in
-                try turn.login.withLock { login throws(KeychainError) in
+                try tokenLock.login.withLock { login throws(KeychainError) in
                     if login?.connection != slot.connection { login = nil }
-                    defer { if !staying { close(&login, in: slot) } }
+                    defer { if !stayingLoggedIn { close(&login, in: slot) } }
                     // A token that has been reset has forgotten the session, so a failure gets one fresh start.
                     if let open = login, open.pin == pin,
                         let value = try? body(TokenSession(slot: slot, handle: open.handle))
@@ -93,7 +63,8 @@ struct TokenSession {
     }
 
     private static func close(_ login: inout Login?, in slot: TokenSlot) {
-        guard let handle = login.take()?.handle else { return }
+        guard let handle = login?.handle else { return }
+        login = nil
         _ = slot.module.functions.C_Logout?(handle)
         _ = slot.module.functions.C_CloseSession?(handle)
     }
@@ -132,7 +103,8 @@ struct TokenSession {
     }
 
     func supports(_ mechanism: CK_MECHANISM_TYPE) -> Bool {
-        var (mechanisms, count) = ([CK_MECHANISM_TYPE](repeating: 0, count: 4096), CK_ULONG(4096))
+        var mechanisms = [CK_MECHANISM_TYPE](repeating: 0, count: 4096)
+        var count = CK_ULONG(4096)
         return functions.C_GetMechanismList?(slot.number, &mechanisms, &count) == CKR_OK
             && mechanisms.prefix(Int(clamping: count)).contains(mechanism)
     }
@@ -146,7 +118,8 @@ struct TokenSession {
         }
         try Self.check(started, "search")
         defer { _ = functions.C_FindObjectsFinal?(handle) }
-        var (objects, count) = ([CK_OBJECT_HANDLE](repeating: 0, count: 2), CK_ULONG(0))
+        var objects = [CK_OBJECT_HANDLE](repeating: 0, count: 2)
+        var count = CK_ULONG(0)
         try Self.check(functions.C_FindObjects?(handle, &objects, 2, &count), "search")
         guard count <= 1 else {
             throw KeychainError(

@@ -3,74 +3,11 @@ import CP11Kit
 import PKI
 import Support
 
-/// What the keychain holds in place of a key that is in a token.
-struct TokenReference: Sendable, Packable {
-    let uri: String
-    /// Of a key that the keychain made. Otherwise the URI names the key.
-    let keyID: [UInt8]?
-    let pin: Secret
-    /// A login holds the PIN, and would outlast a `lock`.
-    var staysLoggedIn = true
-
-    init(uri: String, keyID: [UInt8]?, pin: Secret) {
-        self.uri = uri
-        self.keyID = keyID
-        self.pin = pin
-    }
-
-    /// The token is looked for each time, since it may have been put back in another slot.
-    func withSession<Value: Sendable>(_ body: (TokenSession, TokenTemplate) throws(KeychainError) -> Value)
-        throws(KeychainError) -> Value
-    {
-        let parsed = try TokenURI(uri)
-        var name = parsed.keyTemplate
-        name[CKA_ID] = keyID ?? name[CKA_ID]
-        return try TokenSession.run(in: try parsed.slot(), pin: pin, staying: staysLoggedIn) {
-            session throws(KeychainError) in try body(session, name)
-        }
-    }
-
-    func pack(into packer: inout Packer) { packer.put(uri, keyID, pin) }
-
-    init(from unpacker: inout Unpacker) throws(Malformed) {
-        self.init(uri: try unpacker.take(), keyID: try unpacker.take(), pin: try unpacker.take())
-    }
-}
-
-extension KeyMaterial {
-    /// Has the token make a key, under `label` unless the URI gives another.
-    package init(generating algorithm: KeyAlgorithm, inToken uri: String, pin: Secret, label: String)
-        throws(KeychainError)
-    {
-        let reference = TokenReference(uri: uri, keyID: .random(count: 16), pin: pin)
-        let key = try reference.withSession { session, name throws(KeychainError) in
-            var name = name
-            name[CKA_LABEL] = name[CKA_LABEL] ?? Array(label.utf8)
-            return try session.generate(algorithm, named: name, for: CKA_SIGN)
-        }
-        self.init(value: reference.packed, publicKey: key, isInToken: true)
-    }
-
-    /// Refers to a key pair that is in the token already.
-    package static func existing(inToken uri: String, pin: Secret) throws(KeychainError) -> (
-        KeyMaterial, PublicKey
-    ) {
-        let reference = TokenReference(uri: uri, keyID: nil, pin: pin)
-        let key = try reference.withSession { session, name throws(KeychainError) in
-            var name = name
-            name[CKA_ID] = try session.attribute(CKA_ID, of: try session.require(CKO_PRIVATE_KEY, name))
-            if name[CKA_ID]?.isEmpty == false { name[CKA_LABEL] = nil }
-            return try session.publicKey(in: try session.require(CKO_PUBLIC_KEY, name))
-        }
-        return (KeyMaterial(value: reference.packed, publicKey: key, isInToken: true), key)
-    }
-}
-
 /// Hashes here and signs in the token, which is all that the simplest tokens can do.
 struct TokenSigner: Signer {
     let publicKey: PublicKey
     let canUsePSS: Bool
-    /// As in `TokenSlot`.
+    /// The token's serial number and label.
     let token: [UInt8]
     private let reference: TokenReference
 
@@ -85,7 +22,7 @@ struct TokenSigner: Signer {
         token = found.token
     }
 
-    /// Asks the token. For a key that logs in at each use, it only asks whether the token is there.
+    /// Whether the token still has the key. For a key that logs in at each use, only whether the token is there.
     func isAvailable() -> Bool {
         guard reference.staysLoggedIn else { return (try? TokenURI(reference.uri).slot()) != nil }
         let key = try? reference.withSession { session, name throws(KeychainError) in
@@ -140,16 +77,16 @@ struct TokenSigner: Signer {
         throws(KeychainError) -> [UInt8]
     {
         try reference.withSession { session, name throws(KeychainError) in
-            try session.transform(
-                input, with: try session.require(CKO_PRIVATE_KEY, name), by: mechanism, parameters
-            ).exposed
+            let key = try session.require(CKO_PRIVATE_KEY, name)
+            return try session.perform(.sign, on: input, with: key, by: mechanism, parameters).exposed
         }
     }
 
     private static func hash(_ message: [UInt8], with digest: SignatureScheme.Digest) throws(OpenSSLError)
         -> [UInt8]
     {
-        var (hash, count) = ([UInt8](repeating: 0, count: Int(EVP_MAX_MD_SIZE)), 0)
+        var hash = [UInt8](repeating: 0, count: Int(EVP_MAX_MD_SIZE))
+        var count = 0
         try require(EVP_Q_digest(nil, digest.rawValue, nil, message, message.count, &hash, &count))
         return Array(hash.prefix(count))
     }

@@ -10,7 +10,7 @@ final class TokenURI {
         guard let parsed = p11_kit_uri_new() else { throw KeychainError(.notAvailable, "out of memory") }
         self.text = text
         self.parsed = parsed
-        // The text is not repeated: it may hold a PIN.
+        // The error does not repeat the text, which may hold a PIN.
         guard p11_kit_uri_parse(text, P11_KIT_URI_FOR_ANY, parsed) == P11_KIT_URI_OK.rawValue,
             p11_kit_uri_any_unrecognized(parsed) == 0, p11_kit_uri_get_pin_value(parsed) == nil
         else {
@@ -22,7 +22,7 @@ final class TokenURI {
 
     deinit { p11_kit_uri_free(parsed) }
 
-    /// The `object` and `id` that it gives.
+    /// The key's label and identifier, as far as the URI's `object` and `id` give them.
     var keyTemplate: TokenTemplate {
         var template = TokenTemplate()
         for type in [CKA_LABEL, CKA_ID] {
@@ -33,7 +33,7 @@ final class TokenURI {
         return template
     }
 
-    /// The one token that it names.
+    /// The slot of the token that the URI names. Throws unless exactly one token matches.
     func slot() throws(KeychainError) -> TokenSlot {
         let modules = try modules()
         var found = (try? slots(in: modules)) ?? []

@@ -11,7 +11,8 @@ package struct Archive: Sendable, Packable {
     package func pack(into packer: inout Packer) { packer.put(items, omissions) }
 
     package init(from unpacker: inout Unpacker) throws(Malformed) {
-        (items, omissions) = (try unpacker.take(), try unpacker.take())
+        items = try unpacker.take()
+        omissions = try unpacker.take()
     }
 }
 
@@ -44,13 +45,13 @@ extension SealedFile {
 }
 
 extension Keychain {
-    /// Fails, rather than make a backup with a hole in it, if an item is locked or damaged.
+    /// Fails, rather than make an incomplete backup, if an item is locked or damaged.
     package func export(for access: Access) throws(KeychainError) -> Archive {
         let view = try view(for: access)
         guard view.snapshot.damaged.isEmpty else { throw .damaged("a row") }
         var archive = Archive()
         for entry in view.entries(matching: Query()).sorted(by: { $0.attributes.name < $1.attributes.name }) {
-            if let reason = entry.attributes.reasonToStay {
+            if let reason = entry.attributes.reasonNotToExport {
                 archive.omissions.append(
                     "\(entry.attributes.itemClass) \(entry.attributes.name.quoted) \(reason)")
             } else {
@@ -60,11 +61,11 @@ extension Keychain {
         return archive
     }
 
-    /// All of the items or none. One that is here already with the same value is no conflict.
+    /// Stores all of the items or none. An item that is here already with the same value is no conflict.
     package func `import`(_ items: [Item], replacing: Bool, for access: Access) throws(KeychainError) {
         try write(for: access) { transaction in
             for item in items {
-                if let reason = item.attributes.reasonToStay {
+                if let reason = item.attributes.reasonNotToExport {
                     throw KeychainError(
                         .parameter, "\(item.attributes.name.quoted) cannot be imported: it \(reason)")
                 }
@@ -92,7 +93,8 @@ extension Keychain {
 }
 
 extension Attributes {
-    fileprivate var reasonToStay: String? {
+    /// Why the item may be neither exported nor imported, worded to follow its name. Nil if it may.
+    fileprivate var reasonNotToExport: String? {
         if isInToken { return "is in a token" }
         if protection.isThisDeviceOnly { return "is for this device only" }
         if presence != nil { return "asks for presence" }

@@ -19,7 +19,7 @@ package struct Recipient: Sendable, Equatable, CustomStringConvertible {
         }
     }
 
-    /// It ends in a checksum, because a file sealed to a mistyped key is lost.
+    /// The text ends in a checksum, because a file sealed to a mistyped key is lost.
     package var description: String { Self.prefix + (key + key.sha256.prefix(4)).hex }
 }
 
@@ -66,7 +66,8 @@ package struct WrappedFileKey: Sendable, Packable {
 extension Keychain {
     package var recipient: Recipient { Recipient(key: keyPair.publicKey) }
 
-    /// For this keychain alone. Unlike one to its public key, such a file cannot be forged.
+    /// Wraps a file's key so that only this keychain can open it. Anyone can seal a file to the keychain's
+    /// public key, but only the keychain itself can make this kind.
     package func wrap(fileKey: Secret) throws(KeychainError) -> WrappedFileKey {
         WrappedFileKey(
             holder: .keychain, bytes: try transferKey("files").seal(fileKey, context: context("file key")))

@@ -4,7 +4,7 @@ import Support
 
 /// A stream of any length, encrypted in chunks with libsodium's secretstream, in constant memory.
 package enum SealedFile {
-    /// So that neither kind can be passed off as the other.
+    /// The header says which kind the stream holds, so that neither can be passed off as the other.
     package enum Contents: String, Sendable, Packable {
         case file, items
     }
@@ -23,6 +23,8 @@ package enum SealedFile {
         .damaged, "the sealed file is damaged or was tampered with", hint: "get another copy of it")
     private static let truncated = KeychainError(
         .damaged, "the sealed file is cut short", hint: "copy it again, to its end")
+    private static let truncatedOrDamaged = KeychainError(
+        .damaged, "the sealed file is cut short or damaged", hint: damaged.problem.hint)
 
     package static func seal(
         _ contents: Contents, wrapping wrap: (Secret) throws -> WrappedFileKey, from read: Reader,
@@ -48,7 +50,7 @@ package enum SealedFile {
         }
     }
 
-    /// Each chunk is checked before it is written, but only a return says that all of them came.
+    /// Each chunk is checked before it is written. The output is complete only if this returns without an error.
     package static func open(
         _ contents: Contents, unwrapping unwrap: (WrappedFileKey) throws -> Secret, from read: Reader,
         to write: Writer
@@ -62,15 +64,13 @@ package enum SealedFile {
         while true {
             let sealed = try read(chunkSize + overhead)
             guard sealed.count >= overhead else { throw truncated }
-            var (plain, tag) = ([UInt8](repeating: 0, count: sealed.count - overhead), UInt8(0))
+            var plain = [UInt8](repeating: 0, count: sealed.count - overhead)
+            var tag = UInt8(0)
             let status = crypto_secretstream_xchacha20poly1305_pull(
                 &state, &plain, nil, &tag, sealed, UInt64(sealed.count), header, UInt64(header.count))
             let isLast = plain.count < chunkSize
             guard status == 0, isLast == (tag == finalTag) else {
-                throw isLast
-                    ? KeychainError(
-                        .damaged, "the sealed file is cut short or damaged", hint: damaged.problem.hint)
-                    : damaged
+                throw isLast ? truncatedOrDamaged : damaged
             }
             try write(plain)
             if isLast { return }
@@ -101,11 +101,14 @@ package enum SealedFile {
             nonce.count == crypto_secretstream_xchacha20poly1305_headerbytes()
         else { throw damaged }
         guard contents == expected else {
-            throw contents == .items
-                ? KeychainError(
+            switch contents {
+            case .items:
+                throw KeychainError(
                     .parameter, "this is an export of items", hint: "use `pingate keychain import`")
-                : KeychainError(
+            case .file:
+                throw KeychainError(
                     .parameter, "this is a sealed file, not an export", hint: "use `pingate keychain open`")
+            }
         }
         return (start + fields, key, nonce)
     }

@@ -37,7 +37,7 @@ extension Command {
         let existing = updating ? try keychain.items(matching: anyGroup) : []
         let usual =
             existing.count == 1
-            ? existing[0].group : try keychain.ask(.status, for: KeychainStatus.self).defaultGroup
+            ? existing[0].group : try keychain.ask(.status).defaultGroup
         item.attributes.group = query.group ?? usual
         try invocation.withPresence {
             try keychain.perform(.add(item, otherwise: updating ? amendment : nil, proof: $0))

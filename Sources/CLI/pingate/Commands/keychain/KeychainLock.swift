@@ -27,7 +27,7 @@ extension Command {
                 "the secret is right, but no key agent is running to stay unlocked",
                 ["locked": true, "agent": false])
         }
-        try site.tryingSecrets(try agent.ask(.status, for: KeychainStatus.self).unlockKind) {
+        try site.tryingSecrets(try agent.ask(.status).unlockKind) {
             secret throws(KeychainError) in
             try agent.perform(.unlock(secret))
         }

@@ -28,7 +28,7 @@ extension Command {
         var migration = Migration(
             service: invocation.value(of: .service), only: Set(invocation.values(of: .only)),
             group: try invocation.value(of: .group)
-                ?? keychain.ask(.status, for: KeychainStatus.self).defaultGroup,
+                ?? keychain.ask(.status).defaultGroup,
             protection: try invocation.protection() ?? .afterFirstUnlock,
             keysAreExportable: invocation.has(.exportable))
         for path in invocation.operands {

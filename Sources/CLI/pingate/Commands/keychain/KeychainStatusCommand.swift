@@ -9,7 +9,7 @@ extension Command {
     ) { invocation in
         let keychain = try invocation.keychain()
         let (status, hasAgent) = (
-            try keychain.ask(.status, for: KeychainStatus.self), keychain is AgentClient
+            try keychain.ask(.status), keychain is AgentClient
         )
         guard !invocation.has(.json) else {
             return Terminal.print(json: [

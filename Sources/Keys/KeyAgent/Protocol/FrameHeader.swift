@@ -1,7 +1,7 @@
 import Keychain
 
-/// A message between the agent and a client: a fixed header, then a packed request or answer. Answers
-/// may come in any order; the number pairs each with its request.
+/// The start of each message between the agent and a client: the version and the kind in a byte each, then
+/// the number and the body's size in four. Answers may come in any order, and bear their request's number.
 package struct FrameHeader: Equatable, Sendable {
     package enum Kind: UInt8, Sendable {
         case request = 1
@@ -13,10 +13,14 @@ package struct FrameHeader: Equatable, Sendable {
     package static let size = 10
     static let version: UInt8 = 1
 
-    /// Room for any TLS 1.2 transcript that OpenSSL accepts.
+    /// No request has this number. A failure that bears it says why the connection is being closed.
+    static let closingNumber: UInt32 = 0
+
+    /// The largest body that the proxy may send. It fits any TLS 1.2 transcript that OpenSSL accepts.
     static let proxyLimit = 512 << 10
+    /// The largest body that a user in an access group may send.
     static let userLimit = 2 * Item.valueLimit
-    /// Room for a whole keychain.
+    /// The largest body that the keychain's owner may send, and the largest answer. It fits a whole keychain.
     static let ownerLimit = 80 << 20
 
     package let kind: Kind
@@ -35,8 +39,8 @@ package struct FrameHeader: Equatable, Sendable {
                 .badRequest, "the key agent and this pingate speak different protocols",
                 hint: "restart the agent from the same release")
         }
-        let fields = [bytes[2..<6], bytes[6...]].map { $0.reduce(0) { $0 << 8 | UInt32($1) } }
-        self.init(kind: kind, number: fields[0], bodySize: Int(fields[1]))
+        func bigEndian(_ field: ArraySlice<UInt8>) -> UInt32 { field.reduce(0) { $0 << 8 | UInt32($1) } }
+        self.init(kind: kind, number: bigEndian(bytes[2..<6]), bodySize: Int(bigEndian(bytes[6..<10])))
         guard bodySize <= limit else {
             throw KeychainError(
                 .dataTooLarge, "a message to or from the key agent is over its limit of \(limit) bytes")

@@ -1,0 +1,66 @@
+import CP11Kit
+import PKI
+import Support
+
+/// What the keychain holds in place of a key that is in a token.
+struct TokenReference: Sendable, Packable {
+    let uri: String
+    /// The identifier of a key that the keychain had the token make. Nil when the URI names the key.
+    let keyID: [UInt8]?
+    let pin: Secret
+    /// False for a key that `lock` must make unusable, since a login that is kept holds the PIN. Not stored.
+    var staysLoggedIn = true
+
+    init(uri: String, keyID: [UInt8]?, pin: Secret) {
+        self.uri = uri
+        self.keyID = keyID
+        self.pin = pin
+    }
+
+    /// The token is looked for each time, since it may have been put back in another slot.
+    func withSession<Value: Sendable>(_ body: (TokenSession, TokenTemplate) throws(KeychainError) -> Value)
+        throws(KeychainError) -> Value
+    {
+        let parsed = try TokenURI(uri)
+        var name = parsed.keyTemplate
+        name[CKA_ID] = keyID ?? name[CKA_ID]
+        return try TokenSession.run(in: try parsed.slot(), pin: pin, stayingLoggedIn: staysLoggedIn) {
+            session throws(KeychainError) in try body(session, name)
+        }
+    }
+
+    func pack(into packer: inout Packer) { packer.put(uri, keyID, pin) }
+
+    init(from unpacker: inout Unpacker) throws(Malformed) {
+        self.init(uri: try unpacker.take(), keyID: try unpacker.take(), pin: try unpacker.take())
+    }
+}
+
+extension KeyMaterial {
+    /// Has the token make a key, under `label` unless the URI gives another.
+    package init(generating algorithm: KeyAlgorithm, inToken uri: String, pin: Secret, label: String)
+        throws(KeychainError)
+    {
+        let reference = TokenReference(uri: uri, keyID: .random(count: 16), pin: pin)
+        let key = try reference.withSession { session, name throws(KeychainError) in
+            var name = name
+            name[CKA_LABEL] = name[CKA_LABEL] ?? Array(label.utf8)
+            return try session.generate(algorithm, named: name, for: CKA_SIGN)
+        }
+        self.init(value: reference.packed, publicKey: key, isInToken: true)
+    }
+
+    /// Refers to a key pair that is in the token already.
+    package static func existing(inToken uri: String, pin: Secret) throws(KeychainError) -> (
+        KeyMaterial, PublicKey
+    ) {
+        let reference = TokenReference(uri: uri, keyID: nil, pin: pin)
+        let key = try reference.withSession { session, name throws(KeychainError) in
+            var name = name
+            name[CKA_ID] = try session.attribute(CKA_ID, of: try session.require(CKO_PRIVATE_KEY, name))
+            if name[CKA_ID]?.isEmpty == false { name[CKA_LABEL] = nil }
+            return try session.publicKey(in: try session.require(CKO_PUBLIC_KEY, name))
+        }
+        return (KeyMaterial(value: reference.packed, publicKey: key, isInToken: true), key)
+    }
+}
