@@ -1,6 +1,9 @@
 extension String {
     /// Text as editors save it: UTF-8 or UTF-16, with or without a byte order mark, with any line
     /// ending. Lines end in LF afterwards. Other 8-bit text is read as Latin-1.
+    ///
+    /// This guesses, so it is only for the configuration and the pin, PEM and other files that it names.
+    /// A secret or a reply from the network stays bytes, or is UTF-8.
     package init(savedText bytes: [UInt8]) {
         let marked = bytes.starts(with: [0xFF, 0xFE]) || bytes.starts(with: [0xFE, 0xFF])
         var text: String

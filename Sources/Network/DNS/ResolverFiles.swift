@@ -15,7 +15,9 @@ package struct ResolverFiles: Codable, Equatable, Sendable {
 
     /// As for the system, a file that cannot be read is an empty one.
     package static func read() -> ResolverFiles {
-        func text(of file: FilePath) -> String { String(savedText: (try? file.read(limit: sizeLimit)) ?? []) }
+        func text(of file: FilePath) -> String {
+            String(decoding: (try? file.read(limit: sizeLimit)) ?? [], as: UTF8.self)
+        }
         // A later line overrides an earlier one, so this order gives the precedence that resolv.conf(5) states.
         let lines = [
             ownDomain.map { "search \($0)" },

@@ -63,7 +63,8 @@ package final class HostIntegrity: Sendable {
 
     private static func systemPreloads() -> [HostFinding] {
         let file: FilePath = "/etc/ld.so.preload"
-        let lines = String(savedText: (try? file.read(limit: 1 << 16)) ?? []).split(separator: "\n")
+        let bytes = (try? file.read(limit: 1 << 16)) ?? []
+        let lines = String(decoding: bytes, as: UTF8.self).split(whereSeparator: \.isNewline)
         let withoutComments = lines.map { line in line.prefix { $0 != "#" }.trimmed }
         return withoutComments.filter { !$0.isEmpty }.map {
             HostFinding(

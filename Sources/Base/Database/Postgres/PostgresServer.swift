@@ -26,9 +26,17 @@ package struct PostgresServer: Sendable {
             option += 1
         }
         (self.url, self.files) = (url, files)
-        password = try passwordFile.map { file throws(Problem) in
-            String(String(savedText: try file.read(limit: 4096)).prefix { !$0.isNewline })
+        password = try passwordFile.map(Self.password(in:))
+    }
+
+    /// The file's first line, without a byte order mark.
+    private static func password(in file: FilePath) throws(Problem) -> String {
+        let bytes = try file.read(limit: 4096).trimmingPrefix("\u{FEFF}".utf8)
+        guard let text = String(validating: bytes, as: UTF8.self) else {
+            throw Problem(
+                "the password is not UTF-8 text", at: SourceLine(file: file), hint: "save it as UTF-8")
         }
+        return String(text.prefix { !$0.isNewline })
     }
 
     /// Later entries override earlier ones, so the URL can change all that comes before it.

@@ -39,7 +39,7 @@ struct Login: Codable, Sendable {
     }
 
     init(stored bytes: [UInt8]) throws(Problem) {
-        let json = Data(String(savedText: bytes).utf8)
+        let json = Data(bytes)
         if let found = try? JSONDecoder().decode(Versioned.self, from: json),
             found.version > Self.currentVersion
         {

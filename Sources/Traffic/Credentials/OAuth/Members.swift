@@ -42,7 +42,7 @@ struct Members: Sendable {
     private init(_ values: [String: Value]) { self.values = values }
 
     init?(json bytes: [UInt8]) {
-        let json = Data(String(savedText: bytes).utf8)
+        let json = Data(bytes)
         guard let values = try? JSONDecoder().decode([String: Value].self, from: json) else { return nil }
         self.values = values
     }
