@@ -17,7 +17,7 @@ package struct OwnRequest: Sendable {
         url: String, body: (type: String, bytes: [UInt8])? = nil, fields: [(name: String, value: String)] = []
     ) throws(Problem) {
         let unusable = Problem("the URL is not a plain http or https one")
-        guard url.utf8.allSatisfy({ $0 > 0x20 && $0 < 0x7F }) else { throw unusable }
+        guard let url = AbsoluteURL(url, schemes: [.http, .https]) else { throw unusable }
         let all =
             fields
             + (body.map { [("Content-Type", $0.type), ("Content-Length", String($0.bytes.count))] } ?? [])
@@ -26,15 +26,14 @@ package struct OwnRequest: Sendable {
         }
         let content = all.map { "\($0.name): \($0.value)\r\n" }.joined()
         let text = Array(
-            "\(body == nil ? "GET" : "POST") \(url.prefix { $0 != "#" }) HTTP/1.1\r\nHost: \r\nUser-Agent: pingate\r\n\(content)\r\n"
+            "\(body == nil ? "GET" : "POST") \(url.withoutFragment) HTTP/1.1\r\nHost: \r\nUser-Agent: pingate\r\n\(content)\r\n"
                 .utf8)
         let limits = MessageLimits(headBytes: text.count, fieldCount: all.count + 2)
         guard let head = text.withUnsafeBytes({ try? RequestHead($0, limits: limits) }),
             case .absolute(let scheme) = head.form
         else { throw unusable }
         (self.head, self.scheme, self.body) = (head, scheme, body?.bytes ?? [])
-        endpoint = try Endpoint(
-            parsing: String(decoding: head.authority, as: UTF8.self), defaultPort: scheme.defaultPort)
+        endpoint = url.origin.endpoint
     }
 }
 

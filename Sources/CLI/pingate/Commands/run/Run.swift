@@ -49,7 +49,9 @@ extension Option {
 extension Invocation {
     fileprivate func gateway() throws(Problem) -> Endpoint {
         if let written = value(of: .gateway) {
-            return try Endpoint(parsing: written.trimmingPrefix("http://").prefix { $0 != "/" })
+            let url = written.contains("://") ? written : "http://" + written
+            // Parsing the authority by itself refuses one without a port.
+            return try Endpoint(parsing: AbsoluteURL.Origin(of: url, schemes: [.http]).authority)
         }
         // Java and gRPC cannot speak TLS to a proxy.
         let usable = try Configuration.listeners(configFile).filter {
