@@ -1,3 +1,6 @@
+// PinProbing has one type, `PinMonitor`. It connects through Upstream and reads the journal, and leaves it to
+// PinLifecycle to judge what it finds.
+
 import Addresses
 import EventLoop
 import Journal
@@ -10,7 +13,7 @@ import Upstream
 
 /// Probes every pinned host at the configured interval, and warns in the log before an outage.
 package final class PinMonitor {
-    /// So that a gateway which is restarted more often than its interval still probes.
+    /// The first round comes early, so that a gateway which restarts more often than its interval still probes.
     private static let firstDelay = Duration.minutes(5)
     private static let concurrency = 8
 
@@ -20,65 +23,74 @@ package final class PinMonitor {
 
     package init(_ upstream: Upstream) {
         self.upstream = upstream
-        schedule(atMost: Self.firstDelay)
+        scheduleRound(within: Self.firstDelay)
     }
 
     package func apply(_ configuration: Configuration) {
         let hasNewInterval = configuration.probeInterval != upstream.configuration.probeInterval
         upstream.apply(configuration)
-        if hasNewInterval, !isProbing { schedule(atMost: Self.firstDelay) }
+        // A round that is under way schedules the next one when it ends.
+        if hasNewInterval, !isProbing { scheduleRound(within: Self.firstDelay) }
     }
 
-    private func schedule(atMost limit: Duration? = nil) {
+    private func scheduleRound(within limit: Duration? = nil) {
         timer?.cancel()
         guard let interval = upstream.configuration.probeInterval else { return }
         timer = upstream.loop.after(min(interval, limit ?? interval)) { [self] in
             isProbing = true
             upstream.loop.spawn { [self] in
-                let (rules, state) = (upstream.configuration.rules, upstream.configuration.state)
-                let endpoints = await WorkerPool.computing.run {
-                    (rules.pinnedEndpoints + Self.reachedLately(in: state).filter(rules.isWatched)).distinct
-                }
-                await upstream.loop.forEach(endpoints, atOnce: Self.concurrency) { await self.examine($0) }
+                await probeAll()
                 isProbing = false
-                schedule()
+                scheduleRound()
             }
         }
     }
 
-    /// A wildcard names no host to probe, so those come from the journal.
-    private static func reachedLately(in state: FilePath) -> [Endpoint] {
-        let seen = try? SQLiteJournal.existing(in: state)?.seenChains(of: nil, since: .now - .days(7))
-        return (seen ?? []).map(\.sighting).filter { $0.refusal == nil }.map(\.endpoint)
+    private func probeAll() async {
+        let rules = upstream.configuration.rules
+        let state = upstream.configuration.state
+        let endpoints = await WorkerPool.computing.run {
+            (rules.pinnedEndpoints + Self.reachedLately(in: state).filter(rules.isPinnedAndAllowed)).distinct
+        }
+        await upstream.loop.forEach(endpoints, atOnce: Self.concurrency) { await self.examine($0) }
     }
 
     private func examine(_ endpoint: Endpoint) async {
         let probe = await upstream.probe(endpoint, showsIdentity: false)
         let rule = upstream.configuration.rules.rule(for: endpoint)
-        func warn(_ name: String, _ detail: String, hint: String?) {
-            ServerLog.write(
-                .pinWarning, level: .warning,
-                [
-                    "warning": name, "host": endpoint.host, "port": Int(endpoint.port),
-                    "rule": rule.place(of: .pins),
-                    "detail": detail.asSentence, "hint": hint,
-                ])
-        }
         if let refusal = probe.refusal {
-            return warn(
-                "probe-failed", "a caller would get \(refusal.name): \(refusal.detail)", hint: refusal.fix)
+            let problem = Problem("a caller would get \(refusal.name): \(refusal.detail)", hint: refusal.fix)
+            log("probe-failed", problem, about: endpoint, under: rule)
+            return
         }
         guard case .success(let proof)? = probe.verdict, let pins = rule.pins else { return }
         let state = upstream.configuration.state
-        let signs = await WorkerPool.computing.run {
-            let seen =
-                (try? SQLiteJournal.existing(in: state)?.seenChains(of: endpoint.host, since: nil)) ?? []
-            // Only chains from before today's first appeared: a host that has gone back is on its first pin.
-            let here = seen.filter { $0.sighting.endpoint == endpoint }
-            let since = here.filter { $0.sighting.path == proof.path }.map(\.firstSeen).min() ?? .now
-            let earlier = here.filter { $0.firstSeen < since }.map(\.sighting.path)
+        let warnings = await WorkerPool.computing.run {
+            let earlier = PinWarning.paths(before: proof.path, in: Self.history(of: endpoint, in: state))
             return PinWarning.signs(in: proof.paths, pins: pins, earlier: earlier, at: .now)
         }
-        for sign in signs { warn(sign.name, sign.problem.message, hint: sign.problem.hint) }
+        for warning in warnings { log(warning.name, warning.problem, about: endpoint, under: rule) }
+    }
+
+    private func log(_ name: String, _ problem: Problem, about endpoint: Endpoint, under rule: Rule) {
+        ServerLog.write(
+            .pinWarning, level: .warning,
+            [
+                "warning": name, "host": endpoint.host, "port": Int(endpoint.port),
+                "rule": rule.place(of: .pins),
+                "detail": problem.message.asSentence, "hint": problem.hint,
+            ])
+    }
+
+    /// The endpoints that passed in the last week. A wildcard names no host, so its hosts are found this way.
+    private static func reachedLately(in state: FilePath) -> [Endpoint] {
+        let seen = try? SQLiteJournal.existing(in: state)?.seenChains(of: nil, since: .now - .days(7))
+        return (seen ?? []).map(\.sighting).filter { $0.refusal == nil }.map(\.endpoint)
+    }
+
+    private static func history(of endpoint: Endpoint, in state: FilePath) -> [PinWarning.SeenPath] {
+        let seen = try? SQLiteJournal.existing(in: state)?.seenChains(of: endpoint.host, since: nil)
+        return (seen ?? []).filter { $0.sighting.endpoint == endpoint }
+            .map { PinWarning.SeenPath($0.sighting.path, firstSeen: $0.firstSeen) }
     }
 }

@@ -4,14 +4,15 @@ import Policy
 import Support
 import Trust
 
-/// Replays chains that passed against a configuration that has pin files on trial.
+/// Replays chains that passed against a configuration with candidate pin files, to show what deploying
+/// those files would do.
 package struct PinDryRun {
     package enum Outcome: String, Sendable {
         case passes
-        /// It would pass, with a violation on record.
+        /// The chain would pass, with a violation on record.
         case reported
         case blocked
-        /// Today's rules block it too, for a reason in which the candidates have no part.
+        /// Today's rules block the chain too, for a reason in which the candidates have no part.
         case alreadyBlocked = "already-blocked"
     }
 
@@ -19,7 +20,7 @@ package struct PinDryRun {
         package let chain: PassedChain
         package let outcome: Outcome
         package let finding: Finding?
-        /// The setting that decided.
+        /// The line of the setting that decided the outcome.
         package let place: SourceLine?
     }
 
@@ -40,60 +41,80 @@ package struct PinDryRun {
 
     package func replay(_ chain: PassedChain) -> Result {
         let rule = trial.rules.rule(for: chain.endpoint)
-        let (finding, blocks) = judge(
-            chain, under: trial, enforcing: enforcesAll && isOnTrial(rule.place(of: .pins)))
-        let isAboutPins =
-            finding.map { [.pinMismatch, .pinsExpired, .credentialUnavailable].contains($0.kind) } ?? true
-        let place = rule.place(of: isAboutPins ? .pins : .anchors)
-        var outcome: Outcome = blocks ? .blocked : finding == nil ? .passes : .reported
-        if blocks, !isOnTrial(place), let current,
-            judge(chain, under: current, enforcing: false).blocks
-        {
-            outcome = .alreadyBlocked
+        let pinsPlace = rule.place(of: .pins)
+        switch judge(chain, under: trial, enforcing: enforcesAll && isInCandidate(pinsPlace)) {
+        case .passes: return Result(chain: chain, outcome: .passes, finding: nil, place: pinsPlace)
+        case .reported(let finding):
+            return Result(
+                chain: chain, outcome: .reported, finding: finding, place: rule.place(behind: finding))
+        case .blocked(let finding):
+            let place = rule.place(behind: finding)
+            let isAlreadyBlocked = !isInCandidate(place) && isBlockedToday(chain)
+            return Result(
+                chain: chain, outcome: isAlreadyBlocked ? .alreadyBlocked : .blocked, finding: finding,
+                place: place)
         }
-        return Result(chain: chain, outcome: outcome, finding: finding, place: place)
     }
 
     /// The patterns that the candidates pin, and that none of these chains puts to the test.
     package func untested(by chains: [PassedChain]) -> [HostPattern] {
         let tested = Set(chains.compactMap { trial.rules.rule(for: $0.endpoint).pattern(of: .pins) })
-        let pinned = trial.rules.statements.filter {
-            $0.value.pins != nil && isOnTrial($0.place)
-        }
+        let pinned = trial.statedPins.filter { isInCandidate($0.place) }
         return pinned.compactMap(\.pattern).distinct.filter { !tested.contains($0) }
     }
 
-    private func isOnTrial(_ place: SourceLine?) -> Bool {
-        place.map { trial.candidates.contains($0.file) } ?? false
+    private func isInCandidate(_ place: SourceLine?) -> Bool {
+        guard let place else { return false }
+        return trial.candidates.contains(place.file)
     }
 
-    /// Certificates are judged as of their sighting, and pins as of now. Revocation and transparency rest on
-    /// evidence that the journal does not keep, so they are left out.
-    private func judge(_ chain: PassedChain, under configuration: Configuration, enforcing: Bool) -> (
-        finding: Finding?, blocks: Bool
-    ) {
+    private func isBlockedToday(_ chain: PassedChain) -> Bool {
+        guard let current, case .blocked = judge(chain, under: current, enforcing: false) else {
+            return false
+        }
+        return true
+    }
+
+    private enum Verdict {
+        case passes
+        case reported(Finding)
+        case blocked(Finding)
+    }
+
+    /// Certificates are judged as of when they were last seen, and pins as of now. Revocation and transparency
+    /// rest on evidence that the journal does not keep, so they are left out.
+    private func judge(_ chain: PassedChain, under configuration: Configuration, enforcing: Bool) -> Verdict {
         let rule = configuration.rules.rule(for: chain.endpoint)
         var trust = rule.trust
-        (trust.revocation, trust.transparency, trust.fetchesIntermediates) = (.off, nil, false)
+        trust.revocation = .off
+        trust.transparency = nil
+        trust.fetchesIntermediates = false
         if trust.pins?.hasExpired(at: now) == true { trust.pins = nil }
         if enforcing { trust.pins?.enforce = true }
         // The path also has any intermediate that was fetched at the time.
         let evidence = Evidence(chain: (chain.chain + chain.path.dropLast()).distinct)
         switch evaluateOffline(evidence, for: chain.endpoint.host, against: trust, at: chain.lastSeen) {
-        case .failure(let distrust): return (distrust.finding, true)
+        case .failure(let distrust): return .blocked(distrust.finding)
         case .success(let accepted):
             if let mismatch = accepted.reports.first(where: { $0.kind == .pinMismatch }),
                 let credential = configuration.credentials(sentTo: chain.endpoint).first
             {
-                return (mismatch.withholding(credential), true)
+                return .blocked(mismatch.withholding(credential))
             }
-            guard let day = rule.pins?.expires, day.start <= now else {
-                return (accepted.reports.first, false)
+            if let day = rule.pins?.expires, day.start <= now {
+                return .reported(
+                    Finding(kind: .pinsExpired, detail: "the pins expired on \(day)", fix: "set a later date")
+                )
             }
-            return (
-                Finding(kind: .pinsExpired, detail: "the pins expired on \(day)", fix: "set a later date"),
-                false
-            )
+            return accepted.reports.first.map(Verdict.reported) ?? .passes
         }
+    }
+}
+
+extension Rule {
+    /// The line of the setting that a finding is about: the pins, or else the anchors.
+    fileprivate func place(behind finding: Finding) -> SourceLine? {
+        let isAboutPins = [.pinMismatch, .pinsExpired, .credentialUnavailable].contains(finding.kind)
+        return place(of: isAboutPins ? .pins : .anchors)
     }
 }

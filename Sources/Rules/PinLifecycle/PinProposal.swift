@@ -12,20 +12,20 @@ package struct PinProposal: Sendable {
     package let needsBackup: Bool
     /// The pins that were seen only on chains that missed report-only pins.
     package let suspectPins: [Pin]
-    /// What to settle before enforcing them.
+    /// What to settle before the pins are enforced.
     package let cautions: [String]
     /// Newest first.
     private let chains: [PassedChain]
 
     /// One for each host, in order of name.
     package static func all(from chains: [PassedChain], beside rules: RuleTable) -> [PinProposal] {
-        Dictionary(grouping: chains.filter { !$0.path.isEmpty }, by: \.endpoint.host).sorted {
-            $0.key < $1.key
-        }
-        .map { PinProposal(host: $0, chains: $1.sorted { $0.lastSeen > $1.lastSeen }, rules: rules) }
+        let newestFirst = chains.filter { !$0.path.isEmpty }.sorted { $0.lastSeen > $1.lastSeen }
+        return Dictionary(grouping: newestFirst, by: \.endpoint.host)
+            .map { host, chains in PinProposal(host: host, chains: chains, rules: rules) }
+            .sorted { $0.host < $1.host }
     }
 
-    /// A native pin file that holds them all.
+    /// A native pin file that holds all the proposals.
     package static func file(of proposals: [PinProposal], at now: Timestamp) -> String {
         let head = [
             "# Proposed on \(now.day) from the chains that these hosts served. Confirm each key with the host's",
@@ -38,16 +38,15 @@ package struct PinProposal: Sendable {
     private init(host: HostName, chains: [PassedChain], rules: RuleTable) {
         self.host = host
         self.chains = chains
-        let keys = chains.map { Self.pinnable(on: $0).map(\.pin) }
-        let all = keys.joined().distinct
+        let all = chains.flatMap(Self.pins(on:)).distinct
         // A certificate that is its own anchor has no CA above it.
         switch chains.count(where: { $0.path.count == 1 }) {
         case 0: pins = PinSet(ca: all, enforce: false)
         case chains.count: pins = PinSet(leaf: all, enforce: false)
         default: pins = PinSet(any: all, enforce: false)
         }
-        needsBackup = all.contains { pin in keys.allSatisfy { $0.contains(pin) } }
-        let expected = Set(zip(chains, keys).filter { !$0.0.missedReportOnlyPins }.flatMap(\.1))
+        needsBackup = all.contains { pin in chains.allSatisfy { Self.pins(on: $0).contains(pin) } }
+        let expected = Set(chains.filter { !$0.missedReportOnlyPins }.flatMap(Self.pins(on:)))
         suspectPins = all.filter { !expected.contains($0) }
 
         var cautions = chains.filter(\.missedReportOnlyPins).map {
@@ -69,12 +68,18 @@ package struct PinProposal: Sendable {
         self.cautions = cautions.distinct
     }
 
+    private static func pins(on chain: PassedChain) -> [Pin] { pinnable(on: chain).map(\.pin) }
+
+    /// The CAs of a chain, or its one certificate if that is its own anchor.
     private static func pinnable(on chain: PassedChain) -> ArraySlice<Certificate> {
         chain.path.dropFirst(chain.path.count > 1 ? 1 : 0)
     }
 
+    /// The host's entry in a pin file.
     private var lines: [String] {
-        var lines = ["  \(host.json.text):"] + cautions.map { "    # \($0.printable)" } + ["    pins:"]
+        var lines = ["  \(host.json.text):"]
+        lines += cautions.map { "    # \($0.printable)" }
+        lines.append("    pins:")
         let certificates = chains.flatMap(Self.pinnable)
         for position in pins.positions {
             lines.append("      \(position):")

@@ -1,3 +1,10 @@
+// Policy reads pingate.yaml and the pin files, and says which settings apply to a host. It opens no connection.
+//
+// `Configuration` is the result of loading. Its `RuleTable` gives the `Rule` for a host and port, and `RuleKeys`
+// declares every key that a rule can have. Loading goes from bytes (`SourceReader`), through a tree (`Node` or
+// `XMLElement`) and the reader of a format, to `Statement`s that `RuleBuilder` merges. A "foreign" file is a pin
+// file in another product's format, such as an Info.plist; a "native" one is in pingate's own.
+
 import Addresses
 import PKI
 import Support
@@ -7,7 +14,7 @@ package struct Configuration: Sendable {
     package let file: FilePath
     package let listeners: [Listener]
     package let admin: SocketAddress?
-    /// Nil for one a core.
+    /// Nil for one worker on each core.
     package let workers: Int?
     package let state: FilePath
     package let keychain: KeychainSettings
@@ -26,7 +33,7 @@ package struct Configuration: Sendable {
     package let isBlank: Bool
     package let warnings: [Problem]
     package let sources: SourceSnapshot
-    /// Those of `pinFiles` that are on trial.
+    /// Those of `pinFiles` that are being tried before deployment.
     package let candidates: Set<FilePath>
     /// The certificates in files that are named as pins.
     let pinnedCertificates: [Pin: [Certificate]]
@@ -43,53 +50,22 @@ package struct Configuration: Sendable {
 
     /// Every keychain item that the proxy may read.
     package var secretNames: Set<String> {
-        let parents = rules.statements.compactMap {
-            if case .via(let parent) = $0.value { parent?.login?.secret } else { nil }
-        }
-        return Set(parents + callers.secretNames + credentials.secretNames + monitoring.secretNames)
+        let parents: [ParentProxy] = rules.statements.compactMap { $0.value[RuleKeys.via] ?? nil }
+        let parentSecrets = parents.compactMap { $0.login?.secret }
+        return Set(parentSecrets + callers.secretNames + credentials.secretNames + monitoring.secretNames)
     }
 
-    /// Throws the first error.
-    package static func load(_ file: FilePath) throws(Problem) -> Configuration { try read(file).get() }
-
-    /// Rebuilds a configuration without touching the disk.
-    package static func load(_ file: FilePath, from sources: SourceSnapshot) throws(Problem) -> Configuration
-    {
-        try ConfigurationReader(file: file, reader: SourceReader(replaying: sources)).read().get()
-    }
-
-    /// Loads, collecting every error.
-    package static func read(_ file: FilePath, with selection: PinFileSelection = .init()) -> LoadOutcome {
-        ConfigurationReader(file: file, reader: SourceReader(operands: [file] + selection.candidates)).read(
-            with: selection)
-    }
-
-    /// Reads only `state`, `keychain` and `database`, for commands that must work while the rules are broken.
-    package static func locations(_ file: FilePath) throws(Problem) -> Locations {
-        try ConfigurationReader(file: file, reader: SourceReader(operands: [file])).locations()
+    /// This configuration without the access that `held` takes away. It is what the gateway serves while a
+    /// reload is held back, so that a denial never waits for a restart or a signal.
+    package func restricted(by held: Configuration) -> Configuration {
+        var restricted = self
+        restricted.rules = rules.restricted(by: held.rules)
+        restricted.callers = callers.restricted(by: held.callers)
+        return restricted
     }
 
     /// The contents of `dns.hostsFile` when the configuration was loaded.
     package var hostsFileContents: [UInt8]? {
         dns.hostsFile.flatMap { try? SourceReader(replaying: sources).bytes(of: $0, namedAt: nil) }
     }
-}
-
-package struct LoadOutcome: Sendable {
-    /// Nil if there is any error.
-    package let configuration: Configuration?
-    package let errors: [Problem]
-    package let warnings: [Problem]
-    /// What was read, whether or not it loaded, and so what to watch for the change that mends it.
-    package let sources: SourceSnapshot
-
-    package func get() throws(Problem) -> Configuration {
-        guard let configuration else { throw errors.first ?? Problem("the configuration cannot be loaded") }
-        return configuration
-    }
-}
-
-package struct Locations: Hashable, Sendable {
-    package var state: FilePath
-    package var keychain = KeychainSettings()
 }

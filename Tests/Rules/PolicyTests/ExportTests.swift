@@ -61,7 +61,7 @@ private struct RandomRules {
             let before = try original[probe]
             let after = try imported[probe]
             return before.pins?.sorted != after.pins?.sorted || before.transport != after.transport
-                || before.requirements.revocation != after.requirements.revocation
+                || before[RuleKeys.revocation] != after[RuleKeys.revocation]
         }
     }
 

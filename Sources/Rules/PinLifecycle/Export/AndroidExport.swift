@@ -21,11 +21,10 @@ struct AndroidExport {
         let configs = domains.flatMap { domain in
             let cleartext = domain.record.allowsCleartext
             let name = "<domain includeSubdomains=\"\(domain.includesSubdomains)\">\(domain.name)</domain>"
-            return element(
-                "domain-config",
-                attributes: cleartext == base.allowsCleartext
-                    ? "" : " cleartextTrafficPermitted=\"\(cleartext)\"",
-                [name] + (domain.record.pins.map(pinSet) ?? []))
+            let attributes =
+                cleartext == base.allowsCleartext ? "" : " cleartextTrafficPermitted=\"\(cleartext)\""
+            let pins = domain.record.pins.map(pinSet) ?? []
+            return element("domain-config", attributes: attributes, [name] + pins)
         }
         let baseConfig = base.allowsCleartext ? ["<base-config cleartextTrafficPermitted=\"true\"/>"] : []
         let root = element("network-security-config", baseConfig + configs)

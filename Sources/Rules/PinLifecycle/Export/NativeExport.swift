@@ -4,8 +4,9 @@ import Trust
 
 /// One native pin file that means what all the files do together.
 struct NativeExport {
+    /// What has been written so far.
     private var index = PatternIndex()
-    private(set) var remarks: [Problem] = []
+    private var remarks: [Problem] = []
     private var lines: [String] = []
 
     init(_ outline: Outline) {
@@ -14,12 +15,13 @@ struct NativeExport {
             guard let pattern = region.pattern else { continue }
             let wanted = outline.rules.rule(for: region)
             let written = index.entries(matching: region).flatMap(\.statements)
-            // A foreign entry's silence has to be spelled out here.
+            let isPatternWritten = written.contains { $0.pattern == pattern }
             let settings = PinExport.settings.filter { setting in
                 let inherited =
                     written.first { $0.value.setting == setting }?.value ?? elsewhere.value(of: setting)
+                // A foreign entry cancels a wider one by saying nothing, and a native one must state the value.
                 if !inherited.agrees(with: wanted.value(of: setting)) { return true }
-                return wanted.pattern(of: setting) == pattern && !written.contains { $0.pattern == pattern }
+                return wanted.pattern(of: setting) == pattern && !isPatternWritten
             }
             guard !settings.isEmpty, let place = wanted.place else { continue }
             let statements = settings.map { Statement(wanted.value(of: $0), at: place, for: pattern) }
@@ -28,15 +30,19 @@ struct NativeExport {
         }
     }
 
-    var text: String { ([lines.isEmpty ? "hosts: {}" : "hosts:"] + lines).joined(separator: "\n") }
-    var meaning: RuleTable { RuleTable(index: index) }
+    var result: ExportedText {
+        let text = lines.isEmpty ? "hosts: {}" : (["hosts:"] + lines).joined(separator: "\n")
+        return ExportedText(text: text, meaning: RuleTable(index: index), remarks: remarks)
+    }
 
     private mutating func write(_ settings: [Setting], of rule: Rule, for pattern: HostPattern) {
         lines.append("  \(pattern.json.text):")
-        if settings.contains(.pins) { write(rule.pins, statedAt: rule.place(of: .pins)) }
-        if settings.contains(.anchors) { write(rule.anchors, statedAt: rule.place(of: .anchors)) }
-        if settings.contains(.revocation) {
-            lines.append("    revocation: \(rule.json(of: .revocation).text)")
+        for setting in settings where !setting.isUnderTransport {
+            switch setting {
+            case .pins: write(rule.pins, statedAt: rule.place(of: .pins))
+            case .anchors: write(rule[RuleKeys.anchors], statedAt: rule.place(of: .anchors))
+            default: lines.append("    \(setting.key): \(rule.json(of: setting).text)")
+            }
         }
         let transport = settings.filter(\.isUnderTransport).map {
             "      \($0.key): \(rule.json(of: $0).text)"
@@ -57,12 +63,16 @@ struct NativeExport {
     }
 
     private mutating func write(_ pins: PinSet?, statedAt place: SourceLine?) {
-        guard let pins else { return lines.append("    pins: none") }
+        guard let pins else {
+            lines.append("    pins: none")
+            return
+        }
         lines.append("    pins:")
         for position in pins.positions {
             let real = pins[position].filter { !$0.isPlaceholder }
-            lines +=
-                ["      \(position):"] + (real.isEmpty ? pins[position] : real).map { "        - \"\($0)\"" }
+            let listed = real.isEmpty ? pins[position] : real
+            lines.append("      \(position):")
+            lines += listed.map { "        - \"\($0)\"" }
             guard real.count < pins[position].count else { continue }
             remarks.append(
                 Problem(

@@ -4,7 +4,7 @@ import Support
 
 /// A rule table laid out for formats that have no ports and no merging.
 struct Outline {
-    /// A name in a format whose entries may include subdomains.
+    /// One entry in such a format. `Record` is whatever the format can say about a host.
     struct Domain<Record: Equatable> {
         let hosts: HostPattern.Hosts
         let includesSubdomains: Bool
@@ -14,16 +14,15 @@ struct Outline {
     }
 
     let rules: RuleTable
-    /// Each before those that it contains.
+    /// A wider region comes before those that it contains.
     let regions: [Region]
     private let ports: [HostPattern.Hosts?: [UInt16?]]
 
     init(_ rules: RuleTable) {
         self.rules = rules
         let all = RuleTable.regions(affecting: Set(PinExport.settings), in: [rules])
-        regions = all.compactMap { region in region.hosts.map { (region, $0.breadth) } }.sorted {
-            $0.1 < $1.1
-        }.map(\.0)
+        let keyed = all.compactMap { region in region.hosts.map { (region: region, key: SortKey($0)) } }
+        regions = keyed.sorted { $0.key < $1.key }.map(\.region)
         ports = Dictionary(grouping: regions, by: \.hosts).mapValues { $0.map(\.port) }
     }
 
@@ -43,13 +42,15 @@ struct Outline {
         over base: Record, subdomainsReachOneLabel: Bool = false, record: (Rule) -> Record
     ) -> [Domain<Record>] {
         var domains: [Domain<Record>] = []
+        // The records of the entries so far that include their subdomains.
         var covering: [HostName: Record] = [:]
         for name in hosts.compactMap(\.name).distinct {
             let ancestors = sequence(first: name, next: \.parent).dropFirst()
-            let nearest = ancestors.prefix(subdomainsReachOneLabel ? 1 : .max).compactMap { covering[$0] }
-                .first
-            let inherited = nearest ?? base
+            let inReach = ancestors.prefix(subdomainsReachOneLabel ? 1 : .max)
+            // What the name, and the names below it, would get if it had no entry.
+            let inherited = inReach.compactMap { covering[$0] }.first ?? base
             let inheritedBelow = subdomainsReachOneLabel ? base : inherited
+            // What the rules give the name, and the names below it.
             let own = record(rule(for: .exact(name)))
             let hasWildcard = ports[.children(name)] != nil
             let below = hasWildcard ? record(rule(for: .children(name))) : inheritedBelow
@@ -72,15 +73,39 @@ extension HostPattern.Hosts {
         case .range: nil
         }
     }
+}
 
-    /// Sorts a pattern before all that it contains, and each name beside its wildcards.
-    fileprivate var breadth: (Int, String, Int) {
-        let labels = name?.text.split(separator: ".").reversed().joined(separator: " ") ?? ""
-        switch self {
-        case .tree: return (0, labels, 0)
-        case .children: return (0, labels, 1)
-        case .exact(let host): return host.address == nil ? (0, labels, 2) : (200, host.text, 0)
-        case .range(let range): return (1 + range.prefixLength, range.description, 0)
+/// Sorts a pattern before all that it contains, and each name beside its wildcards.
+private struct SortKey: Comparable {
+    private enum Group: Comparable {
+        case name
+        case range(prefixLength: Int)
+        case address
+    }
+
+    private enum Reach: Comparable { case tree, children, exact }
+
+    private var group = Group.name
+    private var text: String
+    private var reach = Reach.exact
+
+    init(_ hosts: HostPattern.Hosts) {
+        // With its labels reversed, a name sorts just before the names below it.
+        text = hosts.name?.text.split(separator: ".").reversed().joined(separator: " ") ?? ""
+        switch hosts {
+        case .tree: reach = .tree
+        case .children: reach = .children
+        case .exact(let host) where host.address != nil:
+            group = .address
+            text = host.text
+        case .exact: break
+        case .range(let range):
+            group = .range(prefixLength: range.prefixLength)
+            text = range.description
         }
+    }
+
+    static func < (left: Self, right: Self) -> Bool {
+        (left.group, left.text, left.reach) < (right.group, right.text, right.reach)
     }
 }

@@ -6,8 +6,8 @@ import Trust
 package struct PinExport: Sendable {
     package enum Format: String, CaseIterable, Sendable { case native, plist, android, okhttp, curl }
 
-    /// The settings that a pin file may hold.
-    static let settings = [.pins, .anchors, .revocation] + Setting.allCases.filter(\.isUnderTransport)
+    /// The settings that a pin file may hold, with the pins first.
+    static let settings = ([.pins] + Setting.allCases.filter(\.isAllowedInPinFile)).distinct
 
     package let text: String
     /// Every way in which the text means something other than the rules do.
@@ -16,20 +16,16 @@ package struct PinExport: Sendable {
     /// The losses are not predicted: the text is read back, and compared with the rules for every host.
     package init(_ rules: RuleTable, as format: Format, at now: Timestamp) throws(Problem) {
         let outline = Outline(rules)
-        var remarks: [Problem] = []
-        let exported: RuleTable
-        switch format {
-        case .native:
-            let file = NativeExport(outline)
-            (text, exported, remarks) = (file.text, file.meaning, file.remarks)
-        case .plist, .android:
-            text = format == .plist ? PlistExport(outline).text : AndroidExport(outline).text
-            exported = try RuleTable(pinFile: text, named: "the export")
-        case .okhttp, .curl:
-            let snippet = format == .okhttp ? SnippetExport.okHTTP(outline, at: now) : .curl(outline, at: now)
-            (text, exported) = (snippet.text, snippet.meaning)
-        }
-        losses = (remarks + Self.differences(from: rules, to: exported, in: format)).distinct
+        let export: ExportedText =
+            switch format {
+            case .native: NativeExport(outline).result
+            case .plist: try ExportedText(pinFile: PlistExport(outline).text)
+            case .android: try ExportedText(pinFile: AndroidExport(outline).text)
+            case .okhttp: .okHTTP(outline, at: now)
+            case .curl: .curl(outline, at: now)
+            }
+        text = export.text
+        losses = (export.remarks + Self.differences(from: rules, to: export.meaning, in: format)).distinct
     }
 
     private static func differences(from rules: RuleTable, to exported: RuleTable, in format: Format)
@@ -38,15 +34,17 @@ package struct PinExport: Sendable {
         var losses: [Problem] = []
         var reported: Set<Problem> = []
         for region in RuleTable.regions(affecting: Set(settings), in: [rules, exported]) {
-            let (wanted, got) = (rules.rule(for: region), exported.rule(for: region))
+            let wanted = rules.rule(for: region)
+            let got = exported.rule(for: region)
             for setting in settings where !wanted.value(of: setting).agrees(with: got.value(of: setting)) {
                 let place = wanted.place(of: setting)
                 let effects =
                     setting == .pins
                     ? effects(of: got.pins, insteadOf: wanted.pins) : ["`\(setting)` is not kept"]
-                // One statement's loss is told once, however many hosts inherit it.
-                for effect in effects
-                where place == nil || reported.insert(Problem(effect, at: place)).inserted {
+                for effect in effects {
+                    // One statement's loss is told once, however many hosts inherit it.
+                    let isRepeated = !reported.insert(Problem(effect, at: place)).inserted
+                    if place != nil, isRepeated { continue }
                     losses.append(
                         Problem(
                             "\(format) cannot express the rule for \(region.description): \(effect)",
@@ -57,6 +55,7 @@ package struct PinExport: Sendable {
         return losses
     }
 
+    /// How the exported pins differ from those of the rules, in words.
     private static func effects(of got: PinSet?, insteadOf wanted: PinSet?) -> [String] {
         guard let wanted else { return ["it becomes pinned, though the rules leave it unpinned"] }
         guard let got else {
@@ -84,6 +83,21 @@ package struct PinExport: Sendable {
 
     private static func lists(_ pins: PinSet) -> String {
         pins.positions.map { "`\($0)`" }.joined(separator: " and ")
+    }
+}
+
+/// The text of an export, and the rules that a reader of that text would apply.
+struct ExportedText {
+    let text: String
+    let meaning: RuleTable
+    /// Losses that a comparison of the rules would not show.
+    var remarks: [Problem] = []
+}
+
+extension ExportedText {
+    /// For a format that pingate can read, the meaning is found by reading the text.
+    fileprivate init(pinFile text: String) throws(Problem) {
+        self.init(text: text, meaning: try RuleTable(pinFile: text, named: "the export"))
     }
 }
 

@@ -9,7 +9,8 @@ import Trust
 struct PlistExport {
     private typealias Lines = [String]
 
-    private static let switchedOff = TransportPolicy(
+    /// What NSAllowsArbitraryLoads stands for.
+    private static let arbitraryLoads = TransportPolicy(
         minimumVersion: .tls10, requiresForwardSecrecy: false, allowsCleartext: true)
 
     private let outline: Outline
@@ -25,26 +26,28 @@ struct PlistExport {
     }
 
     private var transportSecurity: Lines {
-        func policy(_ rule: Rule) -> TransportPolicy {
-            var policy = rule.transport
-            policy.allowsRenegotiation = false
-            return policy
-        }
-        let isOff = policy(outline.rule(for: nil)) == Self.switchedOff
-        let ranges = outline.hosts.filter { $0.name == nil }.map {
-            Outline.Domain(hosts: $0, includesSubdomains: false, record: policy(outline.rule(for: $0)))
-        }
-        let base = isOff ? Self.switchedOff : TransportPolicy()
-        var domains = outline.domains(over: base, record: policy)
+        let allowsArbitraryLoads = Self.policy(outline.rule(for: nil)) == Self.arbitraryLoads
+        let base = allowsArbitraryLoads ? Self.arbitraryLoads : TransportPolicy()
+        var domains = outline.domains(over: base, record: Self.policy)
+        let ranges = outline.hosts.filter { $0.name == nil }.map(domainWithoutSubdomains)
         if ranges.contains(where: { $0.record != base }) {
             // An address inside a range needs an entry even to be ordinary.
-            let addresses = outline.hosts.filter { $0.name?.address != nil }.map {
-                Outline.Domain(hosts: $0, includesSubdomains: false, record: policy(outline.rule(for: $0)))
-            }
+            let addresses = outline.hosts.filter { $0.name?.address != nil }.map(domainWithoutSubdomains)
             domains = domains.filter { $0.hosts.name?.address == nil } + ranges + addresses
         }
-        return flag("NSAllowsArbitraryLoads", true, if: isOff)
+        return flag("NSAllowsArbitraryLoads", true, if: allowsArbitraryLoads)
             + dict("NSExceptionDomains", ifAny: domains.flatMap(exception))
+    }
+
+    /// The part of a rule's transport policy that App Transport Security has keys for.
+    private static func policy(_ rule: Rule) -> TransportPolicy {
+        var policy = rule.transport
+        policy.allowsRenegotiation = false
+        return policy
+    }
+
+    private func domainWithoutSubdomains(_ hosts: HostPattern.Hosts) -> Outline.Domain<TransportPolicy> {
+        Outline.Domain(hosts: hosts, includesSubdomains: false, record: Self.policy(outline.rule(for: hosts)))
     }
 
     private func exception(_ domain: Outline.Domain<TransportPolicy>) -> Lines {
@@ -68,29 +71,33 @@ struct PlistExport {
     }
 
     private var pinnedDomains: Lines {
-        outline.domains(over: nil, subdomainsReachOneLabel: true, record: Self.systemPins).flatMap {
-            domain -> Lines in
+        let domains = outline.domains(over: nil, subdomainsReachOneLabel: true, record: Self.systemPins)
+        return domains.flatMap { domain -> Lines in
             guard let pins = domain.record else { return [] }
-            let lists = [("NSPinnedLeafIdentities", pins.leaf), ("NSPinnedCAIdentities", pins.ca)]
-            let identities = lists.filter { !$1.isEmpty }.flatMap { name, pins in
-                let items = pins.flatMap {
-                    element("dict", key(PinnedDomainsReader.pinKey, [string($0.digest.base64)]))
-                }
-                return key(name, element("array", items))
-            }
-            let subdomains = flag("NSIncludesSubdomains", true, if: domain.includesSubdomains)
-            return key(domain.name, element("dict", subdomains + identities))
+            let settings = [
+                flag("NSIncludesSubdomains", true, if: domain.includesSubdomains),
+                identities("NSPinnedLeafIdentities", pins.leaf),
+                identities("NSPinnedCAIdentities", pins.ca),
+            ]
+            return key(domain.name, element("dict", Array(settings.joined())))
         }
     }
 
-    /// TrustKit raises an exception rather than enforce a single pin.
+    private func identities(_ name: String, _ pins: [Pin]) -> Lines {
+        guard !pins.isEmpty else { return [] }
+        let items = pins.flatMap {
+            element("dict", key(PinnedDomainsReader.pinKey, [string($0.digest.base64)]))
+        }
+        return key(name, element("array", items))
+    }
+
+    /// The pins that are left for TrustKit once the system has taken those that it can enforce.
     private static func trustKitPins(_ rule: Rule) -> PinSet? {
-        guard
-            let pins = systemPins(rule) == nil
-                ? rule.pins?.asOneList : rule.pins.map({ PinSet(any: $0.any) }),
-            pins.any.count >= (pins.enforce ? 2 : 1)
-        else { return nil }
-        return pins.sorted
+        guard let all = rule.pins else { return nil }
+        let pins = systemPins(rule) == nil ? all.asOneList : PinSet(any: all.any)
+        // TrustKit raises an exception rather than enforce a single pin.
+        let fewest = pins.enforce ? 2 : 1
+        return pins.any.count >= fewest ? pins.sorted : nil
     }
 
     private var trustKitDomains: Lines {
@@ -98,9 +105,9 @@ struct PlistExport {
         return outline.domains(over: nil, record: Self.trustKitPins).flatMap { domain -> Lines in
             guard let name = domain.hosts.name else { return [] }
             guard let pins = domain.record else {
-                guard sequence(first: name, next: \.parent).contains(where: covering.contains) else {
-                    return []
-                }
+                let isUnderPinnedParent = sequence(first: name, next: \.parent).contains(
+                    where: covering.contains)
+                guard isUnderPinnedParent else { return [] }
                 return key(domain.name, element("dict", flag(TrustKitReader.exclusionKey, true)))
             }
             let includesSubdomains = domain.includesSubdomains && !name.isPublicSuffix

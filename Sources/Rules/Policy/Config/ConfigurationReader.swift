@@ -25,15 +25,21 @@ struct ConfigurationReader {
     func locations() throws(Problem) -> Locations {
         var sections = Sections()
         for field in try topLevelFields() {
-            // A misspelling of these keys would send the command to the wrong place.
-            if Key(rawValue: field.key) == nil,
-                field.key.nearest(among: ["state", "keychain", "database"]) == nil
-            {
-                continue
-            }
+            // Other unknown keys are passed over, but a misspelt location would send the command to the wrong place.
+            let resemblesLocation = field.key.nearest(among: ["state", "keychain", "database"]) != nil
+            guard resemblesLocation || Key(rawValue: field.key) != nil else { continue }
             sections[try field.name(among: Key.self, in: file.name)] = field.value
         }
         return try locations(in: sections)
+    }
+
+    func listeners() throws(Problem) -> [Listener] {
+        guard let section = try topLevelFields().first(where: { $0.key == Key.listen.rawValue }) else {
+            return Listener.standard
+        }
+        return try section.value.items.map { item throws(Problem) in
+            try Listener(item, reader: builder.reader)
+        }
     }
 
     func read(with selection: PinFileSelection = .init()) -> LoadOutcome {
@@ -87,21 +93,23 @@ struct ConfigurationReader {
         }
         var locations = Locations(state: file.folder)
         builder.attempt { () throws(Problem) in locations = try self.locations(in: sections) }
-        let listeners = value(.listen, listeners) ?? Listener.standard
+        let listeners = value(.listen, distinctListeners) ?? Listener.standard
         let admin = value(.admin) { node throws(Problem) in try adminAddress(node, beside: listeners) }
         let workers = value(.workers) { node throws(Problem) in try node.integer(in: 1...1024) }
         let limits = value(.limits, Limits.init) ?? Limits()
         builder.reader.limitFiles(toBytes: limits.fileBytes)
         let dns = value(.dns) { node throws(Problem) in try DNSSettings(node, reader: builder.reader) }
-        let probeInterval = value(.probeInterval) { node throws(Problem) -> Duration? in
-            node.booleanIfAny == false ? nil : try node.duration()
+        let isProbingOff = sections[.probeInterval]?.booleanIfAny == false
+        var probeInterval: Duration?
+        if !isProbingOff {
+            probeInterval = value(.probeInterval) { node throws(Problem) in try node.duration() } ?? .hours(1)
         }
         let callers = value(.callers) { node throws(Problem) in try CallerTable(node, builder: builder) }
         if sections[.callers] == nil {
             builder.attempt { () throws(Problem) in try requireLoopback(listeners) }
         }
         if let callers {
-            builder.attempt { () throws(Problem) in try callers.requireWayIn(through: listeners) }
+            builder.attempt { () throws(Problem) in try callers.requireCertificateListener(among: listeners) }
         }
         let logs = value(.transparencyLogs) { node throws(Problem) in
             try TransparencyLogs(
@@ -115,22 +123,21 @@ struct ConfigurationReader {
         let monitoring = value(.monitoring, MonitoringSettings.init) ?? MonitoringSettings()
         let ruleReader = RuleReader(
             builder: builder,
-            authority: .configuration(callers: callers?.names ?? [], credentials: credentials.names))
-        builder.addDefaults(
-            value(.defaults) { node throws(Problem) in try ruleReader.statements(in: node, for: nil) } ?? [])
-        _ = value(.hosts, ruleReader.readHosts)
-        let filesRead = readPinFiles(
-            listedIn: sections[.pinFiles].flatMap { $0.isNull ? nil : $0 }, with: selection)
-        let rules = builder.table(logs: logs)
-        for file in builder.reader.filesWithPrivateKeys {
-            builder.warn(
-                "the file holds a private key, and only the public half is used", at: SourceLine(file: file),
-                hint: "keep private keys out of the configuration: openssl pkey -in KEY -pubout")
+            fileKind: .configuration(callers: callers?.names ?? [], credentials: credentials.names))
+        let defaults = value(.defaults) { node throws(Problem) in
+            try ruleReader.statements(in: node, for: nil)
         }
+        builder.addDefaults(defaults ?? [])
+        if let hosts = sections[.hosts] {
+            builder.attempt { () throws(Problem) in try ruleReader.readHosts(hosts) }
+        }
+        let filesRead = readPinFiles(listedIn: sections[.pinFiles], with: selection)
+        let rules = builder.table(logs: logs)
+        warnOfPrivateKeys()
         return Configuration(
             file: file, listeners: listeners, admin: admin, workers: workers, state: locations.state,
             keychain: locations.keychain, limits: limits, dns: dns ?? DNSSettings(),
-            probeInterval: probeInterval ?? .hours(1), callers: callers ?? CallerTable(),
+            probeInterval: probeInterval, callers: callers ?? CallerTable(),
             credentials: credentials, monitoring: monitoring.adding(builder.reportAddresses), rules: rules,
             identityNames: Set((rules.identityUses + credentials.identityUses).map(\.name)),
             pinFiles: filesRead,
@@ -139,6 +146,15 @@ struct ConfigurationReader {
             candidates: builder.candidates, pinnedCertificates: builder.reader.pinnedCertificates)
     }
 
+    private func warnOfPrivateKeys() {
+        for file in builder.reader.filesWithPrivateKeys {
+            builder.warn(
+                "the file holds a private key, and only the public half is used", at: SourceLine(file: file),
+                hint: "keep private keys out of the configuration: openssl pkey -in KEY -pubout")
+        }
+    }
+
+    /// Without a list, it reads the folder `pins` beside the configuration, if there is one.
     private func readPinFiles(listedIn list: Node?, with selection: PinFileSelection) -> [FilePath] {
         var pinFiles = PinFiles(builder: builder, selection: selection)
         pinFiles.readCandidates()
@@ -146,13 +162,14 @@ struct ConfigurationReader {
             builder.attempt { () throws(Problem) in try pinFiles.read(item.path(), namedAt: item.place) }
         }
         let standard = file.folder.resolving("pins")
-        if list == nil, builder.reader.item(at: standard) != .missing {
+        let hasList = list?.isNull == false
+        if !hasList, builder.reader.item(at: standard) != .missing {
             builder.attempt { () throws(Problem) in try pinFiles.read(standard, namedAt: nil) }
         }
         return pinFiles.files
     }
 
-    private func listeners(_ node: Node) throws(Problem) -> [Listener] {
+    private func distinctListeners(_ node: Node) throws(Problem) -> [Listener] {
         var listeners: [Listener] = []
         for item in try node.nonEmptyItems("listeners", hint: "write `- proxy: 127.0.0.1:3128` under it") {
             let listener = try Listener(item, reader: builder.reader)
@@ -180,15 +197,5 @@ struct ConfigurationReader {
         throw Problem(
             "\(open.address) is beyond loopback, and without `callers` anyone there could use the identities",
             at: open.place, hint: "add `callers`, like callers: {billing: {networks: [10.1.0.0/16]}}")
-    }
-}
-
-extension RuleTable {
-    /// Each identity that a rule names, with the place.
-    package var identityUses: [(name: String, place: SourceLine)] {
-        statements.flatMap { statement -> [(name: String, place: SourceLine)] in
-            guard case .identity(let choice) = statement.value else { return [] }
-            return choice.names.map { ($0, statement.place) }
-        }
     }
 }

@@ -1,15 +1,16 @@
 import Addresses
 import Support
 
+/// The `dns` section.
 package struct DNSSettings: Hashable, Sendable {
     private enum Key: String, CaseIterable {
         case servers
         case hostsFile = "hosts_file"
     }
 
-    /// Empty for the system's.
+    /// Empty to use the system's servers.
     package var servers: [SocketAddress] = []
-    /// Nil for the system's.
+    /// Nil to use the system's hosts file.
     package var hostsFile: FilePath?
 
     package init() {}
@@ -20,6 +21,7 @@ package struct DNSSettings: Hashable, Sendable {
             case .servers: servers = try field.value.items.map(Self.server)
             case .hostsFile:
                 let file = try field.value.path()
+                // Reading the file checks that it exists, and puts its contents in the snapshot.
                 _ = try reader.bytes(of: file, namedAt: field.place)
                 hostsFile = file
             }

@@ -13,7 +13,8 @@ package struct DatabaseSettings: Hashable, Sendable {
     package let passwordFile: FilePath?
 
     init(_ section: Node, beside keychain: KeychainSettings) throws(Problem) {
-        var (url, passwordFile) = (String?.none, FilePath?.none)
+        var url: String?
+        var passwordFile: FilePath?
         for field in try section.fields(
             like: "database: {url: \"\(Self.example)\", password_file: db-password}")
         {
@@ -30,10 +31,12 @@ package struct DatabaseSettings: Hashable, Sendable {
                 "`database` does not work with a key agent that runs by itself", at: section.place,
                 hint: "remove keychain.agent_socket, so that `serve` starts the agent")
         }
-        (self.url, self.passwordFile) = (url, passwordFile)
+        self.url = url
+        self.passwordFile = passwordFile
     }
 
-    /// The errors do not repeat the text, which could hold a password.
+    /// libpq parses the URL, which may name a user and several hosts. This only keeps a password out of it, and
+    /// so its errors do not repeat the text.
     private static func url(_ node: Node) throws(Problem) -> String {
         let url = node.text?.trimmed ?? ""
         guard let scheme = ["postgres://", "postgresql://"].first(where: url.hasPrefix), !url.utf8.contains(0)

@@ -24,12 +24,12 @@ package struct KeychainSettings: Hashable, Sendable {
     package var pinFile: FilePath?
     package var deviceSecretFile: FilePath?
     package var idleLock: Duration?
-    /// Of an agent that runs by itself.
+    /// The socket of an agent that runs by itself. Nil when `serve` starts the agent.
     package var agentSocket: FilePath?
     package var refuseUnsafeHost = false
     /// The Unix users in each group.
     package var accessGroups: [String: [String]] = [:]
-    /// Where a fleet shares the keychain, and the journal with it. It is a top-level key.
+    /// The top-level `database`, in which a fleet shares the keychain and the journal.
     package var database: DatabaseSettings?
 
     package init() {}

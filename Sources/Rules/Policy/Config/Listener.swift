@@ -3,7 +3,7 @@ import PKI
 import Support
 import Trust
 
-/// One way into the gateway.
+/// One item of `listen`: an address at which callers reach the gateway, and the protocol that they speak there.
 package struct Listener: Hashable, Sendable {
     package enum Kind: Hashable, Sendable {
         case proxy, socks, transparent
@@ -13,9 +13,9 @@ package struct Listener: Hashable, Sendable {
 
     /// TLS on a proxy listener itself, under a certificate from the gateway's CA.
     package struct Security: Hashable, Sendable {
-        /// What callers call the gateway, besides its address.
+        /// The names by which callers reach the gateway, besides its address.
         package var names: [HostName] = []
-        /// With any, callers are asked for a certificate, and one that is given must lead to them.
+        /// If there are any, callers are asked for a certificate, and one that is given must lead to these.
         package var clientAnchors: [Certificate] = []
     }
 
@@ -29,7 +29,7 @@ package struct Listener: Hashable, Sendable {
 
     /// Whether the two listen in the same way, wherever they are written.
     package func isSame(as other: Listener) -> Bool {
-        (kind, address, tls, balancers) == (other.kind, other.address, other.tls, other.balancers)
+        kind == other.kind && address == other.address && tls == other.tls && balancers == other.balancers
     }
 }
 
@@ -45,33 +45,28 @@ extension Listener {
 
     /// An address alone is a proxy listener.
     init(_ item: Node, reader: SourceReader) throws(Problem) {
-        var values: [Key: Node] = item.isMap ? [:] : [.proxy: item]
-        if case .map(let fields) = item.content {
-            for field in fields { values[try field.name(among: Key.self, in: "a listener")] = field.value }
-        }
-        let kinds = [Key.proxy, .socks, .transparent, .tunnel].filter { values[$0] != nil }
-        guard kinds.count == 1, let written = values[kinds[0]] else {
+        let values = try item.values(in: "a listener", shorthandFor: Key.proxy)
+        let kindKeys = [Key.proxy, .socks, .transparent, .tunnel].filter { values[$0] != nil }
+        guard kindKeys.count == 1, let kindKey = kindKeys.first, let written = values[kindKey] else {
             throw Problem(
                 "a listener needs exactly one of `proxy`, `socks`, `transparent` and `tunnel`",
                 at: item.place,
                 hint: "begin each listener with a dash, like `- proxy: 127.0.0.1:3128`")
         }
-        guard (kinds[0] == .tunnel) == (values[.to] != nil) else {
+        switch (kindKey, values[.to]) {
+        case (.proxy, nil): kind = .proxy
+        case (.socks, nil): kind = .socks
+        case (.transparent, nil): kind = .transparent
+        case (.tunnel, let target?): kind = .tunnel(to: try target.endpoint())
+        default:
             throw Problem(
                 "`tunnel` and `to` go together", at: item.place,
                 hint: "write {tunnel: 127.0.0.1:6380, to: redis.partner.example:6380}")
         }
-        let target = try values[.to]?.parsed("HOST:PORT") { text throws(Problem) in
-            try Endpoint(parsing: text)
-        }
-        kind =
-            target.map(Kind.tunnel)
-            ?? (kinds[0] == .socks ? .socks : kinds[0] == .transparent ? .transparent : .proxy)
-        (address, place) = (try written.listeningAddress(), written.place)
+        address = try written.listeningAddress()
+        place = written.place
         if let node = values[.balancers] {
-            balancers = try node.nonEmptyItems(
-                "networks", hint: "list the load balancers, like [10.0.5.0/24]"
-            ).map { item throws(Problem) in try item.network() }
+            balancers = try node.networks("networks", hint: "list the load balancers, like [10.0.5.0/24]")
         }
         guard let node = values[.tls], node.booleanIfAny != false else { return }
         guard kind == .proxy else {
@@ -93,13 +88,10 @@ extension Listener.Security {
             let key = try field.name(among: Key.self, in: "a listener's `tls`")
             for item in field.value.items {
                 switch key {
-                case .names:
-                    names.append(
-                        try item.parsed("a host name") { text throws(Problem) in try HostName(parsing: text) }
-                    )
+                case .names: names.append(try item.hostName())
                 case .clientAnchors:
-                    clientAnchors += try reader.certificates(in: item.path(), namedAt: item.place).contents
-                        .certificates
+                    let file = try reader.certificates(in: item.path(), namedAt: item.place)
+                    clientAnchors += file.contents.certificates
                 }
             }
         }

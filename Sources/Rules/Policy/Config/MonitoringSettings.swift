@@ -12,7 +12,7 @@ package struct MonitoringSettings: Hashable, Sendable {
     }
 
     package struct Console: Hashable, Sendable {
-        /// A keychain item.
+        /// The name of the keychain item that holds the console's token.
         package var token: String?
         /// The names by which browsers and scrapers reach the admin listener.
         package var hosts: [HostName] = []
@@ -24,15 +24,18 @@ package struct MonitoringSettings: Hashable, Sendable {
         case tcp(SocketAddress)
     }
 
-    /// Something that takes records over HTTP.
+    /// A server that takes records over HTTP.
     package struct Receiver: Hashable, Sendable {
         package var url: WebAddress
-        /// A keychain item, sent in `header` after `prefix`.
+        /// The name of the keychain item whose value is sent in `header`, after `prefix`.
         package var token: String?
         package var header = "Authorization"
         package var prefix = "Bearer "
 
-        package init(url: WebAddress, token: String? = nil) { (self.url, self.token) = (url, token) }
+        package init(url: WebAddress, token: String? = nil) {
+            self.url = url
+            self.token = token
+        }
     }
 
     package private(set) var journal = Journal()
@@ -42,7 +45,7 @@ package struct MonitoringSettings: Hashable, Sendable {
     package private(set) var syslog: Syslog?
     package private(set) var otlp: Receiver?
     package private(set) var webhook: Receiver?
-    /// Those that the pin files name; none if `reports` is off.
+    /// The addresses to which the pin files want failures reported. Empty if `reports` is off.
     package private(set) var reportAddresses: [ReportAddress] = []
     private var sendsReports = true
 
@@ -79,7 +82,7 @@ package struct MonitoringSettings: Hashable, Sendable {
 }
 
 extension Configuration {
-    /// Outside the one folder that the proxy can open.
+    /// The key that seals the journal. By default it lies outside the one folder that the proxy can open.
     package var journalKeyFile: FilePath {
         monitoring.journal.keyFile ?? state.resolving(MonitoringSettings.Journal.usualKeyName)
     }
@@ -125,33 +128,29 @@ extension MonitoringSettings.Console {
 extension MonitoringSettings.Syslog {
     fileprivate init(_ node: Node) throws(Problem) {
         let text = try node.string("a socket or an address")
-        guard let separator = text.firstRange(of: "://") else {
+        guard text.contains("://") else {
             self = .socket(node.booleanIfAny == true ? "/dev/log" : try node.path())
             return
         }
-        let scheme = text[..<separator.lowerBound].lowercased()
-        let authority = text[separator.upperBound...].lowercased().replacing("localhost", with: "127.0.0.1")
-        guard ["udp", "tcp"].contains(scheme),
-            let address = try? Endpoint(parsing: authority, defaultPort: 514).socketAddress
+        guard let url = AbsoluteURL(text, schemes: [.udp, .tcp]), url.isOnlyOrigin,
+            let ip = url.origin.host.addressOrLoopback
         else {
             throw node.unexpected(
                 "a socket's path, or udp:// or tcp:// and an IP address",
                 hint: "write /dev/log or tcp://10.0.0.5:514")
         }
-        self = scheme == "udp" ? .udp(address) : .tcp(address)
+        let address = SocketAddress(ip: ip, port: url.origin.endpoint.port)
+        self = url.origin.scheme == .udp ? .udp(address) : .tcp(address)
     }
 }
 
 extension MonitoringSettings.Receiver {
     private enum Key: String, CaseIterable { case url, token, header, prefix }
 
-    /// A URL alone will do.
+    /// A URL alone stands for `{url: URL}`.
     fileprivate init(_ node: Node, in section: String, usualPath: String) throws(Problem) {
-        var values: [Key: Node] = node.isMap ? [:] : [.url: node]
-        if case .map(let fields) = node.content {
-            for field in fields { values[try field.name(among: Key.self, in: section)] = field.value }
-        }
-        // The text is not repeated: a URL like this is often a secret.
+        let values = try node.values(in: section, shorthandFor: Key.url)
+        // The error does not repeat the text, because a receiver's URL is often a secret.
         guard let url = values[.url]?.text.flatMap({ WebAddress($0, usualPath: usualPath) }) else {
             throw Problem(
                 "\(section) needs an http or https URL, without a user name or password", at: node.place,
@@ -159,20 +158,24 @@ extension MonitoringSettings.Receiver {
         }
         self.init(url: url, token: try values[.token]?.keychainItem())
         if let name = values[.header] {
-            (header, prefix) = (try name.string("a header's name"), "")
-            let isReserved = ["host", "content-length", "content-type", "transfer-encoding", "connection"]
-                .contains(header.lowercased())
-            guard !isReserved,
-                header.allSatisfy({ $0.isASCII && ($0.isLetter || $0.isNumber || "-_".contains($0)) })
-            else {
-                throw name.unexpected("a header's name", hint: "write it like X-API-Key")
-            }
+            header = try Self.headerName(name)
+            prefix = ""
         }
-        prefix = values[.prefix]?.text ?? prefix
+        if let stated = values[.prefix]?.text { prefix = stated }
         guard prefix.utf8.allSatisfy({ $0 >= 0x20 && $0 < 0x7F }) else {
             throw Problem(
                 "`prefix` must be printable ASCII", at: node.place, hint: "write it like \"Token \"")
         }
+    }
+
+    private static func headerName(_ node: Node) throws(Problem) -> String {
+        let reserved = ["host", "content-length", "content-type", "transfer-encoding", "connection"]
+        let name = try node.string("a header's name")
+        let isWellFormed = name.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "-_".contains($0)) }
+        guard isWellFormed, !reserved.contains(name.lowercased()) else {
+            throw node.unexpected("a header's name", hint: "write it like X-API-Key")
+        }
+        return name
     }
 }
 

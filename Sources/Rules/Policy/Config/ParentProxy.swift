@@ -9,7 +9,7 @@ package struct ParentProxy: Hashable, Sendable, JSONString {
         package let secret: String
     }
 
-    /// Who turns the origin's name into an address. Only the gateway can guard what it finds.
+    /// Who turns the origin's name into an address. Address rules can apply only if the gateway does.
     package enum Resolver: String, CaseIterable, Sendable { case gateway, parent }
 
     package let endpoint: Endpoint
@@ -23,23 +23,16 @@ package struct ParentProxy: Hashable, Sendable, JSONString {
     private enum Key: String, CaseIterable { case url, user, password, resolve }
 
     init(_ node: Node) throws(Problem) {
-        var values: [Key: Node] = node.isMap ? [:] : [.url: node]
-        if case .map(let fields) = node.content {
-            for field in fields { values[try field.name(among: Key.self, in: "`via`")] = field.value }
-        }
+        let values = try node.values(in: "`via`", shorthandFor: Key.url)
         let example =
             "write http://proxy.corp:8080, or {url: \"http://proxy.corp:8080\", user: NAME, password: SERVICE/ACCOUNT}"
-        // The text is not repeated: a pasted URL may have the password in it.
-        let url = values[.url]?.text?.trimmed.lowercased() ?? ""
-        guard
-            let parsed = try? Endpoint(
-                parsing: url.trimmingPrefix("http://").prefix { $0 != "/" }, defaultPort: 80),
-            url.hasPrefix("http://"), !url.contains("@")
-        else {
+        // The error does not repeat the text, because a pasted URL may have the password in it.
+        let url = values[.url]?.text?.trimmed ?? ""
+        guard !url.contains("@"), let origin = try? AbsoluteURL.Origin(of: url, schemes: [.http]) else {
             throw Problem(
                 "`via` must be an http:// URL without a user name or password", at: node.place, hint: example)
         }
-        endpoint = parsed
+        endpoint = origin.endpoint
         resolver = try values[.resolve]?.choice(of: Resolver.self) ?? .gateway
         switch (values[.user], values[.password]) {
         case (nil, nil): login = nil

@@ -8,7 +8,7 @@ struct PinSetReader {
 
     let builder: RuleBuilder
 
-    /// Nil for `pins: none`. Pins that are given without a position may stand anywhere.
+    /// Nil for `pins: none`. Pins that are given without a position go under `any`.
     func pinSet(in setting: Node.Field) throws(Problem) -> PinSet? {
         if setting.value.isWord("none") { return nil }
         var set = PinSet()
@@ -39,56 +39,76 @@ struct PinSetReader {
             throw Problem(
                 "`\(list.key)` holds no pin", at: list.place, hint: "list its pins, or remove the line")
         }
-        var (pins, seen): ([Pin], Set<Pin>) = ([], [])
+        var pins: [Pin] = []
         for item in list.value.items {
             do { pins += try self.pins(in: item, at: position) } catch { throw error.located(at: item.place) }
         }
-        return pins.filter { seen.insert($0).inserted }
+        return pins.distinct
     }
 
+    /// One item of a list is a pin, several pins joined, PEM text, or the path of a file.
     private func pins(in item: Node, at position: PinPosition) throws(Problem) -> [Pin] {
         let text = try item.string("a pin or a file")
         if let pin = Pin(canonical: text) { return [try pin.unlessMistaken(writtenAs: text)] }
         if text.hasPrefix("-----BEGIN ") {
-            let keys: [PinnedKey]
-            do { keys = try PinnedKey.all(in: Array(text.utf8), from: item.place.file) } catch {
-                throw Problem(error.message, at: item.place, hint: error.hint)
-            }
-            return pins(of: keys, at: position, namedAt: item.place)
+            return pins(of: try keys(inPEM: text, at: item.place), at: position, namedAt: item.place)
         }
-        // curl and HTTP headers join pins with semicolons.
-        let isJoined = text.utf8.contains { $0 == UInt8(ascii: ";") || $0 == UInt8(ascii: ",") }
-        let parts = isJoined ? text.split { $0 == ";" || $0 == "," }.map(\.trimmed) : [text]
-        // YAML takes curly quotes for part of the value.
-        let written = try parts.map { $0.filter { !"“”‘’".contains($0) } }.map(Pin.written).compactMap(\.self)
-        if written.count == parts.count, !written.isEmpty { return written }
+        if let pins = try writtenPins(in: text) { return pins }
+        return pins(of: try keys(inFileNamedBy: item, as: text), at: position, namedAt: item.place)
+    }
 
+    /// Nil unless all of the text is pins.
+    private func writtenPins(in text: String) throws(Problem) -> [Pin]? {
+        // curl and HTTP headers join pins with semicolons.
+        let parts = text.split { $0 == ";" || $0 == "," }
+        var pins: [Pin] = []
+        for part in parts {
+            // YAML takes curly quotes for part of the value.
+            let unquoted = part.trimmed.filter { !"“”‘’".contains($0) }
+            if let pin = try Pin.written(unquoted) { pins.append(pin) }
+        }
+        return !pins.isEmpty && pins.count == parts.count ? pins : nil
+    }
+
+    private func keys(inPEM text: String, at place: SourceLine) throws(Problem) -> [PinnedKey] {
+        do {
+            return try PinnedKey.all(in: Array(text.utf8), from: place.file)
+        } catch {
+            // The error's own line counts from the start of the PEM text, not of the file.
+            throw Problem(error.message, at: place, hint: error.hint)
+        }
+    }
+
+    private func keys(inFileNamedBy item: Node, as text: String) throws(Problem) -> [PinnedKey] {
         let file = try item.path()
         if builder.reader.item(at: file) == .missing {
-            if Pin.looksLikePlaceholder(text), !text.dropLast(2).suffix(3).contains(".") {
-                throw Pin.placeholder(text)
-            }
+            let hasFileExtension = text.dropLast(2).suffix(3).contains(".")
+            if Pin.looksLikePlaceholder(text), !hasFileExtension { throw Pin.placeholder(text) }
             throw Problem(
                 "\(text.quoted) is not a pin, and the file \(file) does not exist",
                 hint: "write sha256/BASE64, or the path of a certificate or key, relative to this file")
         }
-        let keys = try builder.reader.pinnedKeys(in: file, namedAt: item.place)
-        return pins(of: keys, at: position, namedAt: item.place)
+        return try builder.reader.pinnedKeys(in: file, namedAt: item.place)
     }
 
     /// From a whole chain, `leaf` takes the server's certificate and `ca` the others.
     private func pins(of keys: [PinnedKey], at position: PinPosition, namedAt place: SourceLine) -> [Pin] {
         let fitting = keys.filter { key in
             guard let certificate = key.certificate, position != .any else { return true }
+            // A self-signed certificate by itself can be both the server's and the anchor.
+            if certificate.isSelfIssued, keys.count == 1 { return true }
             return certificate.isAuthority == (position == .ca)
-                || (certificate.isSelfIssued && keys.count == 1)
         }
-        guard fitting.isEmpty else { return fitting.map(\.pin) }
-        builder.warn(
-            position == .ca
-                ? "this certificate is not a CA's, so it will not match under `ca`"
-                : "this certificate is a CA's, so it will not match under `leaf`",
-            at: place, hint: "move it to `\(position == .ca ? "leaf" : "ca")`")
+        if !fitting.isEmpty { return fitting.map(\.pin) }
+        if position == .ca {
+            builder.warn(
+                "this certificate is not a CA's, so it will not match under `ca`", at: place,
+                hint: "move it to `leaf`")
+        } else {
+            builder.warn(
+                "this certificate is a CA's, so it will not match under `leaf`", at: place,
+                hint: "move it to `ca`")
+        }
         return keys.map(\.pin)
     }
 }

@@ -3,9 +3,9 @@ import Support
 /// A secret that the gateway adds to requests, so that callers never hold it.
 package struct Credential: Sendable {
     package enum Source: Sendable {
-        /// A keychain item, as it is.
+        /// The name of a keychain item whose value is sent unchanged.
         case secret(String)
-        /// A keychain item that is the password of `user`, or without one the whole `USER:PASSWORD`.
+        /// The keychain item `secret` holds the password of `user`. Without a user, it holds `USER:PASSWORD`.
         case basic(user: String?, secret: String)
         case oauth(OAuthClient)
     }
@@ -22,7 +22,7 @@ package struct Credential: Sendable {
         if case .oauth(let client) = source { client } else { nil }
     }
 
-    /// The keychain item that it needs, as SERVICE/ACCOUNT.
+    /// The keychain item that the credential needs, as SERVICE/ACCOUNT.
     package var secretName: String? {
         switch source {
         case .secret(let name), .basic(_, let name): name
@@ -32,7 +32,28 @@ package struct Credential: Sendable {
 }
 
 extension Credential {
-    private enum Kind: String, CaseIterable { case header, basic, oauth2 }
+    private enum Kind: String, CaseIterable {
+        case header, basic, oauth2
+
+        var usualPrefix: String {
+            switch self {
+            case .header: ""
+            case .basic: "Basic "
+            case .oauth2: "Bearer "
+            }
+        }
+
+        /// The keys that a credential of this type may have.
+        var keys: [String] {
+            let common = Key.allCases.filter { $0 != .user }.map(\.rawValue)
+            return switch self {
+            case .header: common
+            case .basic: common + [Key.user.rawValue]
+            case .oauth2: common + OAuthClient.Key.allCases.map(\.rawValue)
+            }
+        }
+    }
+
     private enum Key: String, CaseIterable { case type, header, prefix, redact, secret, user }
 
     /// Fields that frame or route a message, or that end at the next hop.
@@ -42,13 +63,14 @@ extension Credential {
     ]
 
     init(_ entry: Node.Field) throws(Problem) {
-        (name, place) = (entry.key, entry.place)
+        name = entry.key
+        place = entry.place
         guard (1...128).contains(name.utf8.count), name.printable == name, name.lowercased() != "none" else {
             throw Problem(
                 "\(name.quoted) cannot be a credential's name", at: place,
                 hint: "use up to 128 visible characters, other than the word `none`")
         }
-        // Not `fields(like:)`, whose error would repeat a secret that was pasted here.
+        // The error of `fields(like:)` would repeat a secret that was pasted here, so this words its own.
         guard case .map(let fields) = entry.value.content,
             let kind = try fields.first(where: { $0.key == "type" })?.value.choice(of: Kind.self)
         else {
@@ -56,25 +78,20 @@ extension Credential {
                 "the credential \(name.quoted) needs a `type`: header, basic or oauth2", at: place,
                 hint: "write it like {type: header, prefix: \"Bearer \", secret: SERVICE/ACCOUNT}")
         }
-        let known =
-            Key.allCases.filter { $0 != .user || kind == .basic }.map(\.rawValue)
-            + (kind == .oauth2 ? OAuthClient.Key.allCases.map(\.rawValue) : [])
+        let known = kind.keys
         if let stray = fields.first(where: { !known.contains($0.key) }) {
             throw stray.unknown(in: "a credential of type \(kind)", known: known)
         }
-        let values = KeyedNodes<Key>(fields, of: entry)
-        let usualPrefix: String
+        let values = CredentialFields<Key>(fields, of: entry)
         switch kind {
-        case .header:
-            (source, usualPrefix) = (.secret(try values.required(.secret).keychainItem()), "")
+        case .header: source = .secret(try values.required(.secret).keychainItem())
         case .basic:
-            let (user, secret) = (try values[.user]?.userName(), try values.required(.secret).keychainItem())
-            (source, usualPrefix) = (.basic(user: user, secret: secret), "Basic ")
-        case .oauth2:
-            (source, usualPrefix) = (.oauth(try OAuthClient(KeyedNodes(fields, of: entry))), "Bearer ")
+            source = try .basic(
+                user: values[.user]?.userName(), secret: values.required(.secret).keychainItem())
+        case .oauth2: source = .oauth(try OAuthClient(CredentialFields(fields, of: entry)))
         }
         header = try values[.header].map(Self.header) ?? "Authorization"
-        prefix = try values[.prefix].map(Self.prefix) ?? usualPrefix
+        prefix = try values[.prefix].map(Self.prefix) ?? kind.usualPrefix
         redacts = try values[.redact]?.boolean() ?? false
     }
 
@@ -96,7 +113,8 @@ extension Credential {
     }
 
     private static func prefix(_ node: Node) throws(Problem) -> String {
-        guard let text = node.isNull ? "" : node.text, text.utf8.count <= 256,
+        if node.isNull { return "" }
+        guard let text = node.text, text.utf8.count <= 256,
             text.utf8.allSatisfy({ (0x20..<0x7F).contains($0) })
         else {
             throw Problem(
@@ -104,34 +122,6 @@ extension Credential {
                 hint: "write it like \"Bearer \", in quotes to keep the space")
         }
         return text
-    }
-}
-
-/// A credential's values by key.
-struct KeyedNodes<Key: RawRepresentable<String>> {
-    private let fields: [Node.Field]
-    private let entry: Node.Field
-
-    init(_ fields: [Node.Field], of entry: Node.Field) {
-        self.fields = fields
-        self.entry = entry
-    }
-
-    subscript(key: Key) -> Node? { fields.first { $0.key == key.rawValue }?.value }
-
-    func required(_ key: Key, because reason: String = "") throws(Problem) -> Node {
-        if let node = self[key] { return node }
-        throw Problem(
-            "the credential \(entry.key.quoted) needs `\(key.rawValue)`\(reason)", at: entry.place,
-            hint: "add the key; docs/credentials.md describes it")
-    }
-
-    /// A setting that would have no effect is a mistake.
-    func refuse(_ keys: Key..., unless applies: Bool, needing condition: String) throws(Problem) {
-        guard !applies, let key = keys.first(where: { self[$0] != nil }) else { return }
-        throw Problem(
-            "`\(key.rawValue)` applies only with \(condition)", at: self[key]?.place,
-            hint: "remove it, or set that")
     }
 }
 

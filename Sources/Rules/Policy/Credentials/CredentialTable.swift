@@ -3,14 +3,15 @@ import Support
 
 /// How much the gateway sees of what a caller sends to a host.
 package enum TokenExposure: Sendable {
-    /// Each request's path.
+    /// The gateway reads each request, and so sees its path.
     case requests
+    /// The gateway only relays bytes.
     case opaque
 }
 
 /// The `credentials` section.
 package struct CredentialTable: Sendable {
-    /// With those that have errors, so that the rules which name them bring no errors of their own.
+    /// This includes the credentials that have errors, so that the rules which name them cause no more errors.
     package private(set) var names: Set<String> = []
     private var byName: [String: Credential] = [:]
     private var byTokenHost: [HostName: [OAuthClient]] = [:]
@@ -66,29 +67,26 @@ extension Configuration {
         Set(rules(using: credential).flatMap(\.identityNames))
     }
 
-    /// Credentials that are valid, but cannot work.
-    var adviceOnCredentials: [Problem] {
-        credentials.all.flatMap { credential -> [Problem] in
-            guard case .stated(let endpoints, _)? = credential.client?.server else { return [] }
-            let (host, rule) = (endpoints.token.endpoint.host, rules.rule(for: endpoints.token.endpoint))
-            if rule.action == .deny {
-                return [
-                    Problem(
-                        "the credential \(credential.name.quoted) can get no token, as \(host) is denied",
-                        at: credential.place,
-                        hint: "give \(host) a rule with `action: allow`; it stays closed to callers")
-                ]
-            }
-            guard credential.client?.authentication == .certificate, rule.identityNames.isEmpty,
-                rules(using: credential).contains(where: \.identityNames.isEmpty)
-            else { return [] }
-            return [
-                Problem(
-                    "the credential \(credential.name.quoted) authenticates by certificate, but has no identity",
-                    at: credential.place,
-                    hint: "give it a `secret`, or give an `identity` to the API's rule or to \(host)")
-            ]
+    /// Why a credential that is valid can get no token, if the rules show that.
+    func advice(on credential: Credential) -> Problem? {
+        guard let client = credential.client, case .stated(let endpoints, _) = client.server else {
+            return nil
         }
+        let host = endpoints.token.endpoint.host
+        let tokenRule = rules.rule(for: endpoints.token.endpoint)
+        if tokenRule.action == .deny {
+            return Problem(
+                "the credential \(credential.name.quoted) can get no token, as \(host) is denied",
+                at: credential.place,
+                hint: "give \(host) a rule with `action: allow`; it stays closed to callers")
+        }
+        guard client.authentication == .certificate, tokenRule.identityNames.isEmpty,
+            rules(using: credential).contains(where: \.identityNames.isEmpty)
+        else { return nil }
+        return Problem(
+            "the credential \(credential.name.quoted) authenticates by certificate, but has no identity",
+            at: credential.place,
+            hint: "give it a `secret`, or give an `identity` to the API's rule or to \(host)")
     }
 
     private func rules(using credential: Credential) -> [Rule] {

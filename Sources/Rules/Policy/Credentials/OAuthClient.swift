@@ -16,9 +16,9 @@ package struct OAuthClient: Hashable, Sendable {
     package enum Authentication: Hashable, Sendable {
         case basic(secret: String)
         case body(secret: String)
-        /// RFC 8705.
+        /// By the client certificate of the TLS connection (RFC 8705).
         case certificate
-        /// RFC 7523.
+        /// By a signed JWT (RFC 7523).
         case assertion(Assertion)
         /// A public client.
         case unauthenticated
@@ -40,7 +40,7 @@ package struct OAuthClient: Hashable, Sendable {
 
         package let identity: String
         package let keyID: String?
-        /// Nil for the token endpoint.
+        /// Nil to use the token endpoint's URL.
         package let audience: String?
         package let rsaAlgorithm: RSAAlgorithm
     }
@@ -58,13 +58,14 @@ package struct OAuthClient: Hashable, Sendable {
             self.revocation = revocation
         }
 
-        /// Those at which the client authenticates.
+        /// The endpoints that the gateway itself calls, and at which it authenticates.
         package var backChannel: [OAuthURL] { [token, device, revocation].compactMap(\.self) }
     }
 
     package enum Server: Hashable, Sendable {
         case stated(Endpoints, issuer: OAuthURL?)
-        /// The hosts are stated, so that they are closed to callers before anything has been discovered.
+        /// The endpoints come from the issuer's metadata. Their hosts are stated in the configuration, so that
+        /// they are closed to callers before anything has been discovered.
         case discovered(issuer: OAuthURL, tokenHosts: Set<HostName>)
     }
 
@@ -114,54 +115,64 @@ extension OAuthClient {
         case unauthenticated = "none"
     }
 
+    /// The parameters that the gateway sets itself, which `parameters` may not replace.
     private static let ownParameters: Set = [
         "grant_type", "scope", "client_id", "client_secret", "client_assertion", "client_assertion_type",
         "refresh_token", "response_type", "redirect_uri", "state", "nonce", "code_challenge",
         "code_challenge_method",
     ]
 
-    init(_ values: KeyedNodes<Key>) throws(Problem) {
+    init(_ values: CredentialFields<Key>) throws(Problem) {
         id = try values.required(.clientID).string("a client ID")
         grant = try values[.grant]?.choice(of: Grant.self) ?? .clientCredentials
-        try values.refuse(
-            .authorizationURL, .deviceURL, .redirectURL, .maxLoginAge, unless: grant.needsLogin,
-            needing: "a `grant` that needs a login")
+        if !grant.needsLogin {
+            try values.refuse(
+                .authorizationURL, .deviceURL, .redirectURL, .maxLoginAge,
+                needing: "a `grant` that needs a login")
+        }
         authentication = try Self.authentication(values, for: grant)
-        scopes = try (values[.scopes]?.items ?? []).map { item throws(Problem) in try item.string("a scope") }
-            .flatMap { $0.split(whereSeparator: \.isWhitespace).map(String.init) }
+        scopes = try Self.scopes(values)
         parameters = try Self.parameters(values)
         server = try Self.server(values, for: grant)
         if grant.needsLogin, scopes.contains("openid") {
-            _ = try values.required(.issuer, because: " to check the ID token that the scope openid brings")
+            try values.required(.issuer, because: " to check the ID token that the scope openid brings")
         }
         redirect = try values[.redirectURL]?.parsed("a URL", by: RedirectURL.init(parsing:)) ?? .standard
         maximumLoginAge = try values[.maxLoginAge]?.duration()
     }
 
-    private static func server(_ values: KeyedNodes<Key>, for grant: Grant) throws(Problem) -> Server {
+    /// An item of the list may itself hold several scopes, with spaces between them.
+    private static func scopes(_ values: CredentialFields<Key>) throws(Problem) -> [String] {
+        var scopes: [String] = []
+        for item in values[.scopes]?.items ?? [] {
+            scopes += try item.string("a scope").split(whereSeparator: \.isWhitespace).map(String.init)
+        }
+        return scopes
+    }
+
+    private static func server(_ values: CredentialFields<Key>, for grant: Grant) throws(Problem) -> Server {
         func url(_ key: Key) throws(Problem) -> OAuthURL? {
             try values[key]?.parsed("a URL", by: OAuthURL.init(parsing:))
         }
         let issuer = try url(.issuer)
         if let issuer, values[.tokenURL] == nil {
-            try values.refuse(
-                .authorizationURL, .deviceURL, .revocationURL, unless: false, needing: "`token_url`")
+            try values.refuse(.authorizationURL, .deviceURL, .revocationURL, needing: "`token_url`")
             let hosts = try values[.tokenHosts]?.nonEmptyItems("host names", hint: "name one, or remove it")
-                .map { item throws(Problem) in try item.parsed("a host name", by: HostName.init(parsing:)) }
+                .map { item throws(Problem) in try item.hostName() }
             return .discovered(issuer: issuer, tokenHosts: Set(hosts ?? [issuer.endpoint.host]))
         }
         let token = try values.required(.tokenURL, because: ", or an `issuer` to discover it from")
             .parsed("a URL", by: OAuthURL.init(parsing:))
-        try values.refuse(.tokenHosts, unless: false, needing: "an `issuer` in place of `token_url`")
-        if grant == .authorizationCode { _ = try values.required(.authorizationURL) }
-        if grant == .deviceCode { _ = try values.required(.deviceURL) }
+        try values.refuse(.tokenHosts, needing: "an `issuer` in place of `token_url`")
+        if grant == .authorizationCode { try values.required(.authorizationURL) }
+        if grant == .deviceCode { try values.required(.deviceURL) }
         let endpoints = try Endpoints(
             token: token, authorization: url(.authorizationURL), device: url(.deviceURL),
             revocation: url(.revocationURL))
         return .stated(endpoints, issuer: issuer)
     }
 
-    private static func authentication(_ values: KeyedNodes<Key>, for grant: Grant) throws(Problem)
+    private static func authentication(_ values: CredentialFields<Key>, for grant: Grant) throws(Problem)
         -> Authentication
     {
         let implied: Method =
@@ -173,12 +184,14 @@ extension OAuthClient {
                 grant.needsLogin ? .unauthenticated : .certificate
             }
         let method = try values[.clientAuth]?.choice(of: Method.self) ?? implied
-        try values.refuse(
-            .secret, unless: method == .basic || method == .body,
-            needing: "`client_auth: client_secret_basic` or `client_secret_post`")
-        try values.refuse(
-            .signingIdentity, .keyID, .assertionAudience, .rsaAlgorithm, unless: method == .assertion,
-            needing: "`client_auth: private_key_jwt`")
+        if method != .basic, method != .body {
+            try values.refuse(.secret, needing: "`client_auth: client_secret_basic` or `client_secret_post`")
+        }
+        if method != .assertion {
+            try values.refuse(
+                .signingIdentity, .keyID, .assertionAudience, .rsaAlgorithm,
+                needing: "`client_auth: private_key_jwt`")
+        }
         switch method {
         case .basic: return .basic(secret: try values.required(.secret).keychainItem())
         case .body: return .body(secret: try values.required(.secret).keychainItem())
@@ -194,7 +207,7 @@ extension OAuthClient {
         }
     }
 
-    private static func parameters(_ values: KeyedNodes<Key>) throws(Problem) -> [FormField] {
+    private static func parameters(_ values: CredentialFields<Key>) throws(Problem) -> [FormField] {
         var parameters: [FormField] = []
         if let audience = try values[.audience]?.string("an audience") {
             parameters.append(FormField("audience", audience))

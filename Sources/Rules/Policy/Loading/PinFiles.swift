@@ -1,8 +1,9 @@
 import Support
 
-/// A departure from the pin files that pingate.yaml names.
+/// Pin files to read besides those that pingate.yaml names, and files to leave out.
 package struct PinFileSelection {
-    /// Files or folders on trial. Each file replaces any of the same name, and wins a disagreement with others.
+    /// Files or folders to try before they are deployed. A candidate replaces any pin file of the same name,
+    /// and wins a disagreement with any other.
     let candidates: [FilePath]
     let excludes: (FilePath) -> Bool
 
@@ -45,16 +46,7 @@ struct PinFiles {
     mutating func read(_ path: FilePath, namedAt place: SourceLine?, depth: Int = 0) throws(Problem) {
         guard isReadingCandidates || !selection.excludes(path), seen.insert(path).inserted else { return }
         guard case .folder(let names) = builder.reader.item(at: path) else {
-            if isReadingCandidates {
-                builder.candidates.insert(path)
-                replacedNames.insert(path.name)
-            } else if replacedNames.contains(path.name) {
-                return
-            }
-            files.append(path)
-            builder.attempt { () throws(Problem) in
-                try Self.parse(builder.reader.bytes(of: path, namedAt: place), from: path, into: builder)
-            }
+            readFile(path, namedAt: place)
             return
         }
         guard depth < Self.depthLimit else {
@@ -67,7 +59,20 @@ struct PinFiles {
         }
     }
 
-    /// `raw` is where Android keeps the anchors that its configuration names.
+    private mutating func readFile(_ file: FilePath, namedAt place: SourceLine?) {
+        if isReadingCandidates {
+            builder.candidates.insert(file)
+            replacedNames.insert(file.name)
+        } else if replacedNames.contains(file.name) {
+            return
+        }
+        files.append(file)
+        builder.attempt { () throws(Problem) in
+            try Self.parse(builder.reader.bytes(of: file, namedAt: place), from: file, into: builder)
+        }
+    }
+
+    /// Whether a folder's entry is not a pin file. `raw` is where Android keeps its anchors.
     private static func isCompanion(_ name: String) -> Bool {
         ["raw", "readme", "readme.txt", "license", "codeowners"].contains(name)
             || companionEndings.contains(where: name.hasSuffix)
@@ -76,15 +81,21 @@ struct PinFiles {
     /// The format is told by the content, never by the name.
     static func parse(_ bytes: [UInt8], from file: FilePath, into builder: RuleBuilder) throws(Problem) {
         if BinaryPropertyList.recognises(bytes) {
-            return try InfoPlistReader(builder: builder).read(BinaryPropertyList.root(of: bytes, from: file))
+            try InfoPlistReader(builder: builder).read(BinaryPropertyList.root(of: bytes, from: file))
+            return
         }
         let text = String(savedText: bytes)
-        if SavedHeaders.recognises(text) { return try SavedHeaders(builder: builder, file: file).read(text) }
-        guard text.first(where: { !$0.isWhitespace }) == "<" else {
+        if SavedHeaders.recognises(text) {
+            try SavedHeaders(builder: builder, file: file).read(text)
+        } else if text.first(where: { !$0.isWhitespace }) == "<" {
+            try parseXML(XMLElement.root(of: text, from: file), into: builder)
+        } else {
             let document = try YAMLReader.document(text, from: file)
-            return try RuleReader(builder: builder, authority: .pinFile).readPinFile(document)
+            try RuleReader(builder: builder, fileKind: .pinFile).readPinFile(document)
         }
-        let root = try XMLElement.root(of: text, from: file)
+    }
+
+    private static func parseXML(_ root: XMLElement, into builder: RuleBuilder) throws(Problem) {
         switch root.name {
         case "plist", "dict": try InfoPlistReader(builder: builder).read(Node(propertyList: root))
         case "network-security-config": try AndroidReader(builder: builder).read(root)

@@ -6,10 +6,10 @@ import Trust
 final class SourceReader {
     private(set) var snapshot: SourceSnapshot
     private let readsDisk: Bool
-    /// What the command line names, which alone may be pipes.
+    /// The paths that the command line names. Only these may be pipes.
     private let operands: [FilePath]
-    private var pools: [FilePath: Loaded<CertificatePool>] = [:]
-    private var lists: [FilePath: Loaded<[RevocationList]>] = [:]
+    private var pools: [FilePath: LoadedFile<CertificatePool>] = [:]
+    private var lists: [FilePath: LoadedFile<[RevocationList]>] = [:]
     private var keys: [FilePath: [PinnedKey]] = [:]
 
     /// With a snapshot, the disk is never touched.
@@ -30,7 +30,7 @@ final class SourceReader {
         return item
     }
 
-    /// A failure is blamed on `place`, where the file is named.
+    /// An error points to `place`, the line that names the file.
     func bytes(of file: FilePath, namedAt place: SourceLine?) throws(Problem) -> [UInt8] {
         switch item(at: file) {
         case .file(let data, _) where data.count > snapshot.fileSizeLimit:
@@ -47,21 +47,22 @@ final class SourceReader {
         }
     }
 
-    func certificates(in file: FilePath, namedAt place: SourceLine) throws(Problem) -> Loaded<CertificatePool>
-    {
+    func certificates(in file: FilePath, namedAt place: SourceLine) throws(Problem) -> LoadedFile<
+        CertificatePool
+    > {
         if let known = pools[file] { return known }
         let certificates = try Certificate.all(in: bytes(of: file, namedAt: place), from: file)
-        let loaded = Loaded(file: file, contents: CertificatePool(certificates))
+        let loaded = LoadedFile(file: file, contents: CertificatePool(certificates))
         pools[file] = loaded
         return loaded
     }
 
     func revocationLists(in file: FilePath, namedAt place: SourceLine) throws(Problem)
-        -> Loaded<[RevocationList]>
+        -> LoadedFile<[RevocationList]>
     {
         if let known = lists[file] { return known }
         let contents = try RevocationList.all(in: bytes(of: file, namedAt: place), from: file)
-        let loaded = Loaded(file: file, contents: contents)
+        let loaded = LoadedFile(file: file, contents: contents)
         lists[file] = loaded
         return loaded
     }
@@ -73,12 +74,14 @@ final class SourceReader {
         return found
     }
 
-    func systemBundle() throws(Problem) -> Loaded<[UInt8]>? {
+    /// The system's root certificates, unparsed. Nil if a replayed snapshot has none.
+    func systemBundle() throws(Problem) -> LoadedFile<[UInt8]>? {
         if readsDisk { snapshot.systemRoots = try SystemRoots.file().text }
         guard let file = snapshot.systemRoots.map({ FilePath($0) }) else { return nil }
-        return Loaded(file: file, contents: try bytes(of: file, namedAt: nil))
+        return LoadedFile(file: file, contents: try bytes(of: file, namedAt: nil))
     }
 
+    /// The certificates in the files that were read as pins.
     var pinnedCertificates: [Pin: [Certificate]] {
         Dictionary(grouping: keys.values.joined().compactMap(\.certificate), by: \.pin)
     }

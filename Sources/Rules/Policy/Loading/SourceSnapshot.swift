@@ -1,16 +1,15 @@
 import FoundationEssentials
 import Glibc
-import PKI
 import Support
 
 /// Everything that loading a configuration read from the disk, and so all that is needed to load it again.
-/// It holds no private key: where a file has one, its public half stands in for it.
+/// It holds no private key: a key in a file is replaced by its public half.
 package struct SourceSnapshot: Codable, Equatable, Sendable {
     static let usualFileSizeLimit = 64 << 20
 
     enum Item: Codable, Equatable, Sendable {
         case file(Data, heldPrivateKey: Bool)
-        /// The names of the entries that could matter.
+        /// The names of a folder's entries, without hidden files, backups, pipes and devices.
         case folder([String])
         case missing
         case unreadable(message: String, hint: String?)
@@ -21,7 +20,7 @@ package struct SourceSnapshot: Codable, Equatable, Sendable {
     var systemRoots: String?
     var fileSizeLimit = usualFileSizeLimit
 
-    /// Never less than the configuration itself was read with, before its `limits` were known.
+    /// pingate.yaml is read under the usual limit before its own is known, so a reread must allow as much.
     var readLimit: Int { max(fileSizeLimit, Self.usualFileSizeLimit) }
 
     /// Every file and folder that was read or looked for.
@@ -46,7 +45,7 @@ extension SourceSnapshot.Item {
                 self = .unreadable(message: "\(path) is a pipe or a device", hint: "name an ordinary file")
             } else {
                 let bytes = try path.read(limit: limit)
-                let redacted = Self.withoutPrivateKeys(bytes, from: path)
+                let redacted = PrivateKeyRedaction.apply(to: bytes, from: path)
                 self = .file(Data(redacted ?? bytes), heldPrivateKey: redacted != nil)
             }
         } catch {
@@ -56,11 +55,10 @@ extension SourceSnapshot.Item {
 
     private static let backupEndings = [
         "~", ".bak", ".orig", ".rej", ".swp", ".swo", ".tmp", ".dpkg-old", ".dpkg-new", ".dpkg-dist",
-        ".rpmnew",
-        ".rpmsave",
+        ".rpmnew", ".rpmsave",
     ]
 
-    /// Reading one could wait for ever.
+    /// Whether the path is a pipe, a socket or a device, where a read could wait for ever.
     private static func isStream(_ path: FilePath) -> Bool {
         var status = stat()
         return stat(path.text, &status) == 0 && ![S_IFREG, S_IFDIR].contains(status.st_mode & S_IFMT)
@@ -71,28 +69,5 @@ extension SourceSnapshot.Item {
         if isStream(entry) { return false }
         let name = entry.name.lowercased()
         return !name.hasPrefix(".") && !name.hasPrefix("#") && !backupEndings.contains(where: name.hasSuffix)
-    }
-
-    /// Nil if the file holds no private key.
-    private static func withoutPrivateKeys(_ bytes: [UInt8], from file: FilePath) -> [UInt8]? {
-        if bytes.first == 0x30, let key = PublicKey.ofPrivateKey(bytes) { return key.der }
-        guard bytes.count <= Certificate.fileSizeLimit else { return nil }
-        let text = String(savedText: bytes)
-        guard strstr(text, "PRIVATE KEY-----") != nil else { return nil }
-        // Text that follows a key is kept, so that a file of another kind fails to parse as itself.
-        let kept = text.split(separator: "-----BEGIN ", omittingEmptySubsequences: false).map(String.init)
-        let parts = kept.dropFirst().map { part in
-            let (block, ending) = ("-----BEGIN " + part, "PRIVATE KEY-----")
-            guard part.prefix(64).contains(ending) else { return block }
-            let key = try? PEMBlock.all(in: Array(block.utf8), from: file).first
-            let standIn =
-                key.flatMap { PublicKey.ofPrivateKey($0.der) }.map {
-                    PEMBlock(label: "PUBLIC KEY", der: $0.der)
-                }
-                ?? PEMBlock(label: "ENCRYPTED PRIVATE KEY", der: [0])
-            return standIn.text
-                + (part.ranges(of: ending).dropFirst().first.map { part[$0.upperBound...] } ?? "")
-        }
-        return Array((kept.prefix(1) + parts).joined().utf8)
     }
 }

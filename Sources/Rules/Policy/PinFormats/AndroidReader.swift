@@ -6,19 +6,23 @@ import Trust
 /// Reads network_security_config.xml as a release build for SDK 28 or later does. An entry inherits from
 /// the elements around it and then from base-config, never from a parent domain.
 struct AndroidReader {
+    /// A `<trust-anchors>` element.
     private struct Anchors {
         var anchors: [Anchor] = []
+        /// The `overridePins` of each `<certificates>` element.
         var overridesPins: [Bool] = []
         var areOnlySystem = true
         let place: SourceLine
+
+        var setting: Stated<SettingValue> { Stated(anchors, at: place).setting(RuleKeys.anchors) }
     }
 
-    /// What one element says, over what it inherits.
+    /// What a `<base-config>` or `<domain-config>` says or inherits. Nil where nothing is said.
     private struct Config {
-        var cleartext: Stated?
-        var transparency: (isRequired: Bool, place: SourceLine)?
+        var cleartext: Stated<Bool>?
+        var transparency: Stated<Bool>?
         var anchors: Anchors?
-        var pins: (set: PinSet, place: SourceLine)?
+        var pins: Stated<PinSet>?
         var enforcesPins: Bool?
         var reportURIs: [XMLElement] = []
     }
@@ -33,7 +37,9 @@ struct AndroidReader {
     init(builder: RuleBuilder) { section = ForeignSection(builder: builder, platform: "Android") }
 
     func read(_ root: XMLElement) throws(Problem) {
-        inspect(root, attributes: [], children: ["base-config", "domain-config", "debug-overrides"])
+        warnOfUnknown(
+            in: root, attributes: [], children: ["base-config", "domain-config", "debug-overrides"])
+        // A release build does not apply <debug-overrides>, but still refuses a second one.
         _ = try only("debug-overrides", in: root)
         let base = try only("base-config", in: root).map(readBase) ?? Config()
         var seen: [String: SourceLine] = [:]
@@ -41,24 +47,22 @@ struct AndroidReader {
     }
 
     private func readBase(_ element: XMLElement) throws(Problem) -> Config {
-        if let stray = element.children.first(where: {
-            ["domain", "pin-set", "domain-config"].contains($0.name)
-        }) {
+        let forbidden = ["domain", "pin-set", "domain-config"]
+        if let stray = element.children.first(where: { forbidden.contains($0.name) }) {
             throw Problem(
                 "<\(stray.name)> is not allowed inside <base-config>", at: stray.place,
                 hint: "pins and domains belong in a <domain-config> beside <base-config>")
         }
         let base = try config(element, inheriting: Config())
         if let cleartext = base.cleartext {
-            let relaxes = cleartext.value == .flag(.cleartext, true)
             section.addGlobal(
-                [cleartext], hiddenByEntries: false,
-                relaxation: relaxes ? "base-config allows cleartext" : nil)
+                [cleartext.setting(RuleKeys.cleartext)], hiddenByEntries: false,
+                relaxation: cleartext.value ? "base-config allows cleartext" : nil)
         }
         if let anchors = base.anchors {
             let relaxes = anchors.anchors.contains { $0 != .system }
             section.addGlobal(
-                [(.anchors(anchors.anchors), anchors.place)], hiddenByEntries: false,
+                [anchors.setting], hiddenByEntries: false,
                 relaxation: relaxes ? "base-config trusts anchors of its own" : nil)
         }
         section.addGlobal(transparency(of: base, base: Config()), hiddenByEntries: false, relaxation: nil)
@@ -80,7 +84,7 @@ struct AndroidReader {
                     guard let pattern = try pattern(domain, seen: &seen) else { continue }
                     section.add(values, for: pattern, at: domain.place)
                     for uri in config.reportURIs {
-                        builder.report(to: uri.text, as: .trustKit, for: pattern, at: uri.place)
+                        builder.addReportAddress(uri.text, as: .trustKit, for: pattern, at: uri.place)
                     }
                 }
                 readDomainConfigs(in: element, inheriting: config, base: base, seen: &seen)
@@ -91,7 +95,7 @@ struct AndroidReader {
     private func pattern(_ domain: XMLElement, seen: inout [String: SourceLine]) throws(Problem)
         -> HostPattern?
     {
-        inspect(domain, attributes: ["includeSubdomains"], children: [])
+        warnOfUnknown(in: domain, attributes: ["includeSubdomains"], children: [])
         let name = domain.text.trimmed.lowercased()
         guard !name.isEmpty else { throw Problem("<domain> is empty", at: domain.place, hint: "name a host") }
         if let first = seen.updateValue(domain.place, forKey: name) {
@@ -105,13 +109,19 @@ struct AndroidReader {
     }
 
     /// What base-config says is left to its global switches, so that `defaults` can overrule it.
-    private func values(of config: Config, base: Config) -> [Stated] {
+    private func values(of config: Config, base: Config) -> [Stated<SettingValue>] {
         var values = transparency(of: config, base: base)
-        if let cleartext = config.cleartext { values.append(cleartext) }
-        if let anchors = config.anchors { values.append((.anchors(anchors.anchors), anchors.place)) }
-        guard var pins = config.pins?.set, let place = config.pins?.place, !pins.any.isEmpty else {
-            return values
-        }
+        if let cleartext = config.cleartext { values.append(cleartext.setting(RuleKeys.cleartext)) }
+        if let anchors = config.anchors { values.append(anchors.setting) }
+        if let pins = pins(of: config, base: base) { values.append(pins) }
+        return values
+    }
+
+    /// Android does not enforce pins on a chain whose anchor has `overridePins`.
+    private func pins(of config: Config, base: Config) -> Stated<SettingValue>? {
+        guard let stated = config.pins, !stated.value.any.isEmpty else { return nil }
+        var pins = stated.value
+        let place = stated.place
         let overrides = (config.anchors ?? base.anchors)?.overridesPins ?? []
         pins.enforce = config.enforcesPins ?? true
         if overrides.contains(true), overrides.contains(false) {
@@ -122,31 +132,33 @@ struct AndroidReader {
             pins.enforce = false
             builder.warn("every anchor has overridePins, so these pins are only reported", at: place)
         }
-        return values + [(.pins(pins), place)]
+        return Stated(SettingValue(RuleKeys.pins, pins), at: place)
     }
 
     /// Android waives Certificate Transparency wherever an app brings anchors of its own.
-    private func transparency(of config: Config, base: Config) -> [Stated] {
+    private func transparency(of config: Config, base: Config) -> [Stated<SettingValue>] {
         guard builder.hasTransparencyLogs, let stated = config.transparency ?? base.transparency else {
             return []
         }
         let isWaived = (config.anchors ?? base.anchors)?.areOnlySystem == false
         guard config.transparency != nil || isWaived else { return [] }
-        return [(.flag(.transparency, stated.isRequired && !isWaived), stated.place)]
+        return [Stated(stated.value && !isWaived, at: stated.place).setting(RuleKeys.transparency)]
     }
 
     private func config(_ element: XMLElement, inheriting inherited: Config) throws(Problem) -> Config {
-        inspect(element, attributes: ["cleartextTrafficPermitted"], children: Self.configChildren)
+        warnOfUnknown(in: element, attributes: ["cleartextTrafficPermitted"], children: Self.configChildren)
         var config = inherited
         if let isPermitted = boolean("cleartextTrafficPermitted", of: element) {
-            config.cleartext = (.flag(.cleartext, isPermitted), element.place)
+            config.cleartext = Stated(isPermitted, at: element.place)
         }
-        if let pins = try only("pin-set", in: element) { config.pins = (try pinSet(pins), pins.place) }
+        if let pins = try only("pin-set", in: element) {
+            config.pins = Stated(try pinSet(pins), at: pins.place)
+        }
         if let anchors = try only("trust-anchors", in: element) { config.anchors = try self.anchors(anchors) }
         for child in element.children where child.name == "certificateTransparency" {
-            inspect(child, attributes: ["enabled"], children: [])
+            warnOfUnknown(in: child, attributes: ["enabled"], children: [])
             guard let isRequired = boolean("enabled", of: child) else { continue }
-            config.transparency = (isRequired, child.place)
+            config.transparency = Stated(isRequired, at: child.place)
             guard isRequired, !builder.hasTransparencyLogs else { continue }
             builder.warn(
                 "Certificate Transparency is not checked, for lack of a list of logs", at: child.place,
@@ -161,7 +173,8 @@ struct AndroidReader {
     }
 
     private func enforcesPins(_ element: XMLElement, inherited: Bool?) -> Bool {
-        inspect(element, attributes: ["enforcePinning", "disableDefaultReportUri"], children: ["report-uri"])
+        warnOfUnknown(
+            in: element, attributes: ["enforcePinning", "disableDefaultReportUri"], children: ["report-uri"])
         if let stated = boolean("enforcePinning", of: element) ?? inherited { return stated }
         builder.warn(
             "TrustKit's enforcePinning is false unless it is set, so these pins are only reported",
@@ -170,7 +183,7 @@ struct AndroidReader {
     }
 
     private func pinSet(_ element: XMLElement) throws(Problem) -> PinSet {
-        inspect(element, attributes: ["expiration"], children: ["pin"])
+        warnOfUnknown(in: element, attributes: ["expiration"], children: ["pin"])
         var set = PinSet(any: try element.children.filter { $0.name == "pin" }.map(pin).distinct)
         if let text = element["expiration"] {
             guard let day = CalendarDay(yearFirst: text) else {
@@ -187,7 +200,7 @@ struct AndroidReader {
     }
 
     private func pin(_ element: XMLElement) throws(Problem) -> Pin {
-        inspect(element, attributes: ["digest"], children: [])
+        warnOfUnknown(in: element, attributes: ["digest"], children: [])
         guard element["digest"]?.uppercased() == "SHA-256" else {
             throw Problem(
                 "the pin's digest is \(element["digest"]?.quoted ?? "missing"), and only SHA-256 is accepted",
@@ -199,10 +212,10 @@ struct AndroidReader {
     }
 
     private func anchors(_ element: XMLElement) throws(Problem) -> Anchors {
-        inspect(element, attributes: [], children: ["certificates"])
+        warnOfUnknown(in: element, attributes: [], children: ["certificates"])
         var found = Anchors(place: element.place)
         for child in element.children where child.name == "certificates" {
-            inspect(child, attributes: ["src", "overridePins"], children: [])
+            warnOfUnknown(in: child, attributes: ["src", "overridePins"], children: [])
             if let anchor = try anchor(child) { found.anchors.append(anchor) }
             found.overridesPins.append(boolean("overridePins", of: child) ?? false)
             if child["src"] != "system" { found.areOnlySystem = false }
@@ -210,6 +223,7 @@ struct AndroidReader {
         return found
     }
 
+    /// Nil, with a warning, for a source that has no certificates here.
     private func anchor(_ element: XMLElement) throws(Problem) -> Anchor? {
         let source = element["src"] ?? ""
         if source == "system" { return .system }
@@ -224,7 +238,9 @@ struct AndroidReader {
                 "\(source.quoted) is not a source of certificates", at: element.place,
                 hint: "set src to \"system\" or \"@raw/NAME\"")
         }
-        let (folder, resource) = (element.place.file.folder.resolving("../raw"), source.dropFirst(5))
+        // The configuration is in res/xml, and a resource is a file in res/raw without its extension.
+        let folder = element.place.file.folder.resolving("../raw")
+        let resource = source.trimmingPrefix("@raw/")
         guard case .folder(let names) = builder.reader.item(at: folder),
             let name = names.first(where: { $0.prefix { $0 != "." } == resource })
         else {
@@ -236,6 +252,7 @@ struct AndroidReader {
         return .file(try builder.reader.certificates(in: folder.resolving(name), namedAt: element.place))
     }
 
+    /// The one child with this name, if there is one. A second is an error.
     private func only(_ name: String, in parent: XMLElement) throws(Problem) -> XMLElement? {
         let found = parent.children.filter { $0.name == name }
         guard found.count <= 1 else {
@@ -254,7 +271,7 @@ struct AndroidReader {
     }
 
     /// Warns of the attributes and children that mean nothing in this element.
-    private func inspect(_ element: XMLElement, attributes: [String], children: [String]) {
+    private func warnOfUnknown(in element: XMLElement, attributes: [String], children: [String]) {
         func hint(for name: String, among known: [String]) -> String {
             let bare = String(name.trimmingPrefix("android:"))
             return bare.nearest(among: known).map { "did you mean \($0)?" }
@@ -262,12 +279,12 @@ struct AndroidReader {
         }
         for (name, _) in element.attributes where !attributes.contains(name) {
             guard !name.hasPrefix("xmlns"), !name.hasPrefix("tools:") else { continue }
-            section.ignore(
+            section.warnIgnored(
                 "the attribute \(name.quoted) of <\(element.name)>", at: element.place,
                 hint: hint(for: name, among: attributes))
         }
         for child in element.children where !children.contains(child.name) {
-            section.ignore(
+            section.warnIgnored(
                 "the element \(child.name.quoted) inside <\(element.name)>", at: child.place,
                 hint: hint(for: child.name, among: children))
         }

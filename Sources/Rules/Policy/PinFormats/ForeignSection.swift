@@ -4,49 +4,69 @@ import PKI
 import Support
 
 /// A value and the place that states it.
-typealias Stated = (value: SettingValue, place: SourceLine)
+struct Stated<Value> {
+    let value: Value
+    let place: SourceLine
+
+    init(_ value: Value, at place: SourceLine) {
+        self.value = value
+        self.place = place
+    }
+
+    /// The same value, as that of a rule key.
+    func setting(_ key: RuleKey<Value>) -> Stated<SettingValue> where Value: Hashable & Sendable {
+        Stated<SettingValue>(SettingValue(key, value), at: place)
+    }
+}
 
 /// One part of a foreign file, whose entries hide one another instead of merging.
 struct ForeignSection {
     let builder: RuleBuilder
-    /// As messages name it.
-    let platform: String
-    let scope: Scope
+    /// The product whose format this is, as messages name it.
+    private let platform: String
+    private let id: SectionID
 
     init(builder: RuleBuilder, platform: String) {
         self.builder = builder
         self.platform = platform
-        scope = builder.newScope()
+        id = builder.newSectionID()
     }
 
-    func add(_ values: [Stated], for pattern: HostPattern, at place: SourceLine) {
-        let statements = values.map { Statement($0.value, at: $0.place, for: pattern, in: scope) }
-        builder.add(statements, for: pattern, at: place, in: scope)
+    func add(_ values: [Stated<SettingValue>], for pattern: HostPattern, at place: SourceLine) {
+        let statements = values.map { Statement($0.value, at: $0.place, for: pattern, in: id) }
+        builder.add(statements, for: pattern, at: place, in: id)
     }
 
-    /// Adds a switch for every host, with a warning if it is a `relaxation`.
-    func addGlobal(_ values: [Stated], hiddenByEntries: Bool, relaxation: String?) {
-        let inForce = values.filter {
-            builder.addGlobal(Statement($0.value, at: $0.place, for: nil, in: hiddenByEntries ? scope : nil))
+    /// Adds a switch for every host. With `hiddenByEntries`, a host that has an entry in this section escapes it.
+    /// `relaxation` describes what the switch loosens, for a warning.
+    func addGlobal(_ values: [Stated<SettingValue>], hiddenByEntries: Bool, relaxation: String?) {
+        var isInForce = false
+        for stated in values {
+            let statement = Statement(
+                stated.value, at: stated.place, for: nil, in: hiddenByEntries ? id : nil)
+            if builder.addGlobal(statement) { isInForce = true }
         }
         guard let relaxation else { return }
-        builder.warn(
-            "\(relaxation) for every host\(inForce.isEmpty ? ", but `defaults` overrules it" : "")",
-            at: values.first?.place,
-            hint: inForce.isEmpty
-                ? "a host that needs an exception must have an entry of its own"
-                : "list the hosts that need it instead, or overrule it under `defaults` in pingate.yaml")
+        if isInForce {
+            builder.warn(
+                "\(relaxation) for every host", at: values.first?.place,
+                hint: "list the hosts that need it instead, or overrule it under `defaults` in pingate.yaml")
+        } else {
+            builder.warn(
+                "\(relaxation) for every host, but `defaults` overrules it", at: values.first?.place,
+                hint: "a host that needs an exception must have an entry of its own")
+        }
     }
 
     /// Warns of something that has no effect on the platform, and so none here.
-    func ignore(_ what: String, at place: SourceLine, hint: String? = nil) {
+    func warnIgnored(_ what: String, at place: SourceLine, hint: String? = nil) {
         builder.warn("\(platform) ignores \(what), and so does pingate", at: place, hint: hint)
     }
 
     /// Nil, with a warning, for a name that the platform would never match.
     func host(_ name: String, isCaseSensitive: Bool, at place: SourceLine) -> HostName? {
         let host = try? HostName(parsing: name)
-        let fault: String? =
+        let fix: String? =
             if name.contains("*") {
                 "remove the wildcard, and turn on the entry's setting for subdomains"
             } else if host == nil {
@@ -58,8 +78,8 @@ struct ForeignSection {
             } else {
                 nil
             }
-        if let fault {
-            ignore("the entry for \(name.quoted), which matches no host", at: place, hint: fault)
+        if let fix {
+            warnIgnored("the entry for \(name.quoted), which matches no host", at: place, hint: fix)
             return nil
         }
         if let host, !name.allSatisfy(\.isASCII) {
@@ -72,7 +92,7 @@ struct ForeignSection {
 }
 
 extension HostPattern {
-    /// An entry that may reach any depth below its name. An address has nothing below it.
+    /// The pattern of a foreign entry whose subdomains reach any depth. An address has no subdomains.
     init(_ host: HostName, includingSubdomains: Bool) {
         self.init(includingSubdomains && host.address == nil ? .tree(host) : .exact(host))
     }

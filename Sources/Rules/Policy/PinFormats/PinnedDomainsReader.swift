@@ -26,7 +26,8 @@ package struct PinnedDomainsReader {
         }
         let byHost = Dictionary(grouping: domains, by: \.host)
         func covering(childrenOf host: HostName?) -> [Domain] {
-            host.flatMap { byHost[$0] }?.filter(\.includesSubdomains) ?? []
+            guard let host else { return [] }
+            return byHost[host, default: []].filter(\.includesSubdomains)
         }
         var index = PatternIndex()
         for domain in domains {
@@ -40,10 +41,12 @@ package struct PinnedDomainsReader {
     }
 
     private func union(of domains: [Domain], at place: SourceLine) -> PatternEntry {
-        let (leaf, ca) = (domains.flatMap(\.pins.leaf), domains.flatMap(\.pins.ca))
+        let leaf = domains.flatMap(\.pins.leaf)
+        let ca = domains.flatMap(\.pins.ca)
         return PatternEntry(pins: PinSet(leaf: leaf.distinct, ca: ca.distinct), at: place)
     }
 
+    /// Nil, with a warning, for an entry that iOS would pass over.
     private func domain(_ field: Node.Field) throws(Problem) -> Domain? {
         let settings = section.dictionary(field, known: Self.keys)
         let pins = PinSet(
@@ -51,7 +54,7 @@ package struct PinnedDomainsReader {
             ca: try pins(in: settings["NSPinnedCAIdentities"]))
         let includesSubdomains = section.boolean(settings["NSIncludesSubdomains"]) ?? false
         guard !pins.positions.isEmpty else {
-            section.ignore(
+            section.warnIgnored(
                 "the entry for \(field.key.quoted), which has no pins", at: field.place,
                 hint: "give it NSPinnedCAIdentities or NSPinnedLeafIdentities")
             return nil

@@ -39,13 +39,15 @@ struct TransportSecurityReader {
     private func readSwitches(_ settings: [String: Node.Field]) {
         if let field = settings["NSAllowsArbitraryLoads"], section.boolean(field) == true {
             if let other = Self.cancellingKeys.first(where: { settings[$0] != nil }) {
-                section.ignore("NSAllowsArbitraryLoads when \(other) is present", at: field.place)
+                section.warnIgnored("NSAllowsArbitraryLoads when \(other) is present", at: field.place)
             } else {
                 let values: [SettingValue] = [
-                    .flag(.cleartext, true), .minTLS(.tls10), .flag(.forwardSecrecy, false),
+                    SettingValue(RuleKeys.cleartext, true),
+                    SettingValue(RuleKeys.minTLS, .tls10),
+                    SettingValue(RuleKeys.forwardSecrecy, false),
                 ]
                 section.addGlobal(
-                    values.map { ($0, field.place) }, hiddenByEntries: true,
+                    values.map { Stated($0, at: field.place) }, hiddenByEntries: true,
                     relaxation: "NSAllowsArbitraryLoads allows cleartext, TLS 1.0 and no forward secrecy")
             }
         }
@@ -56,7 +58,7 @@ struct TransportSecurityReader {
                 hint: "give each local host that needs it an entry under NSExceptionDomains")
         }
         if let field = settings["NSAllowsArbitraryLoadsInMedia"] {
-            section.ignore(field.key, at: field.place)
+            section.warnIgnored(field.key, at: field.place)
         }
         warnOfNIAP(settings[Self.niapKey])
     }
@@ -65,38 +67,36 @@ struct TransportSecurityReader {
         let settings = section.dictionary(domain, known: Self.domainKeys)
         guard domain.value.isMap else { return }
         let values = [
-            value("AllowsInsecureHTTPLoads", in: settings) {
-                section.boolean($0).map { .flag(.cleartext, $0) }
-            },
-            value("RequiresForwardSecrecy", in: settings) {
-                section.boolean($0).map { .flag(.forwardSecrecy, $0) }
-            },
-            value("MinimumTLSVersion", in: settings, read: minimumVersion),
+            value("AllowsInsecureHTTPLoads", in: settings, read: section.boolean)?.setting(
+                RuleKeys.cleartext),
+            value("RequiresForwardSecrecy", in: settings, read: section.boolean)?.setting(
+                RuleKeys.forwardSecrecy),
+            value("MinimumTLSVersion", in: settings, read: minimumVersion)?.setting(RuleKeys.minTLS),
         ]
         if let field = settings["NSRequiresCertificateTransparency"] {
-            section.ignore(
+            section.warnIgnored(
                 "the obsolete \(field.key)", at: field.place,
                 hint: "to require Certificate Transparency, set `transport.transparency` in a native file")
         }
         warnOfNIAP(settings[Self.exceptionNIAPKey])
         let includesSubdomains = section.boolean(settings["NSIncludesSubdomains"]) ?? false
-        let pattern =
-            IPRange(domain.key).map { HostPattern(.range($0)) }
-            ?? section.host(domain.key, isCaseSensitive: true, at: domain.place).map {
-                HostPattern($0, includingSubdomains: includesSubdomains)
-            }
-        if let pattern { section.add(values.compactMap(\.self), for: pattern, at: domain.place) }
+        guard let pattern = pattern(of: domain, includingSubdomains: includesSubdomains) else { return }
+        section.add(values.compactMap(\.self), for: pattern, at: domain.place)
     }
 
-    /// The newest spelling wins.
-    private func value(
-        _ ending: String, in settings: [String: Node.Field], read: (Node.Field) -> SettingValue?
-    )
-        -> Stated?
-    {
-        let stated: [Stated] = Self.spellings(of: ending).compactMap { settings[$0] }.compactMap { field in
-            read(field).map { ($0, field.place) }
-        }
+    /// An exception may name a range of addresses as well as a host.
+    private func pattern(of domain: Node.Field, includingSubdomains: Bool) -> HostPattern? {
+        if let range = IPRange(domain.key) { return HostPattern(.range(range)) }
+        guard let host = section.host(domain.key, isCaseSensitive: true, at: domain.place) else { return nil }
+        return HostPattern(host, includingSubdomains: includingSubdomains)
+    }
+
+    /// The value of a key that has several spellings with this ending. The newest spelling wins.
+    private func value<Value: Equatable>(
+        _ ending: String, in settings: [String: Node.Field], read: (Node.Field) -> Value?
+    ) -> Stated<Value>? {
+        let fields = Self.spellings(of: ending).compactMap { settings[$0] }
+        let stated = fields.compactMap { field in read(field).map { Stated($0, at: field.place) } }
         for older in stated.dropFirst() where older.value != stated.first?.value {
             section.builder.warn(
                 "a newer spelling of this key says otherwise, and wins", at: older.place,
@@ -105,11 +105,11 @@ struct TransportSecurityReader {
         return stated.first
     }
 
-    private func minimumVersion(_ field: Node.Field) -> SettingValue? {
+    private func minimumVersion(_ field: Node.Field) -> TLSVersion? {
         if let version = TLSVersion.allCases.first(where: { field.value.text == "TLSv\($0)" }) {
-            return .minTLS(version)
+            return version
         }
-        section.ignore(
+        section.warnIgnored(
             "\(field.key), as it is \(field.value.summary)", at: field.place,
             hint: "write exactly TLSv1.0, TLSv1.1, TLSv1.2 or TLSv1.3")
         return nil

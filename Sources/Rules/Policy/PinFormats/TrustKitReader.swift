@@ -40,9 +40,10 @@ package struct TrustKitReader {
             section.builder.attempt { () throws(Problem) in try read(domain, into: &index) }
         }
         for pattern in index.patterns {
-            guard let entry = index[pattern], entry.pins == nil,
-                index.entries(matching: Region(hosts: pattern.hosts, port: nil)).count == 1
-            else { continue }
+            // An entry without pins is an exclusion. It matches itself, so any second match is a parent.
+            guard let entry = index[pattern], entry.pins == nil else { continue }
+            let hasParent = index.entries(matching: Region(hosts: pattern.hosts, port: nil)).count > 1
+            if hasParent { continue }
             throw Problem(
                 "\(pattern) is excluded from a parent's pins, but no parent includes it", at: entry.place,
                 hint: "remove the entry, or set TSKIncludeSubdomains on its parent")
@@ -60,7 +61,7 @@ package struct TrustKitReader {
         }
         let pins = isExcluded ? nil : try pinSet(settings, of: domain)
         let includesSubdomains = boolean(settings["TSKIncludeSubdomains"]) ?? false
-        if let field = settings["TSKPublicKeyAlgorithms"] { section.ignore(field.key, at: field.place) }
+        if let field = settings["TSKPublicKeyAlgorithms"] { section.warnIgnored(field.key, at: field.place) }
         guard let host = section.host(domain.key, isCaseSensitive: true, at: domain.place) else { return }
         guard !includesSubdomains || !host.isPublicSuffix else {
             throw Problem(
@@ -70,7 +71,7 @@ package struct TrustKitReader {
         let pattern = HostPattern(host, includingSubdomains: includesSubdomains)
         index.set(PatternEntry(pins: pins, at: domain.place), for: pattern)
         for item in settings["TSKReportUris"]?.value.items ?? [] {
-            section.builder.report(to: item.text ?? "", as: .trustKit, for: pattern, at: item.place)
+            section.builder.addReportAddress(item.text ?? "", as: .trustKit, for: pattern, at: item.place)
         }
     }
 
@@ -97,7 +98,7 @@ package struct TrustKitReader {
     private func expiry(_ field: Node.Field?) -> CalendarDay? {
         guard let field else { return nil }
         if let day = field.value.text.flatMap(CalendarDay.init(yearFirst:)) { return day }
-        section.ignore(
+        section.warnIgnored(
             "\(field.key), as it is \(field.value.summary)", at: field.place,
             hint: "the pins never expire until it is a <string> like 2027-06-30")
         return nil
@@ -107,6 +108,7 @@ package struct TrustKitReader {
     private func boolean(_ field: Node.Field?) -> Bool? {
         if case .number(let isZero) = field?.value.content { return !isZero }
         guard let field, let text = field.value.text else { return section.boolean(field) }
+        // A string is true if it starts with Y, T or a digit other than 0.
         let value = text.trimmed.lowercased().first.map { "yt123456789".contains($0) } ?? false
         section.builder.warn(
             "\(field.key) is the string \(text.quoted) and not a Boolean; it is read as \(value)",

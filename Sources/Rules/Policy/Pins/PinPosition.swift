@@ -25,7 +25,10 @@ extension PinSet {
         }
     }
 
-    /// Those whose list is not empty.
+    /// Whether a mismatch refuses the connection: the pins are enforced, and have not expired.
+    package func blocks(at now: Timestamp) -> Bool { enforce && !hasExpired(at: now) }
+
+    /// The positions that have any pins.
     package var positions: [PinPosition] { PinPosition.allCases.filter { !self[$0].isEmpty } }
 
     /// The same pins in one fixed order, for comparing.

@@ -28,23 +28,30 @@ package struct PinnedKey: Sendable {
                     hint: "get the file again from whoever made it")
             }
         }
-        guard !keys.isEmpty else {
-            let isEncrypted = blocks.contains { $0.label.hasSuffix("PRIVATE KEY") }
+        if keys.isEmpty, blocks.contains(where: { $0.label.hasSuffix("PRIVATE KEY") }) {
             throw Problem(
-                isEncrypted
-                    ? "the file holds only an encrypted private key"
-                    : "the file holds no certificate, public key or signing request",
-                at: SourceLine(file: file),
-                hint: isEncrypted
-                    ? "give its public half: openssl pkey -in KEY -pubout" : "give a PEM or DER file")
+                "the file holds only an encrypted private key", at: SourceLine(file: file),
+                hint: "give its public half: openssl pkey -in KEY -pubout")
+        }
+        if keys.isEmpty {
+            throw Problem(
+                "the file holds no certificate, public key or signing request", at: SourceLine(file: file),
+                hint: "give a PEM or DER file")
         }
         // A key beside its own certificate adds nothing.
         let certified = Set(keys.filter { $0.certificate != nil }.map(\.pin))
         return keys.filter { $0.certificate != nil || !certified.contains($0.pin) }
     }
 
-    private init(_ certificate: Certificate) { (pin, self.certificate) = (certificate.pin, certificate) }
-    private init(_ key: PublicKey) { (pin, certificate) = (key.pin, nil) }
+    private init(_ certificate: Certificate) {
+        pin = certificate.pin
+        self.certificate = certificate
+    }
+
+    private init(_ key: PublicKey) {
+        pin = key.pin
+        certificate = nil
+    }
 }
 
 extension PublicKey {
@@ -53,6 +60,7 @@ extension PublicKey {
         decoded(der) { d2i_AutoPrivateKey(nil, $0, $1) }
     }
 
+    /// The key in a public key, a signing request, a private key or a bare RSA public key (PKCS #1).
     fileprivate convenience init?(anyKeyOrRequest der: [UInt8]) {
         guard der.first == 0x30,
             let key = PublicKey(der: der) ?? Self.ofRequest(der) ?? Self.ofPrivateKey(der)

@@ -13,25 +13,13 @@ extension Pin {
 
     /// A pin as people write it. Nil if the text does not claim to be one, and so may be a file's name.
     static func written(_ text: String) throws(Problem) -> Pin? {
-        let pin: Pin
         if let label = labels.first(where: text.lowercased().hasPrefix) {
-            let rest = text.dropFirst(label.count).filter { !$0.isWhitespace && !"\"“”'".contains($0) }
-            // curl doubles the slash, and base64 can also begin with one.
-            let spellings = rest.hasPrefix("/") ? [rest, String(rest.dropFirst())] : [rest]
-            let digests = spellings.compactMap { [UInt8](writtenDigest: $0) }
-            guard let decoded = digests.lazy.compactMap(Pin.init(digest:)).first else {
-                throw undecodable(text, byteCount: digests.last?.count)
-            }
-            pin = decoded
-        } else if let bare = try unlabelled(text) {
-            pin = bare
-        } else {
-            return nil
+            return try labelled(text, label: label).unlessMistaken(writtenAs: text)
         }
-        return try pin.unlessMistaken(writtenAs: text)
+        return try unlabelled(text)?.unlessMistaken(writtenAs: text)
     }
 
-    /// Refuses the well-formed pins that are no key's.
+    /// Refuses a pin that is well formed but cannot belong to any key.
     func unlessMistaken(writtenAs text: String) throws(Problem) -> Pin {
         if isPlaceholder { throw Self.placeholder(text) }
         guard digest != Self.hashOfNothing else {
@@ -42,12 +30,13 @@ extension Pin {
         return self
     }
 
-    /// Base64 of one repeated character, as in the manuals' examples.
+    /// Whether the pin's base64 is one repeated character, as in the manuals' examples. Such a digest repeats
+    /// every three bytes, which is checked first because it is cheaper.
     package var isPlaceholder: Bool {
         digest[0..<27] == digest[3..<30] && Set(digest.base64.utf8.prefix(42)).count == 1
     }
 
-    /// The error for text that should have been a pin, and decodes to that many bytes, if to any.
+    /// The error for text that should have been a pin. `byteCount` is nil if the text cannot be decoded at all.
     static func undecodable(_ text: String, byteCount: Int?) -> Problem {
         if byteCount == 20 { return sha1(text) }
         if looksLikePlaceholder(text) { return placeholder(text) }
@@ -74,6 +63,18 @@ extension Pin {
 
     private static let hashOfNothing = [UInt8]().sha256
 
+    private static func labelled(_ text: String, label: String) throws(Problem) -> Pin {
+        let rest = text.dropFirst(label.count).filter { !$0.isWhitespace && !"\"“”'".contains($0) }
+        // curl doubles the slash, and base64 can also begin with one.
+        let spellings = rest.hasPrefix("/") ? [rest, String(rest.dropFirst())] : [rest]
+        let digests = spellings.compactMap { [UInt8](writtenDigest: $0) }
+        guard let pin = digests.compactMap(Pin.init(digest:)).first else {
+            throw undecodable(text, byteCount: digests.last?.count)
+        }
+        return pin
+    }
+
+    /// Nil if the text is more likely to be a path.
     private static func unlabelled(_ text: String) throws(Problem) -> Pin? {
         let lowered = text.lowercased()
         if ["sha1/", "sha-1/", "pin-sha1=", "sha1:", "sha1 "].contains(where: lowered.hasPrefix) {
@@ -85,20 +86,22 @@ extension Pin {
                 hint: advice)
         }
         let digest = [UInt8](writtenDigest: text)
-        // Without padding, base64 could as well be a path, so only a digest's exact length counts.
-        let isMarked = text.hasSuffix("=") || (text.utf8.count >= 32 && [UInt8](writtenHex: text) != nil)
-        if let pin = digest.flatMap(Pin.init(digest:)), isMarked || pin.digest.base64 == text + "=" {
+        let pin = digest.flatMap(Pin.init(digest:))
+        let isPadded = text.hasSuffix("=")
+        let isLongHex = text.utf8.count >= 32 && [UInt8](writtenHex: text) != nil
+        if isPadded || isLongHex {
+            guard let pin else { throw undecodable(text, byteCount: digest?.count) }
             return pin
         }
-        if isMarked { throw undecodable(text, byteCount: digest?.count) }
-        return nil
+        // Without padding, base64 could as well be a path, so only a digest's exact spelling counts.
+        return pin?.digest.base64 == text + "=" ? pin : nil
     }
 }
 
 extension [UInt8] {
     /// Hex, or base64 in either alphabet, padded or not.
     fileprivate init?(writtenDigest text: String) {
-        let standard = String(text.map { $0 == "-" ? "+" : $0 == "_" ? "/" : $0 })
+        let standard = text.replacing("-", with: "+").replacing("_", with: "/")
         guard let bytes = [UInt8](writtenHex: text) ?? [UInt8](looseBase64: standard) else { return nil }
         self = bytes
     }

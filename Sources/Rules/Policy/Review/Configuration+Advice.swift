@@ -9,33 +9,34 @@ extension Configuration {
 
     /// What is valid today, but is likely to cause an outage or to grant more than was meant.
     package func advice(at now: Timestamp) -> [Problem] {
-        var advice = adviceOnCredentials + adviceOnReportOnlyPins(at: now)
+        var advice = credentials.all.compactMap { self.advice(on: $0) } + adviceOnReportOnlyPins(at: now)
         var anchorFiles: Set<FilePath> = []
         for statement in rules.statements {
-            switch statement.value {
-            case .pins(let pins?):
+            if let pins = statement.value.pins {
                 advice += self.advice(on: pins, at: now).map { $0.located(at: statement.place) }
-            case .identity(.byCaller(let names)): advice += callersLeftOut(of: names, by: statement)
-            case .anchors(let anchors):
-                for case .file(let loaded) in anchors where anchorFiles.insert(loaded.file).inserted {
-                    guard let ending = Self.ending(of: loaded.contents.certificates, at: now) else {
-                        continue
-                    }
-                    advice.append(
-                        Problem(
-                            "the last anchor in \(loaded.file) \(ending)", at: statement.place,
-                            hint: "add its successor"))
-                }
-            default: break
+            }
+            if case .byCaller(let names)? = statement.value[RuleKeys.identity] {
+                advice += callersLeftOut(of: names, by: statement)
+            }
+            for case .file(let loaded) in statement.value[RuleKeys.anchors] ?? [] {
+                guard anchorFiles.insert(loaded.file).inserted,
+                    let expiry = Self.nearExpiry(of: loaded.contents.certificates, at: now)
+                else { continue }
+                advice.append(
+                    Problem(
+                        "the last anchor in \(loaded.file) \(expiry)", at: statement.place,
+                        hint: "add its successor"))
             }
         }
-        return (advice + rules.index.patterns.compactMap(wildcardOnPublicSuffix)).distinct
+        advice += rules.index.patterns.compactMap(wildcardOnPublicSuffix)
+        return advice.distinct
     }
 
     /// Lists of several pins that only look as if they had a backup: one chain has all of them.
     package func adviceOnBackups(given chains: [PassedChain]) -> [Problem] {
         chains.flatMap { chain -> [Problem] in
-            let (rule, onPath) = (rules.rule(for: chain.endpoint), Set(chain.path.map(\.pin)))
+            let rule = rules.rule(for: chain.endpoint)
+            let onPath = Set(chain.path.map(\.pin))
             guard let pins = rule.pins else { return [] }
             return pins.positions.filter { pins[$0].count > 1 && onPath.isSuperset(of: pins[$0]) }.map {
                 Problem(
@@ -76,24 +77,25 @@ extension Configuration {
                     hint: "pin the issuing CA under `ca` instead, unless the next key is pinned in advance"))
         }
         for certificates in all.compactMap({ pinnedCertificates[$0] }) {
-            guard let ending = Self.ending(of: certificates, at: now), let first = certificates.first else {
+            guard let expiry = Self.nearExpiry(of: certificates, at: now), let first = certificates.first
+            else {
                 continue
             }
             advice.append(
                 Problem(
-                    "the pinned certificate \(first.subject) \(ending)", hint: "pin its successor as well"))
+                    "the pinned certificate \(first.subject) \(expiry)", hint: "pin its successor as well"))
         }
         return advice
     }
 
-    /// Nil while any of them outlasts the horizon.
-    private static func ending(of certificates: [Certificate], at now: Timestamp) -> String? {
+    /// When the last of the certificates expires, in words. Nil if that is beyond `expiryHorizon`.
+    private static func nearExpiry(of certificates: [Certificate], at now: Timestamp) -> String? {
         guard let last = certificates.map(\.notAfter).max(), last <= now + expiryHorizon else { return nil }
         return "\(last <= now ? "expired" : "expires") on \(last.day)"
     }
 
     private func callersLeftOut(of names: [CallerName: String], by statement: Statement) -> [Problem] {
-        let rule = rules.rule(for: Region(hosts: statement.pattern?.hosts, port: statement.pattern?.port))
+        let rule = rule(under: statement.pattern)
         let missing = (rule.callers ?? callers.names).subtracting(names.keys).sorted()
         guard !missing.isEmpty else { return [] }
         return [
@@ -109,7 +111,7 @@ extension Configuration {
         case .exact, .range: return nil
         case .children(let name), .tree(let name):
             guard name.isPublicSuffix, let entry = rules.index[pattern],
-                entry.statements.contains(where: { $0.value != .action(.deny) })
+                entry.statements.contains(where: { $0.value[RuleKeys.action] != .deny })
             else { return nil }
             return Problem(
                 "\(pattern) is a wildcard on a public suffix, under which anyone can register a name",

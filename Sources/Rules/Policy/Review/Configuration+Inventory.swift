@@ -16,7 +16,7 @@ package struct Relaxation: Sendable {
     package let setting: Setting
     /// Nil for every host.
     package let pattern: HostPattern?
-    /// As a file would write it.
+    /// The value as a file would write it.
     package let value: String
     package let place: SourceLine
 }
@@ -32,32 +32,23 @@ extension Configuration {
         }
     }
 
-    /// From the files that are named as pins.
+    /// The certificates with this pin, from among the files that are named as pins.
     package func certificates(pinnedAs pin: Pin) -> [Certificate] { pinnedCertificates[pin] ?? [] }
 
     /// What governs a pattern's hosts where no narrower pattern does. Nil stands for all other hosts.
     package func rule(under pattern: HostPattern?) -> Rule {
-        rules.rule(for: Region(hosts: pattern?.hosts, port: pattern?.port))
+        rules.rule(for: Region(under: pattern))
     }
 
     /// Each exception to App Transport Security that is in force, and each other loosening.
     package var relaxations: [Relaxation] {
         rules.statements.compactMap { statement in
             let setting = statement.value.setting
-            let value: String? =
-                switch statement.value {
-                case .minTLS(let version) where version < .tls12: version.description
-                case .flag(.forwardSecrecy, false): "false"
-                case .flag(.cleartext, true), .flag(.weakCertificates, true), .flag(.renegotiation, true):
-                    "true"
-                case .revocation(.off): "off"
-                case .mode(.passthrough): "passthrough"
-                case .privateAddresses(.allowed): "true"
-                default: nil
-                }
-            guard let value, rule(under: statement.pattern).statement(of: setting) === statement else {
-                return nil
-            }
+            let rule = rule(under: statement.pattern)
+            let isInForce = rule.statement(of: setting) === statement
+            guard isInForce, setting.declaration.isRelaxed(in: rule) else { return nil }
+            let json = rule.json(of: setting)
+            let value = if case .string(let text) = json { text } else { json.text }
             return Relaxation(
                 setting: setting, pattern: statement.pattern, value: value, place: statement.place)
         }
@@ -66,14 +57,15 @@ extension Configuration {
     /// Where the failures at an endpoint are reported: only to the file whose pins govern it.
     package func reportAddresses(for endpoint: Endpoint) -> [ReportAddress] {
         let rule = rules.rule(for: endpoint)
-        let (pattern, file) = (rule.pattern(of: .pins), rule.place(of: .pins)?.file)
+        let pattern = rule.pattern(of: .pins)
+        let file = rule.place(of: .pins)?.file
         return monitoring.reportAddresses.filter { $0.pattern == pattern && $0.file == file }
     }
 }
 
 extension Rule {
     /// The certificates behind the pins of a validated path, whose anchor an origin need not have served.
-    /// One that was fetched is left out.
+    /// An intermediate that the gateway fetched is left out.
     package func certificates(behind pins: [Pin], served: [Certificate]) -> [Certificate] {
         let known = served + (trust.intermediates + trust.anchors).flatMap(\.certificates)
         return pins.compactMap { pin in known.first { $0.pin == pin } }

@@ -7,9 +7,13 @@ import Trust
 extension Configuration {
     /// The credentials that callers cannot have while the endpoint misses its report-only pins.
     package func credentials(sentTo endpoint: Endpoint) -> [String] {
-        let issued = credentials.clients(of: endpoint.host)
-        let served = credentials.all.filter { $0.client.map(issued.contains) == true }.map(\.name)
-        return ([rules.rule(for: endpoint).credential].compactMap(\.self) + served).distinct
+        var names: [String] = []
+        if let own = rules.rule(for: endpoint).credential { names.append(own) }
+        for credential in credentials.all where credential.client?.tokenHosts.contains(endpoint.host) == true
+        {
+            names.append(credential.name)
+        }
+        return names.distinct
     }
 
     func adviceOnReportOnlyPins(at now: Timestamp) -> [Problem] {
@@ -25,7 +29,8 @@ extension Configuration {
                 hint: "treat them as enforced: run `pingate pins test` before each change")
         }
         let onAPIs = RuleTable.regions(affecting: [.pins, .credential, .action], in: [rules])
-            .map { rules.rule(for: $0) }.map { advice(on: $0, credential: $0.credential) }
+            .map { rules.rule(for: $0) }
+            .map { advice(on: $0, credential: $0.credential) }
         let onTokenHosts = credentials.all.flatMap { credential in
             let hosts = (credential.client?.tokenHosts ?? []).sorted().map { HostPattern(.exact($0)) }
             return PatternIndex.regions(of: hosts, in: [rules.index]).map {

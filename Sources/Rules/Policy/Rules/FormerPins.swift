@@ -11,15 +11,17 @@ package struct FormerPins {
 
     /// Call it when `new` takes the place of `old`.
     package mutating func update(from old: RuleTable, to new: RuleTable, at now: Timestamp = .now) {
-        statements = statements.filter { !Self.isSettled($0.value, by: new, at: now) }
-        let lost = new.regionsWithOtherPins(than: old).filter(new.refusesAll)
-            .compactMap { new.unpinning(of: $0, since: old, at: now) }
-        for unpinning in lost { statements[unpinning.pattern] = old.pinStatement(for: unpinning.pattern) }
+        statements = statements.filter { !Self.isSuperseded($0.value, by: new, at: now) }
+        for region in new.regionsWithOtherPins(than: old) where new.refusesAll(in: region) {
+            guard let lost = new.unpinning(of: region, since: old, at: now) else { continue }
+            statements[lost.pattern] = old.pinStatement(for: lost.pattern)
+        }
         guard statements.values.contains(where: { $0.value.pins != nil }) else {
-            return statements.removeAll()
+            statements.removeAll()
+            return
         }
         for statement in old.statements
-        where statement.value == .pins(nil) && statements[statement.pattern] == nil {
+        where statement.value.liftsPins && statements[statement.pattern] == nil {
             statements[statement.pattern] = statement
         }
     }
@@ -33,14 +35,14 @@ package struct FormerPins {
         }
         return RuleTable(
             index: index, fallbacks: statements.values.filter { $0.pattern == nil },
-            material: TrustMaterial(logs: nil, systemBundle: nil))
+            material: TrustMaterial())
     }
 
     /// Whether the pattern has enforced pins again, or has been given `pins: none`.
-    private static func isSettled(_ former: Statement, by table: RuleTable, at now: Timestamp) -> Bool {
+    private static func isSuperseded(_ former: Statement, by table: RuleTable, at now: Timestamp) -> Bool {
         guard let pins = former.value.pins, let stated = table.pinStatement(for: former.pattern) else {
             return false
         }
-        return stated.value.pins == nil || Unpinning.Cause(from: pins, to: stated.value.pins, at: now) == nil
+        return stated.value.liftsPins || Unpinning.Cause(from: pins, to: stated.value.pins, at: now) == nil
     }
 }

@@ -15,6 +15,7 @@ package struct HostPattern: Hashable, Sendable, JSONString {
     package let hosts: Hosts
     package let port: UInt16?
 
+    /// A range of one address becomes that address, so that each set of hosts has one pattern.
     package init(_ hosts: Hosts, port: UInt16? = nil) {
         if case .range(let range) = hosts, range.prefixLength == (range.base.isV4 ? 32 : 128) {
             self.hosts = .exact(HostName(range.base))
@@ -26,29 +27,34 @@ package struct HostPattern: Hashable, Sendable, JSONString {
 
     package init(parsing written: String) throws(Problem) {
         let text = written.trimmed
-        guard !text.utf8.contains(UInt8(ascii: "/")) else {
+        if text.utf8.contains(UInt8(ascii: "/")) {
             self = try Self.range(text)
-            return
+        } else {
+            let parts = try Endpoint.split(text)
+            self.init(try Self.hosts(parts.host, in: text), port: parts.port)
         }
-        let (host, port) = text.utf8.contains(UInt8(ascii: ":")) ? try Endpoint.split(text) : (text[...], nil)
-        let stars = host.utf8.prefix { $0 == UInt8(ascii: "*") }.count
-        let name = stars == 0 ? host : host.dropFirst(stars + 1)
-        guard stars <= 2, stars == 0 || host.dropFirst(stars).hasPrefix("."), !name.hasPrefix("."),
-            !name.utf8.contains(UInt8(ascii: "*"))
-        else {
+    }
+
+    /// A name or an address, perhaps after a wildcard. Errors quote the whole `pattern`.
+    private static func hosts(_ text: Substring, in pattern: String) throws(Problem) -> Hosts {
+        let wildcard = ["**.", "*."].first(where: text.hasPrefix)
+        let name = text.dropFirst(wildcard?.count ?? 0)
+        guard !name.hasPrefix("."), !name.utf8.contains(UInt8(ascii: "*")) else {
             throw Problem(
-                "\(text.quoted) is not a host pattern",
+                "\(pattern.quoted) is not a host pattern",
                 hint: "write *.NAME for one more label, or **.NAME for the name and all below it; "
                     + "settings for every host go under `defaults`")
         }
-        let base = try HostName(parsing: name)
-        guard stars == 0 || base.address == nil else {
+        let host = try HostName(parsing: name)
+        guard let wildcard else { return .exact(host) }
+        guard host.address == nil else {
             throw Problem(
-                "\(text.quoted) puts a wildcard on an address", hint: "write a range, like 10.1.0.0/16")
+                "\(pattern.quoted) puts a wildcard on an address", hint: "write a range, like 10.1.0.0/16")
         }
-        self.init(stars == 0 ? .exact(base) : stars == 1 ? .children(base) : .tree(base), port: port)
+        return wildcard == "*." ? .children(host) : .tree(host)
     }
 
+    /// `ADDRESS/LENGTH`, perhaps in brackets and perhaps with a port.
     private static func range(_ text: String) throws(Problem) -> HostPattern {
         let parts = text.filter { $0 != "[" && $0 != "]" }.split(separator: "/", maxSplits: 1)
         if parts.count == 2, let (length, port) = try? Endpoint.split(String(parts[1])),

@@ -1,10 +1,11 @@
 import Addresses
 import Support
 
-/// A set of endpoints that no pattern tells apart, which lets a question about every host be answered exactly.
+/// A set of endpoints that no pattern tells apart, so that they all have the same rule. A table has few
+/// regions, so a question about every possible host can be answered by asking it of each region.
 package struct Region: Hashable {
-    /// A wildcard or range stands for those of its hosts that no narrower pattern names; `tree` for the
-    /// ones two or more labels down. Nil stands for hosts that no pattern matches.
+    /// A wildcard or range stands for those of its hosts that no narrower pattern names. `tree` stands only for
+    /// the names two or more labels down. Nil stands for the hosts that no pattern matches.
     package let hosts: HostPattern.Hosts?
     /// Nil for any port that no pattern names.
     package let port: UInt16?
@@ -14,19 +15,31 @@ package struct Region: Hashable {
         self.port = port
     }
 
-    /// The narrowest pattern that covers it.
+    /// The hosts of a pattern that no narrower pattern names. A nil pattern stands for `defaults`.
+    init(under pattern: HostPattern?) { self.init(hosts: pattern?.hosts, port: pattern?.port) }
+
+    /// The narrowest pattern that covers the region.
     package var pattern: HostPattern? { hosts.map { HostPattern($0, port: port) } }
 }
 
-/// Entries by pattern. A look-up costs a few hashes for each label of the name, however many there are.
+/// Entries by pattern. A look-up costs a few hashes for each label of the name, however many patterns there are.
 package struct PatternIndex: Sendable {
     private struct ByPort {
-        var any: PatternEntry?
-        var particular: [UInt16: PatternEntry] = [:]
+        var anyPort: PatternEntry?
+        var onePort: [UInt16: PatternEntry] = [:]
 
         subscript(port: UInt16?) -> PatternEntry? {
-            get { if let port { particular[port] } else { any } }
-            set { if let port { particular[port] = newValue } else { any = newValue } }
+            get {
+                guard let port else { return anyPort }
+                return onePort[port]
+            }
+            set {
+                if let port {
+                    onePort[port] = newValue
+                } else {
+                    anyPort = newValue
+                }
+            }
         }
     }
 
@@ -57,7 +70,7 @@ package struct PatternIndex: Sendable {
         var found: [PatternEntry] = []
         forEachMatch(of: region.hosts) { byPort in
             if let port = region.port, let entry = byPort[port] { found.append(entry) }
-            if let entry = byPort.any { found.append(entry) }
+            if let entry = byPort.anyPort { found.append(entry) }
         }
         return found
     }
@@ -68,8 +81,7 @@ package struct PatternIndex: Sendable {
             guard case .tree(let root) = pattern.hosts else { return [pattern.hosts] }
             return [.exact(root), .children(root), .tree(root)]
         }
-        var seen: Set<HostPattern.Hosts> = []
-        return parts.filter { seen.insert($0).inserted }.flatMap { hosts in
+        return parts.distinct.flatMap { hosts in
             let ports = Set(indexes.flatMap { $0.ports(namedFor: hosts) }).sorted()
             return [Region(hosts: hosts, port: nil)] + ports.map { Region(hosts: hosts, port: $0) }
         }
@@ -77,14 +89,18 @@ package struct PatternIndex: Sendable {
 
     private func ports(namedFor hosts: HostPattern.Hosts) -> [UInt16] {
         var ports: [UInt16] = []
-        if hasPorts { forEachMatch(of: hosts) { ports += $0.particular.keys } }
+        if hasPorts { forEachMatch(of: hosts) { ports += $0.onePort.keys } }
         return ports
     }
 
-    /// Most specific first. Every request comes through here, so it builds no list of names to try.
+    /// Visits the most specific match first. Every look-up comes through here, so it builds no list of names.
     private func forEachMatch(of hosts: HostPattern.Hosts?, _ visit: (ByPort) -> Void) {
-        func consider(_ hosts: HostPattern.Hosts) { if let found = entries[hosts] { visit(found) } }
-        var ancestor: HostName?
+        func consider(_ hosts: HostPattern.Hosts) {
+            if let found = entries[hosts] { visit(found) }
+        }
+        func considerTrees(from name: HostName) {
+            for root in sequence(first: name, next: { $0.parent }) { consider(.tree(root)) }
+        }
         switch hosts {
         case nil: return
         case .exact(let host):
@@ -97,16 +113,12 @@ package struct PatternIndex: Sendable {
             }
         case .children(let parent):
             consider(.children(parent))
-            ancestor = parent
-        case .tree(let root): ancestor = root
+            considerTrees(from: parent)
+        case .tree(let root): considerTrees(from: root)
         case .range(let range):
             for wider in lengths.ranges(around: range.base) where wider.prefixLength <= range.prefixLength {
                 consider(.range(wider))
             }
-        }
-        while let name = ancestor {
-            consider(.tree(name))
-            ancestor = name.parent
         }
     }
 }

@@ -4,7 +4,7 @@ import Support
 /// never for verifying a host.
 extension RuleTable {
     package convenience init(index: PatternIndex) {
-        self.init(index: index, fallbacks: [], material: TrustMaterial(logs: nil, systemBundle: nil))
+        self.init(index: index, fallbacks: [], material: TrustMaterial())
     }
 
     /// The rules in the text of one pin file, of any format. Nothing is read from the disk.
@@ -13,8 +13,6 @@ extension RuleTable {
         try PinFiles.parse(Array(text.utf8), from: name, into: builder)
         if let error = builder.errors.first { throw error }
         let table = builder.table(logs: nil)
-        self.init(
-            index: table.index, fallbacks: table.fallbacks,
-            material: TrustMaterial(logs: nil, systemBundle: nil))
+        self.init(index: table.index, fallbacks: table.fallbacks, material: TrustMaterial())
     }
 }

@@ -25,17 +25,19 @@ extension RuleTable {
     package func hostsUnpinned(
         since old: RuleTable, remembering former: FormerPins = FormerPins(), at now: Timestamp = .now
     ) -> [Unpinning] {
-        let unpinned = regionsWithOtherPins(than: old).filter { !refusesAll(in: $0) }
-            .compactMap { unpinning(of: $0, since: old, at: now) }
-        guard let remembered = former.table else { return unpinned.distinct }
-        let reopened = Self.regions(affecting: [.pins, .action, .ports], in: [remembered, old, self])
-            .filter { old.refusesAll(in: $0) && !refusesAll(in: $0) }
-        return (unpinned + reopened.compactMap { unpinning(of: $0, since: remembered, at: now) }).distinct
+        let reachable = regionsWithOtherPins(than: old).filter { !refusesAll(in: $0) }
+        var unpinned = reachable.compactMap { unpinning(of: $0, since: old, at: now) }
+        if let remembered = former.table {
+            let reopened = Self.regions(affecting: [.pins, .action, .ports], in: [remembered, old, self])
+                .filter { old.refusesAll(in: $0) && !refusesAll(in: $0) }
+            unpinned += reopened.compactMap { unpinning(of: $0, since: remembered, at: now) }
+        }
+        return unpinned.distinct
     }
 
     /// The regions whose pins may differ between the two tables.
     func regionsWithOtherPins(than old: RuleTable) -> [Region] {
-        // Nothing wider can reach a host whose own pins are as they were, and that is most of a large table.
+        // No wider pattern can change the pins of a host that states its own. Most of a large table is like that.
         func isUnchanged(_ pattern: HostPattern) -> Bool {
             guard case .exact = pattern.hosts, pattern.port == nil, let pins = index[pattern]?.pins else {
                 return false
@@ -52,31 +54,30 @@ extension RuleTable {
         return !ports.contains(port)
     }
 
+    /// Nil if `old` enforced no pins in the region, if this table still does, or if it lifts them on purpose.
     func unpinning(of region: Region, since old: RuleTable, at now: Timestamp) -> Unpinning? {
-        let before = old.rule(for: region)
-        guard let pins = before.pins, pins.enforce, !pins.hasExpired(at: now),
-            let stated = before.statement(of: .pins)
+        guard let before = old.rule(for: region).statement(of: .pins),
+            let oldPins = before.value.pins, oldPins.blocks(at: now)
         else { return nil }
-        let after = rule(for: region)
-        if after.pins == nil, let lifted = after.statement(of: .pins), !old.liftsPins(lifted.pattern) {
-            return nil
-        }
-        return Unpinning.Cause(from: pins, to: after.pins, at: now).map {
-            Unpinning(pattern: stated.pattern, place: stated.place, cause: $0)
-        }
+        let after = rule(for: region).statement(of: .pins)
+        if let after, after.value.liftsPins, !old.liftsPins(under: after.pattern) { return nil }
+        guard let cause = Unpinning.Cause(from: oldPins, to: after?.value.pins, at: now) else { return nil }
+        return Unpinning(pattern: before.pattern, place: before.place, cause: cause)
     }
 
     /// What the pattern itself says about pins. A nil pattern stands for `defaults`.
     func pinStatement(for pattern: HostPattern?) -> Statement? {
-        (pattern.map { index[$0]?.statements ?? [] } ?? fallbacks).first { $0.value.setting == .pins }
+        let stated = if let pattern { index[pattern]?.statements ?? [] } else { fallbacks }
+        return stated.first { $0.value.setting == .pins }
     }
 
-    private func liftsPins(_ pattern: HostPattern?) -> Bool {
-        pinStatement(for: pattern)?.value == .pins(nil)
+    private func liftsPins(under pattern: HostPattern?) -> Bool {
+        pinStatement(for: pattern)?.value.liftsPins == true
     }
 }
 
 extension Unpinning.Cause {
+    /// Nil if `new` is enforced as fully as `old` was.
     init?(from old: PinSet, to new: PinSet?, at now: Timestamp) {
         guard let new else {
             self = .removed

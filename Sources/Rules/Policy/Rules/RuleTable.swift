@@ -4,10 +4,10 @@ import Support
 /// Every rule of one configuration. It never changes, so any thread may read it.
 package final class RuleTable: Sendable {
     let index: PatternIndex
-    /// `defaults`, then the global switches of foreign files.
+    /// What applies where no pattern decides: `defaults`, then the global switches of foreign files.
     let fallbacks: [Statement]
     private let material: TrustMaterial
-    /// Newer rules that are held back. They can only take access away.
+    /// The rules of a reload that is held back. They can only take access away.
     private let restrictions: RuleTable?
 
     init(
@@ -39,19 +39,20 @@ package final class RuleTable: Sendable {
         return nil
     }
 
-    /// The hosts that a pattern names exactly and that have pins, at the pattern's port, else the rule's
-    /// `ports`, else 443. Endpoints that the rules refuse are left out.
+    /// The hosts that a pattern names exactly and that have pins. Endpoints that the rules refuse are left out.
     package var pinnedEndpoints: [Endpoint] {
-        let endpoints = index.patterns.flatMap { pattern -> [Endpoint] in
-            guard case .exact(let host) = pattern.hosts else { return [] }
-            let allowed = rule(for: Region(hosts: .exact(host), port: nil)).ports?.sorted()
-            return (pattern.port.map { [$0] } ?? allowed ?? [443]).map { Endpoint(host: host, port: $0) }
-        }
-        return endpoints.distinct.filter(isWatched)
+        index.patterns.flatMap(endpoints(namedBy:)).distinct.filter(isPinnedAndAllowed)
     }
 
-    /// Whether it has pins and may be reached, and so is worth probing.
-    package func isWatched(_ endpoint: Endpoint) -> Bool {
+    /// An exact host at the pattern's port, else at the rule's `ports`, else at 443.
+    private func endpoints(namedBy pattern: HostPattern) -> [Endpoint] {
+        guard case .exact(let host) = pattern.hosts else { return [] }
+        if let port = pattern.port { return [Endpoint(host: host, port: port)] }
+        let ports = rule(for: Region(hosts: .exact(host), port: nil)).ports ?? [443]
+        return ports.sorted().map { Endpoint(host: host, port: $0) }
+    }
+
+    package func isPinnedAndAllowed(_ endpoint: Endpoint) -> Bool {
         let rule = rule(for: endpoint)
         return rule.pins != nil && rule.action == .allow && rule.ports?.contains(endpoint.port) != false
     }
@@ -59,7 +60,15 @@ package final class RuleTable: Sendable {
     package var patternCount: Int { index.patterns.count }
 
     /// Parses the system's roots now, so that no request waits for it and a damaged bundle is noticed.
-    package func prepare() throws(Problem) { _ = try material.parsedSystemRoots.get() }
+    package func prepare() throws(Problem) { _ = try material.systemRoots.get() }
+
+    /// Each identity that a rule names.
+    package var identityUses: [(name: String, place: SourceLine)] {
+        statements.flatMap { statement in
+            let names = statement.value[RuleKeys.identity]?.names ?? []
+            return names.map { (name: $0, place: statement.place) }
+        }
+    }
 
     /// Everything that any file states, in the files' order.
     package var statements: [Statement] { fallbacks + index.patterns.flatMap { index[$0]?.statements ?? [] } }
@@ -69,33 +78,36 @@ package final class RuleTable: Sendable {
         return ownRule(for: region).restricted(by: restrictions.rule(for: region))
     }
 
+    /// The rule as this table's own files give it, before any held reload restricts it.
     private func ownRule(for region: Region) -> Rule {
         let entries = index.entries(matching: region)
         var deciding: [Statement] = []
-        var hidden: [Scope] = []
-        func consider(_ statements: [Statement]) {
-            for statement in statements where statement.scope.map(hidden.contains) != true {
+        var hiddenSections: [SectionID] = []
+        func takeUndecided(from statements: [Statement]) {
+            for statement in statements {
+                if let section = statement.section, hiddenSections.contains(section) { continue }
                 let setting = statement.value.setting
                 if !deciding.contains(where: { $0.value.setting == setting }) { deciding.append(statement) }
             }
         }
         for entry in entries {
-            consider(entry.statements)
-            hidden += entry.scopes
+            takeUndecided(from: entry.statements)
+            hiddenSections += entry.sections
         }
-        consider(fallbacks)
-        return Rule(deciding: deciding, at: entries.first?.place, material: material)
+        takeUndecided(from: fallbacks)
+        return Rule(statements: deciding, at: entries.first?.place, material: material)
     }
 
     /// The regions in which a pattern could change one of these settings, and the one outside all patterns.
     package static func regions(
         affecting settings: Set<Setting>, in tables: [RuleTable],
-        skipping isSettled: (HostPattern) -> Bool = { _ in false }
+        skipping isSkipped: (HostPattern) -> Bool = { _ in false }
     ) -> [Region] {
         let patterns = tables.flatMap { table in
             table.index.patterns.filter { pattern in
-                guard !isSettled(pattern), let entry = table.index[pattern] else { return false }
-                return !entry.scopes.isEmpty
+                guard !isSkipped(pattern), let entry = table.index[pattern] else { return false }
+                // A foreign entry can change a setting that it does not state, by hiding a wider entry.
+                return !entry.sections.isEmpty
                     || entry.statements.contains { settings.contains($0.value.setting) }
             }
         }

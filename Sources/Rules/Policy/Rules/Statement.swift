@@ -7,21 +7,22 @@ package final class Statement: Sendable {
     package let place: SourceLine
     /// Nil for `defaults`, and for a foreign file's global switch.
     package let pattern: HostPattern?
-    let scope: Scope?
+    /// The section in which a more specific entry hides this statement. Nil if it can only be overridden.
+    let section: SectionID?
 
     package init(
-        _ value: SettingValue, at place: SourceLine, for pattern: HostPattern?, in scope: Scope? = nil
+        _ value: SettingValue, at place: SourceLine, for pattern: HostPattern?, in section: SectionID? = nil
     ) {
         self.value = value
         self.place = place
         self.pattern = pattern
-        self.scope = scope
+        self.section = section
     }
 }
 
-/// A part of a foreign file whose entries never merge: the most specific one that matches a host hides
-/// the others, even where it says nothing. It hides nothing outside its scope.
-package struct Scope: Hashable, Sendable {
+/// Identifies a part of a foreign file whose entries never merge: the most specific one that matches a host
+/// hides the others, even where it says nothing. It hides nothing outside its own section.
+package struct SectionID: Hashable, Sendable {
     let number: Int
 }
 
@@ -29,19 +30,19 @@ package struct Scope: Hashable, Sendable {
 package struct PatternEntry: Sendable {
     /// The first place that names the pattern.
     package let place: SourceLine
-    package var statements: [Statement] = []
-    var scopes: [Scope] = []
+    package var statements: [Statement]
+    /// The sections of foreign files that have an entry for the pattern.
+    var sections: [SectionID] = []
 
     package init(place: SourceLine, statements: [Statement] = []) {
         self.place = place
         self.statements = statements
     }
-}
 
-extension PatternEntry {
     /// An entry that says nothing but its pins, if it has any.
     package init(pins: PinSet?, at place: SourceLine) {
-        self.init(place: place, statements: pins.map { [Statement(.pins($0), at: place, for: nil)] } ?? [])
+        self.init(place: place)
+        if let pins { statements = [Statement(SettingValue(RuleKeys.pins, pins), at: place, for: nil)] }
     }
 
     package var pins: PinSet? { statements.first { $0.value.setting == .pins }?.value.pins }

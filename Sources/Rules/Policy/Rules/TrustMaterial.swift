@@ -2,31 +2,38 @@ import PKI
 import Support
 import Trust
 
-/// What all the rules of one configuration share.
+/// The system's roots and the Certificate Transparency logs, which all the rules of one configuration share.
 final class TrustMaterial: Sendable {
     let logs: TransparencyLogs?
-    private let bundle: Loaded<[UInt8]>?
-    private let parsed = Guarded<Result<CertificatePool, Problem>?>(nil)
+    private let systemBundle: LoadedFile<[UInt8]>?
+    private let cachedRoots = Guarded<Result<CertificatePool, Problem>?>(nil)
 
-    init(logs: TransparencyLogs?, systemBundle: Loaded<[UInt8]>?) {
+    init(logs: TransparencyLogs? = nil, systemBundle: LoadedFile<[UInt8]>? = nil) {
         self.logs = logs
-        bundle = systemBundle
+        self.systemBundle = systemBundle
     }
 
-    /// A damaged bundle trusts nothing.
-    var systemRoots: CertificatePool { (try? parsedSystemRoots.get()) ?? CertificatePool([]) }
+    /// A damaged system bundle trusts nothing.
+    func certificates(of anchor: Anchor) -> CertificatePool {
+        switch anchor {
+        case .file(let loaded): loaded.contents
+        case .system: (try? systemRoots.get()) ?? CertificatePool([])
+        }
+    }
 
     /// Parsed on first use, because most commands never need them.
-    var parsedSystemRoots: Result<CertificatePool, Problem> {
-        parsed.withLock { parsed in
-            if let parsed { return parsed }
-            let result = Result { () throws(Problem) in
-                guard let bundle else { return CertificatePool([]) }
-                return CertificatePool(
-                    try Certificate.all(in: bundle.contents, from: bundle.file), isSystem: true)
-            }
-            parsed = result
+    var systemRoots: Result<CertificatePool, Problem> {
+        cachedRoots.withLock { cached in
+            if let cached { return cached }
+            let result = Result { () throws(Problem) in try parseSystemBundle() }
+            cached = result
             return result
         }
+    }
+
+    private func parseSystemBundle() throws(Problem) -> CertificatePool {
+        guard let systemBundle else { return CertificatePool([]) }
+        let roots = try Certificate.all(in: systemBundle.contents, from: systemBundle.file)
+        return CertificatePool(roots, isSystem: true)
     }
 }

@@ -1,6 +1,7 @@
 import Addresses
 import Support
 
+/// A node read as one kind of value. A `wanted` parameter names that kind in the error, as in "a path".
 extension Node {
     func string(_ wanted: String) throws(Problem) -> String {
         guard let text = text?.trimmed, !text.isEmpty, !text.utf8.contains(0) else {
@@ -21,6 +22,17 @@ extension Node {
         return items
     }
 
+    /// The values of a map, by key. A value that is not a map stands for a map with only `shorthand`.
+    func values<Key: RawRepresentable<String> & CaseIterable & Hashable>(
+        in section: String, shorthandFor shorthand: Key
+    ) throws(Problem) -> [Key: Node] {
+        guard case .map(let fields) = content else { return [shorthand: self] }
+        var values: [Key: Node] = [:]
+        for field in fields { values[try field.name(among: Key.self, in: section)] = field.value }
+        return values
+    }
+
+    /// Nil if the text is not one of YAML's words for true and false.
     var booleanIfAny: Bool? {
         switch text?.trimmed.lowercased() {
         case "true", "yes", "on": true
@@ -35,8 +47,10 @@ extension Node {
     }
 
     func integer(in range: ClosedRange<Int>) throws(Problem) -> Int {
-        let digits = text.map(\.trimmed).map { $0.hasSuffix(".0") ? String($0.dropLast(2)) : $0 }
-        guard let number = digits.flatMap({ Int(digits: $0) }), range.contains(number) else {
+        let written = text?.trimmed ?? ""
+        // Tools that generate JSON may write a whole number as 443.0.
+        let digits = written.hasSuffix(".0") ? written.dropLast(2) : written[...]
+        guard let number = Int(digits: digits), range.contains(number) else {
             throw unexpected(
                 "a whole number from \(range.lowerBound) to \(range.upperBound)", hint: "write digits only")
         }
@@ -62,15 +76,41 @@ extension Node {
             hint: text?.nearest(among: words).map { "did you mean \"\($0)\"?" } ?? "write one of these words")
     }
 
-    /// Relative to the file that names it.
+    /// A relative path starts from the folder of the file that it is written in.
     func path() throws(Problem) -> FilePath {
         var written = try string("a path")[...]
         while written.hasPrefix("./") { written = written.dropFirst(2).drop { $0 == "/" } }
-        return written.isEmpty || written == "."
-            ? place.file.folder : place.file.folder.resolving(String(written))
+        let folder = place.file.folder
+        if written.isEmpty || written == "." { return folder }
+        return folder.resolving(String(written))
     }
 
-    func network() throws(Problem) -> IPRange {
+    /// The name of a keychain item. The error does not repeat the text, which may be the secret itself.
+    func keychainItem() throws(Problem) -> String {
+        let name = text?.trimmed ?? ""
+        guard name.dropFirst().dropLast().contains("/"), name.printable == name else {
+            throw Problem(
+                "this must name a keychain item, as SERVICE/ACCOUNT, and not be the secret itself", at: place,
+                hint: "store the secret with `pingate keychain set SERVICE/ACCOUNT`, and write that name here"
+            )
+        }
+        return name
+    }
+
+    func hostName() throws(Problem) -> HostName {
+        try parsed("a host name") { text throws(Problem) in try HostName(parsing: text) }
+    }
+
+    func endpoint() throws(Problem) -> Endpoint {
+        try parsed("HOST:PORT") { text throws(Problem) in try Endpoint(parsing: text) }
+    }
+
+    /// At least one address or range.
+    func networks(_ wanted: String, hint: String) throws(Problem) -> [IPRange] {
+        try nonEmptyItems(wanted, hint: hint).map { item throws(Problem) in try item.network() }
+    }
+
+    private func network() throws(Problem) -> IPRange {
         guard let range = text.flatMap({ IPRange($0.trimmed) }) else {
             throw unexpected("an address or a CIDR range", hint: "write it like 10.1.0.0/16 or fd00::/8")
         }
@@ -88,15 +128,24 @@ extension Node {
     /// An address to bind. Port 0 leaves the choice to the system, and a port alone means loopback.
     func listeningAddress() throws(Problem) -> SocketAddress {
         let written = try string("an address and port").lowercased()
-        let colon = written.lastIndex(of: ":")
-        let host = colon.map { String(written[..<$0]) } ?? "localhost"
-        guard let port = UInt16(digits: colon.map { written[$0...].dropFirst() } ?? written[...]),
-            host.hasPrefix("[") || !host.contains(":"),
-            let ip = try? HostName(parsing: host == "localhost" ? "127.0.0.1" : host).address
+        var host: Substring = "localhost"
+        var portText = written[...]
+        if let colon = written.lastIndex(of: ":") {
+            host = written[..<colon]
+            portText = written[colon...].dropFirst()
+        }
+        let isBareIPv6 = host.contains(":") && !host.hasPrefix("[")
+        guard !isBareIPv6, let port = UInt16(digits: portText),
+            let ip = (try? HostName(parsing: host))?.addressOrLoopback
         else {
             throw unexpected(
                 "an IP address and a port", hint: "write it like 127.0.0.1:3128, or \"[::1]:3128\" in quotes")
         }
         return SocketAddress(ip: ip, port: port)
     }
+}
+
+extension HostName {
+    /// The address that this is, with `localhost` taken as 127.0.0.1. Nil for any other name.
+    var addressOrLoopback: IPAddress? { text == "localhost" ? .loopback : address }
 }

@@ -8,15 +8,19 @@ struct Node {
         case text(String)
         case list([Node])
         case map([Field])
-        /// Only a property list has these three. Its dates and data mean nothing to any rule.
+
+        // Only a property list has the cases below.
+
         case boolean(Bool)
+        /// A number is only ever read as a Boolean.
         case number(isZero: Bool)
+        /// A date or data, which no setting takes.
         case other(kind: String)
     }
 
     struct Field {
         let key: String
-        /// Of the key.
+        /// The line of the key, which the value need not be on.
         let place: SourceLine
         let value: Node
     }
@@ -38,7 +42,8 @@ struct Node {
 
     /// Whether this is the given lower-case word, in any letter case.
     func isWord(_ word: String) -> Bool {
-        text.map { $0.utf8.count == word.utf8.count && $0.lowercased() == word } ?? false
+        guard let text, text.utf8.count == word.utf8.count else { return false }
+        return text.lowercased() == word
     }
 
     /// A list's items. One value stands for a list of one.
@@ -59,7 +64,7 @@ struct Node {
         }
     }
 
-    /// What this is, for a message.
+    /// The value or its kind, as a message names it.
     var summary: String {
         switch content {
         case .null: "nothing"

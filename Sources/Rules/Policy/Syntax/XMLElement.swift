@@ -1,29 +1,33 @@
 import CExpat
 import Support
 
+/// An element of an XML document, with the line on which it starts.
 struct XMLElement {
     let name: String
     let attributes: [(name: String, value: String)]
     let place: SourceLine
     fileprivate(set) var children: [XMLElement] = []
-    /// All the text directly inside it.
+    /// The text directly inside the element, without that of its children.
     fileprivate(set) var text = ""
 
     subscript(attribute: String) -> String? { attributes.first { $0.name == attribute }?.value }
 
     /// Nothing outside the text is ever read, and a document that declares entities is refused.
     static func root(of text: String, from file: FilePath) throws(Problem) -> XMLElement {
-        let blank = text.utf8.prefix { $0 == 0x20 || $0 == 0x09 || $0 == 0x0A }
+        // expat refuses white space before the XML declaration.
+        let blank = text.utf8.prefix { " \t\n".utf8.contains($0) }
         // The text is UTF-8 by now, whatever its declaration says.
         guard let parser = XML_ParserCreate("UTF-8") else {
             throw Problem("no memory is left to read \(file)")
         }
         defer { XML_ParserFree(parser) }
-        let tree = TreeBuilder(parser: parser, file: file, skippedLines: blank.count { $0 == 0x0A })
+        let skippedLines = blank.count { $0 == UInt8(ascii: "\n") }
+        let tree = TreeBuilder(parser: parser, file: file, skippedLines: skippedLines)
         return try tree.parse(text.utf8.dropFirst(blank.count).map(CChar.init(bitPattern:)))
     }
 }
 
+/// Builds a tree of elements from expat's callbacks.
 private final class TreeBuilder {
     private static let depthLimit = 64
     private static let elementLimit = 2_000_000
@@ -31,6 +35,7 @@ private final class TreeBuilder {
     private let parser: XML_Parser
     private let file: FilePath
     private let skippedLines: Int
+    /// The elements that have started and not yet ended, outermost first.
     private var open: [XMLElement] = []
     private var root: XMLElement?
     private var elementCount = 0
@@ -81,6 +86,7 @@ private final class TreeBuilder {
                 "the XML passes the limit of \(Self.depthLimit) levels or \(Self.elementLimit) elements",
                 hint: "check that this is the file you meant")
         }
+        // expat lists names and values in turn, and ends the list with a null.
         var pairs: [(name: String, value: String)] = []
         while let name = attributes?[pairs.count * 2], let value = attributes?[pairs.count * 2 + 1] {
             pairs.append((String(cString: name), String(cString: value)))
@@ -90,7 +96,11 @@ private final class TreeBuilder {
 
     private func end() {
         guard let element = open.popLast() else { return }
-        if open.isEmpty { root = element } else { open[open.count - 1].children.append(element) }
+        if open.isEmpty {
+            root = element
+        } else {
+            open[open.count - 1].children.append(element)
+        }
     }
 
     private func append(_ characters: UnsafeBufferPointer<CChar>) {

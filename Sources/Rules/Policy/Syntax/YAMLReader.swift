@@ -4,7 +4,7 @@ import Support
 /// Builds a tree from libyaml's events, within limits that a hostile file cannot get round.
 struct YAMLReader {
     static let depthLimit = 32
-    /// Values in a document, an alias counting as all that it stands for, and long text as several.
+    /// The most values in a document. An alias counts as all that it stands for, and long text as several.
     static let valueLimit = 4_000_000
 
     private enum Event {
@@ -15,6 +15,7 @@ struct YAMLReader {
 
     private let parser: UnsafeMutablePointer<yaml_parser_t>
     private let input: UnsafeBufferPointer<UInt8>
+    /// The line of the latest event.
     private var place: SourceLine
     /// The anchor on the latest event.
     private var anchor: String?
@@ -23,7 +24,7 @@ struct YAMLReader {
 
     /// The file's one document, which is null if the file holds only comments.
     static func document(_ written: String, from file: FilePath) throws(Problem) -> Node {
-        // libyaml compares each of these with all before it, and yields no event until the last.
+        // libyaml takes quadratic time over %TAG directives, and yields no event that a limit could count.
         guard strstr(written, "%TAG") == nil else {
             throw Problem(
                 "%TAG directives mean nothing to pingate", at: SourceLine(file: file), hint: "remove them")
@@ -43,7 +44,7 @@ struct YAMLReader {
         var reader = YAMLReader(parser: parser, input: .init(input), place: SourceLine(file: file))
         let document = try reader.onlyDocument()
         guard document.text == nil else {
-            // Not quoted, because a key file or a password looks like this.
+            // The error does not repeat the text, because a key file or a password looks like this.
             throw Problem(
                 "the file holds plain text, not keys and values", at: document.place,
                 hint: "check that this is the file you meant; a host's pins go under `hosts:`")
@@ -68,7 +69,9 @@ struct YAMLReader {
     }
 
     private mutating func node(startingWith event: Event, depth: Int) throws(Problem) -> Node {
-        let (start, name, countBefore) = (place, anchor, valueCount)
+        let start = place
+        let anchorName = anchor
+        let countBefore = valueCount
         guard depth <= Self.depthLimit else {
             throw Problem(
                 "values are nested deeper than the limit of \(Self.depthLimit) levels", at: start,
@@ -93,7 +96,7 @@ struct YAMLReader {
         default: throw Problem("this is not valid YAML", at: start)
         }
         let node = Node(content: content, place: start)
-        if let name { anchored[name] = (node, valueCount - countBefore) }
+        if let anchorName { anchored[anchorName] = (node, valueCount - countBefore) }
         return node
     }
 
@@ -104,7 +107,8 @@ struct YAMLReader {
     }
 
     private mutating func fields(depth: Int) throws(Problem) -> [Node.Field] {
-        var (fields, merged): ([Node.Field], [Node.Field]) = ([], [])
+        var fields: [Node.Field] = []
+        var merged: [Node.Field] = []
         var lines: [String: Int] = [:]
         while let event = try nextInCollection() {
             let start = place
@@ -119,13 +123,16 @@ struct YAMLReader {
                     hint: "join the two, or remove one")
             }
             let value = try node(startingWith: next(), depth: depth)
-            guard key == "<<" else {
+            if key == "<<" {
+                for source in value.items { merged += try source.fields(like: "<<: *anchor") }
+            } else {
                 fields.append(Node.Field(key: key, place: start, value: value))
-                continue
             }
-            for source in value.items { merged += try source.fields(like: "<<: *anchor") }
         }
-        return fields + merged.filter { lines.updateValue(0, forKey: $0.key) == nil }
+        guard !merged.isEmpty else { return fields }
+        // The map's own keys win over merged ones, and an earlier merge wins over a later.
+        var taken = Set(lines.keys)
+        return fields + merged.filter { taken.insert($0.key).inserted }
     }
 
     private mutating func count(_ values: Int) throws(Problem) {
@@ -140,6 +147,7 @@ struct YAMLReader {
         text.utf8.count <= 4 && (text.isEmpty || text == "~" || text.lowercased() == "null")
     }
 
+    /// Nil at the end of the list or map.
     private mutating func nextInCollection() throws(Problem) -> Event? {
         let event = try next()
         if case .collectionEnd = event { return nil }
@@ -171,6 +179,7 @@ struct YAMLReader {
         }
     }
 
+    /// Remembers an event's anchor, and refuses any tag but YAML's own.
     private mutating func note(anchor: UnsafePointer<UInt8>?, tag: UnsafePointer<UInt8>?) throws(Problem) {
         self.anchor = anchor.map { String(cString: $0) }
         guard let tag = tag.map({ String(cString: $0) }), !tag.hasPrefix("tag:yaml.org,2002:") else { return }
@@ -179,15 +188,21 @@ struct YAMLReader {
     }
 
     private static func isSlashComment(_ line: Slice<UnsafeBufferPointer<UInt8>>) -> Bool {
-        line.drop { $0 == 0x20 || $0 == 0x09 }.starts(with: "//".utf8)
+        line.drop { " \t".utf8.contains($0) }.starts(with: "//".utf8)
     }
 
+    /// libyaml's error, with a hint at its most likely cause.
     private var syntaxError: Problem {
         let state = parser.pointee
-        let lines = input.split(separator: 0x0A, omittingEmptySubsequences: false)
+        let newline = UInt8(ascii: "\n")
+        let lines = input.split(separator: newline, omittingEmptySubsequences: false)
+        // For bytes that are not text, libyaml gives an offset and no line.
         let index =
-            state.error == YAML_READER_ERROR
-            ? input.prefix(state.problem_offset).count { $0 == 0x0A } : state.problem_mark.line
+            if state.error == YAML_READER_ERROR {
+                input.prefix(state.problem_offset).count { $0 == newline }
+            } else {
+                state.problem_mark.line
+            }
         let line = lines.dropFirst(index).first.map { String(decoding: $0.prefix(200), as: UTF8.self) } ?? ""
         let what = state.problem.map { String(cString: $0) } ?? "it cannot be read"
         let context = state.context.map { String(cString: $0) }

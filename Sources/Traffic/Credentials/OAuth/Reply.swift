@@ -22,7 +22,8 @@ struct Reply {
     ) {
         (self.url, self.status, self.body, self.asked, self.secrets) = (url, status, body, asked, secrets)
         members =
-            Members(json: body) ?? Members(form: [FormField](formEncoded: String(savedText: body).trimmed))
+            Members(json: body)
+            ?? Members(form: [FormField](formEncoded: String(decoding: body, as: UTF8.self).trimmed))
         self.retryAfter = retryAfter.flatMap { Duration(retryAfter: $0, at: asked) }
     }
 
@@ -60,9 +61,4 @@ struct Reply {
         let line = masked.split(whereSeparator: \.isWhitespace).joined(separator: " ")
         return line.isEmpty ? "" : ": " + String(line.unicodeScalars.prefix(300)).printable
     }
-}
-
-extension OAuthURL {
-    /// For messages, where no query may appear.
-    var withoutQuery: String { String(description.prefix { $0 != "?" }) }
 }

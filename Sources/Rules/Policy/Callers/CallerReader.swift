@@ -2,6 +2,7 @@ import Addresses
 import Support
 
 extension CallerTable {
+    /// Reads the `callers` section.
     init(_ section: Node, builder: RuleBuilder) throws(Problem) {
         self.init()
         let fields = try section.fields(like: "callers: {batch: {networks: [10.1.0.0/16]}}")
@@ -11,14 +12,15 @@ extension CallerTable {
                 hint: "name one, or remove the key to admit anyone on this machine")
         }
         for field in fields {
-            // One that is wrong is still added, so that the rules which name it bring no errors of their own.
+            // A caller with an error is still added, so that the rules which name it cause no more errors.
             var caller = Caller(name: CallerName(field.key), place: field.place)
             builder.attempt { () throws(Problem) in try caller.read(field.value) }
             builder.attempt { () throws(Problem) in try add(caller) }
         }
     }
 
-    func requireWayIn(through listeners: [Listener]) throws(Problem) {
+    /// A caller that is known by a certificate could never connect unless some listener asks for one.
+    func requireCertificateListener(among listeners: [Listener]) throws(Problem) {
         guard let certified = all.first(where: { $0.certificate != nil }),
             !listeners.contains(where: { $0.tls?.clientAnchors.isEmpty == false })
         else { return }
@@ -47,9 +49,7 @@ extension Caller {
             let value = field.value
             switch try field.name(among: Key.self, in: "a caller") {
             case .networks:
-                networks = try value.nonEmptyItems("networks", hint: "write it like [10.1.0.0/16]").map {
-                    item throws(Problem) in try item.network()
-                }
+                networks = try value.networks("networks", hint: "write it like [10.1.0.0/16]")
             case .password: password = try value.keychainItem()
             case .certificate:
                 certificate = try value.parsed("a SPIFFE URI or a DNS name") { text throws(Problem) in
@@ -68,19 +68,5 @@ extension Caller {
             throw Problem(
                 "a user name cannot have a colon", at: place, hint: "rename the caller \(text.quoted)")
         }
-    }
-}
-
-extension Node {
-    /// The error does not repeat the text, which may be the secret itself.
-    func keychainItem() throws(Problem) -> String {
-        let name = text?.trimmed ?? ""
-        guard name.dropFirst().dropLast().contains("/"), name.printable == name else {
-            throw Problem(
-                "this must name a keychain item, as SERVICE/ACCOUNT, and not be the secret itself", at: place,
-                hint: "store the secret with `pingate keychain set SERVICE/ACCOUNT`, and write that name here"
-            )
-        }
-        return name
     }
 }

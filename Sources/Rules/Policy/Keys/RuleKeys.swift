@@ -1,0 +1,126 @@
+import Addresses
+import Support
+import Trust
+
+/// Every key that a rule can have. `rule[RuleKeys.strict]` is the value in force, and docs/configuration.md
+/// says what each key means.
+package enum RuleKeys {
+    // MARK: Who may reach the host, and as whom
+
+    package static let action = RuleKey<Rule.Action>(
+        .action, .choice(), builtIn: .allow,
+        allowedIn: .configuration, decides: .request, whileHeld: .prefers(.deny))
+
+    package static let ports = RuleKey<Set<UInt16>?>(
+        .ports, .optional(.ports, nilWord: "any"), builtIn: nil,
+        allowedIn: .configuration, decides: .request, whileHeld: .intersection())
+
+    package static let callers = RuleKey<Set<CallerName>?>(
+        .callers, .optional(.callers, nilWord: "any"), builtIn: nil,
+        allowedIn: .configuration, decides: .request, whileHeld: .intersection())
+
+    /// The identity depends on the caller too, so a route holds the one that was chosen and not this setting.
+    static let identity = RuleKey<IdentityChoice>(
+        .identity, .identity, builtIn: .anonymous,
+        allowedIn: .configuration, decides: .request, whileHeld: .fewerCallers)
+
+    package static let credential = RuleKey<String?>(
+        .credential, .optional(.credentialName, nilWord: "none"), builtIn: nil,
+        allowedIn: .configuration, decides: .request, whileHeld: .prefers(nil))
+
+    // MARK: How the host's certificate is verified
+
+    package static let anchors = RuleKey<[Anchor]>(
+        .anchors, .anchors, builtIn: [.system],
+        allowedIn: .anyFile, decides: .connection, whileHeld: .shorterList())
+
+    package static let pins = RuleKey<PinSet?>(
+        .pins, .pins, builtIn: nil,
+        allowedIn: .anyFile, decides: .connection, whileHeld: .narrowerPins)
+
+    package static let revocation = RuleKey<RevocationMode>(
+        .revocation, .revocation, builtIn: .stapled,
+        allowedIn: .anyFile, decides: .connection, whileHeld: .laterCase(), isRelaxed: { $0 == .off })
+
+    static let crls = RuleKey<[LoadedFile<[RevocationList]>]>(
+        .crls, .list(of: .revocationFile), builtIn: [],
+        allowedIn: .configuration, decides: .connection, whileHeld: .union())
+
+    static let intermediates = RuleKey<[LoadedFile<CertificatePool>]>(
+        .intermediates, .list(of: .certificateFile), builtIn: [],
+        allowedIn: .configuration, decides: .connection, whileHeld: .waits)
+
+    package static let fetchIntermediates = RuleKey<Bool>(
+        .fetchIntermediates, .boolean, builtIn: false,
+        allowedIn: .configuration, decides: .connection, whileHeld: .waits)
+
+    package static let strict = RuleKey<Bool>(
+        .strict, .boolean, builtIn: false,
+        allowedIn: .configuration, decides: .connection, whileHeld: .prefers(true))
+
+    package static let lifetimeLimits = RuleKey<Bool>(
+        .lifetimeLimits, .boolean, builtIn: false,
+        allowedIn: .configuration, decides: .connection, whileHeld: .prefers(true))
+
+    // MARK: The keys under `transport`
+
+    package static let minTLS = RuleKey<TLSVersion>(
+        .minTLS, .tlsVersion, builtIn: .tls12,
+        allowedIn: .anyFile, decides: .connection, whileHeld: .laterCase(), isRelaxed: { $0 < .tls12 })
+
+    package static let forwardSecrecy = RuleKey<Bool>(
+        .forwardSecrecy, .boolean, builtIn: true,
+        allowedIn: .anyFile, decides: .connection, whileHeld: .prefers(true), isRelaxed: { $0 == false })
+
+    package static let cleartext = RuleKey<Bool>(
+        .cleartext, .boolean, builtIn: false,
+        allowedIn: .anyFile, decides: .request, whileHeld: .prefers(false), isRelaxed: { $0 == true })
+
+    /// It waits because the configuration in force may have no list of logs to check against.
+    package static let transparency = RuleKey<Bool>(
+        .transparency, .transparency, builtIn: false,
+        allowedIn: .anyFile, decides: .connection, whileHeld: .waits)
+
+    package static let weakCertificates = RuleKey<Bool>(
+        .weakCertificates, .boolean, builtIn: false,
+        allowedIn: .anyFile, decides: .connection, whileHeld: .prefers(false), isRelaxed: { $0 == true })
+
+    package static let renegotiation = RuleKey<Bool>(
+        .renegotiation, .boolean, builtIn: false,
+        allowedIn: .anyFile, decides: .connection, whileHeld: .prefers(false), isRelaxed: { $0 == true })
+
+    // MARK: How the host is reached
+
+    // `upgrade`, `mode` and `protocol` choose which kind of connection a request needs. A route holds the
+    // kind that was chosen.
+
+    package static let upgrade = RuleKey<Bool>(
+        .upgrade, .boolean, builtIn: false,
+        allowedIn: .configuration, decides: .request, whileHeld: .waits)
+
+    package static let mode = RuleKey<Rule.Mode>(
+        .mode, .choice(), builtIn: .intercept,
+        allowedIn: .configuration, decides: .request, whileHeld: .waits, isRelaxed: { $0 == .passthrough })
+
+    package static let payload = RuleKey<Rule.Payload>(
+        .protocol, .choice(), builtIn: .http,
+        allowedIn: .configuration, decides: .request, whileHeld: .waits)
+
+    package static let http2 = RuleKey<Bool>(
+        .http2, .boolean, builtIn: true,
+        allowedIn: .configuration, decides: .connection, whileHeld: .waits)
+
+    package static let via = RuleKey<ParentProxy?>(
+        .via, .optional(.parentProxy, nilWord: "none"), builtIn: nil,
+        allowedIn: .configuration, decides: .connection, whileHeld: .waits)
+
+    package static let connectTo = RuleKey<Endpoint?>(
+        .connectTo, .optional(.endpoint, nilWord: "none"), builtIn: nil,
+        allowedIn: .configuration, decides: .connection, whileHeld: .waits)
+
+    /// A pooled connection's address is checked against this before the connection is used again.
+    package static let privateAddresses = RuleKey<PrivateAddresses>(
+        .privateAddresses, .privateAddresses, builtIn: .refused,
+        allowedIn: .configuration, decides: .request, whileHeld: .fewerAddresses,
+        isRelaxed: { $0 == .allowed })
+}

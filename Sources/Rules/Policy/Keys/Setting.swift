@@ -1,0 +1,59 @@
+import Support
+
+/// The name of one thing that a rule can decide. The raw value is its key in a file.
+///
+/// To add one, give it a case here and a declaration in `RuleKeys`. The compiler asks for the rest.
+package enum Setting: String, CaseIterable, Sendable, JSONString {
+    case action, ports, callers, anchors, pins, identity, credential
+    case minTLS = "transport.min_tls"
+    case forwardSecrecy = "transport.forward_secrecy"
+    case cleartext = "transport.cleartext"
+    case transparency = "transport.transparency"
+    case weakCertificates = "transport.weak_certificates"
+    case renegotiation = "transport.renegotiation"
+    case revocation, crls, intermediates
+    case fetchIntermediates = "fetch_intermediates"
+    case strict
+    case lifetimeLimits = "lifetime_limits"
+    case upgrade, mode, `protocol`, http2, via
+    case connectTo = "connect_to"
+    case privateAddresses = "private"
+
+    var declaration: any AnyRuleKey {
+        switch self {
+        case .action: RuleKeys.action
+        case .ports: RuleKeys.ports
+        case .callers: RuleKeys.callers
+        case .anchors: RuleKeys.anchors
+        case .pins: RuleKeys.pins
+        case .identity: RuleKeys.identity
+        case .credential: RuleKeys.credential
+        case .minTLS: RuleKeys.minTLS
+        case .forwardSecrecy: RuleKeys.forwardSecrecy
+        case .cleartext: RuleKeys.cleartext
+        case .transparency: RuleKeys.transparency
+        case .weakCertificates: RuleKeys.weakCertificates
+        case .renegotiation: RuleKeys.renegotiation
+        case .revocation: RuleKeys.revocation
+        case .crls: RuleKeys.crls
+        case .intermediates: RuleKeys.intermediates
+        case .fetchIntermediates: RuleKeys.fetchIntermediates
+        case .strict: RuleKeys.strict
+        case .lifetimeLimits: RuleKeys.lifetimeLimits
+        case .upgrade: RuleKeys.upgrade
+        case .mode: RuleKeys.mode
+        case .protocol: RuleKeys.payload
+        case .http2: RuleKeys.http2
+        case .via: RuleKeys.via
+        case .connectTo: RuleKeys.connectTo
+        case .privateAddresses: RuleKeys.privateAddresses
+        }
+    }
+
+    package var description: String { rawValue }
+
+    /// The last part of the key: `min_tls` for `transport.min_tls`.
+    package var key: String { String(rawValue.trimmingPrefix("transport.")) }
+    package var isUnderTransport: Bool { rawValue.hasPrefix("transport.") }
+    package var isAllowedInPinFile: Bool { declaration.allowedIn == .anyFile }
+}

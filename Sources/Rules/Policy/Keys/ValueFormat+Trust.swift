@@ -1,0 +1,68 @@
+import Support
+import Trust
+
+/// The formats of the keys that say how a host is verified.
+extension ValueFormat {
+    static var anchors: ValueFormat<[Anchor]> {
+        .init(json: \.json) { field, reader throws(Problem) in
+            let items = try field.value.nonEmptyItems(
+                "anchors", hint: "write `system`, or a certificate file")
+            return try items.map { item throws(Problem) -> Anchor in
+                if item.isWord("system") { return .system }
+                return .file(try reader.sources.certificates(in: item.path(), namedAt: item.place))
+            }
+        }
+    }
+
+    /// `pins: none` is shown as a set with empty lists.
+    static var pins: ValueFormat<PinSet?> {
+        .init(
+            json: { ($0 ?? PinSet()).json },
+            read: { field, reader throws(Problem) in
+                try PinSetReader(builder: reader.builder).pinSet(in: field)
+            })
+    }
+
+    static var revocation: ValueFormat<RevocationMode> {
+        .init(json: \.rawValue.json) { field, _ throws(Problem) in
+            // YAML 1.1 tools rewrite an unquoted `off` as `false`.
+            if field.value.booleanIfAny == false { return .off }
+            return try field.value.choice(of: RevocationMode.self)
+        }
+    }
+
+    static var revocationFile: ValueFormat<LoadedFile<[RevocationList]>> {
+        .init(json: \.file.json) { field, reader throws(Problem) in
+            try reader.sources.revocationLists(in: field.value.path(), namedAt: field.value.place)
+        }
+    }
+
+    static var certificateFile: ValueFormat<LoadedFile<CertificatePool>> {
+        .init(json: \.file.json) { field, reader throws(Problem) in
+            try reader.sources.certificates(in: field.value.path(), namedAt: field.value.place)
+        }
+    }
+
+    static var tlsVersion: ValueFormat<TLSVersion> {
+        .init(json: \.json) { field, _ throws(Problem) in try field.value.tlsVersion() }
+    }
+
+    /// A Boolean that can be true only when there is a list of logs.
+    static var transparency: ValueFormat<Bool> {
+        .init(json: \.json) { field, reader throws(Problem) in
+            let isRequired = try field.value.boolean()
+            if isRequired, !reader.builder.hasTransparencyLogs {
+                throw Problem(
+                    "Certificate Transparency cannot be checked without a list of logs", at: field.place,
+                    hint: "set `transparency_logs` in pingate.yaml to Google's or Apple's JSON list")
+            }
+            return isRequired
+        }
+    }
+}
+
+extension PinSet {
+    fileprivate var json: JSON {
+        ["leaf": leaf, "ca": ca, "any": any, "expires": expires, "enforce": enforce]
+    }
+}

@@ -1,0 +1,34 @@
+import Support
+
+extension RuleTable {
+    /// The errors of rules that give an identity or a credential to traffic that the gateway cannot add it to.
+    /// Such settings can meet through inheritance, so the merged rules are what is checked.
+    var conflicts: [Problem] {
+        let hasRelays = statements.contains {
+            $0.value[RuleKeys.mode] == .passthrough || $0.value[RuleKeys.payload] == .bytes
+        }
+        guard hasRelays else { return [] }
+        let regions = Self.regions(affecting: [.mode, .protocol, .identity, .credential], in: [self])
+        return regions.compactMap { rule(for: $0).conflict }.distinct
+    }
+}
+
+extension Rule {
+    fileprivate var conflict: Problem? {
+        func conflict(_ carried: Setting, with cause: Setting, in traffic: String, fix: String) -> Problem? {
+            guard let source = place(of: carried) else { return nil }
+            return Problem(
+                "\(traffic) cannot carry the \(carried) that \(source) gives it", at: place(of: cause),
+                hint: "use `\(fix)`, or set `\(carried): none` for these hosts")
+        }
+        let hasIdentity = self[RuleKeys.identity] != .anonymous
+        if mode == .passthrough, hasIdentity || credential != nil {
+            let carried: Setting = hasIdentity ? .identity : .credential
+            return conflict(carried, with: .mode, in: "a passthrough connection", fix: "mode: intercept")
+        }
+        if payload == .bytes, credential != nil {
+            return conflict(.credential, with: .protocol, in: "a relay of bytes", fix: "protocol: http")
+        }
+        return nil
+    }
+}
