@@ -1,3 +1,9 @@
+// Addresses parses the ways of naming a peer into values with one spelling each, so that no other spelling
+// can get past a rule.
+//
+// `HostName` is a DNS name or an `IPAddress`, and `Endpoint` adds a port. `SocketAddress` is what can be
+// dialled or bound, and `IPRange` is a CIDR range.
+
 import CIDN2
 import Support
 
@@ -52,11 +58,12 @@ package struct HostName: Hashable, Comparable, Sendable, JSONString {
 
     package var description: String { text }
 
-    /// As it stands in a URL or before a port.
+    /// The spelling for a URL or before a port, where an IPv6 address takes brackets.
     package var bracketed: String { address?.isV4 == false ? "[\(text)]" : text }
 
     package static func < (left: Self, right: Self) -> Bool { left.text < right.text }
 
+    /// The name in lower case, with international labels in Punycode. Nil if they cannot be converted.
     private static func ascii(_ name: String) -> String? {
         if name.utf8.allSatisfy({ $0 < 0x80 }) { return name.lowercased() }
         var converted: UnsafeMutablePointer<CChar>?

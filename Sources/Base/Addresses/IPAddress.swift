@@ -12,7 +12,8 @@ package struct IPAddress: Hashable, Sendable, JSONString {
     /// Four or sixteen bytes in network order.
     package init?(bytes: some Collection<UInt8>) {
         guard bytes.count == 4 || bytes.count == 16 else { return nil }
-        bits = bytes.reduce(bytes.count == 4 ? 0xFFFF : 0) { $0 << 8 | UInt128($1) }
+        let mappedPrefix: UInt128 = bytes.count == 4 ? 0xFFFF : 0
+        bits = bytes.reduce(mappedPrefix) { $0 << 8 | UInt128($1) }
     }
 
     /// Dotted decimal, or IPv6 without brackets or a zone.

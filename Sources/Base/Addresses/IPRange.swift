@@ -3,7 +3,7 @@ import Support
 /// A CIDR range. IPv4 and IPv6 ranges never contain each other's addresses.
 package struct IPRange: Hashable, Sendable, JSONString {
     package let base: IPAddress
-    /// Counted within the family: 0 to 32 for IPv4.
+    /// From 0 to 32 for IPv4, and to 128 for IPv6.
     package let prefixLength: Int
 
     /// The range of that length around `address`.
@@ -20,7 +20,9 @@ package struct IPRange: Hashable, Sendable, JSONString {
         guard parts.count <= 2, let address = IPAddress(parts[0]) else { return nil }
         let writtenWidth = parts[0].contains(":") ? 128 : 32
         guard let length = parts.count == 2 ? Int(digits: parts[1]) : writtenWidth else { return nil }
-        self.init(around: address, prefixLength: address.isV4 ? length - (writtenWidth - 32) : length)
+        // An IPv4 range may be written in its mapped IPv6 form, whose length also counts the 96-bit prefix.
+        let isMapped = address.isV4 && writtenWidth == 128
+        self.init(around: address, prefixLength: isMapped ? length - 96 : length)
     }
 
     package func contains(_ address: IPAddress) -> Bool {

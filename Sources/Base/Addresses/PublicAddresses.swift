@@ -2,14 +2,16 @@ extension IPAddress {
     /// Whether the address is one of the open internet's, by IANA's special-purpose registries.
     package var isPublic: Bool {
         if let embeddedV4 { return embeddedV4.isPublic }
-        return (isV4 || Self.globalUnicast.contains { $0.contains(self) })
-            && !Self.specialPurpose.contains { $0.contains(self) }
+        guard isV4 || Self.globalUnicast.contains(where: { $0.contains(self) }) else { return false }
+        return !Self.specialPurpose.contains { $0.contains(self) }
     }
 
     /// The IPv4 address that a NAT64 or 6to4 address leads to.
     package var embeddedV4: IPAddress? {
-        if bits >> 32 == 0x0064_FF9B << 64 { return IPAddress(bytes: bytes[12...]) }
-        if bits >> 112 == 0x2002 { return IPAddress(bytes: bytes[2..<6]) }
+        let isNAT64 = bits >> 32 == 0x0064_FF9B << 64  // 64:ff9b::/96
+        if isNAT64 { return IPAddress(bytes: bytes[12...]) }
+        let is6to4 = bits >> 112 == 0x2002  // 2002::/16
+        if is6to4 { return IPAddress(bytes: bytes[2..<6]) }
         return nil
     }
 

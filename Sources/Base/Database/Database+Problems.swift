@@ -3,7 +3,7 @@ import Glibc
 import Support
 
 extension Database {
-    /// For a caller that finds what it read to make no sense.
+    /// The error for stored data that makes no sense.
     package func damage(_ reason: String) -> Problem {
         Problem("the \(schema.name) \(file) is damaged: \(reason)", hint: "restore it from a backup")
     }
@@ -14,9 +14,9 @@ extension Database {
         let reason = String(cString: sqlite3_errmsg(connection))
         let cause = SystemError(sqlite3_system_errno(connection))
         let status = sqlite3_errcode(connection) & 0xFF
-        // The system's error is kept from an earlier failure unless this one came from a system call.
-        let isSystems = [SQLITE_IOERR, SQLITE_CANTOPEN].contains(status) && cause.code != 0
-        if status == SQLITE_FULL || (isSystems && [ENOSPC, EDQUOT, EFBIG].contains(cause.code)) {
+        // Unless this failure came from a system call, `cause` is left over from an earlier one.
+        let isSystemError = [SQLITE_IOERR, SQLITE_CANTOPEN].contains(status) && cause.code != 0
+        if status == SQLITE_FULL || (isSystemError && [ENOSPC, EDQUOT, EFBIG].contains(cause.code)) {
             return Problem(
                 "cannot write \(subject): the disk is full",
                 hint: "free some disk space; what was stored before is intact")
@@ -28,10 +28,10 @@ extension Database {
             return Problem("\(subject) is busy", hint: "try again when the process that holds it has done")
         case SQLITE_CANTOPEN, SQLITE_READONLY, SQLITE_PERM:
             return Problem(
-                "cannot use \(subject): \(isSystems ? cause.description : reason)",
+                "cannot use \(subject): \(isSystemError ? cause.description : reason)",
                 hint: "run as its owner, who must be able to write to \(file.folder)")
         default:
-            return Problem("cannot use \(subject): \(reason)" + (isSystems ? " (\(cause))" : ""))
+            return Problem("cannot use \(subject): \(reason)" + (isSystemError ? " (\(cause))" : ""))
         }
     }
 }

@@ -1,3 +1,8 @@
+// Database gives the keychain and the journal one way to use SQLite and PostgreSQL.
+//
+// `Database` is a connection to a SQLite file, which it migrates by a `Schema`. `Postgres` is a connection
+// to a fleet's server. Both run `SQL`, whose interpolated values are bound as parameters, and return `Row`s.
+
 import CSQLite
 import Glibc
 import Support
@@ -8,8 +13,10 @@ package final class Database {
     package let file: FilePath
     let schema: Schema
     private(set) var connection: OpaquePointer?
+    /// Prepared statements that are not in use, by their text.
     private var statements: [String: OpaquePointer] = [:]
 
+    private static let cachedStatementLimit = 64
     /// How long to wait for another connection's lock.
     private static let timeout = Duration.seconds(10)
 
@@ -19,8 +26,13 @@ package final class Database {
         self.file = file
         self.schema = schema
         if creating, !file.exists {
-            // SQLite would let everyone read it. Its -wal and -shm files copy these permissions.
-            do { try file.create([], permissions: 0o600) } catch { guard file.exists else { throw error } }
+            // A file that SQLite made would be readable by all. The -wal and -shm files copy these permissions.
+            do {
+                try file.create([], permissions: 0o600)
+            } catch {
+                // Another process may have made it meanwhile.
+                guard file.exists else { throw error }
+            }
         }
         // An absolute path cannot be mistaken for a `file:` URI or `:memory:`.
         let flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX
@@ -28,7 +40,7 @@ package final class Database {
         try check(sqlite3_busy_timeout(connection, Int32(Self.timeout.wholeMilliseconds)))
         try check(shim_set_option(connection, SQLITE_DBCONFIG_DEFENSIVE, 1))
         try check(shim_set_option(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0))
-        // Until the file is known to be ours, closing must not fold its log into it.
+        // Until the file is known to be ours, closing must not checkpoint, which would change it.
         try check(shim_set_option(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1))
         try run(
             script: """
@@ -84,11 +96,12 @@ package final class Database {
         try transaction(begunBy: "BEGIN", body)
     }
 
-    /// Folds the log into the file and empties it, so that no earlier version of a row is left there.
+    /// Moves the write-ahead log into the file and empties the log, so that no earlier version of a row is left there.
     /// False if another connection's transaction was in the way.
     @discardableResult
     package func checkpoint() throws(Problem) -> Bool {
-        try value("PRAGMA wal_checkpoint(TRUNCATE)", as: Bool.self) == false
+        let wasBlocked = try value("PRAGMA wal_checkpoint(TRUNCATE)", as: Bool.self)
+        return wasBlocked == false
     }
 
     /// Reads the whole file, and throws if its structure is damaged.
@@ -141,7 +154,11 @@ package final class Database {
     private func putBack(_ statement: OpaquePointer, for text: String) {
         sqlite3_reset(statement)
         sqlite3_clear_bindings(statement)
-        sqlite3_finalize(statements.count < 64 ? statements.updateValue(statement, forKey: text) : statement)
+        if statements.count < Self.cachedStatementLimit, statements[text] == nil {
+            statements[text] = statement
+        } else {
+            sqlite3_finalize(statement)
+        }
     }
 
     private static func bind(_ value: SQLValue, at index: Int32, in statement: OpaquePointer) -> Int32 {

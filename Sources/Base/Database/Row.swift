@@ -3,6 +3,7 @@ import Support
 
 /// One row of a result, read from left to right.
 package struct Row {
+    /// Nil stands for a column of a type that no schema has, such as a floating-point number.
     private var unread: ArraySlice<SQLValue?>
     private let damage: Problem
 
@@ -16,9 +17,11 @@ package struct Row {
         self.damage = damage
     }
 
-    /// The next column. One that does not hold the type asked for is damage.
+    /// The next column. If it does not hold the type asked for, the database is reported as damaged.
     package mutating func next<Value: SQLStorable>(_ type: Value.Type = Value.self) throws(Problem) -> Value {
-        guard let stored = unread.popFirst() ?? nil, let value = Value(sqlValue: stored) else { throw damage }
+        guard let column = unread.popFirst(), let stored = column, let value = Value(sqlValue: stored) else {
+            throw damage
+        }
         return value
     }
 

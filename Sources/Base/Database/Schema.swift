@@ -17,10 +17,10 @@ package struct Schema: Sendable {
 }
 
 extension Database {
-    /// Brings the file up to date in one step. One that is newer or of another kind is left as it is.
+    /// Brings the file up to date in one transaction. A file that is newer or of another kind is left as it is.
     func migrate() throws(Problem) {
         let version = try readTransaction { () throws(Problem) in try acceptedVersion() }
-        // Only a file without tables takes this. It lets `PRAGMA incremental_vacuum` give space back.
+        // This can be set only before the first table. It lets `PRAGMA incremental_vacuum` give space back.
         if version == 0 { try run(script: "PRAGMA auto_vacuum = INCREMENTAL") }
         try useWriteAheadLog()
         guard version < schema.migrations.count else { return }
@@ -32,6 +32,7 @@ extension Database {
         }
     }
 
+    /// The file's format version, or 0 if it is empty. Throws for a newer format or another program's file.
     private func acceptedVersion() throws(Problem) -> Int {
         let version = try value("PRAGMA user_version", as: Int.self) ?? 0
         let kind = try value("PRAGMA application_id", as: Int.self) ?? 0

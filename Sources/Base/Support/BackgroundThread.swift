@@ -15,10 +15,13 @@ private final class ThreadWork {
 /// waiting for nor dies of SIGPIPE.
 package func startBackgroundThread(named name: String, _ body: sending @escaping () -> Void) throws(Problem) {
     let work = Unmanaged.passRetained(ThreadWork(name: name, body: body))
-    var (all, previous, thread) = (sigset_t(), sigset_t(), pthread_t())
+    // A new thread inherits its creator's signal mask, so block every signal while it is made.
+    var all = sigset_t()
+    var previous = sigset_t()
     sigfillset(&all)
     pthread_sigmask(SIG_SETMASK, &all, &previous)
     defer { pthread_sigmask(SIG_SETMASK, &previous, nil) }
+    var thread = pthread_t()
     let status = pthread_create(
         &thread, nil,
         { argument in

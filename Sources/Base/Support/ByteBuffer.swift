@@ -52,17 +52,20 @@ extension Bytes {
 
     @usableFromInline mutating func makeRoom(for wanted: Int) -> UnsafeMutableRawPointer {
         let kept = count
-        // Sliding down only when it frees as much as it moves keeps appends linear overall.
+        // Move the bytes to the front only if that frees as much as it copies, so that appends stay linear.
         if let storage, start >= kept, capacity - kept >= wanted {
             memmove(storage, storage + start, kept)
-            (start, end) = (0, kept)
+            start = 0
+            end = kept
             return storage + kept
         }
         capacity = max(kept * 2 + wanted, 1000)
         let grown = UnsafeMutableRawPointer.allocate(byteCount: capacity, alignment: 1)
         if let storage { grown.copyMemory(from: storage + start, byteCount: kept) }
         storage?.deallocate()
-        (storage, start, end) = (grown, 0, kept)
+        storage = grown
+        start = 0
+        end = kept
         return grown + kept
     }
 
@@ -73,12 +76,16 @@ extension Bytes {
         if start == end { removeAll() }
     }
 
-    @inlinable package mutating func removeAll() { (start, end) = (0, 0) }
+    @inlinable package mutating func removeAll() {
+        start = 0
+        end = 0
+    }
 
     /// Gives the memory back, if nothing is queued.
     @inlinable package mutating func release() {
         guard isEmpty else { return }
         storage?.deallocate()
-        (storage, capacity) = (nil, 0)
+        storage = nil
+        capacity = 0
     }
 }

@@ -17,7 +17,11 @@ package struct Descriptor: Hashable, Sendable {
         while bytes.count < count {
             let received = Glibc.read(number, &block, min(block.count, count - bytes.count))
             if received == 0 { break }
-            if received > 0 { bytes += block[..<received] } else if errno != EINTR { throw .last }
+            if received > 0 {
+                bytes += block[..<received]
+            } else if errno != EINTR {
+                throw .last
+            }
         }
         return bytes
     }
@@ -26,15 +30,14 @@ package struct Descriptor: Hashable, Sendable {
         var rest = bytes[...]
         while !rest.isEmpty {
             let sent = rest.withUnsafeBytes { Glibc.write(number, $0.baseAddress, $0.count) }
-            if sent >= 0 { rest = rest.dropFirst(sent) } else if errno != EINTR { throw .last }
+            if sent >= 0 {
+                rest = rest.dropFirst(sent)
+            } else if errno != EINTR {
+                throw .last
+            }
         }
     }
 
-    /// For output whose reader may have gone, when there is nobody left to tell.
+    /// Ignores a failure: if the reader of the output has gone, there is nobody left to tell.
     package func writeLine(_ line: String) { try? write(Array((line + "\n").utf8)) }
-}
-
-/// An environment variable; an empty one counts as unset.
-package func environmentVariable(_ name: String) -> String? {
-    getenv(name).map { String(cString: $0) }.flatMap { $0.isEmpty ? nil : $0 }
 }

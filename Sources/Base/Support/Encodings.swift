@@ -11,7 +11,7 @@ extension Sequence<UInt8> {
 
     /// The alphabet for URLs, without padding.
     package var base64URL: String {
-        String(base64.prefix { $0 != "=" }.map { $0 == "+" ? "-" : $0 == "/" ? "_" : $0 })
+        String(base64.prefix { $0 != "=" }).replacing("+", with: "-").replacing("/", with: "_")
     }
 }
 
@@ -30,7 +30,13 @@ extension [UInt8] {
 
     package init?(base64URL text: some Collection<UInt8>) {
         guard !text.contains(where: "+/=".utf8.contains) else { return nil }
-        let standard = text.map { $0 == UInt8(ascii: "-") ? 0x2B : $0 == UInt8(ascii: "_") ? 0x2F : $0 }
+        let standard = text.map { byte in
+            switch Unicode.Scalar(byte) {
+            case "-": UInt8(ascii: "+")
+            case "_": UInt8(ascii: "/")
+            default: byte
+            }
+        }
         let padding = String(repeating: "=", count: (4 - standard.count % 4) % 4)
         self.init(base64: String(decoding: standard, as: UTF8.self) + padding)
     }
@@ -39,14 +45,14 @@ extension [UInt8] {
 extension UInt8 {
     @inlinable package var hexDigitValue: UInt8? {
         switch self {
-        case 0x30...0x39: self - 0x30
-        case 0x41...0x46: self - 0x37
-        case 0x61...0x66: self - 0x57
+        case UInt8(ascii: "0")...UInt8(ascii: "9"): self - UInt8(ascii: "0")
+        case UInt8(ascii: "A")...UInt8(ascii: "F"): self - UInt8(ascii: "A") + 10
+        case UInt8(ascii: "a")...UInt8(ascii: "f"): self - UInt8(ascii: "a") + 10
         default: nil
         }
     }
 
-    @inlinable package var isASCIIDigit: Bool { self &- 0x30 < 10 }
+    @inlinable package var isASCIIDigit: Bool { self >= UInt8(ascii: "0") && self <= UInt8(ascii: "9") }
 }
 
 extension FixedWidthInteger {

@@ -1,5 +1,6 @@
 import Glibc
 
+/// A path as it was written: neither `..` nor symbolic links are resolved.
 package struct FilePath: Hashable, Comparable, Sendable, CustomStringConvertible, ExpressibleByStringLiteral {
     package let text: String
 

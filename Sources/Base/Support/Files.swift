@@ -72,6 +72,7 @@ extension FilePath {
         return names.filter { $0 != "." && $0 != ".." }.sorted().map(resolving)
     }
 
+    /// Flushes this folder's entries to the disk, so that a new name survives a crash.
     private func synchronize() {
         let descriptor = open(text, O_RDONLY | O_CLOEXEC)
         guard descriptor >= 0 else { return }

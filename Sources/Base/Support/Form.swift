@@ -21,21 +21,22 @@ extension [FormField] {
         map { "\($0.name.percentEncoded)=\($0.value.percentEncoded)" }.joined(separator: "&")
     }
 
-    /// Nil unless exactly one field has the name.
+    /// The value of the one field with this name. Nil if there is none, or more than one.
     package subscript(only name: String) -> String? {
         let found = filter { $0.name == name }
         return found.count == 1 ? found[0].value : nil
     }
 
     private static func decode(_ encoded: some Collection<UInt8>) -> String {
-        var (decoded, rest) = ([UInt8](), encoded[...])
+        var decoded: [UInt8] = []
+        var rest = encoded[...]
         while let byte = rest.popFirst() {
             let digits = byte == UInt8(ascii: "%") ? rest.prefix(2).compactMap(\.hexDigitValue) : []
             if digits.count == 2 {
                 decoded.append(digits[0] << 4 | digits[1])
                 rest = rest.dropFirst(2)
             } else {
-                decoded.append(byte == UInt8(ascii: "+") ? 0x20 : byte)
+                decoded.append(byte == UInt8(ascii: "+") ? UInt8(ascii: " ") : byte)
             }
         }
         return String(decoding: decoded, as: UTF8.self)
@@ -56,6 +57,9 @@ extension Sequence<UInt8> {
 extension UInt8 {
     /// RFC 3986, section 2.3.
     package var isUnreservedInURL: Bool {
-        isASCIIDigit || (self | 0x20) &- 0x61 < 26 || "-._~".utf8.contains(self)
+        switch Unicode.Scalar(self) {
+        case "a"..."z", "A"..."Z", "0"..."9", "-", ".", "_", "~": true
+        default: false
+        }
     }
 }

@@ -1,7 +1,9 @@
 import Synchronization
 
-/// A value under a lock that ThreadSanitizer can follow. A contended `Mutex` is handed over inside the
-/// kernel, out of its sight, so without `handOver` it would take the two holders for a race.
+/// A value under a lock that ThreadSanitizer can follow.
+///
+/// A contended `Mutex` changes hands inside the kernel, where the sanitizer cannot see it, and so it reports
+/// the two holders as a race. Each holder therefore also touches an atomic, which shows it the order.
 package struct Guarded<Value: ~Copyable>: ~Copyable, Sendable {
     @usableFromInline let mutex: Mutex<Value>
     @usableFromInline let handOver = Atomic(false)

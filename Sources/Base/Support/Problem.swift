@@ -1,3 +1,9 @@
+// Support holds the small types that every other module uses, and knows nothing of proxying.
+//
+// `Problem` is the error that people read. `FilePath` and `Descriptor` reach files, `Timestamp` is wall-clock
+// time, `JSON` is ordered output, and `ByteBuffer` queues bytes on the request path. `Guarded` is the lock for
+// state that threads share, and `Watchdog` notices work that is stuck.
+
 import Glibc
 
 /// A place in a file that a person wrote.

@@ -4,7 +4,7 @@ import Glibc
 package enum ServiceManager {
     package enum Notice {
         case ready, stopping
-        /// What a unit with `WatchdogSec` must keep hearing.
+        /// The heartbeat that a unit with `WatchdogSec` must keep sending.
         case alive
         /// What `systemctl status` shows.
         case status(String)

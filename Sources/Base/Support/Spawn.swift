@@ -1,6 +1,6 @@
 import Glibc
 
-/// Runs this executable again. Not by its path, where an upgrade may have put another version.
+/// Runs this executable again, through /proc: an upgrade may have put another version at its path.
 package func spawnSelf(_ arguments: [String], descriptors: [Int32], adding variables: [String] = [])
     throws(SystemError) -> pid_t
 {
@@ -13,7 +13,9 @@ package func spawn(
 )
     throws(SystemError) -> pid_t
 {
-    var (actions, attributes, noSignals) = (posix_spawn_file_actions_t(), posix_spawnattr_t(), sigset_t())
+    var actions = posix_spawn_file_actions_t()
+    var attributes = posix_spawnattr_t()
+    var noSignals = sigset_t()
     posix_spawn_file_actions_init(&actions)
     posix_spawnattr_init(&attributes)
     defer { posix_spawn_file_actions_destroy(&actions) }
@@ -22,9 +24,8 @@ package func spawn(
     }
     posix_spawnattr_setsigmask(&attributes, &noSignals)
     posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK))
-    let (words, added) = (
-        command.map { (word: String) in strdup(word) }, variables.map { (text: String) in strdup(text) }
-    )
+    let words = command.map { (word: String) in strdup(word) }
+    let added = variables.map { (text: String) in strdup(text) }
     defer { for word in words + added { free(word) } }
     let inherited = sequence(first: environ) { $0 + 1 }.lazy.map(\.pointee).prefix { $0 != nil }
     var id: pid_t = 0

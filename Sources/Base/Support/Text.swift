@@ -61,6 +61,7 @@ extension Unicode.Scalar {
     }
 }
 
+/// Levenshtein's distance: how many bytes must be inserted, removed or replaced.
 private func editDistance(_ left: [UInt8], _ right: [UInt8]) -> Int {
     var row = Array(0...right.count)
     for (index, byte) in left.enumerated() {

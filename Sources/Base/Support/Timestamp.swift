@@ -8,6 +8,7 @@ package struct Timestamp: Hashable, Comparable, Sendable, JSONString {
     package init(milliseconds: Int64) { self.milliseconds = milliseconds }
     package init(seconds: Int) { milliseconds = Int64(seconds) * 1000 }
 
+    /// The last second of the year 9999.
     package static let distantFuture = Timestamp(seconds: 253_402_300_799)
 
     package static var now: Timestamp {
@@ -18,14 +19,15 @@ package struct Timestamp: Hashable, Comparable, Sendable, JSONString {
 
     package init?(rfc3339 text: String) {
         let shape = /(.{10})[Tt ](\d\d):(\d\d):(\d\d)(?:\.(\d+))?(?:[Zz]|([+-])(\d\d):(\d\d))/
-        guard
-            let (_, date, hour, minute, second, fraction, sign, zoneHour, zoneMinute) =
-                text.wholeMatch(of: shape)?.output,
-            let day = CalendarDay(String(date)),
-            let time = Self.seconds(hour, minute, second), let zone = Self.seconds(zoneHour, zoneMinute, nil),
+        guard let match = text.wholeMatch(of: shape) else { return nil }
+        let (_, date, hour, minute, second, fraction, sign, zoneHour, zoneMinute) = match.output
+        guard let day = CalendarDay(String(date)),
+            let time = Self.seconds(hour, minute, second),
+            let zone = Self.seconds(zoneHour, zoneMinute, nil),
             let thousandths = Int(((fraction ?? "") + "000").prefix(3))
         else { return nil }
-        self = day.start + .seconds(sign == "-" ? time + zone : time - zone) + .milliseconds(thousandths)
+        let offset = sign == "-" ? -zone : zone
+        self = day.start + .seconds(time - offset) + .milliseconds(thousandths)
     }
 
     private static func seconds(_ hour: Substring?, _ minute: Substring?, _ second: Substring?) -> Int? {
@@ -51,7 +53,8 @@ package struct Timestamp: Hashable, Comparable, Sendable, JSONString {
     private var thousandths: Int64 { (milliseconds % 1000 + 1000) % 1000 }
 
     private var fields: tm {
-        var (time, fields) = (seconds, tm())
+        var time = seconds
+        var fields = tm()
         gmtime_r(&time, &fields)
         return fields
     }
@@ -74,7 +77,10 @@ package struct CalendarDay: Hashable, Comparable, Sendable, JSONString {
 
     package init?(year: Int, month: Int, day: Int) {
         guard (0...9999).contains(year), (1...12).contains(month), (1...31).contains(day) else { return nil }
-        (self.year, self.month, self.day) = (year, month, day)
+        self.year = year
+        self.month = month
+        self.day = day
+        // A day that does not exist, such as 30 February, comes back as one in the next month.
         guard start.day == self else { return nil }
     }
 
@@ -87,12 +93,16 @@ package struct CalendarDay: Hashable, Comparable, Sendable, JSONString {
     }
 
     fileprivate init(_ fields: tm) {
-        (year, month, day) = (Int(fields.tm_year) + 1900, Int(fields.tm_mon) + 1, Int(fields.tm_mday))
+        year = Int(fields.tm_year) + 1900
+        month = Int(fields.tm_mon) + 1
+        day = Int(fields.tm_mday)
     }
 
     package var start: Timestamp {
         var fields = tm()
-        (fields.tm_year, fields.tm_mon, fields.tm_mday) = (Int32(year - 1900), Int32(month - 1), Int32(day))
+        fields.tm_year = Int32(year - 1900)
+        fields.tm_mon = Int32(month - 1)
+        fields.tm_mday = Int32(day)
         return Timestamp(seconds: timegm(&fields))
     }
 

@@ -24,7 +24,7 @@ package final class Watchdog: Sendable {
 
     init(limitInTicks: Int) { self.limitInTicks = limitInTicks }
 
-    /// Work under one name is stuck only if none of it finishes, so a long queue that moves is healthy.
+    /// Runs `work` under watch. Work under one name is stuck only if none of it finishes, so a long queue that moves is healthy.
     package func watch<Value, Failure>(_ name: String, _ work: () throws(Failure) -> Value) throws(Failure)
         -> Value
     {
@@ -38,7 +38,7 @@ package final class Watchdog: Sendable {
         return try work()
     }
 
-    /// For work that may rightly take minutes, and hold up other work meanwhile.
+    /// Suspends all watching during work that may rightly take minutes and hold up other work.
     package func pause<Value, Failure>(during work: () throws(Failure) -> Value) throws(Failure) -> Value {
         state.withLock { $0.pauses += 1 }
         defer { state.withLock { $0.pauses -= 1 } }
@@ -55,7 +55,7 @@ package final class Watchdog: Sendable {
         }
     }
 
-    /// Returns the name of work that is stuck.
+    /// Counts one tick, and returns the name of any work that is stuck.
     func tick() -> String? {
         state.withLock { state in
             guard state.pauses == 0 else { return nil }

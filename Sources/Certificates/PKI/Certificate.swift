@@ -1,3 +1,9 @@
+// PKI holds certificates and keys as values, over OpenSSL. It judges nothing: the module Trust does that.
+//
+// `Certificate`, `PublicKey` and `PrivateKey` each own one OpenSSL object, and a `Pin` is a key's hash. A
+// `Signer` signs without exposing its key, an `Identity` joins one to its certificate, and a
+// `CertificateDraft` issues new certificates. `PEMBlock` reads and writes the files.
+
 import Addresses
 import COpenSSL
 import Support
@@ -32,7 +38,7 @@ package final class Certificate: Hashable, Sendable {
     package var notBefore: Timestamp { Timestamp(asn1: X509_get0_notBefore(pointer)) ?? .distantFuture }
     package var notAfter: Timestamp { Timestamp(asn1: X509_get0_notAfter(pointer)) ?? Timestamp(seconds: 0) }
 
-    /// Of the key as it is encoded here, so it exists even when OpenSSL cannot use the key.
+    /// The hash of the key as the certificate encodes it, so it exists even when OpenSSL cannot use the key.
     package var pin: Pin {
         Pin(subjectPublicKeyInfo: encodeDER { i2d_X509_PUBKEY(X509_get_X509_PUBKEY(pointer), $0) })
     }
@@ -75,6 +81,6 @@ package final class Certificate: Hashable, Sendable {
 
     package static func == (left: Certificate, right: Certificate) -> Bool { left.der == right.der }
 
-    /// The last bytes are signature, which tells certificates apart as well as the whole would.
+    /// Hashes only the end of the signature, which tells certificates apart as well as the whole would.
     package func hash(into hasher: inout Hasher) { hasher.combine(der.suffix(32)) }
 }

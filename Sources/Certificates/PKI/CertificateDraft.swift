@@ -31,7 +31,7 @@ package struct CertificateDraft: Sendable {
         try sign(with: signer, as: nil)
     }
 
-    /// `X509_sign` wants the key itself, so the signature is made apart and joined on here.
+    /// `X509_sign` needs the private key itself, so the body is encoded, signed and then assembled here.
     private func sign(with signer: any Signer, as issuer: Certificate?) throws(Problem) -> Certificate {
         let method = try CertificateSignature(for: signer.publicKey.algorithm)
         let parts: (body: [UInt8], algorithm: [UInt8])
@@ -51,6 +51,7 @@ package struct CertificateDraft: Sendable {
     ) throws(OpenSSLError) -> (body: [UInt8], algorithm: [UInt8]) {
         let x509: OpaquePointer = try require(X509_new())
         defer { X509_free(x509) }
+        // The first byte keeps the number positive and always 16 bytes long.
         let serial = [0x40 | UInt8.random(in: 0..<0x40)] + [UInt8].random(count: 15)
         // X.509 caps a common name at 64 characters. Clients match on the alternative name.
         let name = String(commonName.suffix(64))
@@ -77,9 +78,8 @@ package struct CertificateDraft: Sendable {
     }
 
     private func extensions(hasIssuer: Bool) -> [(identifier: Int32, value: String)] {
-        let identifiers =
-            [(NID_subject_key_identifier, "hash")]
-            + (hasIssuer ? [(NID_authority_key_identifier, "keyid,issuer")] : [])
+        var identifiers = [(NID_subject_key_identifier, "hash")]
+        if hasIssuer { identifiers.append((NID_authority_key_identifier, "keyid,issuer")) }
         let leaf = [
             (NID_basic_constraints, "critical,CA:FALSE"), (NID_key_usage, "critical,digitalSignature"),
         ]
@@ -105,10 +105,18 @@ private struct CertificateSignature {
 
     init(for algorithm: KeyAlgorithm) throws(Problem) {
         switch algorithm {
-        case .rsa: (identifier, scheme) = (NID_sha256WithRSAEncryption, SignatureScheme(digest: .sha256))
-        case .ec(...256): (identifier, scheme) = (NID_ecdsa_with_SHA256, SignatureScheme(digest: .sha256))
-        case .ec: (identifier, scheme) = (NID_ecdsa_with_SHA384, SignatureScheme(digest: .sha384))
-        case .ed25519: (identifier, scheme) = (NID_ED25519, SignatureScheme(digest: nil))
+        case .rsa:
+            identifier = NID_sha256WithRSAEncryption
+            scheme = SignatureScheme(digest: .sha256)
+        case .ec(...256):
+            identifier = NID_ecdsa_with_SHA256
+            scheme = SignatureScheme(digest: .sha256)
+        case .ec:
+            identifier = NID_ecdsa_with_SHA384
+            scheme = SignatureScheme(digest: .sha384)
+        case .ed25519:
+            identifier = NID_ED25519
+            scheme = SignatureScheme(digest: nil)
         case .other:
             throw Problem("a \(algorithm) key cannot sign certificates", hint: "use RSA, ECDSA or Ed25519")
         }

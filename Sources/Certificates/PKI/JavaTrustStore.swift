@@ -3,12 +3,14 @@ import Support
 
 /// Trusted certificates in the JKS format, which every version of Java reads.
 package enum JavaTrustStore {
-    /// Java's customary one. It guards nothing: the store holds only public certificates.
+    /// Java's customary password. It guards nothing: the store holds only public certificates.
     package static let password = "changeit"
 
     /// Takes each certificate as DER.
     package static func bytes(trusting certificates: [[UInt8]]) throws(Problem) -> [UInt8] {
-        let (magic, version, trustedCertificate): (UInt32, UInt32, UInt32) = (0xFEED_FEED, 2, 2)
+        let magic: UInt32 = 0xFEED_FEED
+        let version: UInt32 = 2
+        let trustedCertificate: UInt32 = 2
         var store = encoded(magic) + encoded(version) + encoded(UInt32(certificates.count))
         for (index, der) in certificates.enumerated() {
             let creationTime: UInt64 = 0

@@ -8,7 +8,9 @@ package struct OpenSSLError: Error, Sendable, CustomStringConvertible {
     /// Empties this thread's error queue. An entry left there would be blamed on the next TLS call.
     @discardableResult
     package static func drainQueue() -> OpenSSLError {
-        OpenSSLError(codes: Array(sequence(state: ()) { _ in ERR_get_error() }.prefix { $0 != 0 }))
+        var codes: [UInt] = []
+        while ERR_peek_error() != 0 { codes.append(ERR_get_error()) }
+        return OpenSSLError(codes: codes)
     }
 
     package var description: String {
@@ -21,6 +23,7 @@ package func require(_ result: some BinaryInteger) throws(OpenSSLError) {
     guard result > 0 else { throw .drainQueue() }
 }
 
+/// Turns OpenSSL's other way of failing, a null pointer, into an error.
 package func require<Value>(_ result: Value?) throws(OpenSSLError) -> Value {
     guard let result else { throw .drainQueue() }
     return result

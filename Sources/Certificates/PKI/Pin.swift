@@ -11,7 +11,7 @@ package struct Pin: Hashable, Sendable, JSONString {
 
     package init(subjectPublicKeyInfo der: [UInt8]) { digest = der.sha256 }
 
-    /// The form that `description` writes, and no other.
+    /// Reads `sha256/BASE64`, the form that `description` writes, and no other.
     package init?(canonical text: String) {
         guard text.hasPrefix("sha256/"), let digest = [UInt8](base64: text.dropFirst(7)) else { return nil }
         self.init(digest: digest)

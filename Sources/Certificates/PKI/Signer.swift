@@ -7,8 +7,9 @@ package struct SignatureScheme: Hashable, Sendable {
         case sha256 = "SHA256"
         case sha384 = "SHA384"
         case sha512 = "SHA512"
-        /// This and the next are only for TLS 1.0 and 1.1, which have no other.
+        /// Only for ECDSA in TLS 1.0 and 1.1, which have no other digest.
         case sha1 = "SHA1"
+        /// Only for RSA in TLS 1.0 and 1.1, which have no other digest.
         case md5AndSHA1 = "MD5-SHA1"
     }
 
@@ -23,7 +24,7 @@ package struct SignatureScheme: Hashable, Sendable {
     }
 }
 
-/// The use of a private key without the possession of it.
+/// Signs with a private key that may be elsewhere: in the key agent, or in a hardware token.
 package protocol Signer: Sendable {
     var publicKey: PublicKey { get }
 
@@ -41,7 +42,7 @@ extension Signer {
 /// A certificate, its issuers, and the means to sign as it: a client identity, or the gateway's CA.
 package struct Identity: Sendable {
     package let certificate: Certificate
-    /// Nearest first.
+    /// The chain above `certificate`, starting with its direct issuer.
     package let issuers: [Certificate]
     package let signer: any Signer
 

@@ -4,11 +4,12 @@ import Support
 
 /// An immutable set of certificates, indexed by subject. Copying, hashing and comparing take constant time.
 package struct CertificatePool: Hashable, Sendable {
-    /// In the order given, each once.
+    /// The certificates in the order given, without repeats.
     package let certificates: [Certificate]
     /// Whether these are the system's public roots, under which Apple's limit on lifetime is shorter.
     package let isSystem: Bool
     private let bySubject: [UInt: [Certificate]]
+    /// Stands for the whole pool, in any order, when it is hashed or compared.
     private let digest: [UInt8]
 
     package init(_ certificates: [Certificate], isSystem: Bool = false) {

@@ -1,7 +1,7 @@
 import PKI
 import Support
 
-/// One run of the evaluator: finds valid paths, and holds each to the pins, transparency and revocation.
+/// One run of the evaluator: finds valid paths, and checks each for pins, transparency and revocation.
 struct Evaluation {
     enum Outcome {
         case accepted(Acceptance)
@@ -9,26 +9,36 @@ struct Evaluation {
         case needs([Fetch])
     }
 
+    enum Occasion {
+        /// A live handshake: must-staple applies, and the rule may allow fetches.
+        case connection
+        /// Stored certificates: nothing is fetched.
+        case offline
+    }
+
     private let evidence: Evidence
     private let validator: PathValidator
-    private let isConnection: Bool
-    /// Stored, served and fetched: none of them trusted.
+    private let occasion: Occasion
+    /// The possible issuers that are configured, served or fetched. None of them is trusted.
     private let intermediates: [CertificatePool]
     private let revocation: RevocationCheck
 
     private var requirements: TrustRequirements { validator.requirements }
 
-    init(_ evidence: Evidence, validator: PathValidator, isConnection: Bool) {
+    /// The pins that a path must meet: none if the rule has none, or they have expired.
+    private var pinsInForce: PinSet {
+        guard let pins = requirements.pins, !pins.hasExpired(at: validator.time) else { return PinSet() }
+        return pins
+    }
+
+    init(_ evidence: Evidence, validator: PathValidator, occasion: Occasion) {
         self.evidence = evidence
         self.validator = validator
-        self.isConnection = isConnection
-        let fetched = evidence.fetched.filter { $0.key.kind == .issuer }.sorted { $0.key.url < $1.key.url }
-            .flatMap { Fetch.certificates(in: (try? $0.value.get()) ?? []) }
-        intermediates =
-            validator.requirements.intermediates + [CertificatePool(evidence.chain.dropFirst() + fetched)]
+        self.occasion = occasion
+        let presented = CertificatePool(evidence.chain.dropFirst() + evidence.fetchedIssuers)
+        intermediates = validator.requirements.intermediates + [presented]
         revocation = RevocationCheck(
-            evidence: evidence, intermediates: intermediates, validator: validator, isConnection: isConnection
-        )
+            evidence: evidence, intermediates: intermediates, validator: validator, occasion: occasion)
     }
 
     func run() -> Outcome {
@@ -39,37 +49,46 @@ struct Evaluation {
                 fix: "check its TLS configuration")
             return .refused(Distrust(finding: finding))
         }
-        let pins = requirements.pins.flatMap { $0.hasExpired(at: validator.time) ? nil : $0 } ?? PinSet()
+        let pins = pinsInForce
         var search = PathSearch(
             leaf: leaf, anchors: requirements.anchors, intermediates: intermediates, validator: validator)
-        var (valid, unpinned, refusals) = ([[Certificate]](), [[Certificate]](), [Distrust]())
+        var valid: [[Certificate]] = []
+        var unpinned: [[Certificate]] = []
+        var refusals: [Distrust] = []
 
-        /// Nil if another path could do better. A revoked leaf is revoked on all of them.
-        func conclusion(_ path: [Certificate], reports: [Finding]) -> Outcome? {
+        /// Judges a valid path. Returns nil if it is refused and another path could still pass.
+        func finalOutcome(of path: [Certificate], reports: [Finding]) -> Outcome? {
             let outcome = judge(path, among: valid, reports: reports)
             guard case .refused(let distrust) = outcome else { return outcome }
             refusals.append(distrust)
-            return distrust.finding.kind == .revoked && distrust.finding.certificate == leaf ? outcome : nil
+            // A revoked leaf is revoked on every path.
+            let isLeafRevoked = distrust.finding.kind == .revoked && distrust.finding.certificate == leaf
+            return isLeafRevoked ? outcome : nil
         }
 
         while let path = search.next() {
             valid.append(path)
             if pins.matches(on: path) == nil {
                 unpinned.append(path)
-            } else if let outcome = conclusion(path, reports: []) {
+            } else if let outcome = finalOutcome(of: path, reports: []) {
                 return outcome
             }
         }
         if let first = unpinned.first {
             let mismatch = pins.mismatch(on: unpinned, served: evidence.chain)
-            if pins.enforce { refusals.append(Distrust(finding: mismatch, path: first)) }
-            for path in unpinned where !pins.enforce {
-                if let outcome = conclusion(path, reports: [mismatch]) { return outcome }
+            if pins.enforce {
+                refusals.append(Distrust(finding: mismatch, path: first))
+            } else {
+                for path in unpinned {
+                    if let outcome = finalOutcome(of: path, reports: [mismatch]) { return outcome }
+                }
             }
         }
-        return refusals.mostUseful.map(Outcome.refused) ?? withoutPath(after: search)
+        if let refusal = refusals.mostUseful { return .refused(refusal) }
+        return outcomeWithoutPath(after: search)
     }
 
+    /// Checks a valid path's transparency and revocation, and works out how long an acceptance holds.
     private func judge(_ path: [Certificate], among valid: [[Certificate]], reports: [Finding]) -> Outcome {
         if let finding = requirements.transparency?.fault(in: path, evidence: evidence, at: validator.time) {
             return .refused(Distrust(finding: finding, path: path))
@@ -94,12 +113,13 @@ struct Evaluation {
         }
     }
 
-    private func withoutPath(after search: PathSearch) -> Outcome {
+    /// Asks for a missing issuer if the rule allows that, and otherwise explains why there is no path.
+    private func outcomeWithoutPath(after search: PathSearch) -> Outcome {
         let addresses =
-            isConnection && requirements.fetchesIntermediates
+            occasion == .connection && requirements.fetchesIntermediates
             ? search.lackingIssuer.flatMap { $0.issuerAddresses.prefix(2) } : []
         let fetches = addresses.map { Fetch(kind: .issuer, url: $0) }
-        // One at a time: the first nearly always serves, and the allowance is small.
+        // Fetch one at a time: the first address nearly always works, and few fetches are allowed.
         if let next = evidence.outstanding(fetches).first { return .needs([next]) }
         let failure: String? = fetches.first.flatMap { fetch in
             switch evidence.fetched[fetch] {

@@ -1,8 +1,15 @@
+// Trust decides whether an origin's certificates meet a rule.
+//
+// `evaluate` takes `Evidence` (what the origin presented) and `TrustRequirements` (what the rule asks), and
+// returns a `Verdict`: a `TrustProof`, a `Distrust` with its `Finding`, or the `Fetch`es that the caller must
+// make before it asks again. `Evaluation` does the work: `PathSearch` finds the valid paths, and each is then
+// checked against the `PinSet`, the `TransparencyLogs` and by `RevocationCheck`.
+
 import Addresses
 import PKI
 import Support
 
-/// Evidence that an origin met a rule's requirements. Only `evaluate` can make one.
+/// Proof that an origin met a rule's requirements. Only `evaluate` can make one.
 package struct TrustProof: Sendable {
     package let host: HostName
     package let acceptance: Acceptance
@@ -24,22 +31,22 @@ package func evaluate(
     _ evidence: Evidence, for host: HostName, against requirements: TrustRequirements, at time: Timestamp
 ) -> Verdict {
     let validator = PathValidator(host: host, purpose: .ssl, requirements: requirements, time: time)
-    switch Evaluation(evidence, validator: validator, isConnection: true).run() {
+    switch Evaluation(evidence, validator: validator, occasion: .connection).run() {
     case .accepted(let acceptance): return .trusted(TrustProof(host: host, acceptance: acceptance))
     case .refused(let distrust): return .refused(distrust)
     case .needs(let fetches): return .needs(fetches)
     }
 }
 
-/// The same judgement for certificates at rest: nothing is fetched, must-staple does not apply, and without a
-/// host no name is checked. So it yields no `TrustProof`.
+/// Judges certificates that come from a file or the journal. Nothing is fetched, must-staple does not apply,
+/// and without a host no name is checked, so the result is never a `TrustProof`.
 package func evaluateOffline(
     _ evidence: Evidence, for host: HostName?, purpose: Purpose = .ssl,
     against requirements: TrustRequirements,
     at time: Timestamp
 ) -> Result<Acceptance, Distrust> {
     let validator = PathValidator(host: host, purpose: purpose, requirements: requirements, time: time)
-    switch Evaluation(evidence, validator: validator, isConnection: false).run() {
+    switch Evaluation(evidence, validator: validator, occasion: .offline).run() {
     case .accepted(let acceptance): return .success(acceptance)
     case .refused(let distrust): return .failure(distrust)
     case .needs:

@@ -23,8 +23,9 @@ package struct Fetch: Hashable, Sendable {
 
     /// One chain causes no more fetches than this, and so no more rounds.
     package static let limit = issuerLimit + revocationLimit
-    /// Apart, so that chasing issuers cannot use up the fetches that would show a revocation.
-    static let (issuerLimit, revocationLimit) = (4, 12)
+    /// Issuers have a limit of their own, so that they cannot use up the fetches that would show a revocation.
+    static let issuerLimit = 4
+    static let revocationLimit = 12
 
     /// No answer is worth reading beyond this many bytes.
     package var sizeLimit: Int { kind == .crl ? 16 << 20 : 64 << 10 }
@@ -56,14 +57,4 @@ package struct Fetch: Hashable, Sendable {
 
 extension String {
     var withoutQuery: Substring { prefix { $0 != "?" } }
-}
-
-extension Evidence {
-    /// Those of `wanted` that have not been tried, as far as the limit on their kind allows.
-    func outstanding(_ wanted: [Fetch]) -> [Fetch] {
-        let isIssuer = wanted.first?.kind == .issuer
-        let used = fetched.keys.count { ($0.kind == .issuer) == isIssuer }
-        let left = (isIssuer ? Fetch.issuerLimit : Fetch.revocationLimit) - used
-        return Array(wanted.distinct.filter { fetched[$0] == nil }.prefix(max(0, left)))
-    }
 }

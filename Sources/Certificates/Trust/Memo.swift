@@ -11,6 +11,7 @@ final class Memo<Key: Hashable & Sendable, Value: Sendable>: Sendable {
     private struct State {
         var entries: [Key: Entry] = [:]
         var cost = 0
+        /// Counts look-ups, and so orders the entries by their last use.
         var uses = 0
     }
 

@@ -3,10 +3,12 @@ import Support
 
 /// The bundle of root certificates that the operating system maintains.
 package enum SystemRoots {
-    /// Debian, Ubuntu and Alpine; Fedora and its relatives, new and old; openSUSE; others.
     private static let places: [FilePath] = [
-        "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
-        "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+        "/etc/ssl/certs/ca-certificates.crt",  // Debian, Ubuntu and Alpine.
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora and its relatives.
+        "/etc/pki/tls/certs/ca-bundle.crt",  // Their older releases.
+        "/etc/ssl/ca-bundle.pem",  // openSUSE.
+        "/etc/ssl/cert.pem",
     ]
 
     /// `SSL_CERT_FILE`, else the first of the usual places that exists.

@@ -8,7 +8,7 @@ package struct TrustRequirements: Hashable, Sendable {
     package var fetchesIntermediates: Bool
     package var pins: PinSet?
     package var revocation: RevocationMode
-    /// Consulted in every mode but `off`.
+    /// CRLs from files, which are consulted unless `revocation` is `off`.
     package var revocationLists: [RevocationList]
     /// When present, Certificate Transparency is required, from these logs.
     package var transparency: TransparencyLogs?
@@ -42,8 +42,8 @@ package enum RevocationMode: String, CaseIterable, Sendable {
     case off
     /// Heeds a stapled response, must-staple and CRL files, and fetches nothing.
     case stapled
-    /// Also fetches. An unknown status is reported.
+    /// Like `stapled`, but fetches OCSP responses and CRLs too. An unknown status is reported.
     case soft
-    /// Also fetches. An unknown status blocks.
+    /// Like `soft`, but an unknown status blocks.
     case hard
 }

@@ -4,7 +4,7 @@ import Support
 package enum Verdict: Sendable {
     case trusted(TrustProof)
     case refused(Distrust)
-    /// Add the result or the failure of each to the evidence, and ask again.
+    /// There is no verdict yet. Make these fetches, add their results to the evidence, and evaluate again.
     case needs([Fetch])
 }
 
@@ -14,7 +14,7 @@ package struct Finding: Error, Hashable, Sendable {
     /// One sentence, safe to print.
     package var detail: String
     package var fix: String
-    /// The link that failed.
+    /// The certificate that is at fault, if one is.
     package var certificate: Certificate?
     package var expectedPins: [Pin]?
     package var seenPins: [Pin]?
@@ -32,10 +32,11 @@ package struct Finding: Error, Hashable, Sendable {
     }
 }
 
+/// Why a chain was refused.
 package struct Distrust: Error, Sendable {
     /// The most useful of the causes found.
     package var finding: Finding
-    /// The best attempt, leaf first. It need not reach an anchor.
+    /// The path that came nearest to passing, leaf first. It need not reach an anchor.
     package var path: [Certificate]
 
     package init(finding: Finding, path: [Certificate] = []) {

@@ -1,3 +1,10 @@
+// Credentials adds API keys, passwords and OAuth tokens to requests, so that callers never hold them.
+//
+// `CredentialVault` turns a configured `Credential` into a `PreparedCredential` for one request. It reads
+// secrets through `KeychainCache`, and keeps each token in a `TokenCache`, fetched from an
+// `AuthorizationServer`. `Renewable` lets all event loops share one fetch. `LoginManager` serves
+// `pingate login` and `logout`, and `Redactor` masks secrets that a response repeats.
+
 import EventLoop
 import Glibc
 import Journal
@@ -9,33 +16,10 @@ import Synchronization
 import Telemetry
 import Upstream
 
-/// A credential, ready to go into one request.
-package struct PreparedCredential: Sendable {
-    package let field: (name: String, value: [UInt8])
-    /// What to mask in the response. Empty unless the credential asks for that.
-    package let redactions: [String]
-    private let issued: (token: String, cache: TokenCache)?
-
-    fileprivate init(
-        _ credential: Credential, _ text: String, madeFrom parts: [String] = [], cache: TokenCache? = nil
-    ) {
-        field = (credential.header, Array((credential.prefix + text).trimmed.utf8))
-        redactions = credential.redacts ? [text] + parts : []
-        issued = cache.map { (text, $0) }
-    }
-
-    /// Whether a 401 can be mended with a new one.
-    package var isRenewable: Bool { issued != nil }
-
-    /// After a 401. Returns whether the next request will carry something else.
-    package func replace() -> Bool { issued.map { $0.cache.replace($0.token) } ?? false }
-
-    package func noteAcceptance() { issued?.cache.noteAcceptance() }
-}
-
-/// The secrets and tokens in use, shared by every loop.
+/// The secrets and tokens in use, shared by every event loop.
 package final class CredentialVault: Sendable {
-    private struct Holder: Hashable {
+    /// Each identity has a token of its own, because a server may bind a token to the certificate.
+    private struct TokenKey: Hashable {
         let credential: String
         let identity: String?
     }
@@ -44,14 +28,15 @@ package final class CredentialVault: Sendable {
 
     let keychain: KeychainCache
     private let discoveries = Renewables<OAuthURL, ServerMetadata>()
-    private let tokens = Guarded<[Holder: TokenCache]>([:])
+    private let tokens = Guarded<[TokenKey: TokenCache]>([:])
+    /// How many logins are being renewed at this moment.
     private let loginRenewals = Atomic(0)
 
     package init(keychain: any IdentitySource, logins: any LoginStore) {
         self.keychain = KeychainCache(keychain, logins: logins)
     }
 
-    /// `identity` is the one that the request's connection shows.
+    /// The header for one request. `identity` names the client certificate on the request's connection.
     package func prepare(
         _ credential: Credential, identity: String?, caller: CallerName?, through upstream: Upstream
     )
@@ -62,7 +47,15 @@ package final class CredentialVault: Sendable {
             return PreparedCredential(credential, try await keychain.secret(named: name, on: upstream.loop))
         case .basic(let user, let name):
             let secret = try await keychain.secret(named: name, on: upstream.loop)
-            let pair = user.map { "\($0):\(secret)" } ?? (secret.contains(":") ? secret : secret + ":")
+            let pair =
+                if let user {
+                    "\(user):\(secret)"
+                } else if secret.contains(":") {
+                    secret
+                } else {
+                    // Some APIs take a key as the user name, with an empty password.
+                    "\(secret):"
+                }
             return PreparedCredential(credential, pair.utf8.base64, madeFrom: [secret])
         case .oauth(let client):
             let server = try await server(of: client, identity: identity, caller: caller, through: upstream)
@@ -75,10 +68,10 @@ package final class CredentialVault: Sendable {
         }
     }
 
-    /// Tokens stay in use, unless what they were issued for has changed.
+    /// Drops the cached keychain items. A token stays in use unless its `TokenBinding` has changed.
     package func keychainChanged() { keychain.forget() }
 
-    /// After a reload, which may have mended whatever failed.
+    /// Takes a reloaded configuration: drops what it no longer names, and retries at once whatever failed.
     package func apply(_ credentials: CredentialTable) {
         keychain.forget()
         let servers = credentials.all.compactMap(\.client?.server)
@@ -86,7 +79,8 @@ package final class CredentialVault: Sendable {
             servers.contains { if case .discovered(issuer, _) = $0 { true } else { false } }
         }
         tokens.withLock { tokens in
-            tokens = tokens.filter { credentials[$0.key.credential]?.client == $0.value.standing.client }
+            tokens = tokens.filter { key, cache in credentials[key.credential]?.client == cache.binding.client
+            }
             for cache in tokens.values { cache.token.tryAgainAtOnce() }
         }
     }
@@ -118,15 +112,15 @@ package final class CredentialVault: Sendable {
             caller: caller, keychain: keychain, upstream: upstream)
     }
 
+    /// The credential's token cache. A new, empty one replaces it if its binding or login has changed.
     private func cache(for name: String, at server: AuthorizationServer) async throws(Problem) -> TokenCache {
         let loginID = server.client.grant.needsLogin ? try await validLogin(named: name, at: server).id : nil
-        let (holder, standing) = (Holder(credential: name, identity: server.identityName), server.standing)
+        let key = TokenKey(credential: name, identity: server.identityName)
+        let binding = server.binding
         return tokens.withLock { tokens in
-            if let known = tokens[holder], known.standing == standing, known.loginID == loginID {
-                return known
-            }
-            let made = TokenCache(standing: standing, loginID: loginID)
-            tokens[holder] = made
+            if let known = tokens[key], known.binding == binding, known.loginID == loginID { return known }
+            let made = TokenCache(binding: binding, loginID: loginID)
+            tokens[key] = made
             return made
         }
     }
@@ -151,9 +145,11 @@ package final class CredentialVault: Sendable {
     ) async throws(RetryableFailure) -> AccessToken {
         do throws(RetryableFailure) {
             let token =
-                cache.loginID == nil
-                ? try await server.clientCredentialsToken()
-                : try await renewLogin(name, at: server, replacing: outdated, for: cache)
+                if server.client.grant.needsLogin {
+                    try await renewLogin(name, at: server, replacing: outdated, for: cache)
+                } else {
+                    try await server.clientCredentialsToken()
+                }
             let expires = token.expires == .distantFuture ? nil : token.expires
             ServerLog.write(
                 .tokenRenewed, ["credential": name, "identity": server.identityName, "expires": expires])
@@ -176,6 +172,6 @@ package final class CredentialVault: Sendable {
         loginRenewals.add(1, ordering: .releasing)
         defer { loginRenewals.subtract(1, ordering: .releasing) }
         return try await StoredLogin(name: name, store: keychain.logins, loop: server.upstream.loop)
-            .accessToken(from: server, replacing: outdated, whileUnsaved: cache.token.turnAwayWaiting)
+            .accessToken(from: server, replacing: outdated, whileUnsaved: cache.token.failWaiters)
     }
 }

@@ -7,16 +7,20 @@ import Support
 final class KeychainCache: Sendable {
     let logins: any LoginStore
     private let source: any IdentitySource
-    private let texts = Renewables<String, String>(longestPause: .milliseconds(500))
-    private let identities = Renewables<String, Identity>(longestPause: .milliseconds(500))
-    private let records = Renewables<String, Login?>(longestPause: .milliseconds(500))
+    private let secrets = Renewables<String, String>(longestBackOff: retryInterval)
+    private let identities = Renewables<String, Identity>(longestBackOff: retryInterval)
+    private let storedLogins = Renewables<String, Login?>(longestBackOff: retryInterval)
+
+    /// The keychain is local, so a failed read is tried again soon.
+    private static let retryInterval = Duration.milliseconds(500)
 
     init(_ source: any IdentitySource, logins: any LoginStore) {
-        (self.source, self.logins) = (source, logins)
+        self.source = source
+        self.logins = logins
     }
 
     func secret(named name: String, on loop: EventLoop) async throws(Problem) -> String {
-        try await read(texts[name], on: loop) { [source] () throws(Problem) in
+        try await read(secrets[name], on: loop) { [source] () throws(Problem) in
             try String(storedSecret: source.secret(named: name), named: name)
         }
     }
@@ -29,15 +33,15 @@ final class KeychainCache: Sendable {
     }
 
     func login(named name: String, on loop: EventLoop) async throws(Problem) -> Login? {
-        try await read(records[name], on: loop) { [logins] () throws(Problem) in
+        try await read(storedLogins[name], on: loop) { [logins] () throws(Problem) in
             try logins.login(named: name).map(Login.init(stored:))
         }
     }
 
     func forget() {
-        texts.keep { _ in false }
-        identities.keep { _ in false }
-        records.keep { _ in false }
+        secrets.removeAll()
+        identities.removeAll()
+        storedLogins.removeAll()
     }
 
     private func read<Value>(

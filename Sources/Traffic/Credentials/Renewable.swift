@@ -1,65 +1,74 @@
 import EventLoop
 import Support
 
-/// A failure to get something, and when to try again.
-struct RetryableFailure: Error, Sendable {
-    var problem: Problem
-    /// What the server asked for.
-    var retryAfter: Duration?
-
-    init(_ problem: Problem, retryAfter: Duration? = nil) {
-        self.problem = problem
-        self.retryAfter = retryAfter
-    }
-
-    init(_ message: String, hint: String? = nil) { self.init(Problem(message, hint: hint)) }
-
-    static func wrapping<Value>(_ body: () async throws(Problem) -> Value) async throws(RetryableFailure)
-        -> Value
-    {
-        do { return try await body() } catch { throw RetryableFailure(error) }
-    }
-}
-
+/// A value with a lifetime.
 struct Perishable<Value: Sendable>: Sendable {
     let value: Value
+    /// From then on a new value is fetched, while this one is still used.
     var renewAt = Timestamp.distantFuture
+    /// From then on this value is not used.
     var expires = Timestamp.distantFuture
 }
 
-/// A value that every loop shares and one at a time fetches. It is renewed in the background while the
-/// old one still serves, and a failure is repeated to all who ask until a pause has passed.
+/// A value that all event loops share, with at most one fetch under way.
+///
+/// It is renewed in the background while the old value still serves. After a failed fetch, requests that have
+/// no value to use get that failure until a back-off has passed.
 final class Renewable<Value: Sendable>: Sendable {
-    /// It is given the value that is to be replaced.
+    /// Fetches a new value. The argument is the value to be replaced, if there is one.
     typealias Fetch = (Value?) async throws(RetryableFailure) -> Perishable<Value>
+    private typealias Waiter = UnsafeContinuation<Result<Value, Problem>, Never>
 
-    private struct Rest {
-        let setback: RetryableFailure
+    private struct BackOff {
+        let failure: RetryableFailure
         let until: Timestamp
     }
 
     private struct State {
         var held: Perishable<Value>?
-        var rest: Rest?
-        /// When `held` or `rest` was last set, by the wall clock.
+        var backOff: BackOff?
+        /// When `held` or `backOff` was last set, by the wall clock.
         var updated = Timestamp(seconds: 0)
+        /// Failed fetches since the last success.
         var failures = 0
         var isFetching = false
-        var waiting: [UnsafeContinuation<Result<Value, Problem>, Never>] = []
+        var waiters: [Waiter] = []
 
         /// Times that were worked out under a clock that has since been put back would last far too long.
         mutating func expireIfClockWentBack(to now: Timestamp) {
             guard now < updated - .minutes(1) else { return }
             if held?.expires != .distantFuture { held?.expires = now }
-            rest = nil
+            backOff = nil
             updated = now
+        }
+
+        /// Answers the waiter now, or queues it for the result of a fetch. Returns whether to start a fetch.
+        mutating func serve(_ waiter: Waiter, at now: Timestamp) -> Bool {
+            let recentFailure = backOff.flatMap { now < $0.until ? $0.failure : nil }
+            if let held, now < held.expires {
+                waiter.resume(returning: .success(held.value))
+                if now < held.renewAt { return false }
+            } else if let recentFailure {
+                waiter.resume(returning: .failure(recentFailure.problem))
+            } else {
+                waiters.append(waiter)
+            }
+            guard recentFailure == nil, !isFetching else { return false }
+            isFetching = true
+            return true
+        }
+
+        mutating func takeWaiters() -> [Waiter] {
+            let taken = waiters
+            waiters = []
+            return taken
         }
     }
 
-    private let longestPause: Duration
+    private let longestBackOff: Duration
     private let state = Guarded(State())
 
-    init(longestPause: Duration = .minutes(1)) { self.longestPause = longestPause }
+    init(longestBackOff: Duration = .minutes(1)) { self.longestBackOff = longestBackOff }
 
     func value(on loop: EventLoop, orFetch fetch: @escaping Fetch) async throws(Problem) -> Value {
         let now = Timestamp.now
@@ -68,94 +77,90 @@ final class Renewable<Value: Sendable>: Sendable {
             return state.held
         }
         if let held, now < min(held.renewAt, held.expires) { return held.value }
-        let outcome: Result<Value, Problem> = await withUnsafeContinuation { asker in
-            let starts = state.withLock { state in
-                let rest = state.rest.flatMap { now < $0.until ? $0 : nil }
-                if let held = state.held, now < held.expires {
-                    asker.resume(returning: .success(held.value))
-                    if now < held.renewAt { return false }
-                } else if let rest {
-                    asker.resume(returning: .failure(rest.setback.problem))
-                } else {
-                    state.waiting.append(asker)
-                }
-                return rest == nil && !exchange(&state.isFetching, with: true)
-            }
-            if starts { loop.spawn { await self.run(fetch) } }
+        let outcome: Result<Value, Problem> = await withUnsafeContinuation { waiter in
+            let startsFetch = state.withLock { $0.serve(waiter, at: now) }
+            if startsFetch { loop.spawn { await self.run(fetch) } }
         }
         return try outcome.get()
     }
 
-    /// Ends the value's life if `decide` says so. Returns false if the value is to stay in use.
-    func withdraw(if decide: (Value) -> Bool) -> Bool {
+    /// Expires the current value if `shouldExpire` says so. Returns false if a value stays in use.
+    func expire(if shouldExpire: (Value) -> Bool) -> Bool {
         state.withLock { state in
             guard let held = state.held, Timestamp.now < held.expires else { return true }
-            guard decide(held.value) else { return false }
+            guard shouldExpire(held.value) else { return false }
             state.held?.expires = Timestamp(seconds: 0)
             return true
         }
     }
 
-    /// Lets go of those who wait for a fetch that is stuck, while it goes on.
-    func turnAwayWaiting(with problem: Problem) {
-        for asker in state.withLock({ exchange(&$0.waiting, with: []) }) {
-            asker.resume(returning: .failure(problem))
-        }
+    /// Fails the requests that wait for a fetch that is stuck. The fetch itself goes on.
+    func failWaiters(with problem: Problem) {
+        let waiters = state.withLock { $0.takeWaiters() }
+        for waiter in waiters { waiter.resume(returning: .failure(problem)) }
     }
 
-    /// Ends a pause, unless the server asked for it.
+    /// Ends a back-off, unless the server asked for it.
     func tryAgainAtOnce() {
-        state.withLock { if $0.rest?.setback.retryAfter == nil { ($0.rest, $0.failures) = (nil, 0) } }
+        state.withLock { state in
+            guard state.backOff?.failure.retryAfter == nil else { return }
+            state.backOff = nil
+            state.failures = 0
+        }
     }
 
     private func run(_ fetch: Fetch) async {
+        let outdated = state.withLock { $0.held?.value }
         let outcome: Result<Perishable<Value>, RetryableFailure>
-        do { outcome = .success(try await fetch(state.withLock { $0.held?.value })) } catch {
+        do {
+            outcome = .success(try await fetch(outdated))
+        } catch {
             outcome = .failure(error)
         }
-        let waiting = state.withLock { state in
+        let waiters = state.withLock { state in
             switch outcome {
-            case .success(let fresh): (state.held, state.rest, state.failures) = (fresh, nil, 0)
-            case .failure(let setback):
+            case .success(let fresh):
+                state.held = fresh
+                state.backOff = nil
+                state.failures = 0
+            case .failure(let failure):
                 state.failures += 1
-                let pause = min(.backOff(after: state.failures), longestPause) * Double.random(in: 0.75...1)
-                state.rest = Rest(setback: setback, until: .now + max(pause, setback.retryAfter ?? .zero))
+                let jitter = Double.random(in: 0.75...1)
+                let delay = min(.backOff(after: state.failures), longestBackOff) * jitter
+                state.backOff = BackOff(
+                    failure: failure, until: .now + max(delay, failure.retryAfter ?? .zero))
             }
             state.isFetching = false
             state.updated = .now
-            return exchange(&state.waiting, with: [])
+            return state.takeWaiters()
         }
-        for asker in waiting { asker.resume(returning: outcome.map(\.value).mapError(\.problem)) }
-    }
-}
-
-extension Duration {
-    /// A second after the first failure, and twice as long after each further one, up to a minute.
-    static func backOff(after failures: Int) -> Duration {
-        failures < 1 ? .zero : .seconds(Swift.min(60, 1 << Swift.min(failures - 1, 6)))
+        for waiter in waiters { waiter.resume(returning: outcome.map(\.value).mapError(\.problem)) }
     }
 }
 
 /// A `Renewable` for each key, made when first asked for.
 final class Renewables<Key: Hashable & Sendable, Value: Sendable>: Sendable {
-    private let longestPause: Duration
+    private let longestBackOff: Duration
     private let entries = Guarded<[Key: Renewable<Value>]>([:])
 
-    init(longestPause: Duration = .minutes(1)) { self.longestPause = longestPause }
+    init(longestBackOff: Duration = .minutes(1)) { self.longestBackOff = longestBackOff }
 
     subscript(key: Key) -> Renewable<Value> {
         entries.withLock { entries in
             if let known = entries[key] { return known }
-            let made = Renewable<Value>(longestPause: longestPause)
+            let made = Renewable<Value>(longestBackOff: longestBackOff)
             entries[key] = made
             return made
         }
     }
 
+    /// Drops the other entries, and ends the back-offs of those that are kept.
     func keep(where isKept: (Key) -> Bool) {
         entries.withLock { entries in
             entries = entries.filter { isKept($0.key) }
             for entry in entries.values { entry.tryAgainAtOnce() }
         }
     }
+
+    func removeAll() { entries.withLock { $0 = [:] } }
 }

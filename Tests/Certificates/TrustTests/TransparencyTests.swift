@@ -154,7 +154,7 @@ struct TransparencyTests {
     }
 }
 
-@Suite(.enabled(if: ConformanceCase.folder.exists, "the public test data in ../shared/chains is absent"))
+@Suite(.needs(.publicData))
 struct RealTransparencyTests {
     private struct Expectation: Decodable {
         struct Entry: Decodable {
@@ -182,13 +182,13 @@ struct RealTransparencyTests {
             let evidence = Evidence(chain: try site.chain())
             let path = try evaluateOffline(evidence, for: nil, against: site.requirements(), at: site.time)
                 .get().path
-            let found = list.witnesses(for: path[0], issuer: path[1], evidence: evidence)
+            let found = list.timestamps(for: path[0], issuer: path[1], evidence: evidence)
             let listed = expected.scts.compactMap { [UInt8](base64: $0.logID) }.filter {
                 list.logs[$0] != nil
             }
             #expect(found.offered == expected.scts.count)
             #expect(found.verified.map(\.timestamp.logID) == listed, "\(site.id)")
-            #expect(list.witnesses(for: path[0], issuer: path[0], evidence: evidence).verified.isEmpty)
+            #expect(list.timestamps(for: path[0], issuer: path[0], evidence: evidence).verified.isEmpty)
             verified.formUnion(found.verified.map { $0.timestamp.logID + path[0].der.sha256 })
         }
         #expect(verified.count == distinct)

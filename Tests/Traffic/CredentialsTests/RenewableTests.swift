@@ -25,7 +25,7 @@ struct RenewableTests {
             for _ in 0..<3 { await ask() }
             release.notify()
             for _ in 0..<2 { await ask() }
-            _ = slot.withdraw { _ in true }
+            _ = slot.expire { _ in true }
             await ask()
         }
         #expect(answers == [1, 1, 1, 1, 1, nil])

@@ -47,8 +47,8 @@ struct ReplyTests {
     ])
     func anUnusableAnswerIsNotQuoted(body: String) throws {
         let answer = try reply(body)
-        let setback = #expect(throws: RetryableFailure.self) { try AccessToken(in: answer) }
-        #expect(setback?.problem.message.contains("hush") == false)
+        let failure = #expect(throws: RetryableFailure.self) { try AccessToken(in: answer) }
+        #expect(failure?.problem.message.contains("hush") == false)
     }
 
     @Test(arguments: [
@@ -62,8 +62,8 @@ struct ReplyTests {
     ])
     func aFailureSaysWhatTheServerSaid(status: Int, body: String, said: String) throws {
         let answer = try reply(body, status: status)
-        let setback = #expect(throws: RetryableFailure.self) { try answer.requireSuccess() }
-        #expect(setback?.problem.message == "https://auth.test/token answered \(said)")
+        let failure = #expect(throws: RetryableFailure.self) { try answer.requireSuccess() }
+        #expect(failure?.problem.message == "https://auth.test/token answered \(said)")
     }
 
     @Test func retryAfterIsSecondsOrADateWithinAnHour() throws {

@@ -48,6 +48,7 @@ extension Postgres {
         }
     }
 
+    /// The database's format version, or 0 if it has no tables of ours. Throws for a newer format.
     private func acceptedVersion() throws(Problem) -> Int {
         let search: SQL =
             "SELECT count(*) FROM pg_tables WHERE schemaname = 'pingate' AND tablename = 'format'"

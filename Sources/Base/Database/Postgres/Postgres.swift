@@ -5,8 +5,8 @@ import Support
 /// A connection to a fleet's database, for one thread at a time. It connects at its first use, and again
 /// after a failure.
 package final class Postgres {
-    /// What writers take turns at, across the fleet.
-    package enum Turn: Int64 {
+    /// The advisory locks that keep the fleet's writers apart. Every release must use the same numbers.
+    package enum Lock: Int64 {
         case schema = 0x7067_6174_6500
         case keychain, journal
     }
@@ -17,7 +17,31 @@ package final class Postgres {
         case text = 25
     }
 
-    /// For one statement. A server that hangs is as good as one that is down.
+    /// A parameter in PostgreSQL's binary format.
+    private struct Parameter {
+        /// 0 lets the server infer the type.
+        var type: Oid = 0
+        /// Nil for NULL.
+        var bytes: [UInt8]?
+
+        init(_ value: SQLValue) {
+            switch value {
+            case .null: break
+            case .integer(let number):
+                type = TypeID.integer.rawValue
+                bytes = withUnsafeBytes(of: number.bigEndian) { Array($0) }
+            case .text(let text):
+                type = TypeID.text.rawValue
+                // PostgreSQL refuses a zero byte in text, and one such record would hold up all behind it.
+                bytes = Array(text.utf8).replacing([0], with: Array("\u{FFFD}".utf8))
+            case .blob(let blob):
+                type = TypeID.bytes.rawValue
+                bytes = blob
+            }
+        }
+    }
+
+    /// How long to wait for the result of one statement, before the server counts as down.
     private static let timeout = Duration.seconds(15)
 
     private let server: PostgresServer
@@ -53,13 +77,13 @@ package final class Postgres {
         try query(sql) { row throws(Problem) in try row.next(type) }.first
     }
 
-    /// All of `body` happens or none of it, and nobody else has that turn meanwhile. After a failure it
-    /// may still have happened.
-    package func transaction<Value>(taking turn: Turn, _ body: () throws(Problem) -> Value) throws(Problem)
+    /// All of `body` happens or none of it, and nobody else holds the lock meanwhile. If the
+    /// connection fails during the commit, this throws though `body` may have taken effect.
+    package func transaction<Value>(taking lock: Lock, _ body: () throws(Problem) -> Value) throws(Problem)
         -> Value
     {
         try transaction(begunBy: "BEGIN ISOLATION LEVEL READ COMMITTED") { () throws(Problem) in
-            try execute("SELECT pg_advisory_xact_lock(\(turn.rawValue))")
+            try execute("SELECT pg_advisory_xact_lock(\(lock.rawValue))")
             return try body()
         }
     }
@@ -91,7 +115,7 @@ package final class Postgres {
     }
 
     private func connect() throws(Problem) {
-        // A server that has restarted left its farewell, and then the end of the stream.
+        // Read twice: a server that has restarted sent a last error message before it closed the connection.
         if let connection, library.PQconsumeInput(connection) == 1, library.PQconsumeInput(connection) == 1 {
             return
         }
@@ -105,7 +129,7 @@ package final class Postgres {
         }
         _ = library.PQsetNoticeProcessor(connection, { _, _ in }, nil)
         do {
-            // A replica that vanishes in its turn must not keep the others waiting.
+            // A replica that vanishes while it holds a lock must not keep the others waiting.
             try execute("SET idle_in_transaction_session_timeout = '10s'")
             try execute("SET statement_timeout = '14s'")
             try migrate()
@@ -116,34 +140,46 @@ package final class Postgres {
     }
 
     private func disconnect() {
-        if let closing = connection.take() { library.PQfinish(closing) }
+        if let connection { library.PQfinish(connection) }
+        connection = nil
     }
 
-    private func run(_ sql: SQL) throws(Problem) -> OpaquePointer {
+    /// Sends a statement without waiting for its result. Returns false if that fails.
+    private func send(_ sql: SQL) -> Bool {
+        // PostgreSQL numbers its placeholders: $1, $2 and so on.
         let pieces = sql.text.split(separator: "?", omittingEmptySubsequences: false)
-        let text = pieces.enumerated().map { $0 == 0 ? String($1) : "$\($0)\($1)" }.joined()
-        let bound = sql.parameters.map(Self.encode)
-        // One byte more, so that even an empty value has an address: none means NULL.
-        let joined: [UInt8] = bound.reduce(into: []) { $0 += $1.bytes ?? [] } + [0]
-        let isSent = joined.withUnsafeBytes { bytes in
+        var text = String(pieces[0])
+        for number in pieces.indices.dropFirst() { text += "$\(number)\(pieces[number])" }
+
+        let parameters = sql.parameters.map(Parameter.init)
+        let types = parameters.map(\.type)
+        let lengths = parameters.map { Int32($0.bytes?.count ?? 0) }
+        let binaryFormat: Int32 = 1
+        let formats = [Int32](repeating: binaryFormat, count: parameters.count)
+        // The extra byte gives even an empty value an address. A null address means NULL.
+        let joined: [UInt8] = parameters.flatMap { $0.bytes ?? [] } + [0]
+        return joined.withUnsafeBytes { bytes in
             var next = bytes.baseAddress?.assumingMemoryBound(to: CChar.self)
-            let starts: [UnsafePointer<CChar>?] = bound.map { value in
-                defer { next = next?.advanced(by: value.bytes?.count ?? 0) }
-                return value.bytes == nil ? nil : next
+            var starts: [UnsafePointer<CChar>?] = []
+            for parameter in parameters {
+                starts.append(parameter.bytes == nil ? nil : next)
+                next = next?.advanced(by: parameter.bytes?.count ?? 0)
             }
-            let (types, lengths) = (
-                bound.map { $0.type?.rawValue ?? 0 }, bound.map { Int32($0.bytes?.count ?? 0) }
-            )
-            let binary = [Int32](repeating: 1, count: bound.count)
             return library.PQsendQueryParams(
-                connection, text, Int32(bound.count), types, starts, lengths, binary, 1) == 1
+                connection, text, Int32(parameters.count), types, starts, lengths, formats, binaryFormat) == 1
         }
-        guard isSent, let result = try nextResult() else { throw failure(library.PQerrorMessage(connection)) }
+    }
+
+    /// Runs a statement. The caller must free the result with `PQclear`.
+    private func run(_ sql: SQL) throws(Problem) -> OpaquePointer {
+        guard send(sql), let result = try nextResult() else {
+            throw failure(library.PQerrorMessage(connection))
+        }
         do throws(Problem) {
             guard [PGRES_COMMAND_OK, PGRES_TUPLES_OK].contains(library.PQresultStatus(result)) else {
                 throw failure(library.PQresultErrorMessage(result))
             }
-            // Outside a transaction, the commit can still fail.
+            // Outside a transaction, a second result says that the implicit commit failed.
             if let late = try nextResult() {
                 defer { library.PQclear(late) }
                 throw failure(library.PQresultErrorMessage(late))
@@ -177,22 +213,6 @@ package final class Postgres {
         return Problem(
             "cannot use the database: \(reason)",
             hint: "check that PostgreSQL runs, and `database` in the configuration")
-    }
-
-    private static func encode(_ value: SQLValue) -> (type: TypeID?, bytes: [UInt8]?) {
-        switch value {
-        case .null: (nil, nil)
-        case .integer(let number): (.integer, withUnsafeBytes(of: number.bigEndian) { Array($0) })
-        // PostgreSQL refuses a zero byte in text, and one such record would hold up all behind it.
-        case .text(let text):
-            (
-                .text,
-                Array(
-                    Array(text.utf8).split(separator: 0, omittingEmptySubsequences: false).joined(
-                        separator: "\u{FFFD}".utf8))
-            )
-        case .blob(let bytes): (.bytes, bytes)
-        }
     }
 
     private func value(in result: OpaquePointer, row: Int32, column: Int32) -> SQLValue? {

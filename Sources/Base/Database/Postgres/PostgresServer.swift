@@ -16,7 +16,8 @@ package struct PostgresServer: Sendable {
                 hint: "write it like postgres://pingate@db/pingate?sslmode=verify-full")
         }
         defer { library.PQconninfoFree(options) }
-        var (files, option) = ([FilePath](), options)
+        var files: [FilePath] = []
+        var option = options
         while let keyword = option.pointee.keyword {
             if ["sslrootcert", "sslcert", "sslkey", "sslcrl"].contains(String(cString: keyword)),
                 let value = option.pointee.val
@@ -25,7 +26,8 @@ package struct PostgresServer: Sendable {
             }
             option += 1
         }
-        (self.url, self.files) = (url, files)
+        self.url = url
+        self.files = files
         password = try passwordFile.map(Self.password(in:))
     }
 
@@ -39,7 +41,8 @@ package struct PostgresServer: Sendable {
         return String(text.prefix { !$0.isNewline })
     }
 
-    /// Later entries override earlier ones, so the URL can change all that comes before it.
+    /// libpq's connection parameters. Later ones override earlier ones, so the URL, which is given as
+    /// `dbname`, can change those before it.
     var parameters: [(keyword: String, value: String)] {
         [
             ("application_name", "pingate"), ("connect_timeout", "5"), ("tcp_user_timeout", "15000"),

@@ -1,6 +1,6 @@
 #include <ares.h>
 
-// Macros in older versions of c-ares and enumerators in newer ones.
+// These are macros in older versions of c-ares and enumerators in newer ones. The constants give Swift one type.
 static const int shim_ares_success = ARES_SUCCESS;
 static const int shim_ares_timeout = ARES_ETIMEOUT;
 static const int shim_ares_not_found = ARES_ENOTFOUND;

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+// accept4, giving a socket that does not block and is closed on exec.
 static inline int linux_accept(int listener, struct sockaddr *peer, socklen_t *length) {
     return (int)syscall(SYS_accept4, listener, peer, length, SOCK_NONBLOCK | SOCK_CLOEXEC);
 }
@@ -26,6 +27,7 @@ static inline int linux_prctl(int option, unsigned long value) { return prctl(op
 
 enum { linux_descriptor_limit = 64 };
 
+// Aligned room for an SCM_RIGHTS control message.
 typedef union {
     struct cmsghdr header;
     char space[CMSG_SPACE(linux_descriptor_limit * sizeof(int))];
@@ -76,6 +78,7 @@ static inline void linux_tcp_progress(int socket, uint64_t *acknowledged_bytes, 
 
 static inline int linux_name_process(const char *name) { return prctl(PR_SET_NAME, name, 0, 0, 0); }
 
+// Moves bytes between a socket and a pipe inside the kernel.
 static inline long linux_splice(int from, int to, size_t length) {
     const unsigned move_without_blocking = 1 | 2;
     return syscall(SYS_splice, from, NULL, to, NULL, length, move_without_blocking);

@@ -16,7 +16,8 @@ static inline int shim_request_alternative_names(X509_REQ *request, GENERAL_NAME
     return added;
 }
 
-// OpenSSL's decoders free their copies of a key without clearing them. These clear all that it frees.
+// OpenSSL's decoders free their copies of a key without clearing them. These replacements for free and
+// realloc clear all memory that OpenSSL gives back.
 static inline void shim_wiping_free(void *memory, const char *file, int line) {
     if (memory != NULL) OPENSSL_cleanse(memory, malloc_usable_size(memory));
     free(memory);
@@ -31,7 +32,7 @@ static inline void *shim_wiping_realloc(void *memory, size_t size, const char *f
     return moved;
 }
 
-// It takes effect only before OpenSSL's first allocation.
+// Installs the replacements. This works only before OpenSSL's first allocation.
 static inline void shim_wipe_freed_memory(void) {
     CRYPTO_set_mem_functions(NULL, shim_wiping_realloc, shim_wiping_free);
 }

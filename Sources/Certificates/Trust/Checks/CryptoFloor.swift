@@ -14,8 +14,9 @@ struct CryptoFloor {
         let algorithm = key.algorithm
         switch algorithm {
         case .rsa(let bits), .other("RSA-PSS", let bits):
-            guard bits >= (allowsWeak ? 1024 : 2048) else {
-                let fault = "has an \(algorithm) key, below the minimum of \(allowsWeak ? 1024 : 2048) bits"
+            let minimum = allowsWeak ? 1024 : 2048
+            guard bits >= minimum else {
+                let fault = "has an \(algorithm) key, below the minimum of \(minimum) bits"
                 return finding(certificate, fault, isExcusable: bits >= 1024)
             }
             // An odd size is the mark of a faulty key generator.
@@ -36,7 +37,8 @@ struct CryptoFloor {
     }
 
     func signatureFault(of certificate: Certificate) -> Finding? {
-        var (digest, strength) = (NID_undef, Int32(0))
+        var digest = NID_undef
+        var strength: Int32 = 0
         let isKnown = X509_get_signature_info(certificate.pointer, &digest, nil, &strength, nil) == 1
         if isKnown, strength >= 112 || (allowsWeak && digest == NID_sha1) { return nil }
         let name = OBJ_nid2sn(digest).map { String(cString: $0) } ?? "an unknown digest"
@@ -49,9 +51,14 @@ struct CryptoFloor {
     func admits(signatureAlgorithm: Int32) -> Bool {
         var digest = NID_undef
         OBJ_find_sigid_algs(signatureAlgorithm, &digest, nil)
-        return digest == NID_sha1 ? allowsWeak : ![NID_md2, NID_md4, NID_md5].contains(digest)
+        switch digest {
+        case NID_md2, NID_md4, NID_md5: return false
+        case NID_sha1: return allowsWeak
+        default: return true
+        }
     }
 
+    /// A fault is excusable if `allowsWeak` would admit it, and the fix then names that setting.
     private func finding(_ certificate: Certificate, _ fault: String, isExcusable: Bool) -> Finding {
         Finding(
             kind: .weakCrypto, detail: "\(certificate.label) \(fault)",

@@ -35,7 +35,7 @@ extension ProfileRule {
         return root.isSelfIssued && root.identifiesKey(of: root) == false && root.isSigned(by: root)
     }
 
-    /// RFC 5280, 4.2.1.9. Version 1 has no extensions, and is allowed for an anchor.
+    /// RFC 5280, 4.2.1.9. A version 1 certificate has no extensions, and may be an anchor all the same.
     static let issuerIsAuthority = ProfileRule(
         complaint: "has issued a certificate, but its basic constraints do not say CA:TRUE"
     ) { !$0.isLeaf && !$0.certificate.assertsAuthority && !($0.isAnchor && $0.certificate.isVersion1) }
@@ -45,7 +45,7 @@ extension ProfileRule {
         !$0.isLeaf && $0.certificate.hasEmptySubject
     }
 
-    /// RFC 5280, 4.2.1.9: software that looks only at key usage would take it for a CA.
+    /// RFC 5280, 4.2.1.9: software that looks only at key usage would take such a certificate for a CA.
     static let onlyAuthoritiesSignCertificates = ProfileRule(
         complaint: "has the key usage keyCertSign, but is not a CA"
     ) {
@@ -54,7 +54,7 @@ extension ProfileRule {
             && certificate.allows(keyUsage: KU_KEY_CERT_SIGN)
     }
 
-    /// RFC 5280, 4.2.1.11: otherwise other software is free to ignore them.
+    /// RFC 5280, 4.2.1.11: other software may ignore policy constraints that are not critical.
     static let policyConstraintsAreCritical = ProfileRule(
         complaint: "has policy constraints that are not marked critical", isForServers: true
     ) {
@@ -67,7 +67,7 @@ extension ProfileRule {
         complaint: "is a CA certificate, used as a server's", isStrict: true, isForServers: true
     ) { $0.isLeaf && $0.certificate.assertsAuthority }
 
-    /// RFC 5280, 4.2.1.2. Some old roots lack one, and version 1 has no place for it.
+    /// RFC 5280, 4.2.1.2. Some old roots lack the identifier, and version 1 has no place for it.
     static let authorityHasKeyIdentifier = ProfileRule(
         complaint: "is a CA without a subject key identifier", isStrict: true
     ) {

@@ -8,7 +8,7 @@ extension ProfileRule {
         $0.certificate.nameConstraints.map { $0.permitted.isEmpty && $0.excluded.isEmpty } == true
     }
 
-    /// RFC 5280, 4.2.1.10: they bind only what a certificate issues, so here they would be ignored.
+    /// RFC 5280, 4.2.1.10: name constraints bind only what a certificate issues, so a leaf's would be ignored.
     static let onlyAuthoritiesConstrainNames = ProfileRule(complaint: "has name constraints, but is not a CA")
     {
         !$0.certificate.assertsAuthority && $0.certificate.extensions.contains(NID_name_constraints)
@@ -23,7 +23,7 @@ extension ProfileRule {
             && $0.certificate.extensions.isCritical(NID_subject_alt_name) != $0.certificate.hasEmptySubject
     }
 
-    /// Constraints compare suffixes, which means nothing for what is not a name.
+    /// Name constraints compare suffixes, which a malformed name could get past.
     static let constrainedNamesParse = ProfileRule(
         complaint: "has a malformed DNS name, to which the name constraints above it cannot be applied"
     ) { member in
@@ -39,6 +39,7 @@ extension ProfileRule {
     ) { member in
         guard member.isLeaf else { return false }
         let excluded = member.issuers.flatMap { $0.nameConstraints?.excluded.compactMap(\.dns) ?? [] }
+        // For each excluded host, the wildcard that would cover it.
         let wildcards = Set(
             excluded.filter { !$0.hasPrefix(".") }.map { "*" + $0.lowercased().drop { $0 != "." } })
         return !wildcards.isEmpty
@@ -62,8 +63,11 @@ extension ProfileRule {
 
 private func isDNSName(_ name: Substring, allowingUnderscore: Bool = false) -> Bool {
     func isAllowed(_ byte: UInt8) -> Bool {
-        byte.isASCIIDigit || (0x61...0x7A).contains(byte | 0x20) || byte == UInt8(ascii: "-")
-            || (allowingUnderscore && byte == UInt8(ascii: "_"))
+        switch Unicode.Scalar(byte) {
+        case "a"..."z", "A"..."Z", "0"..."9", "-": true
+        case "_": allowingUnderscore
+        default: false
+        }
     }
     let labels = name.utf8.split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false)
     return name.utf8.count <= 253

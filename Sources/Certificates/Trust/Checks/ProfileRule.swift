@@ -4,8 +4,9 @@ import PKI
 struct ProfileRule: Sendable {
     /// What is wrong, to follow the certificate's name in a sentence.
     let complaint: String
-    /// Ordinary private PKIs break it, so it holds only in strict mode.
+    /// Whether the rule applies only in strict mode, because ordinary private PKIs break it.
     var isStrict = false
+    /// Whether the rule applies only to a TLS server's chain.
     var isForServers = false
     let isBroken: @Sendable (PathMember) -> Bool
 
@@ -20,6 +21,7 @@ struct ProfileRule: Sendable {
         .constraintsAreHostNames,
     ]
 
+    /// Rules that compare a certificate with its issuers.
     static let ofPaths: [ProfileRule] = [
         .constrainedNamesParse, .wildcardAvoidsExclusions, .issuerIsIdentified,
     ]

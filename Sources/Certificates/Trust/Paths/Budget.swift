@@ -1,8 +1,8 @@
 /// The work that one search may do, so that no set of certificates can keep it busy.
 final class Budget {
-    /// Certificates on one path, the leaf and the anchor included.
+    /// The most certificates on one path, the leaf and the anchor included.
     static let pathLength = 10
-    /// Certificates that could stand on some path, going by their names.
+    /// The most certificates that one search considers as possible members of a path.
     static let certificates = 256
 
     enum Work: CaseIterable {
@@ -10,6 +10,7 @@ final class Budget {
         case step
         /// Validating one complete path.
         case path
+        /// Checking one signature.
         case signature
 
         var limit: Int {
@@ -24,10 +25,11 @@ final class Budget {
     private(set) var spent: [Work: Int] = [:]
     private(set) var isExhausted = false
 
-    /// False, from then on, once any kind of work has reached its limit.
+    /// Returns whether the work may be done. Once one kind is refused, every kind is.
     func spend(_ work: Work) -> Bool {
-        isExhausted = isExhausted || spent[work] == work.limit
-        if !isExhausted { spent[work, default: 0] += 1 }
-        return !isExhausted
+        if spent[work] == work.limit { isExhausted = true }
+        guard !isExhausted else { return false }
+        spent[work, default: 0] += 1
+        return true
     }
 }

@@ -53,6 +53,7 @@ struct IssuerGraph {
         return distances
     }
 
+    /// Adds the leaf's possible issuers, then theirs, and so on, breadth first.
     private mutating func discover(anchors: [CertificatePool], intermediates: [CertificatePool]) {
         var known = [nodes[0].certificate: 0]
         var next = 0
@@ -60,13 +61,18 @@ struct IssuerGraph {
             let child = nodes[next].certificate
             let trusted = anchors.flatMap { $0.named(child.issuerName) }
             let others = intermediates.flatMap { $0.named(child.issuerName) }
-            for issuer in (trusted + others).distinct
-            where child.identifiesKey(of: issuer) != false && !child.hasSubjectAndKey(of: issuer) {
+            for issuer in (trusted + others).distinct {
+                let hasOtherKey = child.identifiesKey(of: issuer) == false
+                if hasOtherKey || child.hasSubjectAndKey(of: issuer) { continue }
                 if known[issuer] == nil, nodes.count < Budget.certificates {
                     known[issuer] = nodes.count
                     nodes.append(Node(certificate: issuer, isAnchor: trusted.contains(issuer), child: next))
                 }
-                if let index = known[issuer] { nodes[next].issuers.append(index) } else { isTruncated = true }
+                if let index = known[issuer] {
+                    nodes[next].issuers.append(index)
+                } else {
+                    isTruncated = true
+                }
             }
             next += 1
         }

@@ -17,7 +17,7 @@ enum OpenSSLValidation {
                     let depth = Int(X509_STORE_CTX_get_error_depth(context))
                     return finding(X509_STORE_CTX_get_error(context), at: depth, in: path)
                 }
-                // OpenSSL builds a path of its own, and its word counts only if that is this one.
+                // OpenSSL builds a path of its own, so its result counts only if that is the given path.
                 let built = stackElements(X509_STORE_CTX_get0_chain(context)).map(OpaquePointer.init)
                 let isSame = built.elementsEqual(path) { X509_cmp($0, $1.pointer) == 0 }
                 return isSame ? nil : finding(X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT, at: 0, in: path)
@@ -26,7 +26,7 @@ enum OpenSSLValidation {
     }
 
     private static func configure(_ context: OpaquePointer?, purpose: Purpose) -> Bool {
-        // This step would check signatures and dates, which have been checked already.
+        // Replace OpenSSL's check of signatures and dates, which `PathSearch` and `PathValidator` have made.
         X509_STORE_CTX_set_verify(context) { _ in 1 }
         let parameters = X509_STORE_CTX_get0_param(context)
         // Without this, a common name would be held to DNS name constraints.

@@ -5,7 +5,7 @@ extension PathSearch {
     /// The most useful cause, once the search has ended without a valid path.
     func diagnosis(anchors: [CertificatePool], fetchFailure: String?) -> Distrust {
         if let best = failures.mostUseful { return best }
-        if let forgery, case let signed = forgery[forgery.count - 2], let issuer = forgery.last,
+        if let forgery, let issuer = forgery.last, let signed = forgery.dropLast().last,
             signed.identifiesKey(of: issuer) == true
         {
             let finding = Finding(
@@ -29,18 +29,22 @@ extension PathSearch {
         // No issuer can mend a fault in the leaf.
         if failures.contains(where: { $0.finding.certificate == $0.path.first }) { return [] }
         let belowFailures = failures.compactMap { failure in
-            zip(failure.path, failure.path.dropFirst()).first { $1 == failure.finding.certificate }?.0
+            let links = zip(failure.path, failure.path.dropFirst())
+            let link = links.first { _, issuer in issuer == failure.finding.certificate }
+            return link.map { child, _ in child }
         }
         return (unfinishedPaths.reversed().compactMap(\.last) + belowFailures).filter { !$0.isSelfIssued }
     }
 
-    /// CAs that only sign each other leave no dead end.
+    /// Whether the chain ends in CAs that only sign each other, which is the one way to have no dead end.
     private var isCircular: Bool { graph.deadEnds.isEmpty && forgery == nil && failures.isEmpty }
 
-    /// Attempts that stop short of an anchor, the most telling last.
+    /// The paths that stop short of an anchor. The last one best explains the failure.
     private var unfinishedPaths: [[Certificate]] {
         let ends = isCircular ? [graph.nodes.count - 1] : graph.deadEnds
-        return ends.map(graph.path(to:)) + (forgery.map { [Array($0.dropLast())] } ?? [])
+        var paths = ends.map(graph.path(to:))
+        if let forgery { paths.append(Array(forgery.dropLast())) }
+        return paths
     }
 
     private static let overBudget = Finding(
@@ -51,6 +55,7 @@ extension PathSearch {
             + "\(Budget.Work.signature.limit) signature checks",
         fix: "have the origin send only its certificate and that certificate's issuers")
 
+    /// Explains why `top`, the last certificate of an unfinished path, leads to no anchor.
     private func untrusted(_ top: Certificate, isLeaf: Bool, anchors: [CertificatePool]) -> Finding {
         func finding(_ detail: String, fix: String) -> Finding {
             Finding(kind: .untrustedRoot, detail: detail, fix: fix, certificate: top)
@@ -87,8 +92,7 @@ extension [Distrust] {
     var mostUseful: Distrust? {
         let order: [ViolationKind] = [
             .revoked, .revocationUnknown, .transparency, .pinMismatch, .hostnameMismatch, .expired,
-            .notYetValid,
-            .weakCrypto,
+            .notYetValid, .weakCrypto,
         ]
         func rank(_ refusal: Distrust) -> Int { order.firstIndex(of: refusal.finding.kind) ?? order.count }
         return self.min { rank($0) < rank($1) }

@@ -1,10 +1,18 @@
 import PKI
 import Support
 
-/// Yields the valid paths from a leaf to an anchor one at a time, the shortest first. What it learns from
-/// a failed path steers it round the fault. A chain with one obvious path costs one validation.
+/// Yields the valid paths from a leaf to an anchor one at a time, the shortest first.
+///
+/// It searches depth first for paths of one length, and then of the next. A bad signature or a faulty
+/// certificate is left out of all later paths. A chain with one obvious path costs one validation.
 struct PathSearch {
     private typealias Link = IssuerGraph.Link
+
+    /// One certificate of the partial path.
+    private struct Step {
+        let node: Int
+        var issuersTried = 0
+    }
 
     let graph: IssuerGraph
     let budget: Budget
@@ -18,12 +26,13 @@ struct PathSearch {
     private let validator: PathValidator
     /// How many certificates the paths now being sought have.
     private var length = 0
-    /// The partial path, with how many of each node's issuers have been tried.
-    private var trail: [(node: Int, tried: Int)] = []
+    /// The path being built, leaf first.
+    private var partialPath: [Step] = []
+    /// Whether each signature that has been checked was right.
     private var signatures: [Link: Bool] = [:]
     /// Nodes with a fault of their own, which no path can use.
     private var faulty: Set<Int> = []
-    /// From each node to an anchor, avoiding every fault found so far.
+    /// The fewest links from each node to an anchor, avoiding every fault found so far.
     private var distances: [Int?]
 
     /// Many origins share a CA, so the signatures on CAs are checked once. The key is both their digests.
@@ -51,28 +60,29 @@ struct PathSearch {
             if position == nodes.count - 1 || !graph.nodes[nodes[position]].isAnchor {
                 faulty.insert(nodes[position])
             }
-            retreat(from: position)
+            backtrack(to: position)
         }
         return nil
     }
 
-    /// The search goes on past an anchor, because a pin may name another one further up.
+    /// The nodes of the next path that ends at an anchor, not yet validated. A path may also pass through an
+    /// anchor, because a pin may name another one further up.
     private mutating func nextCandidate() -> [Int]? {
-        while !trail.isEmpty || lengthen() {
-            if trail.isEmpty {
-                trail = [(0, 0)]
+        while true {
+            if partialPath.isEmpty {
+                guard lengthen() else { return nil }
+                partialPath = [Step(node: 0)]
             } else if !advance() {
                 if budget.isExhausted { return nil }
                 continue
             }
-            if trail.count == length, graph.nodes[trail[length - 1].node].isAnchor {
-                return trail.map(\.node)
+            if partialPath.count == length, graph.nodes[partialPath[length - 1].node].isAnchor {
+                return partialPath.map(\.node)
             }
         }
-        return nil
     }
 
-    /// Starts on the next length that a path could have.
+    /// Moves on to the next length that a path could have. Returns false if there is none.
     private mutating func lengthen() -> Bool {
         guard hasLongerPaths, !faulty.contains(0), let distance = distances[0] else {
             hasLongerPaths = false
@@ -83,36 +93,38 @@ struct PathSearch {
         return !hasLongerPaths
     }
 
-    /// Tries the next issuer of the top of the trail. True if the trail grew.
+    /// Tries the next issuer of the partial path's last certificate. Returns whether the path grew.
     private mutating func advance() -> Bool {
-        let (node, tried) = trail[trail.count - 1]
-        guard tried < graph.nodes[node].issuers.count else {
-            trail.removeLast()
+        let top = partialPath[partialPath.count - 1]
+        let issuers = graph.nodes[top.node].issuers
+        guard top.issuersTried < issuers.count else {
+            partialPath.removeLast()
             return false
         }
-        trail[trail.count - 1].tried += 1
-        let link = Link(child: node, issuer: graph.nodes[node].issuers[tried])
+        partialPath[partialPath.count - 1].issuersTried += 1
+        let link = Link(child: top.node, issuer: issuers[top.issuersTried])
         guard budget.spend(.step), isUsable(link), let distance = distances[link.issuer] else { return false }
         let issuer = graph.nodes[link.issuer].certificate
-        if trail.contains(where: { graph.nodes[$0.node].certificate.hasSubjectAndKey(of: issuer) }) {
-            return false
-        }
-        guard trail.count + distance < length else {
+        let wouldLoop = partialPath.contains { graph.nodes[$0.node].certificate.hasSubjectAndKey(of: issuer) }
+        if wouldLoop { return false }
+        guard partialPath.count + distance < length else {
             hasLongerPaths = true
             return false
         }
-        trail.append((link.issuer, 0))
+        partialPath.append(Step(node: link.issuer))
         return true
     }
 
     private func isUsable(_ link: Link) -> Bool { signatures[link] != false && !faulty.contains(link.issuer) }
 
-    private mutating func retreat(from position: Int) {
-        trail.removeSubrange(position...)
+    /// Drops the partial path from `position` on, after a fault was found there.
+    private mutating func backtrack(to position: Int) {
+        partialPath.removeSubrange(position...)
         distances = graph.distances(over: isUsable)
     }
 
-    /// From the anchor down, so that no key is used before a trusted one has vouched for it.
+    /// Checks a path's signatures from the anchor down, so that no key is used before a trusted key has
+    /// certified it.
     private mutating func isAuthentic(_ nodes: [Int]) -> Bool {
         for position in nodes.indices.dropLast().reversed() {
             let link = Link(child: nodes[position], issuer: nodes[position + 1])
@@ -121,15 +133,16 @@ struct PathSearch {
                 signatures[link] = isSigned(link)
             }
             if signatures[link] == true { continue }
-            forgery = forgery ?? nodes[...(position + 1)].map { graph.nodes[$0].certificate }
-            retreat(from: position + 1)
+            if forgery == nil { forgery = nodes[...(position + 1)].map { graph.nodes[$0].certificate } }
+            backtrack(to: position + 1)
             return false
         }
         return true
     }
 
     private func isSigned(_ link: Link) -> Bool {
-        let (child, issuer) = (graph.nodes[link.child].certificate, graph.nodes[link.issuer].certificate)
+        let child = graph.nodes[link.child].certificate
+        let issuer = graph.nodes[link.issuer].certificate
         if link.child == 0 { return child.isSigned(by: issuer) }
         return Self.authoritySignatures.value(for: child.der.sha256 + issuer.der.sha256) {
             child.isSigned(by: issuer)

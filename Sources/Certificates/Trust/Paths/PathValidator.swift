@@ -14,7 +14,7 @@ package enum Purpose: String, CaseIterable, Sendable {
 struct PathValidator {
     struct Fault {
         let finding: Finding
-        /// Set when the certificate there is at fault whatever stands above or below it.
+        /// The position of a certificate that would be at fault on any path. Nil if only this path is.
         var position: Int?
     }
 
@@ -38,22 +38,23 @@ struct PathValidator {
         return finding.map { Fault(finding: $0) }
     }
 
+    /// A fault of the certificate itself, which no other choice of issuers would mend.
     private func ownFault(of member: PathMember) -> Finding? {
         let floor = CryptoFloor(allowsWeak: requirements.allowsWeakCertificates)
         let certificate = member.certificate
         if let finding = dateFault(of: member) { return finding }
         if member.isLeaf, let finding = host.flatMap(certificate.mismatch(with:)) { return finding }
-        return floor.keyFault(of: certificate)
-            // Trust in an anchor does not come from the signature on it.
-            ?? (member.isAnchor ? nil : floor.signatureFault(of: certificate))
-            ?? fault(of: member, under: ProfileRule.ofCertificates)
+        if let finding = floor.keyFault(of: certificate) { return finding }
+        // Trust in an anchor does not come from the signature on it.
+        if !member.isAnchor, let finding = floor.signatureFault(of: certificate) { return finding }
+        return fault(of: member, under: ProfileRule.ofCertificates)
     }
 
     private func fault(of member: PathMember, under rules: [ProfileRule]) -> Finding? {
-        for rule in rules where requirements.isStrict || !rule.isStrict {
-            if purpose == .ssl || !rule.isForServers, let finding = rule.finding(for: member) {
-                return finding
-            }
+        for rule in rules {
+            if rule.isStrict, !requirements.isStrict { continue }
+            if rule.isForServers, purpose != .ssl { continue }
+            if let finding = rule.finding(for: member) { return finding }
         }
         return nil
     }
@@ -74,7 +75,8 @@ struct PathValidator {
             certificate: certificate)
     }
 
-    /// Apple's limits, each for certificates issued from its date on. A leaf that is itself an anchor has none.
+    /// Apple's limits on a leaf's lifetime: 825 days if it was issued since July 2019, and 398 days under a
+    /// public root since September 2020. A leaf that is itself an anchor has no limit.
     private func lifetimeFault(in path: [Certificate]) -> Finding? {
         guard requirements.limitsLifetime, path.count > 1, let leaf = path.first, let anchor = path.last
         else { return nil }
@@ -90,20 +92,5 @@ struct PathValidator {
                 + "longer than the limit of \(days) days",
             fix: "have it issued again for a shorter time, or turn off `lifetime_limits`",
             certificate: leaf)
-    }
-}
-
-/// A certificate in its place on a path.
-struct PathMember {
-    let path: [Certificate]
-    let position: Int
-
-    var certificate: Certificate { path[position] }
-    var isLeaf: Bool { position == 0 }
-    var isAnchor: Bool { position == path.count - 1 }
-    var issuers: ArraySlice<Certificate> { path[(position + 1)...] }
-
-    var title: String {
-        "the \(isLeaf ? "certificate" : isAnchor ? "anchor" : "intermediate") \(certificate.label)"
     }
 }

@@ -2,8 +2,12 @@ import PKI
 import Support
 
 extension PinSet {
-    package func hasExpired(at time: Timestamp) -> Bool { expires.map { $0.start <= time } ?? false }
+    /// The raw values are the lists' keys in a rule.
+    private enum List: String, CaseIterable {
+        case leaf, ca, any
+    }
 
+    /// The report that the pins are past their date.
     func expiry(seen path: [Certificate]) -> Finding {
         let day = expires?.description ?? ""
         let state = matches(on: path) == nil ? "; the chain does not match them" : ""
@@ -17,8 +21,9 @@ extension PinSet {
     func mismatch(on paths: [[Certificate]], served: [Certificate]) -> Finding {
         let validated = Array(paths.joined()).distinct
         var finding =
-            hashingMistake(among: validated, in: unmet(on: paths).flatMap(\.pins)) ?? misplacement(on: paths)
-            ?? bystander(in: served, besides: validated)
+            hashingMistake(among: validated, in: unmet(on: paths).flatMap { only($0).all })
+            ?? misplacement(on: paths)
+            ?? pinnedOffPath(in: served, besides: validated)
             ?? Finding(
                 kind: .pinMismatch, detail: unmetLists(on: paths),
                 fix: "ask the origin's operator whether its keys changed, and only then add the new pin; "
@@ -29,14 +34,21 @@ extension PinSet {
         return finding
     }
 
-    /// The lists that no path meets, even alone.
-    private func unmet(on paths: [[Certificate]]) -> [(name: String, pins: [Pin])] {
-        [("leaf", PinSet(leaf: leaf)), ("ca", PinSet(ca: ca)), ("any", PinSet(any: any))]
-            .filter { _, list in paths.allSatisfy { list.matches(on: $0) == nil } }.map { ($0, $1.all) }
+    private func only(_ list: List) -> PinSet {
+        switch list {
+        case .leaf: PinSet(leaf: leaf)
+        case .ca: PinSet(ca: ca)
+        case .any: PinSet(any: any)
+        }
+    }
+
+    /// The lists that no path meets, even when each list is taken alone.
+    private func unmet(on paths: [[Certificate]]) -> [List] {
+        List.allCases.filter { list in paths.allSatisfy { only(list).matches(on: $0) == nil } }
     }
 
     private func unmetLists(on paths: [[Certificate]]) -> String {
-        let names = unmet(on: paths).map { "`\($0.name)`" }
+        let names = unmet(on: paths).map { "`\($0.rawValue)`" }
         if names.isEmpty {
             return "each list of pins is met on some valid path, but no one path meets them all"
         }
@@ -44,6 +56,7 @@ extension PinSet {
         return "the chain is valid, but matches none of the \(names.joined(separator: " or ")) pins: \(seen)"
     }
 
+    /// Finds a pin that was made by hashing the wrong part of a certificate.
     private func hashingMistake(among certificates: [Certificate], in pins: [Pin]) -> Finding? {
         let digests = Set(pins.map(\.digest))
         for certificate in certificates {
@@ -61,21 +74,24 @@ extension PinSet {
         return nil
     }
 
+    /// Finds a CA's pin that is listed under `leaf`, or the leaf's pin under `ca`.
     private func misplacement(on paths: [[Certificate]]) -> Finding? {
-        for (name, pins) in unmet(on: paths) {
+        for list in unmet(on: paths) {
+            let pins = only(list).all
             guard let pinned = paths.joined().first(where: { pins.contains($0.pin) }) else { continue }
-            let (holder, list) = name == "leaf" ? ("CA", "ca") : ("leaf", "leaf")
+            let holder = list == .leaf ? "CA" : "leaf"
+            let rightList: List = list == .leaf ? .ca : .leaf
             return Finding(
                 kind: .pinMismatch,
                 detail:
-                    "the pin \(pinned.pin) is listed under `\(name)`, but belongs to the \(holder) \(pinned.label)",
-                fix: "move it to `\(list)` or `any`", certificate: pinned)
+                    "the pin \(pinned.pin) is listed under `\(list.rawValue)`, but belongs to the \(holder) \(pinned.label)",
+                fix: "move it to `\(rightList.rawValue)` or `any`", certificate: pinned)
         }
         return nil
     }
 
-    /// Anyone can append a pinned certificate to a chain, so this is no reason to trust it.
-    private func bystander(in served: [Certificate], besides validated: [Certificate]) -> Finding? {
+    /// Finds a pinned certificate that was sent but is on no valid path. Anyone can append one to a chain.
+    private func pinnedOffPath(in served: [Certificate], besides validated: [Certificate]) -> Finding? {
         let wanted = Set(all).subtracting(validated.map(\.pin))
         guard let pinned = served.first(where: { wanted.contains($0.pin) }) else { return nil }
         return Finding(

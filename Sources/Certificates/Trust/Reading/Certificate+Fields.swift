@@ -3,8 +3,11 @@ import PKI
 import Support
 
 extension Certificate {
-    /// How messages name it: quoted, printable and of bounded length.
-    var label: String { (hasEmptySubject ? alternativeNames.first ?? "no name" : subject).quoted }
+    /// How messages name the certificate: quoted, printable and of bounded length.
+    var label: String {
+        guard hasEmptySubject else { return subject.quoted }
+        return (alternativeNames.first ?? "no name").quoted
+    }
 
     var subjectName: OpaquePointer? { X509_get_subject_name(pointer) }
     var issuerName: OpaquePointer? { X509_get_issuer_name(pointer) }
@@ -66,10 +69,12 @@ extension Certificate {
         }
     }
 
+    /// The URLs at which the issuer's certificate is published.
     var issuerAddresses: [String] { accessAddresses(method: NID_ad_ca_issuers) }
+    /// The URLs of the OCSP responders.
     var responderAddresses: [String] { accessAddresses(method: NID_ad_OCSP) }
 
-    /// Whether it has the TLS feature `status_request` (RFC 7633).
+    /// Whether it has the TLS feature `status_request` (RFC 7633). An unreadable list counts as having it.
     var mustStaple: Bool {
         let features = extensions.elements(of: NID_tlsfeature) {
             ASN1_INTEGER_get($0.assumingMemoryBound(to: ASN1_INTEGER.self))
@@ -80,8 +85,8 @@ extension Certificate {
     private func accessAddresses(method: Int32) -> [String] {
         let addresses: [String]? = extensions.elements(of: NID_info_access) {
             let access = $0.load(as: ACCESS_DESCRIPTION.self)
-            return OBJ_obj2nid(access.method) == method
-                ? access.location.map(GeneralName.init)?.webAddress : nil
+            guard OBJ_obj2nid(access.method) == method, let location = access.location else { return nil }
+            return GeneralName(location).webAddress
         }
         return addresses?.distinct ?? []
     }

@@ -8,7 +8,7 @@ struct ListCheck {
     /// Where to look for a CRL's signer that is not the certificate's issuer.
     let intermediates: [CertificatePool]
     let validator: PathValidator
-    /// For validating such signers. It is not the path's, which a peer could have used up on purpose.
+    /// Bounds the work of validating CRL signers. The path search has another, which a peer could use up.
     let budget: Budget
     /// The signers whose own status is being settled further up the call stack.
     var pendingSigners: [Certificate] = []
@@ -18,10 +18,11 @@ struct ListCheck {
         let reasons: Reasons
         let period: StatusPeriod
         let entry: Revocation?
+        /// Why the lists cannot show that the certificate is good, if they cannot.
         let fault: String?
     }
 
-    /// Nil if no list claims to cover the certificate, which must not be the anchor.
+    /// The member's status. Nil if no list claims to cover the certificate, which must not be the anchor.
     func status(of member: PathMember) -> RevocationStatus? {
         if lists.isEmpty { return nil }
         let points = member.certificate.distributionPoints
@@ -42,8 +43,8 @@ struct ListCheck {
         if let revocation = revocation(in: statements) { return .revoked(revocation) }
 
         var covered = Reasons()
-        for statement in statements.filter({ $0.fault == nil }).sorted(by: { $0.period.end > $1.period.end })
-        {
+        let sound = statements.filter { $0.fault == nil }
+        for statement in sound.sorted(by: { $0.period.end > $1.period.end }) {
             covered.formUnion(statement.reasons)
             if covered == .all { return .good(until: statement.period.end) }
         }
@@ -72,21 +73,25 @@ struct ListCheck {
             list.flaw
                 ?? (floor.admits(signatureAlgorithm: list.signatureAlgorithm) ? nil : "has a weak signature")
         }
-        let delta = lists.filter {
+        let deltas = lists.filter {
             $0.updates(list) && $0.period.hasBegun(at: time) && $0.isSigned(by: signer)
         }
-        .max { $0.period.start < $1.period.start }
+        let delta = deltas.max { $0.period.start < $1.period.start }
+
         var entry = delta?.entry(for: certificate) ?? list.entry(for: certificate)
+        if entry?.reason == CRL_REASON_REMOVE_FROM_CRL { entry = nil }
         // A list from the future proves only what had happened by now.
-        let isPremature = !list.period.hasBegun(at: time) && entry?.time ?? time > time
-        if entry?.reason == CRL_REASON_REMOVE_FROM_CRL || isPremature { entry = nil }
-        let period = delta.flatMap { $0.period.fault(at: time) == nil ? $0.period : nil } ?? list.period
+        if !list.period.hasBegun(at: time), let revoked = entry?.time, revoked > time { entry = nil }
+
+        var period = list.period
+        if let delta, delta.period.fault(at: time) == nil { period = delta.period }
         let fault = flaw(list) ?? delta.flatMap(flaw) ?? period.fault(at: time)
         return Statement(
             reasons: reasons, period: period, entry: entry, fault: fault.map { "\(list.source) \($0)" })
     }
 
-    /// A CA above the certificate, or else one in the issuer's name, under the same anchor, made to sign CRLs.
+    /// The certificate that signed the list: a CA on the path, or else a separate CRL signer that has the
+    /// name of the list's issuer and a valid path to the same anchor.
     private func signer(of list: RevocationList, for member: PathMember) -> Certificate? {
         if let issuer = member.issuers.first(where: list.isSigned) { return issuer }
         let anchors = [CertificatePool(member.path.suffix(1))]
@@ -103,7 +108,9 @@ struct ListCheck {
         var nested = self
         nested.pendingSigners.append(signer)
         var basic = validator
-        (basic.host, basic.purpose, basic.requirements.limitsLifetime) = (nil, .basic, false)
+        basic.host = nil
+        basic.purpose = .basic
+        basic.requirements.limitsLifetime = false
         var search = PathSearch(
             leaf: signer, anchors: anchors, intermediates: intermediates, validator: basic, budget: budget)
         while let path = search.next() {

@@ -10,7 +10,7 @@ struct Reasons: OptionSet {
 }
 
 extension Reasons {
-    /// Where none are named, all are meant.
+    /// A missing bit string means all reasons.
     init(_ bits: UnsafePointer<ASN1_BIT_STRING>?) {
         let set = (1...8).filter { bits == nil || ASN1_BIT_STRING_get_bit(bits, $0) == 1 }
         self.init(rawValue: set.reduce(0) { $0 | 1 << $1 })
@@ -21,7 +21,7 @@ extension Reasons {
 struct DistributionPoint {
     var names: [GeneralName]
     var reasons = Reasons.all
-    /// Who signs them, if not the certificate's issuer.
+    /// Who signs the CRLs. Empty if the certificate's issuer does.
     var listIssuers: [GeneralName] = []
 
     /// From a `DIST_POINT_NAME`, which may be relative to the name of the CRL's issuer.
@@ -29,14 +29,15 @@ struct DistributionPoint {
         -> [GeneralName]
     {
         guard let name else { return [] }
-        if name.pointee.type == 0 { return GeneralName.all(in: name.pointee.name.fullname) }
+        let isFullName = name.pointee.type == 0
+        if isFullName { return GeneralName.all(in: name.pointee.name.fullname) }
         if issuer != nil { DIST_POINT_set_dpname(name, issuer) }
         return [DirectoryName(copying: name.pointee.dpname).map(GeneralName.directory) ?? .other(der: [])]
     }
 }
 
 extension Certificate {
-    /// Those that it names, then the one that RFC 5280, 6.3.3, assumes: the issuer itself.
+    /// The points that the certificate names, then the one that RFC 5280, 6.3.3, assumes: the issuer itself.
     var distributionPoints: [DistributionPoint] {
         let named = extensions.elements(of: NID_crl_distribution_points) {
             let point = $0.load(as: DIST_POINT.self)
@@ -47,13 +48,16 @@ extension Certificate {
                 reasons: Reasons(point.reasons),
                 listIssuers: listIssuers)
         }
-        let issuer = DirectoryName(copying: issuerName).map { DistributionPoint(names: [.directory($0)]) }
-        return (named ?? []) + (issuer.map { [$0] } ?? [])
+        var points = named ?? []
+        if let issuer = DirectoryName(copying: issuerName) {
+            points.append(DistributionPoint(names: [.directory(issuer)]))
+        }
+        return points
     }
 }
 
 extension Extensions {
-    /// Where delta CRLs are published. A certificate or a complete CRL may say.
+    /// Where delta CRLs are published. Both certificates and complete CRLs can have this extension.
     var deltaAddresses: [String] {
         let points = elements(of: NID_freshest_crl) {
             DistributionPoint.names($0.load(as: DIST_POINT.self).distpoint, relativeTo: nil)

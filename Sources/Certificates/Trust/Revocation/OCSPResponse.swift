@@ -4,6 +4,27 @@ import Support
 
 /// A successful OCSP response (RFC 6960). Holding one says nothing about who signed it.
 final class OCSPResponse {
+    /// What the response says about one certificate.
+    private struct Answer {
+        /// One of `V_OCSP_CERTSTATUS_GOOD`, `_REVOKED` and `_UNKNOWN`.
+        let state: Int32
+        let reason: Int32
+        let revoked: Timestamp?
+        let period: StatusPeriod
+
+        /// Reads an `OCSP_SINGLERESP`.
+        init(_ single: OpaquePointer) {
+            var reason = Revocation.noReason
+            var revoked: UnsafeMutablePointer<ASN1_TIME>?
+            var thisUpdate: UnsafeMutablePointer<ASN1_TIME>?
+            var nextUpdate: UnsafeMutablePointer<ASN1_TIME>?
+            state = OCSP_single_get0_status(single, &reason, &revoked, &thisUpdate, &nextUpdate)
+            self.reason = reason
+            self.revoked = Timestamp(asn1: revoked)
+            period = StatusPeriod(thisUpdate: thisUpdate, nextUpdate: nextUpdate)
+        }
+    }
+
     private let basic: OpaquePointer
 
     /// Fails with what is wrong, as the rest of a sentence about the response.
@@ -21,7 +42,8 @@ final class OCSPResponse {
 
     deinit { OCSP_BASICRESP_free(basic) }
 
-    /// Without a nonce, so that the answer can be shared. SHA-1 is the one hash that every responder knows.
+    /// A request in DER. It has no nonce, so that the answer can be shared, and uses SHA-1, the one hash that
+    /// every responder knows.
     static func request(about certificate: Certificate, issuer: Certificate) -> [UInt8] {
         let request = OCSP_REQUEST_new()
         defer { OCSP_REQUEST_free(request) }
@@ -40,11 +62,12 @@ final class OCSPResponse {
         let statuses = answers(about: certificate, issuer: issuer).map {
             Self.status(in: $0, at: time, source: source)
         }
-        guard let first = statuses.first else { return .unknown("\(source) is about another certificate") }
+        guard let status = statuses.combined else {
+            return .unknown("\(source) is about another certificate")
+        }
         guard isSigned(by: issuer) || isSignedByDelegate(of: issuer, floor: floor, at: time) else {
             return .unknown("\(source) is not signed by the issuer or by a responder that it authorised")
         }
-        let status = statuses.dropFirst().reduce(first) { $0.combined(with: $1) }
         guard case .good = status else { return status }
         if OCSP_BASICRESP_get_ext_by_critical(basic, 1, -1) >= 0 {
             return .unknown("\(source) has a critical extension that is not understood")
@@ -56,7 +79,7 @@ final class OCSPResponse {
 
     /// When the first of its answers goes stale; nil if one is stale already or says nothing.
     func freshUntil(now: Timestamp) -> Timestamp? {
-        let read = answers.map(Self.read)
+        let read = answers.map(Answer.init)
         let isUseful = read.allSatisfy {
             $0.state != V_OCSP_CERTSTATUS_UNKNOWN && $0.period.fault(at: now) == nil
         }
@@ -89,35 +112,23 @@ final class OCSPResponse {
         }
     }
 
-    private static func read(
-        _ answer: OpaquePointer
-    ) -> (state: Int32, reason: Int32, revoked: Timestamp?, period: StatusPeriod) {
-        var reason: Int32 = -1
-        var revoked: UnsafeMutablePointer<ASN1_TIME>?
-        var thisUpdate: UnsafeMutablePointer<ASN1_TIME>?
-        var nextUpdate: UnsafeMutablePointer<ASN1_TIME>?
-        let state = OCSP_single_get0_status(answer, &reason, &revoked, &thisUpdate, &nextUpdate)
-        return (
-            state, reason, Timestamp(asn1: revoked),
-            StatusPeriod(thisUpdate: thisUpdate, nextUpdate: nextUpdate)
-        )
-    }
-
-    private static func status(in answer: OpaquePointer, at time: Timestamp, source: String)
+    private static func status(in single: OpaquePointer, at time: Timestamp, source: String)
         -> RevocationStatus
     {
-        let (state, reason, revoked, period) = read(answer)
-        let fault = period.fault(at: time)
-        if state == V_OCSP_CERTSTATUS_REVOKED {
-            // Revocation is for good, so an old response proves it as well as a new one.
-            let revocation = Revocation(time: revoked, reason: reason, source: source)
-            if fault == nil || (!revocation.isHold && revoked ?? time <= time) { return .revoked(revocation) }
+        let answer = Answer(single)
+        let fault = answer.period.fault(at: time)
+        if answer.state == V_OCSP_CERTSTATUS_REVOKED {
+            let revocation = Revocation(time: answer.revoked, reason: answer.reason, source: source)
+            let hasHappened = (answer.revoked ?? time) <= time
+            // Any revocation but a hold is permanent, so a stale response proves it as well as a fresh one.
+            if fault == nil || (hasHappened && !revocation.isHold) { return .revoked(revocation) }
         }
         if let fault { return .unknown("\(source) \(fault)") }
-        guard state == V_OCSP_CERTSTATUS_GOOD, OCSP_SINGLERESP_get_ext_by_critical(answer, 1, -1) < 0 else {
+        let hasCriticalExtension = OCSP_SINGLERESP_get_ext_by_critical(single, 1, -1) >= 0
+        guard answer.state == V_OCSP_CERTSTATUS_GOOD, !hasCriticalExtension else {
             return .unknown("\(source) does not know the certificate")
         }
-        return .good(until: period.end)
+        return .good(until: answer.period.end)
     }
 
     private func isSigned(by signer: Certificate) -> Bool {
@@ -126,15 +137,19 @@ final class OCSPResponse {
         }
     }
 
-    /// RFC 6960, 4.2.2.2: issued by the very CA that it answers for, and for this purpose.
+    /// RFC 6960, 4.2.2.2: a delegate must be issued by the CA that it answers for, and for OCSP signing.
     private func isSignedByDelegate(of issuer: Certificate, floor: CryptoFloor, at time: Timestamp) -> Bool {
         let enclosed = stackElements(OCSP_resp_get0_certs(basic)).prefix(4)
         return enclosed.map { Certificate(retaining: OpaquePointer($0)) }.contains { delegate in
-            delegate.has(flag: EXFLAG_XKUSAGE) && !delegate.has(flag: EXFLAG_INVALID | EXFLAG_CRITICAL)
-                && X509_get_extended_key_usage(delegate.pointer) & UInt32(XKU_OCSP_SIGN) != 0
-                && X509_NAME_cmp(delegate.issuerName, issuer.subjectName) == 0 && delegate.isCurrent(at: time)
-                && floor.keyFault(of: delegate) == nil && floor.signatureFault(of: delegate) == nil
-                && delegate.isSigned(by: issuer) && isSigned(by: delegate)
+            guard delegate.has(flag: EXFLAG_XKUSAGE),
+                !delegate.has(flag: EXFLAG_INVALID | EXFLAG_CRITICAL),
+                X509_get_extended_key_usage(delegate.pointer) & UInt32(XKU_OCSP_SIGN) != 0,
+                X509_NAME_cmp(delegate.issuerName, issuer.subjectName) == 0,
+                delegate.isCurrent(at: time),
+                floor.keyFault(of: delegate) == nil,
+                floor.signatureFault(of: delegate) == nil
+            else { return false }
+            return delegate.isSigned(by: issuer) && isSigned(by: delegate)
         }
     }
 }

@@ -12,33 +12,34 @@ struct RevocationCheck {
     let evidence: Evidence
     let intermediates: [CertificatePool]
     let validator: PathValidator
-    /// False when judging files: nothing is fetched, and must-staple has no handshake to apply to.
-    let isConnection: Bool
+    let occasion: Evaluation.Occasion
     let budget = Budget()
 
     /// How long a connection may be reused before an unknown status is looked into again.
     private static let retryInterval = Duration.minutes(5)
 
     private var mode: RevocationMode { validator.requirements.revocation }
-    private var fetches: Bool { isConnection && (mode == .soft || mode == .hard) }
+    private var mayFetch: Bool { occasion == .connection && (mode == .soft || mode == .hard) }
 
     func outcome(for path: [Certificate]) -> Outcome {
         guard mode != .off else { return .clear(reports: [], until: .distantFuture) }
-        var (unknowns, wanted, until) = ([Finding](), [Fetch](), Timestamp.distantFuture)
+        var unknowns: [Finding] = []
+        var wanted: [Fetch] = []
+        var until = Timestamp.distantFuture
         var missingStaple: Finding?
         for member in path.indices.dropLast().map({ PathMember(path: path, position: $0) }) {
             let staple = member.isLeaf ? evidence.stapledResponse : nil
             let stapled = staple.map {
                 status(of: member, inResponse: $0, source: "the stapled OCSP response")
             }
-            if member.isLeaf, isConnection, member.certificate.mustStaple {
+            if member.isLeaf, occasion == .connection, member.certificate.mustStaple {
                 if case .good(let end) = stapled {
                     until = end
                 } else {
                     missingStaple = unstapled(member, stapled)
                 }
             }
-            let sources = fetches ? sources(for: member) : []
+            let sources = mayFetch ? sources(for: member) : []
             let delta = deltaSource(for: member, after: sources)
             wanted += evidence.outstanding(delta)
             let overall = status(of: member, stapled: stapled, fetchedFrom: sources + delta)
@@ -47,7 +48,7 @@ struct RevocationCheck {
             case .good(let end): until = min(until, end)
             case nil where mode == .stapled: continue
             case .unknown, nil:
-                // The first source alone, and all the others together only once it has failed.
+                // Ask the first source alone. Once that has failed, ask all the others together.
                 let untried = evidence.outstanding(sources)
                 wanted += untried.first == sources.first ? Array(untried.prefix(1)) : untried
                 unknowns.append(unknown(member, overall))
@@ -60,11 +61,11 @@ struct RevocationCheck {
         return .clear(reports: [first], until: min(until, validator.time + Self.retryInterval))
     }
 
-    /// Responders first, because their answers are small.
+    /// Where the member's status is published. OCSP responders come first, because their answers are small.
     private func sources(for member: PathMember) -> [Fetch] {
-        let (certificate, issuer) = (member.certificate, member.path[member.position + 1])
+        let certificate = member.certificate
         let responders = certificate.responderAddresses.prefix(2).map {
-            Fetch(kind: .ocsp, url: $0, body: OCSPResponse.request(about: certificate, issuer: issuer))
+            Fetch(kind: .ocsp, url: $0, body: OCSPResponse.request(about: certificate, issuer: member.issuer))
         }
         let lists = certificate.distributionPoints.flatMap(\.names).compactMap(\.webAddress).distinct
         return responders + lists.prefix(3).map { Fetch(kind: .crl, url: $0) }
@@ -73,18 +74,19 @@ struct RevocationCheck {
     /// The delta CRL that goes with a fetched complete one, if any. Only a list that the issuer signed may
     /// name an address.
     private func deltaSource(for member: PathMember, after sources: [Fetch]) -> [Fetch] {
-        let lists = sources.filter { $0.kind == .crl }.compactMap { try? evidence.fetched[$0]?.get() }
-            .flatMap(RevocationList.fetched).filter { $0.isSigned(by: member.path[member.position + 1]) }
+        let bodies = sources.filter { $0.kind == .crl }.compactMap { try? evidence.fetched[$0]?.get() }
+        let lists = bodies.flatMap(RevocationList.fetched).filter { $0.isSigned(by: member.issuer) }
         if lists.isEmpty { return [] }
         let addresses = lists.flatMap(\.deltaAddresses) + member.certificate.extensions.deltaAddresses
         return addresses.prefix(1).map { Fetch(kind: .crl, url: $0) }
     }
 
-    /// Nil if no source has anything to say.
+    /// Combines the stapled response, the fetched answers and the CRL files. Nil if none covers the member.
     private func status(
         of member: PathMember, stapled: RevocationStatus?, fetchedFrom sources: [Fetch]
     ) -> RevocationStatus? {
-        var statuses = [stapled]
+        var statuses: [RevocationStatus] = []
+        if let stapled { statuses.append(stapled) }
         var lists = validator.requirements.revocationLists
         for fetch in sources {
             switch evidence.fetched[fetch] {
@@ -101,15 +103,14 @@ struct RevocationCheck {
         }
         let check = ListCheck(
             lists: lists, intermediates: intermediates, validator: validator, budget: budget)
-        return (statuses + [check.status(of: member)]).compactMap(\.self).reduce(nil) {
-            $0?.combined(with: $1) ?? $1
-        }
+        if let listed = check.status(of: member) { statuses.append(listed) }
+        return statuses.combined
     }
 
     private func status(of member: PathMember, inResponse der: [UInt8], source: String) -> RevocationStatus {
         do {
             return try OCSPResponse(der: der).status(
-                of: member.certificate, issuer: member.path[member.position + 1],
+                of: member.certificate, issuer: member.issuer,
                 floor: CryptoFloor(allowsWeak: validator.requirements.allowsWeakCertificates),
                 at: validator.time,
                 source: source)
@@ -130,7 +131,7 @@ struct RevocationCheck {
         return Finding(
             kind: .revocationUnknown, detail: "the revocation status of \(member.title) is unknown: \(why)",
             fix: "add a current CRL from \(member.certificate.issuer.quoted) to `crls`"
-                + (fetches ? ", or make its OCSP responder or CRL reachable" : "")
+                + (mayFetch ? ", or make its OCSP responder or CRL reachable" : "")
                 + (member.isLeaf ? "" : "; a CA that is named as an anchor needs no status"),
             certificate: member.certificate)
     }

@@ -9,16 +9,16 @@ package final class RevocationList: Hashable, Sendable {
     /// An `X509_CRL`, valid while this object lives. It is sorted once, here, and only read afterwards.
     private nonisolated(unsafe) let pointer: OpaquePointer
     private let digest: [UInt8]
-    /// Nil if it cannot be read.
+    /// Which certificates the list covers. Nil if its issuing distribution point cannot be read.
     let scope: ListScope?
     let period: StatusPeriod
-    /// Why it cannot show that a certificate is good, whoever signed it.
+    /// Why the list cannot show that a certificate is good, whoever signed it.
     let flaw: String?
-    /// Big-endian, without leading zeros.
+    /// The CRL number: big-endian, without leading zeros.
     private let number: [UInt8]?
     /// For a delta CRL, the number of the oldest complete one that it updates.
     private let baseNumber: [UInt8]?
-    /// By the signer's key, because checking a signature means hashing the whole list.
+    /// Whether each key signed the list. It is remembered because checking a signature means hashing the whole list.
     private let signatures = Memo<Pin, Bool>(capacity: 16)
 
     private init?(der: [UInt8]) {
@@ -112,23 +112,25 @@ package final class RevocationList: Hashable, Sendable {
             Int32(clamping: ASN1_ENUMERATED_get($0.assumingMemoryBound(to: ASN1_ENUMERATED.self)))
         }
         return Revocation(
-            time: Timestamp(asn1: X509_REVOKED_get0_revocationDate(entry)), reason: reason ?? -1,
+            time: Timestamp(asn1: X509_REVOKED_get0_revocationDate(entry)),
+            reason: reason ?? Revocation.noReason,
             source: source)
     }
 
+    /// Whether every critical extension, of the list and of its entries, is one that this module handles.
     private static func understands(_ list: OpaquePointer, extensions: Extensions) -> Bool {
         let known = [NID_issuing_distribution_point, NID_delta_crl, NID_authority_key_identifier]
         return extensions.critical.allSatisfy(known.contains)
             && stackElements(X509_CRL_get_REVOKED(list)).allSatisfy { element in
                 let entry = OpaquePointer(element)
-                return X509_REVOKED_get_ext_by_critical(entry, 1, -1) < 0
-                    || Extensions(X509_REVOKED_get0_extensions(entry), of: nil).critical == [
-                        NID_certificate_issuer
-                    ]
+                if X509_REVOKED_get_ext_by_critical(entry, 1, -1) < 0 { return true }
+                let critical = Extensions(X509_REVOKED_get0_extensions(entry), of: nil).critical
+                return critical == [NID_certificate_issuer]
             }
     }
 
-    /// Hashed by its end, which is signature. Arrays that share storage compare in constant time.
+    /// A fetched body as a cheap key. Only its last bytes, which are the signature, are hashed, and arrays
+    /// that share storage compare in constant time.
     private struct Body: Hashable {
         let bytes: [UInt8]
 

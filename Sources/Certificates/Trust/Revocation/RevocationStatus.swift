@@ -5,7 +5,7 @@ import Support
 enum RevocationStatus {
     case good(until: Timestamp)
     case revoked(Revocation)
-    /// With why, as a clause.
+    /// The string says why, as a clause for a finding.
     case unknown(String)
 
     /// Revoked outweighs good, and good outweighs unknown.
@@ -19,12 +19,22 @@ enum RevocationStatus {
         case (.unknown(let first), .unknown(let second)): .unknown("\(first); \(second)")
         }
     }
-
 }
 
+extension [RevocationStatus] {
+    /// What all the statuses say together. Nil if there are none.
+    var combined: RevocationStatus? {
+        guard let first else { return nil }
+        return dropFirst().reduce(first) { $0.combined(with: $1) }
+    }
+}
+
+/// When and why a certificate was revoked, and who says so.
 struct Revocation: CustomStringConvertible {
+    static let noReason: Int32 = -1
+
     let time: Timestamp?
-    /// A `CRLReason`, or negative if none was given.
+    /// A `CRLReason`, or `noReason`.
     let reason: Int32
     let source: String
 
@@ -33,7 +43,8 @@ struct Revocation: CustomStringConvertible {
 
     var description: String {
         let why = reason > 0 ? " (\(String(cString: OCSP_crl_reason_str(Int(reason)))))" : ""
-        return "was revoked\(time.map { " at \($0)" } ?? "")\(why), says \(source)"
+        let when = time.map { " at \($0)" } ?? ""
+        return "was revoked\(when)\(why), says \(source)"
     }
 }
 

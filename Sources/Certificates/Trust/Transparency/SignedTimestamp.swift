@@ -9,7 +9,7 @@ struct SignedTimestamp {
     private let extensions: [UInt8]
     private let signature: [UInt8]
 
-    /// More than any policy asks for, and a bound on the signatures that a peer can have checked.
+    /// The most that are read from one list. No policy needs more, and each costs a signature check.
     private static let limit = 16
 
     /// From a `SignedCertificateTimestampList`. Those that are malformed or of another version are left out.
@@ -31,7 +31,8 @@ struct SignedTimestamp {
     private init?(_ bytes: ArraySlice<UInt8>) {
         var input = bytes
         let sha256: UInt8 = 4
-        guard input.take(1) == [0], let logID = input.take(32), let milliseconds = input.take(8),
+        let version1: UInt8 = 0
+        guard input.take(1) == [version1], let logID = input.take(32), let milliseconds = input.take(8),
             let extensions = input.takeVector(), input.take(2)?.first == sha256,
             let signature = input.takeVector(), input.isEmpty
         else { return nil }
@@ -46,7 +47,8 @@ struct SignedTimestamp {
     }
 
     func isSigned(by key: PublicKey, over entry: LogEntry) -> Bool {
-        let message = [0, 0] + milliseconds + entry.encoded + extensions.asVector(lengthBytes: 2)
+        let versionAndType: [UInt8] = [0, 0]
+        let message = versionAndType + milliseconds + entry.encoded + extensions.asVector(lengthBytes: 2)
         let context = EVP_MD_CTX_new()
         defer { EVP_MD_CTX_free(context) }
         return context != nil && EVP_DigestVerifyInit(context, nil, EVP_sha256(), nil, key.pointer) == 1
@@ -78,7 +80,7 @@ extension ArraySlice<UInt8> {
         return prefix(length)
     }
 
-    /// Bytes behind a length of two bytes.
+    /// Takes a two-byte length, and then that many bytes.
     fileprivate mutating func takeVector() -> ArraySlice<UInt8>? {
         guard let length = take(2) else { return nil }
         return take(length.reduce(0) { $0 << 8 | Int($1) })

@@ -7,7 +7,7 @@ package struct TransparencyLogs: Hashable, Sendable {
     struct Log: Sendable {
         enum Standing {
             case approved
-            /// Only what it signed before then counts.
+            /// Only what the log signed before this time counts.
             case retired(Timestamp)
             case unapproved
         }
@@ -17,7 +17,7 @@ package struct TransparencyLogs: Hashable, Sendable {
         let standing: Standing
     }
 
-    /// By log ID, which is the hash of the key.
+    /// The logs by their ID, which is the hash of the key.
     let logs: [[UInt8]: Log]
     private let digest: [UInt8]
 
@@ -51,6 +51,7 @@ package struct TransparencyLogs: Hashable, Sendable {
     package func hash(into hasher: inout Hasher) { hasher.combine(digest) }
 }
 
+/// The parts that Google's and Apple's JSON formats have in common.
 private struct LogListFile: Decodable {
     struct Operator: Decodable {
         enum CodingKeys: String, CodingKey {

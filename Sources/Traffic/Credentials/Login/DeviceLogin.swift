@@ -13,7 +13,7 @@ struct DeviceLogin {
             throw RetryableFailure(
                 "the server has no device authorization endpoint", hint: "give `device_url`")
         }
-        let offer = try await server.post(server.wishes, to: url)
+        let offer = try await server.post(server.scopeAndParameters, to: url)
         try offer.requireSuccess()
         // Google's name for the page is verification_url.
         guard let deviceCode = offer.members["device_code"], let userCode = offer.members["user_code"],
@@ -27,10 +27,10 @@ struct DeviceLogin {
         while Timestamp.now + interval < deadline {
             await server.upstream.loop.sleep(interval)
             let reply = try await server.grant(
-                "urn:ietf:params:oauth:grant-type:device_code", [FormField("device_code", deviceCode)])
-            switch (reply.members["error"], reply.status) {
-            case ("authorization_pending"?, _): continue
-            case ("slow_down"?, _), (_, 429), (_, 500...):
+                .deviceCode, [FormField("device_code", deviceCode)])
+            switch (reply.error, reply.status) {
+            case (.authorizationPending?, _): continue
+            case (.slowDown?, _), (_, 429), (_, 500...):
                 interval = max(interval + .seconds(5), reply.retryAfter ?? .zero)
             default: return reply
             }

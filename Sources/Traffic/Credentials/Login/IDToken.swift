@@ -1,7 +1,7 @@
 import Support
 
-/// OpenID Connect's word on who logged in. It comes straight from the token endpoint over a verified
-/// connection, which stands in for its signature (OpenID Connect Core, section 3.1.3.7).
+/// An OpenID Connect ID token, which says who logged in. Its signature is not checked, since it comes
+/// straight from the token endpoint over a verified connection (OpenID Connect Core, section 3.1.3.7).
 struct IDToken {
     private static let clockSkew = Duration.minutes(2)
 
@@ -26,7 +26,9 @@ struct IDToken {
             throw fault("is from \((claims["iss"] ?? "").quoted), and not from \(issuer)")
         }
         let audience = claims.texts("aud")
-        guard audience.contains(client), claims["azp"].map({ $0 == client }) ?? (audience.count == 1) else {
+        // A token for several audiences must name this client as its authorized party.
+        let isAuthorizedParty = if let party = claims["azp"] { party == client } else { audience.count == 1 }
+        guard audience.contains(client), isAuthorizedParty else {
             throw fault("is for another client")
         }
         guard now < expiry + Self.clockSkew, issued < now + Self.clockSkew else {

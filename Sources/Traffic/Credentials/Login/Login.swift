@@ -5,9 +5,10 @@ import Support
 
 /// What `pingate login` leaves in the keychain. Times are milliseconds since 1970.
 struct Login: Codable, Sendable {
-    /// A process's claim to be the one that uses the refresh token.
+    /// A lease on the refresh token. Only its holder may use the token, which some servers accept only once.
     struct Claim: Codable, Sendable {
         let holder: String
+        /// When the holder last showed that it is alive.
         var confirmed: Int64
     }
 
@@ -25,6 +26,7 @@ struct Login: Codable, Sendable {
     private static let tokenLimit = 8
 
     private var version = currentVersion
+    /// Tells this login from an earlier or later one for the same credential.
     private(set) var id = String.unguessable()
     private let clientID: String
     private let server: String
@@ -34,7 +36,9 @@ struct Login: Codable, Sendable {
     var claim: Claim?
 
     init(of client: OAuthClient, refreshToken: String?) {
-        (clientID, server, began) = (client.id, client.serverName, Timestamp.now.milliseconds)
+        clientID = client.id
+        server = client.serverName
+        began = Timestamp.now.milliseconds
         self.refreshToken = refreshToken
     }
 
@@ -45,15 +49,18 @@ struct Login: Codable, Sendable {
         {
             throw Problem("a newer pingate stored the login", hint: "upgrade this one")
         }
-        guard let login = try? JSONDecoder().decode(Login.self, from: json),
-            [login.began, login.claim?.confirmed ?? 0].allSatisfy(
-                (0...Timestamp.distantFuture.milliseconds).contains)
-        else {
+        guard let login = try? JSONDecoder().decode(Login.self, from: json), login.hasPossibleTimes else {
             throw Problem(
                 "the stored login cannot be read",
                 hint: "`pingate keychain delete pingate.login/NAME` removes it; then log in again")
         }
         self = login
+    }
+
+    /// Times beyond this range could overflow in arithmetic.
+    private var hasPossibleTimes: Bool {
+        let range = 0...Timestamp.distantFuture.milliseconds
+        return range.contains(began) && range.contains(claim?.confirmed ?? 0)
     }
 
     func stored() throws(Problem) -> [UInt8] {
@@ -65,7 +72,7 @@ struct Login: Codable, Sendable {
     /// A refresh token must never go to another server, whatever the configuration has become.
     func isFor(_ client: OAuthClient) -> Bool { clientID == client.id && server == client.serverName }
 
-    /// Nil if there is no limit.
+    /// When the login reaches its maximum age. Nil if the client sets none.
     func end(under client: OAuthClient) -> Timestamp? {
         client.maximumLoginAge.map { Timestamp(milliseconds: began) + $0 }
     }
@@ -84,8 +91,8 @@ struct Login: Codable, Sendable {
         let new = StoredToken(
             certificate: Self.name(of: certificate), text: token.text, renewAt: token.renewAt.milliseconds,
             expires: token.expires.milliseconds)
-        accessTokens = (accessTokens.filter { $0.certificate != new.certificate } + [new]).suffix(
-            Self.tokenLimit)
+        let others = accessTokens.filter { $0.certificate != new.certificate }
+        accessTokens = (others + [new]).suffix(Self.tokenLimit)
     }
 
     private static func name(of certificate: Certificate?) -> String { certificate?.der.sha256.hex ?? "" }

@@ -3,19 +3,19 @@ import Support
 
 extension StoredLogin {
     /// An access token other than `outdated`: one that another process has stored, or else a new one.
-    /// `whileUnsaved` hears each failure to store a new refresh token, which is tried until it succeeds.
+    /// Storing a new refresh token is retried until it succeeds, and `whileUnsaved` is told of each failure.
     func accessToken(
         from server: AuthorizationServer, replacing outdated: AccessToken?, whileUnsaved: (Problem) -> Void
     ) async throws(RetryableFailure) -> AccessToken {
         func usable(in login: Login?) -> AccessToken? {
             guard let login, login.isFor(server.client),
-                let token = login.accessToken(for: server.standing.certificate)
+                let token = login.accessToken(for: server.binding.certificate)
             else { return nil }
             return token != outdated && Timestamp.now < token.expires ? token : nil
         }
         let stored = try await RetryableFailure.wrapping { () throws(Problem) in try await read() }
         if let token = usable(in: stored) { return token }
-        return try await inTurn { login throws(RetryableFailure) in
+        return try await withClaim { login throws(RetryableFailure) in
             if let token = usable(in: login) { return token }
             return try await renew(login, at: server, whileUnsaved: whileUnsaved)
         }
@@ -30,13 +30,13 @@ extension StoredLogin {
         }
         let reply = try await server.refresh(refreshToken)
         try reply.requireSuccess(
-            hint: reply.members["error"] == "invalid_grant" ? "run `pingate login \(name)`" : nil)
-        // The old refresh token may be spent even if the rest of the answer is of no use.
+            hint: reply.error == .invalidGrant ? "run `pingate login \(name)`" : nil)
+        // The old refresh token may be spent, so save the new one even if the access token is unusable.
         let token = try? AccessToken(in: reply)
         let isKept = await save(whileUnsaved: whileUnsaved) { stored in
             guard stored?.id == login.id else { return false }
             stored?.refreshToken = reply.members["refresh_token"] ?? refreshToken
-            if let token { stored?.keep(token, for: server.standing.certificate) }
+            if let token { stored?.keep(token, for: server.binding.certificate) }
             stored?.claim = nil
             return true
         }

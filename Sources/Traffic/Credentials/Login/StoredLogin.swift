@@ -3,8 +3,10 @@ import KeySource
 import PKI
 import Support
 
-/// One credential's stored login. Whoever shares the keychain takes turns with its refresh token, by a
-/// claim that is stored with it and lapses soon after its holder has died.
+/// One credential's login in the keychain.
+///
+/// Processes that share the keychain must not use its refresh token at the same time. Each first stores a
+/// `Login.Claim`, and confirms it while it works. A claim lapses soon after its holder has died.
 struct StoredLogin {
     private static let claimLife = Duration.seconds(5)
     private static let confirmationInterval = Duration.milliseconds(1500)
@@ -16,7 +18,8 @@ struct StoredLogin {
 
     func read() async throws(Problem) -> Login? { try await storedBytes().map(Login.init(stored:)) }
 
-    /// Applies `edit` to whatever is stored at that moment. It returns false to leave that as it is.
+    /// Applies `edit` to the stored login, and again if another process wrote meanwhile. `edit` returns false
+    /// to store nothing. The result is whether anything was stored.
     @discardableResult
     func change(_ edit: (inout Login?) -> Bool) async throws(Problem) -> Bool {
         while true {
@@ -33,7 +36,8 @@ struct StoredLogin {
 
     /// Runs `work` while nobody else uses the refresh token. The claim is a write, so a keychain that
     /// could not take a new token fails before the old one is spent.
-    func inTurn<Value>(_ work: (Login) async throws(RetryableFailure) -> Value) async throws(RetryableFailure)
+    func withClaim<Value>(_ work: (Login) async throws(RetryableFailure) -> Value)
+        async throws(RetryableFailure)
         -> Value
     {
         let holder = String.unguessable()
@@ -54,12 +58,17 @@ struct StoredLogin {
             }
         }
         let outcome: Result<Value, RetryableFailure>
-        do { outcome = .success(try await work(login)) } catch { outcome = .failure(error) }
+        do {
+            outcome = .success(try await work(login))
+        } catch {
+            outcome = .failure(error)
+        }
         isWorking = false
         await setClaim(nil)
         return try outcome.get()
     }
 
+    /// Waits until no other claim is alive, and stores one for `holder`.
     private func claim(for holder: String) async throws(Problem) -> Login {
         let deadline = loop.now + Self.timeout
         while loop.now < deadline {

@@ -1,5 +1,6 @@
 import Support
 
+/// An OAuth bearer token.
 struct AccessToken: Equatable, Sendable {
     let text: String
     let renewAt: Timestamp
@@ -14,18 +15,19 @@ extension AccessToken {
         guard let text = reply.members["access_token"] else { throw reply.unusable("with no access_token") }
         guard text.utf8.count <= String.secretSizeLimit, text.utf8.allSatisfy({ (0x21..<0x7F).contains($0) })
         else { throw reply.unusable("its access_token cannot go in a header") }
-        // Apigee's own name for it is BearerToken.
+        // Apigee calls the type BearerToken.
         if let type = reply.members["token_type"], !["bearer", "bearertoken"].contains(type.lowercased()) {
             throw reply.unusable("its token is of the type \(type.quoted), and not a bearer token")
         }
+        // Without `expires_in`, a token that is a JWT may state its own expiry.
         let claimed = WebToken(text)?.claims.time("exp").map { $0 - reply.asked }
         guard let life = reply.members.seconds("expires_in") ?? claimed, life > .zero else {
             self.init(text: text, renewAt: .distantFuture, expires: .distantFuture)
             return
         }
         let end = reply.asked + life
-        self.init(
-            text: text, renewAt: end - min(life / 4, .minutes(5)), expires: end - min(life / 10, .seconds(10))
-        )
+        let renewAt = end - min(life / 4, .minutes(5))
+        let expires = end - min(life / 10, .seconds(10))
+        self.init(text: text, renewAt: renewAt, expires: expires)
     }
 }

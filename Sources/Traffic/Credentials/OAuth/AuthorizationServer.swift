@@ -5,17 +5,17 @@ import Policy
 import Support
 import Upstream
 
-/// One client's dealings with its server, under one identity.
+/// Makes one OAuth client's requests to its authorization server, under one identity.
 struct AuthorizationServer {
-    /// What a token is good for. When any of it changes, a new token is needed.
-    struct Standing: Equatable, Sendable {
-        let client: OAuthClient
-        let secret: String?
-        let signingCertificate: Certificate?
-        /// The one shown in the handshake, to which the server may bind its tokens.
-        let certificate: Certificate?
+    /// The values of `grant_type`.
+    enum GrantType: String {
+        case clientCredentials = "client_credentials"
+        case authorizationCode = "authorization_code"
+        case refreshToken = "refresh_token"
+        case deviceCode = "urn:ietf:params:oauth:grant-type:device_code"
     }
 
+    /// The form fields whose values are masked if an error repeats them.
     private static let secretFields: Set = [
         "client_secret", "client_assertion", "refresh_token", "code", "code_verifier", "device_code", "token",
     ]
@@ -23,13 +23,13 @@ struct AuthorizationServer {
     let metadata: ServerMetadata
     let endpoints: OAuthClient.Endpoints
     let identityName: String?
-    let standing: Standing
+    let binding: TokenBinding
     let upstream: Upstream
     private let signer: (any Signer)?
 
-    var client: OAuthClient { standing.client }
+    var client: OAuthClient { binding.client }
 
-    /// `identity` is that of the API call.
+    /// `identity` names the client certificate that the API call uses.
     init(
         _ metadata: ServerMetadata, of client: OAuthClient, identity: String?, caller: CallerName?,
         keychain: KeychainCache, upstream: Upstream
@@ -50,38 +50,42 @@ struct AuthorizationServer {
         let signing = try await keychain.identity(
             named: client.authentication.signingIdentity, on: upstream.loop)
         let shown = try await keychain.identity(named: approach.identity, on: upstream.loop)
-        (self.metadata, self.upstream, signer) = (metadata, upstream, signing?.signer)
-        (endpoints, identityName) = approach
-        standing = Standing(
+        self.metadata = metadata
+        self.upstream = upstream
+        signer = signing?.signer
+        endpoints = approach.endpoints
+        identityName = approach.identity
+        binding = TokenBinding(
             client: client, secret: secret, signingCertificate: signing?.certificate,
             certificate: shown?.certificate)
     }
 
     /// The scopes and further parameters of a request for access.
-    var wishes: [FormField] {
-        (client.scopes.isEmpty ? [] : [FormField("scope", client.scopes.joined(separator: " "))])
-            + client.parameters
+    var scopeAndParameters: [FormField] {
+        if client.scopes.isEmpty { return client.parameters }
+        return [FormField("scope", client.scopes.joined(separator: " "))] + client.parameters
     }
 
     func clientCredentialsToken() async throws(RetryableFailure) -> AccessToken {
-        let reply = try await grant("client_credentials", wishes)
+        let reply = try await grant(.clientCredentials, scopeAndParameters)
         try reply.requireSuccess()
         return try AccessToken(in: reply)
     }
 
-    /// Without `scope`, which then stays as the user granted it.
+    /// Sends no `scope`, so that it stays as the user granted it.
     func refresh(_ token: String) async throws(RetryableFailure) -> Reply {
-        try await grant("refresh_token", [FormField("refresh_token", token)] + client.parameters)
+        try await grant(.refreshToken, [FormField("refresh_token", token)] + client.parameters)
     }
 
-    func grant(_ type: String, _ fields: [FormField]) async throws(RetryableFailure) -> Reply {
-        try await post([FormField("grant_type", type)] + fields, to: endpoints.token)
+    func grant(_ type: GrantType, _ fields: [FormField]) async throws(RetryableFailure) -> Reply {
+        try await post([FormField("grant_type", type.rawValue)] + fields, to: endpoints.token)
     }
 
-    /// Sends a form, as the client.
+    /// Sends a form, with the client's authentication.
     func post(_ fields: [FormField], to url: OAuthURL) async throws(RetryableFailure) -> Reply {
-        var (form, basic) = (fields + [FormField("client_id", client.id)], String?.none)
-        let secret = standing.secret ?? ""
+        var form = fields + [FormField("client_id", client.id)]
+        var basic: String?
+        let secret = binding.secret ?? ""
         switch client.authentication {
         case .basic:
             // Some servers take a client_id beside the header for a second way of authenticating.
@@ -102,7 +106,8 @@ struct AuthorizationServer {
 
     private func sign(_ assertion: OAuthClient.Assertion) async throws(RetryableFailure) -> String {
         guard let signer else { throw RetryableFailure("there is no key to sign the client assertion") }
-        let (id, url) = (client.id, endpoints.token)
+        let id = client.id
+        let url = endpoints.token
         return try await RetryableFailure.wrapping { () throws(Problem) in
             try await WorkerPool.waiting.run { () throws(Problem) in
                 try assertion.signed(by: signer, as: id, for: url)
@@ -112,7 +117,8 @@ struct AuthorizationServer {
 }
 
 extension Upstream {
-    /// Even a discovery document needs a connection that is fit for secrets, as it says where they go.
+    /// Makes one request to an authorization server: a POST of `form`, or else a GET. Even the request for a
+    /// discovery document counts as carrying a secret, since the document says where secrets go.
     func ask(
         _ url: OAuthURL, as identity: String?, posting form: [FormField]? = nil, basic: String? = nil,
         secrets: [String] = []

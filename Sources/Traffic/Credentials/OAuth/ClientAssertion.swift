@@ -6,12 +6,12 @@ import Support
 extension OAuthClient.Assertion {
     private static let life = Duration.minutes(2)
 
-    /// A token in which the client vouches for itself (RFC 7523). Signing may block.
+    /// A JWT with which the client authenticates itself (RFC 7523). Signing may block.
     func signed(by signer: any Signer, as client: String, for tokenURL: OAuthURL) throws(Problem) -> String {
         let (algorithm, scheme) = try method(for: signer.publicKey.algorithm)
         let now = Timestamp.now
-        let header: JSON =
-            keyID == nil ? ["alg": algorithm, "typ": "JWT"] : ["alg": algorithm, "typ": "JWT", "kid": keyID]
+        var header: JSON = ["alg": algorithm, "typ": "JWT"]
+        if let keyID { header = header.adding(["kid": keyID]) }
         let claims: JSON = [
             "iss": client, "sub": client, "aud": audience ?? tokenURL.description,
             "jti": String.unguessable(),
@@ -20,7 +20,7 @@ extension OAuthClient.Assertion {
         let message = "\(header.text.utf8.base64URL).\(claims.text.utf8.base64URL)"
         var signature = try signer.sign(Array(message.utf8), using: scheme)
         if case .ec(let bits) = signer.publicKey.algorithm {
-            signature = try Self.sideBySide(signature, width: (bits + 7) / 8)
+            signature = try Self.fixedWidthSignature(signature, width: (bits + 7) / 8)
         }
         return "\(message).\(signature.base64URL)"
     }
@@ -44,7 +44,7 @@ extension OAuthClient.Assertion {
     }
 
     /// JWS wants ECDSA's two numbers at a fixed width, and not in DER.
-    private static func sideBySide(_ der: [UInt8], width: Int) throws(Problem) -> [UInt8] {
+    private static func fixedWidthSignature(_ der: [UInt8], width: Int) throws(Problem) -> [UInt8] {
         let malformed = Problem("the key made a malformed signature")
         guard let pair = decodeDER(der, freeing: ECDSA_SIG_free, with: { d2i_ECDSA_SIG(nil, $0, $1) }) else {
             throw malformed

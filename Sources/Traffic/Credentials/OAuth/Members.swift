@@ -1,7 +1,8 @@
 import FoundationEssentials
 import Support
 
-/// A JSON object from a server, read as loosely as servers write them.
+/// A JSON object or a form from an authorization server. It is read leniently, because servers send numbers
+/// as strings, and a string in place of a list.
 struct Members: Sendable {
     private enum Value: Decodable, Sendable {
         case text(String)
@@ -51,10 +52,10 @@ struct Members: Sendable {
         values = Dictionary(fields.map { ($0.name, .text($0.value)) }) { first, _ in first }
     }
 
-    /// Nil if it is empty, or no string.
+    /// The member's text. Nil if it is absent, empty or not a string.
     subscript(name: String) -> String? { values[name]?.text }
 
-    /// A list of strings, or one.
+    /// A list of strings. A single string counts as a list of one.
     func texts(_ name: String) -> [String] {
         if case .list(let items)? = values[name] {
             items.compactMap(\.text)
@@ -81,18 +82,5 @@ struct Members: Sendable {
 
     func object(_ name: String) -> Members? {
         if case .object(let members)? = values[name] { Members(members) } else { nil }
-    }
-}
-
-/// A signed JSON Web Token, taken apart but not verified.
-struct WebToken {
-    let header: Members
-    let claims: Members
-
-    init?(_ text: String) {
-        let parts = text.utf8.split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false)
-        let objects = parts.prefix(2).compactMap { [UInt8](base64URL: $0).flatMap(Members.init(json:)) }
-        guard parts.count == 3, objects.count == 2 else { return nil }
-        (header, claims) = (objects[0], objects[1])
     }
 }

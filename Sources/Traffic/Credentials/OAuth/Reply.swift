@@ -4,12 +4,21 @@ import Support
 
 /// What an authorization server answered.
 struct Reply {
+    /// The values of `error` that the gateway acts on (RFC 6749, 5.2, and RFC 8628, 3.5).
+    enum ErrorCode: String {
+        case invalidClient = "invalid_client"
+        case invalidGrant = "invalid_grant"
+        case authorizationPending = "authorization_pending"
+        case slowDown = "slow_down"
+        case other
+    }
+
     static let sizeLimit = 256 << 10
 
     let url: OAuthURL
     let status: Int
     let members: Members
-    /// When the request left, from which lifetimes count.
+    /// When the request was sent. Lifetimes count from then.
     let asked: Timestamp
     let retryAfter: Duration?
     private let body: [UInt8]
@@ -20,21 +29,28 @@ struct Reply {
         from url: OAuthURL, status: Int, body: [UInt8], retryAfter: String? = nil, asked: Timestamp,
         secrets: [String] = []
     ) {
-        (self.url, self.status, self.body, self.asked, self.secrets) = (url, status, body, asked, secrets)
+        self.url = url
+        self.status = status
+        self.body = body
+        self.asked = asked
+        self.secrets = secrets
         members =
             Members(json: body)
             ?? Members(form: [FormField](formEncoded: String(decoding: body, as: UTF8.self).trimmed))
         self.retryAfter = retryAfter.flatMap { Duration(retryAfter: $0, at: asked) }
     }
 
-    /// Some servers send an error with status 200.
-    var isSuccess: Bool { (200..<300).contains(status) && members["error"] == nil }
+    /// Nil if the body names no error.
+    var error: ErrorCode? { members["error"].map { ErrorCode(rawValue: $0) ?? .other } }
+
+    /// The status is not enough, since some servers send an error with 200.
+    var isSuccess: Bool { (200..<300).contains(status) && error == nil }
 
     func requireSuccess(hint: String? = nil) throws(RetryableFailure) {
         guard !isSuccess else { return }
         let usual =
-            switch (members["error"], status) {
-            case ("invalid_client"?, _), (nil, 401):
+            switch (error, status) {
+            case (.invalidClient?, _), (nil, 401):
                 "check `client_id`, `client_auth`, and the secret or identity that the server has on record"
             case (_, 300..<400): "no redirect is followed; name the final address"
             case (_, 429), (_, 500...): "the gateway tries again by itself"
@@ -52,9 +68,10 @@ struct Reply {
 
     private var name: String { url.withoutQuery }
 
+    /// What the server said, as one short line after a colon, with the request's secrets masked. A body that
+    /// states no error is quoted instead, unless it may hold a token.
     private var explanation: String {
-        let stated = [members["error"], members["error_description"]].compactMap(\.self).joined(
-            separator: ": ")
+        let stated = ["error", "error_description"].compactMap { members[$0] }.joined(separator: ": ")
         let holdsToken = String(decoding: body, as: UTF8.self).contains("_token")
         let said = stated.isEmpty && !holdsToken ? body : Array(stated.utf8)
         let masked = String(decoding: Redactor(hiding: secrets).masking(said).prefix(2048), as: UTF8.self)

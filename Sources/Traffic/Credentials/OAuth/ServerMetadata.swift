@@ -8,7 +8,7 @@ struct ServerMetadata: Sendable {
     /// Whether it promises to name itself in a redirect (RFC 9207).
     var namesIssuerInRedirects = false
     private let usual: OAuthClient.Endpoints
-    /// RFC 8705, section 5.
+    /// The endpoints for a client that shows a certificate, if they differ (RFC 8705, section 5).
     private var forCertificates: OAuthClient.Endpoints?
 
     init(_ endpoints: OAuthClient.Endpoints, issuer: OAuthURL?) {
@@ -20,6 +20,7 @@ struct ServerMetadata: Sendable {
         guard let stated = reply.members["issuer"],
             stated.withoutFinalSlash == expected.description.withoutFinalSlash
         else { throw reply.unusable("it describes the issuer \((reply.members["issuer"] ?? "").quoted)") }
+        /// Takes each endpoint from the first layer that has it.
         func endpoints(in layers: Members...) throws(RetryableFailure) -> OAuthClient.Endpoints {
             func url(_ name: String) throws(RetryableFailure) -> OAuthURL? {
                 guard let text = layers.lazy.compactMap({ $0[name] }).first else { return nil }
@@ -34,7 +35,8 @@ struct ServerMetadata: Sendable {
                 token: token, authorization: url("authorization_endpoint"),
                 device: url("device_authorization_endpoint"), revocation: url("revocation_endpoint"))
         }
-        (issuer, usual) = (stated, try endpoints(in: reply.members))
+        issuer = stated
+        usual = try endpoints(in: reply.members)
         namesIssuerInRedirects = reply.members.isTrue("authorization_response_iss_parameter_supported")
         if let aliases = reply.members.object("mtls_endpoint_aliases") {
             forCertificates = try endpoints(in: aliases, reply.members)
@@ -42,7 +44,7 @@ struct ServerMetadata: Sendable {
         }
     }
 
-    /// OpenID Connect's document, or else that of RFC 8414.
+    /// Fetches OpenID Connect's discovery document, or else that of RFC 8414.
     static func discover(_ issuer: OAuthURL, as identity: String?, through upstream: Upstream)
         async throws(RetryableFailure) -> ServerMetadata
     {
@@ -63,7 +65,8 @@ struct ServerMetadata: Sendable {
         return try ServerMetadata(in: reply, of: issuer)
     }
 
-    /// Every address at which the gateway's identity could stand for the client.
+    /// The addresses that only the gateway may call. A caller that reached one with the gateway's certificate
+    /// could act as the OAuth client.
     var backChannel: [OAuthURL] { usual.backChannel + (forCertificates?.backChannel ?? []) }
 
     /// The endpoints to use, and the identity to show there: the API call's, else the token endpoint's own.
@@ -73,8 +76,11 @@ struct ServerMetadata: Sendable {
         func shown(at endpoints: OAuthClient.Endpoints) -> String? {
             identity ?? rules.rule(for: endpoints.token.endpoint).identity(for: caller)
         }
-        let chosen = forCertificates.flatMap { shown(at: $0) == nil ? nil : $0 } ?? usual
+        var chosen = usual
+        if let forCertificates, shown(at: forCertificates) != nil { chosen = forCertificates }
         guard case .discovered(_, let listed) = client.server else { return (chosen, shown(at: chosen)) }
+        // Discovery may name any host. Each one that the gateway uses, or at which a rule would show an identity
+        // for a caller, must be in `token_hosts`, so that its token path is closed to callers.
         let used = client.grant.needsLogin ? chosen.backChannel : [chosen.token]
         let exposed = [usual.token, forCertificates?.token].compactMap(\.self).filter {
             !listed.contains($0.endpoint.host) && !rules.rule(for: $0.endpoint).identityNames.isEmpty

@@ -23,7 +23,7 @@ extension Command {
         options: [device, tokenFile, .loginIdentity, .json], example: "pingate login bank --device"
     ) { invocation in
         let (name, target) = (invocation.operands[0], try LoginTarget(invocation))
-        let method: LoginDesk.Method
+        let method: LoginManager.Method
         if invocation.has(tokenFile) || (target.client.grant == .refreshToken && !invocation.has(device)) {
             guard !invocation.has(device) else {
                 throw Problem("--device and --token-file are two ways to log in", hint: "choose one")
@@ -106,10 +106,10 @@ private struct LoginTarget {
     }
 
     /// A failure of `body` is the server's no, or the user's.
-    func run(_ body: @escaping (LoginDesk) async throws(Problem) -> Void) throws -> ExitStatus {
+    func run(_ body: @escaping (LoginManager) async throws(Problem) -> Void) throws -> ExitStatus {
         let keychain = try asProblem { try KeychainSite(configuration).service() }
         let upstream = try configuration.upstream(identities: keychain)
-        let desk = LoginDesk(
+        let desk = LoginManager(
             name, client: client, identity: identity,
             vault: CredentialVault(keychain: keychain, logins: keychain), upstream: upstream)
         var status = ExitStatus.fine

@@ -5,7 +5,7 @@ import Support
 import Upstream
 
 /// Logs in and out for one credential.
-package struct LoginDesk {
+package struct LoginManager {
     package enum Method {
         case browser, device
         /// A refresh token that was issued elsewhere.
@@ -19,29 +19,39 @@ package struct LoginDesk {
         package let ends: Timestamp?
     }
 
-    package enum Farewell { case revoked, onlyDeleted, wasNotLoggedIn }
+    package enum LogoutOutcome { case revoked, onlyDeleted, wasNotLoggedIn }
+
+    /// RFC 7009's `token_type_hint`.
+    private enum TokenType: String {
+        case refresh = "refresh_token"
+        case access = "access_token"
+    }
 
     private let client: OAuthClient
     private let identity: String?
     private let upstream: Upstream
     private let vault: CredentialVault
-    private let keeper: StoredLogin
+    private let storedLogin: StoredLogin
 
-    /// `identity` is that of the API calls.
+    /// `identity` names the client certificate that the API's calls use.
     package init(
         _ name: String, client: OAuthClient, identity: String?, vault: CredentialVault, upstream: Upstream
     ) {
-        (self.client, self.identity, self.vault, self.upstream) = (client, identity, vault, upstream)
-        keeper = StoredLogin(name: name, store: vault.keychain.logins, loop: upstream.loop)
+        self.client = client
+        self.identity = identity
+        self.vault = vault
+        self.upstream = upstream
+        storedLogin = StoredLogin(name: name, store: vault.keychain.logins, loop: upstream.loop)
     }
 
     /// An earlier login stays unless this one succeeds. `tell` gets the lines for the user.
     package func logIn(by method: Method, telling tell: (String) -> Void) async throws(Problem) -> Receipt {
-        _ = try await keeper.read()
+        // Fail before the user does anything if the stored login cannot be read.
+        _ = try await storedLogin.read()
         let server = try await vault.server(of: client, identity: identity, caller: nil, through: upstream)
         let granted: (login: Login, subject: String?)
         do { granted = try await obtain(by: method, at: server, telling: tell) } catch { throw error.problem }
-        try await keeper.change { stored in
+        try await storedLogin.change { stored in
             stored = granted.login
             return true
         }
@@ -51,8 +61,8 @@ package struct LoginDesk {
     }
 
     /// If revocation fails the login stays, so that it can be tried again.
-    package func logOut(revoking: Bool) async throws(Problem) -> Farewell {
-        guard let login = try await keeper.read() else { return .wasNotLoggedIn }
+    package func logOut(revoking: Bool) async throws(Problem) -> LogoutOutcome {
+        guard let login = try await storedLogin.read() else { return .wasNotLoggedIn }
         if revoking, login.isFor(client) {
             do throws(Problem) {
                 if try await revokeAndDelete() { return .revoked }
@@ -70,25 +80,30 @@ package struct LoginDesk {
         async throws(RetryableFailure) -> (login: Login, subject: String?)
     {
         let reply: Reply
-        var (nonce, given): (String?, String?)
+        var nonce: String?
+        var givenRefreshToken: String?
         switch method {
         case .browser:
             let flow = BrowserLogin(at: server)
-            (reply, nonce) = (try await flow.run(telling: tell), flow.nonce)
-        case .device: reply = try await DeviceLogin(server: server).run(telling: tell)
-        case .refreshToken(let token): (reply, given) = (try await server.refresh(token), token)
+            reply = try await flow.run(telling: tell)
+            nonce = flow.nonce
+        case .device:
+            reply = try await DeviceLogin(server: server).run(telling: tell)
+        case .refreshToken(let token):
+            reply = try await server.refresh(token)
+            givenRefreshToken = token
         }
         try reply.requireSuccess()
         var subject: String?
-        // Only the browser's flow is bound to bring one.
+        // Only the browser's flow, which has a nonce, must bring an ID token.
         if let issuer = server.metadata.issuer, client.scopes.contains("openid"),
             nonce != nil || reply.members["id_token"] != nil
         {
             subject = try IDToken(reply.members["id_token"], from: issuer, for: client.id, nonce: nonce)
                 .subject
         }
-        var login = Login(of: client, refreshToken: reply.members["refresh_token"] ?? given)
-        login.keep(try AccessToken(in: reply), for: server.standing.certificate)
+        var login = Login(of: client, refreshToken: reply.members["refresh_token"] ?? givenRefreshToken)
+        login.keep(try AccessToken(in: reply), for: server.binding.certificate)
         return (login, subject)
     }
 
@@ -96,17 +111,18 @@ package struct LoginDesk {
     private func revokeAndDelete() async throws(Problem) -> Bool {
         let server = try await vault.server(of: client, identity: identity, caller: nil, through: upstream)
         guard let url = server.endpoints.revocation else { return false }
-        func revoke(_ token: String, as type: String) async throws(RetryableFailure) -> Reply {
-            try await server.post([FormField("token", token), FormField("token_type_hint", type)], to: url)
+        func revoke(_ token: String, as type: TokenType) async throws(RetryableFailure) -> Reply {
+            try await server.post(
+                [FormField("token", token), FormField("token_type_hint", type.rawValue)], to: url)
         }
         do {
-            try await keeper.inTurn { login throws(RetryableFailure) in
+            try await storedLogin.withClaim { login throws(RetryableFailure) in
                 if let token = login.refreshToken {
-                    try await revoke(token, as: "refresh_token").requireSuccess()
+                    try await revoke(token, as: .refresh).requireSuccess()
                 }
                 for token in login.accessTokenTexts {
-                    // A server need not be able to revoke these, and may have done so with the refresh token.
-                    let reply = try await revoke(token, as: "access_token")
+                    // A server may be unable to revoke access tokens, or have revoked them with the refresh token.
+                    let reply = try await revoke(token, as: .access)
                     if login.refreshToken == nil { try reply.requireSuccess() }
                 }
                 try await RetryableFailure.wrapping(delete)
@@ -117,5 +133,11 @@ package struct LoginDesk {
         return true
     }
 
-    private func delete() async throws(Problem) { try await keeper.change { $0.take() != nil } }
+    private func delete() async throws(Problem) {
+        try await storedLogin.change { stored in
+            guard stored != nil else { return false }
+            stored = nil
+            return true
+        }
+    }
 }
