@@ -4,8 +4,11 @@ import Support
 package enum Project {
     package static let root = FilePath(#filePath).folder.folder.folder
 
-    /// Public test data, kept beside the checkout. Tests that need it are skipped without it.
+    /// Public test data, kept beside the checkout.
     package static let shared = root.folder.resolving("shared")
+
+    /// Where scripts/setup puts Docker Compose.
+    package static let compose = root.resolving(".tools/compose/bin/docker-compose")
 
     /// `PINGATE_BINARY`, else the executable built along with the tests.
     package static let binary =

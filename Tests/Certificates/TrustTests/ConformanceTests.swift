@@ -4,7 +4,7 @@ import TestSupport
 import Testing
 import Trust
 
-@Suite(.enabled(if: ConformanceCase.folder.exists, "the public test data in ../shared/chains is absent"))
+@Suite(.needs(.publicData))
 struct ConformanceTests {
     @Test func theCoreSetIsComplete() throws {
         #expect(try ConformanceCase.suites.flatMap(ConformanceCase.core).count == 786)

@@ -116,7 +116,7 @@ struct OCSPTests {
         }
     }
 
-    @Test(.enabled(if: ConformanceCase.folder.exists, "the public test data in ../shared/chains is absent"))
+    @Test(.needs(.publicData))
     func aRealRevokedResponseBlocksItsChain() throws {
         let site = try #require(
             try ConformanceCase.core(in: "realworld").first {

@@ -21,8 +21,6 @@ struct ComposeTests {
         let secrets: [String: [String: String]]
     }
 
-    private static let compose = Project.root.resolving(".tools/compose/bin/docker-compose")
-
     /// The files that Compose needs, as a new clone has them after `prepare`.
     private static func prepareClone(in lab: Lab) throws {
         try lab.scratch.shell(
@@ -34,12 +32,12 @@ struct ComposeTests {
             """)
     }
 
-    @Test(.enabled(if: compose.exists, "scripts/setup installs docker-compose where there is micromamba"))
+    @Test(.needs(.compose))
     func composeAcceptsTheFile() async throws {
         try await Lab.run { lab in
             try Self.prepareClone(in: lab)
             let outcome = try lab.scratch.run([
-                Self.compose.text, "--project-directory", "clone", "config", "--quiet",
+                Project.compose.text, "--project-directory", "clone", "config", "--quiet",
             ])
             #expect(outcome.status == 0, "\(outcome)")
             #expect(outcome.errors.isEmpty, "\(outcome)")

@@ -34,8 +34,14 @@ struct SchemaTests {
             if let entry = schema["additionalProperties"] as? Schema {
                 try visit(entry) { document(["a.test": $0]) }
             }
-            guard let properties = schema["properties"] as? [String: Schema] else { return }
+            if let properties = schema["properties"] as? [String: Schema] {
+                try compare(properties, of: schema, in: document)
+            }
+        }
 
+        private mutating func compare(
+            _ properties: [String: Schema], of schema: Schema, in document: (Any) -> Any
+        ) throws {
             let required = (schema["examples"] as? [Schema])?.first ?? [:]
             func section(_ key: String, _ value: Any) -> Any {
                 document(required.merging([key: value]) { $1 })

@@ -22,7 +22,7 @@ struct BlankConfigurationTests {
     }
 
     /// In a network namespace, since a blank file means the usual port.
-    @Test(.enabled(if: Lab.canMount)) func serveWarns() async throws {
+    @Test(.needs(.mountNamespace)) func serveWarns() async throws {
         try await Lab.run { lab in
             _ = try lab.idleGateway()
             try lab.scratch.write("pingate.yaml", "")

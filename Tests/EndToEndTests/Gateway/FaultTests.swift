@@ -113,7 +113,7 @@ import Testing
         }
     }
 
-    @Test(.enabled(if: Lab.canMount, "a private mount namespace is not allowed here"))
+    @Test(.needs(.mountNamespace))
     func aFullDiskStopsNeitherTrafficNorRefusalsAndLosesNoRecord() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(script: Self.answer)

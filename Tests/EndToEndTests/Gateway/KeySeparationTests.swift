@@ -70,7 +70,7 @@ struct KeySeparationTests {
         }
     }
 
-    @Test(.enabled(if: geteuid() == 0, "only root can read an undumpable process"))
+    @Test(.needs(.root))
     func noKeyIsInTheProxysMemoryTheStateFolderOrTheLog() async throws {
         try await Lab.run { lab in
             let identity = try lab.root.issue("payments", as: .client)

@@ -4,7 +4,7 @@ import Support
 import TestSupport
 import Testing
 
-@Suite(.enabled(if: geteuid() == 0, "only root can read the agent's memory")) struct KeyMemoryTests {
+@Suite(.needs(.root)) struct KeyMemoryTests {
     /// Prints, for each argument in hex, whether it is in locked memory, other memory, or both.
     static let search = """
         import re, sys

@@ -83,7 +83,7 @@ import Testing
         }
     }
 
-    @Test(.enabled(if: geteuid() == 0, "only root can act as other users"))
+    @Test(.needs(.root))
     func accessGroupsFollowThePeersUser() async throws {
         try await Lab.run { lab in
             try lab.succeed("init")

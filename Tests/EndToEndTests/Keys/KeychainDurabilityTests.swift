@@ -70,7 +70,7 @@ import Testing
         }
     }
 
-    @Test(.enabled(if: Lab.canMount, "a private mount namespace is not allowed here"))
+    @Test(.needs(.mountNamespace))
     func aFullDiskLeavesTheOldState() async throws {
         try await Lab.run { lab in
             let script = """

@@ -3,7 +3,7 @@ import Support
 import TestSupport
 import Testing
 
-@Suite(.enabled(if: Lab.softHSM != nil && TokenDaemon.driver != nil, "SoftHSM or p11-kit is not installed"))
+@Suite(.needs(.softHSM), .needs(Prerequisite("p11-kit", if: TokenDaemon.driver != nil)))
 struct TokenFaultTests {
     private struct Setting {
         let daemon: TokenDaemon

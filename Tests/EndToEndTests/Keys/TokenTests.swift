@@ -5,7 +5,7 @@ import Support
 import TestSupport
 import Testing
 
-@Suite(.enabled(if: Lab.softHSM != nil, "SoftHSM is not installed")) struct TokenTests {
+@Suite(.needs(.softHSM)) struct TokenTests {
     private let uri = "pkcs11:token=bank?module-path=\(Lab.softHSM ?? "")"
 
     @Test func keysThatNeverLeaveTheTokenCompleteHandshakes() async throws {
@@ -96,7 +96,7 @@ import Testing
         }
     }
 
-    @Test(.enabled(if: geteuid() == 0, "only root can read the agent's memory"))
+    @Test(.needs(.root))
     func lockingWipesThePINOfAWhenUnlockedKey() async throws {
         try await Lab.run { lab in
             let pin = UUID().uuidString

@@ -6,8 +6,6 @@ import Testing
 /// A folder, a certificate authority, a DNS server, and whatever gateway and origins a test starts among
 /// them. All of it is on loopback, and all of it ends with the test.
 final class Lab {
-    static let canMount = (try? Scratch().shell("unshare -rm mount -t tmpfs tmpfs .")) != nil
-
     let scratch: Scratch
     /// Issues origins' certificates. The gateway trusts it, as `root.pem`, unless the test sets `defaults`.
     let root: Issued

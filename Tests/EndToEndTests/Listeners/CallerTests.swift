@@ -121,7 +121,7 @@ import Testing
         }
     }
 
-    @Test(.enabled(if: getuid() == 0, "only root may list the proxy's descriptors"))
+    @Test(.needs(.root))
     func aCutOnAListenerWithTLSLeavesNoSocketOpen() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(script: #"send("HTTP/1.1 200 OK\r\n\r\npart"); cut()"#)

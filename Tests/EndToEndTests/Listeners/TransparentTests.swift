@@ -3,10 +3,7 @@ import TestSupport
 import Testing
 
 @Suite struct TransparentTests {
-    private static let hasNamespaces =
-        (try? Scratch().shell("PATH=$PATH:/usr/sbin unshare -rn nft add table ip trial")) != nil
-
-    @Test(.enabled(if: hasNamespaces)) func aRedirectedCallerReachesTheNameAtThePortThatItDialled()
+    @Test(.needs(.nftables)) func aRedirectedCallerReachesTheNameAtThePortThatItDialled()
         async throws
     {
         try await Lab.run { lab in

@@ -113,7 +113,7 @@ struct ConsoleTests {
         }
     }
 
-    @Test(.enabled(if: FilePath("/usr/bin/chromium").exists, "Chromium is not installed"))
+    @Test(.needs(.chromium))
     func everyViewWorksInChromium() async throws {
         try await Lab.run { lab in
             let scene = try Scene(lab)

@@ -139,8 +139,7 @@ struct ChainRefusalTests {
             try gateway.stop()
             let reported = try gateway.violations().filter { $0.port == 443 }
             #expect(reported.map { "\($0.kind) \($0.action) \($0.count)" } == ["\(kind) reported 1"])
-            guard kind == "pin-mismatch" else { return }
-            #expect(try lab.scratch.pingate("check").errors.contains("backup"))
+            if kind == "pin-mismatch" { #expect(try lab.scratch.pingate("check").errors.contains("backup")) }
         }
     }
 }

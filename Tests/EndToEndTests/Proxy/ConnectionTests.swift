@@ -4,7 +4,7 @@ import TestSupport
 import Testing
 
 struct ConnectionTests {
-    @Test(.enabled(if: Lab.hasIPv6, "this machine has no ::1"))
+    @Test(.needs(.ipv6))
     func anIPv6TargetStaysBracketedAndANameTakesNoBrackets() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(.init(serving: lab.root.server("::1", "a.test")), on: "::1")

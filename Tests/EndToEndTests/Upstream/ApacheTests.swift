@@ -5,7 +5,7 @@ import Testing
 
 private let modules: FilePath = "/usr/lib/apache2/modules"
 
-@Suite(.enabled(if: modules.isFolder, "Apache is not installed")) struct ApacheTests {
+@Suite(.needs(Prerequisite("Apache", if: modules.isFolder))) struct ApacheTests {
     /// It wants a client certificate at /secret, and at /other also changes to its second certificate.
     private func startApache(in lab: Lab, version: String) throws -> String {
         let address = "127.0.0.1:\(try lab.reservePort())"

@@ -4,8 +4,6 @@ import TestSupport
 import Testing
 
 struct ResolverTests {
-    private static let hasNetworkNamespaces =
-        (try? Scratch().shell("PATH=$PATH:/usr/sbin unshare -rn ip link set lo up")) != nil
     private static let rules = "defaults: {anchors: [root.pem], private: true}"
 
     /// Two origins on one port, which answer `first` and `second` and keep no connection.
@@ -68,7 +66,7 @@ struct ResolverTests {
         }
     }
 
-    @Test(.enabled(if: Lab.canMount && hasNetworkNamespaces))
+    @Test(.needs(.mountNamespace), .needs(.networkNamespace))
     func theSystemsFilesAreFollowedHoweverTheyChange() async throws {
         try await Lab.run { lab in
             _ = try lab.idleGateway()
@@ -122,7 +120,7 @@ struct ResolverTests {
         }
     }
 
-    @Test(.enabled(if: Lab.canMount)) func aFleetStillFindsItsDatabaseAfterTheHostsFileIsReplaced()
+    @Test(.needs(.mountNamespace)) func aFleetStillFindsItsDatabaseAfterTheHostsFileIsReplaced()
         async throws
     {
         try await Lab.run { lab in

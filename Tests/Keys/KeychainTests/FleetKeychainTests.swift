@@ -38,11 +38,12 @@ struct StoreContractTests {
         #expect(try one.row(a) == nil)
         #expect(try one.row(b) == [2])
 
-        guard let cluster else { return }
-        try cluster.sql("UPDATE pingate.format SET version = 99")
-        let refusal = #expect(throws: KeychainError.self) { try open().commit(head(3), rows: [:]) }
-        #expect(refusal?.description.contains("from a newer pingate") == true)
-        #expect(try one.revision() == 2)
+        if let cluster {
+            try cluster.sql("UPDATE pingate.format SET version = 99")
+            let refusal = #expect(throws: KeychainError.self) { try open().commit(head(3), rows: [:]) }
+            #expect(refusal?.description.contains("from a newer pingate") == true)
+            #expect(try one.revision() == 2)
+        }
     }
 }
 

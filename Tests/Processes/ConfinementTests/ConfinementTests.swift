@@ -53,7 +53,7 @@ struct ConfinementTests {
         }
     }
 
-    @Test(.enabled(if: hasLandlock, "this kernel has no Landlock"))
+    @Test(.needs(Prerequisite("Landlock in the kernel", if: hasLandlock)))
     func onlyTheGivenPathsCanBeUsed() async throws {
         let scratch = try Scratch()
         for name in ["keychain.key", "rules/a.yaml", "journal/old"] { try scratch.write(name, "text") }

@@ -8,7 +8,7 @@ import Testing
 
 private let folder = Project.shared.resolving("pin-files")
 
-@Suite(.enabled(if: folder.isFolder, "../shared/pin-files is absent"))
+@Suite(.needs(.publicData))
 struct PublicPinFileTests {
     struct Probe: Decodable {
         let host: String
