@@ -123,7 +123,7 @@ let modules: [Target] = [
     module(
         "Journal", in: .records,
         uses: ["Addresses", "COpenSSL", "Database", "EventLoop", "PKI", "Support", "Telemetry"]),
-    module("Telemetry", in: .records, uses: ["Addresses", "Policy", "Support"]),
+    module("Telemetry", in: .records, uses: ["Addresses", "EventLoop", "Policy", "Support"]),
 
     module("PinLifecycle", in: .rules, uses: ["Addresses", "PKI", "Policy", "Support", "Trust"]),
     module(
@@ -169,8 +169,13 @@ let unitTests: [Target] = [
     tests(
         of: "Credentials", in: .traffic,
         uses: ["Credentials", "EventLoop", "Policy", "Support", "TestSupport"]),
-    tests(of: "Proxy", in: .traffic, uses: ["Addresses", "HTTP", "Proxy", "Support", "TLS", "TestSupport"]),
-    tests(of: "Upstream", in: .traffic, uses: ["EventLoop", "Upstream"]),
+    tests(
+        of: "Proxy", in: .traffic,
+        uses: [
+            "Addresses", "EventLoop", "HTTP", "KeySource", "PKI", "Policy", "Proxy", "Support", "TLS",
+            "TestSupport", "Upstream",
+        ]),
+    tests(of: "Upstream", in: .traffic, uses: ["EventLoop", "TestSupport", "Upstream"]),
     tests(
         of: "Journal", in: .records,
         uses: ["Addresses", "CSQLite", "Database", "Journal", "Support", "Telemetry", "TestSupport"]),
@@ -185,6 +190,7 @@ let unitTests: [Target] = [
     tests(of: "DNS", in: .network, uses: ["Addresses", "DNS"]),
     tests(of: "EventLoop", in: .network, uses: ["EventLoop", "Support", "TestSupport"]),
     tests(of: "HTTP", in: .network, uses: ["HTTP", "Support", "TestSupport"]),
+    tests(of: "TLS", in: .network, uses: ["Addresses", "PKI", "Support", "TLS", "TestSupport"]),
     tests(of: "PKI", in: .certificates, uses: ["Addresses", "PKI", "Support", "TestSupport"]),
     tests(
         of: "Trust", in: .certificates,

@@ -80,7 +80,8 @@ private func reread<Head>(_ sent: [UInt8], as parse: (Bytes) throws -> Head) -> 
 
 private func checkForwarding(_ head: RequestHead) {
     guard head.method != .connect else { return }
-    let edits = RequestEdits(host: "b.test", field: ("X-Key", Array("secret".utf8)))
+    var edits = RequestEdits(host: "b.test")
+    edits.set(RequestEdits.Field(name: "X-Key", value: Array("secret".utf8), isSecret: true))
     let sent = reread(written { head.write(to: &$0, edits: edits) }) {
         try RequestHead($0, limits: roomyLimits)
     }

@@ -13,7 +13,7 @@ import Upstream
 /// request waits for a disk. When the queue is full, new lines are dropped and counted.
 package final class AccessLog: Sendable {
     private struct State {
-        var records: [AccessRecord] = []
+        var records: [ExchangeRecord] = []
         var bytes = 0
         var dropped = 0
     }
@@ -41,12 +41,14 @@ package final class AccessLog: Sendable {
         }
     }
 
-    package func add(_ record: AccessRecord) {
+    package func add(_ record: ExchangeRecord) {
+        // A request that could not be read far enough to name a host has no line.
+        guard record.endpoint != nil else { return }
         var record = record
         if let path = record.path, path.utf8.count > Self.pathLimit {
             record.path = String(decoding: path.utf8.prefix(Self.pathLimit), as: UTF8.self) + "…"
         }
-        let size = MemoryLayout<AccessRecord>.stride + (record.path?.utf8.count ?? 0)
+        let size = MemoryLayout<ExchangeRecord>.stride + (record.path?.utf8.count ?? 0)
         state.withLock {
             guard $0.bytes + size <= capacity.load(ordering: .relaxed) else {
                 $0.dropped += 1
@@ -94,13 +96,14 @@ package final class AccessLog: Sendable {
     }
 }
 
-extension AccessRecord {
+extension ExchangeRecord {
     fileprivate var json: JSON {
         [
-            "time": time.precise, "client": client, "caller": caller, "host": endpoint.host,
-            "port": Int(endpoint.port),
+            "time": time?.precise, "client": client, "caller": caller, "host": endpoint?.host,
+            "port": endpoint.map { Int($0.port) },
             "identity": identity, "method": method, "path": path, "status": status, "refusal": refusal,
-            "bytes_up": bytesUp, "bytes_down": bytesDown, "duration_ms": Int(milliseconds),
+            "bytes_up": bytesUp, "bytes_down": bytesDown,
+            "duration_ms": times.millisecondsInAll.map(Int.init),
         ]
     }
 }

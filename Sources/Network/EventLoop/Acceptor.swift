@@ -27,7 +27,7 @@ package final class Acceptor {
         }
     }
 
-    /// Those already waiting are still taken, since closing the listener would reset them.
+    /// Connections that are already queued are still accepted, since closing the listener would reset them.
     package func stop() {
         try? accept(atMost: 4096)
         watcher.close()

@@ -35,7 +35,8 @@ extension EventLoop {
     package func forEach<Item>(_ items: [Item], atOnce limit: Int, _ body: @escaping (Item) async -> Void)
         async
     {
-        var (queue, running) = (items[...], min(limit, items.count))
+        var queue = items[...]
+        var running = min(limit, items.count)
         let finished = AsyncCondition()
         for _ in 0..<running {
             spawn {

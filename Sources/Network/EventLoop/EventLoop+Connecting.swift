@@ -13,7 +13,7 @@ extension EventLoop {
     package func dial(
         _ addresses: [SocketAddress], timeout: Duration
     ) async throws(DialFailure) -> (socket: Socket, address: SocketAddress) {
-        let race = Race(on: self, among: addresses)
+        let race = ConnectionRace(on: self, among: addresses)
         let deadline = after(timeout) { race.end(.failure(race.timedOut)) }
         defer { deadline.cancel() }
         race.startNext()
@@ -24,7 +24,7 @@ extension EventLoop {
     }
 }
 
-private final class Race {
+private final class ConnectionRace {
     typealias Outcome = Result<(socket: Socket, address: SocketAddress), DialFailure>
 
     let ended = AsyncCondition()

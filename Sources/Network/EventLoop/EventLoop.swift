@@ -1,9 +1,13 @@
+// EventLoop is the gateway's epoll loop. `EventLoop` runs callbacks, timers and tasks on one thread,
+// `Watcher` reports a descriptor's readiness, and `Socket` and `Splice` move bytes. Other threads reach a
+// loop through its `Mailbox`, and work that would stall one goes to a `WorkerPool`.
+
 import Glibc
 import Support
 
 /// Work that waits until the current event has been handled, so that callbacks never nest.
-package protocol Settling: AnyObject {
-    func settle()
+package protocol DeferredWork: AnyObject {
+    func runDeferred()
 }
 
 /// One thread's event loop. Everything made with it belongs to that thread; other threads reach it only
@@ -12,6 +16,7 @@ package final class EventLoop {
     package let mailbox: Mailbox
     /// Shared by every socket's reads, so that an idle connection holds no buffer.
     package let readSpace = UnsafeMutableRawBufferPointer.allocate(byteCount: 128 << 10, alignment: 64)
+    /// Shared in the same way by every TLS session's output.
     package var decrypted = ByteBuffer()
 
     /// Monotonic time, as of the start of this turn of the loop.
@@ -20,14 +25,14 @@ package final class EventLoop {
     let poller: Poller
     var timers = TimerQueue()
     var sparePipes: [Pipe] = []
-    private var unsettled: [any Settling] = []
-    private var postponed: [any Settling] = []
+    private var dueAfterEvent: [any DeferredWork] = []
+    private var dueAfterTurn: [any DeferredWork] = []
     private var ticking: [ObjectIdentifier: any Ticking] = [:]
 
     /// Call on the thread that will `run` it.
     package init() throws(SystemError) {
         poller = try Poller()
-        mailbox = Mailbox(bell: poller.bell)
+        mailbox = Mailbox(wakeUp: poller.wakeUp)
         scheduleTick()
     }
 
@@ -51,11 +56,11 @@ package final class EventLoop {
             now = .current
             for index in 0..<count {
                 poller.deliver(event: index)
-                settle()
+                endEvent()
             }
             for timer in timers.removeDue(at: now) {
                 timer.fire()
-                settle()
+                endEvent()
             }
             endTurn()
         }
@@ -68,33 +73,47 @@ package final class EventLoop {
         Task(executorPreference: mailbox) { await body() }
     }
 
-    package func afterEvent(_ work: any Settling) { unsettled.append(work) }
+    /// In a debug build, stops the process if code that belongs to this loop runs on another thread.
+    package func assertOnLoop() { assert(mailbox.isOnLoopThread, "a loop was used from another thread") }
+
+    package func afterEvent(_ work: any DeferredWork) {
+        assertOnLoop()
+        dueAfterEvent.append(work)
+    }
 
     /// For work that gains from gathering every event that is ready now.
-    package func afterTurn(_ work: any Settling) { postponed.append(work) }
+    package func afterTurn(_ work: any DeferredWork) {
+        assertOnLoop()
+        dueAfterTurn.append(work)
+    }
 
     private func endTurn() {
-        settle()
-        while !postponed.isEmpty {
-            swap(&postponed, &unsettled)
-            settle()
+        endEvent()
+        while !dueAfterTurn.isEmpty {
+            swap(&dueAfterTurn, &dueAfterEvent)
+            endEvent()
         }
     }
 
-    private func settle() {
+    /// Runs deferred work, tasks and messages until none of them has brought about any more.
+    private func endEvent() {
         repeat {
             var next = 0
-            while next < unsettled.count {
-                let work = unsettled[next]
-                work.settle()
+            while next < dueAfterEvent.count {
+                let work = dueAfterEvent[next]
+                work.runDeferred()
                 next += 1
             }
-            unsettled.removeAll(keepingCapacity: true)
+            dueAfterEvent.removeAll(keepingCapacity: true)
         } while mailbox.deliver()
     }
 
     /// Keeps `object` alive and ticks it until `stopTicking`.
-    package func startTicking(_ object: any Ticking) { ticking[ObjectIdentifier(object)] = object }
+    package func startTicking(_ object: any Ticking) {
+        assertOnLoop()
+        ticking[ObjectIdentifier(object)] = object
+    }
+
     package func stopTicking(_ object: any Ticking) { ticking[ObjectIdentifier(object)] = nil }
 
     private func scheduleTick() {
@@ -109,28 +128,6 @@ package final class EventLoop {
 /// Visited four times a second. A deadline checked this way costs nothing to move, unlike a timer.
 package protocol Ticking: AnyObject {
     func tick(at now: Moment)
-}
-
-/// A point on a loop's monotonic clock.
-package struct Moment: Comparable, Sendable {
-    package let milliseconds: Int64
-
-    package init(milliseconds: Int64) { self.milliseconds = milliseconds }
-
-    package static var never: Moment { Moment(milliseconds: .max) }
-
-    fileprivate static var current: Moment {
-        var time = timespec()
-        clock_gettime(CLOCK_MONOTONIC, &time)
-        return Moment(milliseconds: Int64(time.tv_sec) * 1000 + Int64(time.tv_nsec) / 1_000_000)
-    }
-
-    package func adding(milliseconds span: Int64) -> Moment { Moment(milliseconds: milliseconds + span) }
-
-    package static func + (start: Self, span: Duration) -> Self {
-        start.adding(milliseconds: span.wholeMilliseconds)
-    }
-    package static func < (left: Self, right: Self) -> Bool { left.milliseconds < right.milliseconds }
 }
 
 /// The object behind a C callback's context pointer.

@@ -10,12 +10,14 @@ package final class Mailbox: TaskExecutor {
         case message(@Sendable () -> Void)
     }
 
-    private let bell: Int32
+    private let wakeUp: Int32
     private let items = Guarded<[Item]>([])
     private let hasItems = Atomic(false)
     private let thread = pthread_self()
 
-    init(bell: Int32) { self.bell = bell }
+    init(wakeUp: Int32) { self.wakeUp = wakeUp }
+
+    var isOnLoopThread: Bool { pthread_equal(thread, pthread_self()) != 0 }
 
     package func enqueue(_ job: consuming ExecutorJob) { add(.job(UnownedJob(job))) }
 
@@ -25,7 +27,7 @@ package final class Mailbox: TaskExecutor {
         items.withLock { $0.append(item) }
         guard !hasItems.exchange(true, ordering: .releasing) else { return }
         // On its own thread the loop looks here before it sleeps.
-        if pthread_equal(thread, pthread_self()) == 0 { linux_ring(bell) }
+        if !isOnLoopThread { linux_ring(wakeUp) }
     }
 
     /// Runs what has arrived, and says whether anything had.

@@ -6,22 +6,23 @@ import Support
 final class Poller {
     /// Enough to share out the cost of waking, and few enough that the first does not wait long for the last.
     private static let batch = 64
-    private static let bellTag = UInt64.max
+    private static let wakeUpTag = UInt64.max
 
     /// An eventfd, by which another thread ends a wait.
-    let bell: Int32
+    let wakeUp: Int32
 
     private let set: Int32
     private let events = UnsafeMutablePointer<epoll_event>.allocate(capacity: batch)
-    /// By descriptor.
+    /// Indexed by descriptor.
     private var watchers: [Watcher?] = []
     private var lastSerial: UInt32 = 0
 
     init() throws(SystemError) {
-        (set, bell) = (linux_make_poller(), linux_make_bell())
+        set = linux_make_poller()
+        wakeUp = linux_make_bell()
         // Edge-triggered, so that it never has to be read.
-        guard set >= 0, bell >= 0,
-            linux_watch(set, EPOLL_CTL_ADD, bell, linux_readable | linux_on_edge, Self.bellTag) == 0
+        guard set >= 0, wakeUp >= 0,
+            linux_watch(set, EPOLL_CTL_ADD, wakeUp, linux_readable | linux_on_edge, Self.wakeUpTag) == 0
         else { throw .last }
     }
 
@@ -51,10 +52,12 @@ final class Poller {
     }
 
     func deliver(event index: Int) {
-        let (flags, tag) = (events[index].events, events[index].data.u64)
-        guard tag != Self.bellTag, let watcher = watchers[Int(tag & 0xFFFF_FFFF)], watcher.serial == tag >> 32
+        let flags = events[index].events
+        let tag = events[index].data.u64
+        guard tag != Self.wakeUpTag, let watcher = watchers[Int(tag & 0xFFFF_FFFF)],
+            watcher.serial == tag >> 32
         else { return }
-        // The next read or write finds out what went wrong.
+        // An error or a hang-up counts as ready, so that the next read or write finds out what went wrong.
         watcher.fire(
             Readiness(
                 reads: flags & (linux_readable | linux_ended) != 0,
@@ -66,7 +69,7 @@ final class Poller {
         let flags =
             (watcher.interest.reads ? linux_readable : 0) | (watcher.interest.writes ? linux_writable : 0)
         let tag = UInt64(watcher.serial) << 32 | UInt64(watcher.descriptor)
-        // A hang-up is reported whatever the interest, and with none it must not come again and again.
+        // epoll reports a hang-up even when nothing is asked for. One-shot keeps it from doing so on every turn.
         return linux_watch(set, operation, watcher.descriptor, flags == 0 ? linux_once : flags, tag) == 0
     }
 }

@@ -70,9 +70,8 @@ package struct Socket: Sendable {
 
     /// Where a connection that netfilter redirected here was going.
     package var originalDestination: SocketAddress? {
-        let (level, soOriginalDestination) = (
-            localAddress?.ip.isV4 == false ? IPPROTO_IPV6 : IPPROTO_IP, Int32(80)
-        )
+        let level = localAddress?.ip.isV4 == false ? IPPROTO_IPV6 : IPPROTO_IP
+        let soOriginalDestination = Int32(80)
         return SocketAddress(filledBy: { getsockopt(descriptor, Int32(level), soOriginalDestination, $0, $1) }
         )
     }
@@ -87,13 +86,14 @@ package struct Socket: Sendable {
     }
 
     package var pendingError: SystemError? {
-        var (code, length) = (Int32(0), socklen_t(MemoryLayout<Int32>.size))
+        var code = Int32(0)
+        var length = socklen_t(MemoryLayout<Int32>.size)
         getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &code, &length)
         return code == 0 ? nil : SystemError(code)
     }
 
     /// Whether a read would find data, the end or an error.
-    package var hasNews: Bool { isReady(for: POLLIN) }
+    package var isReadable: Bool { isReady(for: POLLIN) }
     /// Whether the connection has been reset, or has been closed in both directions.
     package var isBroken: Bool { isReady(for: 0) }
     /// Whether the peer's FIN has arrived, even behind bytes that have not been read.

@@ -8,10 +8,12 @@ extension SocketAddress {
         switch Int32(raw.pointee.sa_family) {
         case AF_INET:
             let address = untyped.loadUnaligned(as: sockaddr_in.self)
-            (bytes, port) = (withUnsafeBytes(of: address.sin_addr, Array.init), address.sin_port)
+            bytes = withUnsafeBytes(of: address.sin_addr, Array.init)
+            port = address.sin_port
         case AF_INET6:
             let address = untyped.loadUnaligned(as: sockaddr_in6.self)
-            (bytes, port) = (withUnsafeBytes(of: address.sin6_addr, Array.init), address.sin6_port)
+            bytes = withUnsafeBytes(of: address.sin6_addr, Array.init)
+            port = address.sin6_port
         default:
             return nil
         }
@@ -20,7 +22,8 @@ extension SocketAddress {
     }
 
     init?(filledBy fill: (UnsafeMutablePointer<sockaddr>, UnsafeMutablePointer<socklen_t>) -> Void) {
-        var (storage, length) = (sockaddr_storage(), socklen_t(MemoryLayout<sockaddr_storage>.size))
+        var storage = sockaddr_storage()
+        var length = socklen_t(MemoryLayout<sockaddr_storage>.size)
         let filled = withUnsafeMutablePointer(to: &storage) {
             $0.withMemoryRebound(to: sockaddr.self, capacity: 1) { raw in
                 fill(raw, &length)
@@ -41,12 +44,14 @@ extension SocketAddress {
         }
         if ip.isV4 {
             var address = sockaddr_in()
-            (address.sin_family, address.sin_port) = (sa_family_t(AF_INET), port.bigEndian)
+            address.sin_family = sa_family_t(AF_INET)
+            address.sin_port = port.bigEndian
             withUnsafeMutableBytes(of: &address.sin_addr) { $0.copyBytes(from: ip.bytes) }
             return call(address)
         }
         var address = sockaddr_in6()
-        (address.sin6_family, address.sin6_port) = (sa_family_t(AF_INET6), port.bigEndian)
+        address.sin6_family = sa_family_t(AF_INET6)
+        address.sin6_port = port.bigEndian
         withUnsafeMutableBytes(of: &address.sin6_addr) { $0.copyBytes(from: ip.bytes) }
         return call(address)
     }

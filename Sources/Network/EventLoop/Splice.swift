@@ -6,31 +6,38 @@ import Support
 final class Pipe {
     static let capacity = 1 << 20
 
-    let (outlet, inlet): (Int32, Int32)
+    let readEnd: Int32
+    let writeEnd: Int32
 
     init?() {
         var ends: [Int32] = [-1, -1]
         guard linux_pipe(&ends, Int32(Self.capacity)) == 0 else { return nil }
-        (outlet, inlet) = (ends[0], ends[1])
+        readEnd = ends[0]
+        writeEnd = ends[1]
     }
 
-    deinit { for end in [outlet, inlet] { close(end) } }
+    deinit { for end in [readEnd, writeEnd] { close(end) } }
 }
 
 /// Joins two sockets inside the kernel. Each direction ends by itself, and only after all of it has arrived.
 /// A reset on one socket is passed on to the other, once that has been sent all that came before.
 package final class Splice: Ticking {
     private final class Direction {
-        let (source, sink): (Socket, Socket)
-        /// Read before the splice began.
+        let source: Socket
+        let sink: Socket
+        /// Bytes that were read before the splice began.
         var backlog: ArraySlice<UInt8>
         var pipe: Pipe?
+        /// How many bytes are in the pipe.
         var piped = 0
         var total: Int
         var isOver = false
 
         init(from source: Socket, to sink: Socket, backlog: [UInt8]) {
-            (self.source, self.sink, self.backlog, total) = (source, sink, backlog[...], backlog.count)
+            self.source = source
+            self.sink = sink
+            self.backlog = backlog[...]
+            total = backlog.count
         }
 
         var isHolding: Bool { !isOver && (piped > 0 || !backlog.isEmpty) }
@@ -43,7 +50,8 @@ package final class Splice: Ticking {
     package var onFirstFinished: ((_ lastProgress: Moment) -> Void)?
 
     private let loop: EventLoop
-    private let (up, down): (Direction, Direction)
+    private let up: Direction
+    private let down: Direction
     private var watchers: [Watcher] = []
     private let idleTimeout: Duration
     private var lastProgress: Moment
@@ -55,7 +63,9 @@ package final class Splice: Ticking {
         _ first: (socket: Socket, pending: [UInt8]), _ second: (socket: Socket, pending: [UInt8]),
         on loop: EventLoop, idleTimeout: Duration
     ) {
-        (self.loop, self.idleTimeout, lastProgress) = (loop, idleTimeout, loop.now)
+        self.loop = loop
+        self.idleTimeout = idleTimeout
+        lastProgress = loop.now
         up = Direction(from: first.socket, to: second.socket, backlog: second.pending)
         down = Direction(from: second.socket, to: first.socket, backlog: first.pending)
     }
@@ -93,9 +103,11 @@ package final class Splice: Ticking {
 
     private func fill(_ direction: Direction) {
         guard let pipe = loop.sparePipes.popLast() ?? Pipe() else { return cut() }
-        let count = linux_splice(direction.source.descriptor, pipe.inlet, Pipe.capacity)
+        let count = linux_splice(direction.source.descriptor, pipe.writeEnd, Pipe.capacity)
         if count > 0 {
-            (direction.pipe, direction.piped, lastProgress) = (pipe, count, loop.now)
+            direction.pipe = pipe
+            direction.piped = count
+            lastProgress = loop.now
             direction.total += count
             return empty(direction)
         }
@@ -111,7 +123,7 @@ package final class Splice: Ticking {
     private func empty(_ direction: Direction) {
         while direction.isHolding {
             let count =
-                direction.pipe.map { linux_splice($0.outlet, direction.sink.descriptor, direction.piped) }
+                direction.pipe.map { linux_splice($0.readEnd, direction.sink.descriptor, direction.piped) }
                 ?? direction.backlog.withUnsafeBytes {
                     send(direction.sink.descriptor, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL))
                 }
@@ -133,6 +145,7 @@ package final class Splice: Ticking {
         if let pipe = direction.pipe.take(), loop.sparePipes.count < 8 { loop.sparePipes.append(pipe) }
     }
 
+    /// Ends the splice if both directions are done, and otherwise watches for what each is waiting for.
     private func rewatch() {
         if let failed {
             if failed.isOver, failed.sink.delivery.isComplete || failed.sink.isBroken { return cut() }
@@ -146,7 +159,8 @@ package final class Splice: Ticking {
 
     private func end() {
         guard let onEnd = onEnd.take() else { return }
-        (up.isOver, down.isOver) = (true, true)
+        up.isOver = true
+        down.isOver = true
         onFirstFinished = nil
         for watcher in watchers { watcher.close() }
         for socket in [up.source, up.sink] { socket.close() }

@@ -5,11 +5,18 @@ package final class Timer {
     fileprivate let due: Moment
     private var action: (() -> Void)?
 
-    fileprivate init(due: Moment, action: @escaping () -> Void) { (self.due, self.action) = (due, action) }
+    fileprivate init(due: Moment, action: @escaping () -> Void) {
+        self.due = due
+        self.action = action
+    }
 
     package func cancel() { action = nil }
 
-    func fire() { action.take()?() }
+    func fire() {
+        let due = action
+        action = nil
+        due?()
+    }
 }
 
 /// A binary heap, with the soonest at its root. A cancelled timer stays in it, empty, until it is due.
@@ -39,12 +46,14 @@ struct TimerQueue {
     private mutating func removeSoonest() -> Timer {
         heap.swapAt(0, heap.count - 1)
         let soonest = heap.removeLast()
-        var (place, child) = (0, 1)
+        var place = 0
+        var child = 1
         while child < heap.count {
             if child + 1 < heap.count, heap[child + 1].due < heap[child].due { child += 1 }
             guard heap[child].due < heap[place].due else { break }
             heap.swapAt(place, child)
-            (place, child) = (child, 2 * child + 1)
+            place = child
+            child = 2 * place + 1
         }
         return soonest
     }
@@ -53,6 +62,7 @@ struct TimerQueue {
 extension EventLoop {
     @discardableResult
     package func after(_ delay: Duration, _ action: @escaping () -> Void) -> Timer {
+        assertOnLoop()
         let timer = Timer(due: now + delay, action: action)
         timers.add(timer)
         return timer

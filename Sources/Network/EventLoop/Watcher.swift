@@ -4,7 +4,10 @@ package struct Readiness: Sendable {
     package let reads: Bool
     package let writes: Bool
 
-    package init(reads: Bool, writes: Bool) { (self.reads, self.writes) = (reads, writes) }
+    package init(reads: Bool, writes: Bool) {
+        self.reads = reads
+        self.writes = writes
+    }
 
     package static var readable: Readiness { Readiness(reads: true, writes: false) }
     package static var writable: Readiness { Readiness(reads: false, writes: true) }
@@ -24,8 +27,11 @@ package final class Watcher {
     private var isClosed = false
 
     package init(_ descriptor: Int32, for interest: Readiness, on loop: EventLoop) throws(SystemError) {
-        (self.descriptor, self.interest) = (descriptor, interest)
-        (poller, serial) = (loop.poller, loop.poller.makeSerial())
+        loop.assertOnLoop()
+        self.descriptor = descriptor
+        self.interest = interest
+        poller = loop.poller
+        serial = loop.poller.makeSerial()
         try poller.add(self)
     }
 
@@ -37,7 +43,8 @@ package final class Watcher {
 
     package func close() {
         guard !isClosed else { return }
-        (isClosed, onReady) = (true, nil)
+        isClosed = true
+        onReady = nil
         poller.remove(self)
     }
 

@@ -1,3 +1,7 @@
+// HTTP reads and writes messages, and has no sockets. `RequestHead`, `ResponseHead` and `Fields` are one
+// model for both versions. `SectionScanner` and `BodyDecoder` take HTTP/1.1 apart as it arrives, and
+// `HTTP2Session` does the same for HTTP/2 around nghttp2. `LocalResponse` is an answer of the gateway's own.
+
 import Glibc
 import Support
 
@@ -37,7 +41,7 @@ package struct Fields: Sendable {
         var role: Role
         let name: Range<Int>
         let value: Range<Int>
-        /// Past the CRLF.
+        /// The position just after the line's CRLF.
         let lineEnd: Int
     }
 
@@ -62,12 +66,11 @@ package struct Fields: Sendable {
         }
     }
 
-    /// No less than HTTP/2 counts for them and the pseudo-fields, which is 32 bytes more for each.
+    /// An upper bound on the head's size as HTTP/2 counts it: 32 bytes more for each field and pseudo-field.
     package var headerListSize: Int { storage.count + 32 * (entries.count + 6) }
 
     package func value(named name: String) -> String? {
-        let wanted = name.lowercased()
-        return entries.first { text($0.name).lowercased() == wanted }.map { text($0.value) }
+        entries.first { matches($0.name, anyCase: name) }.map { text($0.value) }
     }
 
     /// The members of every comma-separated field of that name.
@@ -75,7 +78,8 @@ package struct Fields: Sendable {
         entries.filter { matches($0.name, lowercase) }.flatMap(members(of:)).map(text)
     }
 
-    /// `mask` overwrites some bytes with others. It changes only `more` and the fields that frame nothing.
+    /// A copy in which `mask` has overwritten some bytes with others. The fields that frame the message are
+    /// left as they are, and so is the start line outside the range `more`.
     package func masked(by mask: ([UInt8]) -> [UInt8], and more: Range<Int> = 0..<0) -> Fields {
         let changed = mask(storage)
         var masked = self
@@ -86,7 +90,7 @@ package struct Fields: Sendable {
         return masked
     }
 
-    /// Only WebSocket. After any other upgrade, requests could pass that the gateway does not see.
+    /// WebSocket is the only upgrade that is passed on. After any other, requests could pass unseen.
     var namesWebSocket: Bool { entries.contains { $0.role == .upgrade && matches($0.value, "websocket") } }
 
     func text(_ range: Range<Int>) -> String { String(decoding: storage[range], as: UTF8.self) }
@@ -101,6 +105,11 @@ package struct Fields: Sendable {
 
     func matches(_ range: Range<Int>, _ lowercase: StaticString) -> Bool {
         storage.withUnsafeBytes { Bytes(rebasing: $0[range]).equalsIgnoringCase(lowercase) }
+    }
+
+    func matches(_ range: Range<Int>, anyCase name: String) -> Bool {
+        range.count == name.utf8.count
+            && storage[range].elementsEqual(name.utf8) { $0.asciiLowercased == $1.asciiLowercased }
     }
 
     /// The members of a comma-separated value, without the space around them.

@@ -29,8 +29,11 @@ extension Bytes {
         var position = start
         while position + 8 <= count {
             let word = loadUnaligned(fromByteOffset: position, as: UInt64.self)
-            let (belowSpace, notDelete) = ((word &- ones &* 0x20) & ~word, word ^ (ones &* 0x7F))
-            guard (belowSpace | (notDelete &- ones) & ~notDelete) & (ones &* 0x80) == 0 else { break }
+            // Subtracting from each byte sets its top bit, if that was clear, only when the byte was smaller.
+            let belowSpace = (word &- ones &* 0x20) & ~word
+            let zeroWhereDelete = word ^ (ones &* 0x7F)
+            let isDelete = (zeroWhereDelete &- ones) & ~zeroWhereDelete
+            guard (belowSpace | isDelete) & (ones &* 0x80) == 0 else { break }
             position += 8
         }
         return end(from: position, while: \.isFieldCharacter)

@@ -1,28 +1,40 @@
 /// All that the gateway changes in a request, beyond hop-by-hop fields.
 package struct RequestEdits: Sendable {
+    /// A field that takes the place of any of the same name, in the head or the trailers.
+    package struct Field: Sendable {
+        package let name: String
+        /// It has no control character.
+        package let value: [UInt8]
+        /// Keeps it out of HTTP/2's compression table, which callers share.
+        package let isSecret: Bool
+
+        package init(name: String, value: [UInt8], isSecret: Bool) {
+            self.name = name
+            self.value = value
+            self.isSecret = isSecret
+        }
+    }
+
     /// In place of the Host field.
     package var host: String?
-    /// In place of any field of the same name, in the head or the trailers. The value has no control character.
-    package var field: (name: String, value: [UInt8])?
-    /// Asks for a response whose body the gateway can read.
-    package var declinesCompression = false
+    package private(set) var fields: [Field] = []
 
-    package init(host: String? = nil, field: (name: String, value: [UInt8])? = nil) {
-        self.host = host
-        self.field = field
+    package init(host: String? = nil) { self.host = host }
+
+    /// What the fields add to a header list, as HTTP/2 counts it.
+    package var headerListSize: Int { fields.reduce(0) { $0 + $1.name.utf8.count + $1.value.count + 32 } }
+
+    /// Replaces any field of that name that was set before.
+    package mutating func set(_ field: Field) {
+        fields.removeAll { $0.name.lowercased() == field.name.lowercased() }
+        fields.append(field)
     }
 
-    /// Those of a request's fields that nothing takes the place of.
-    func remaining(of fields: Fields) -> Fields {
-        fields.removing(field?.name).removing(declinesCompression ? "Accept-Encoding" : nil)
-    }
-}
-
-extension Fields {
-    package func removing(_ name: String?) -> Fields {
-        guard let unwanted = name?.lowercased() else { return self }
-        var kept = self
-        kept.entries.removeAll { text($0.name).lowercased() == unwanted }
+    /// Those of a request's own fields that nothing takes the place of.
+    package func remaining(of original: Fields) -> Fields {
+        guard !fields.isEmpty else { return original }
+        var kept = original
+        kept.entries.removeAll { entry in fields.contains { original.matches(entry.name, anyCase: $0.name) } }
         return kept
     }
 }

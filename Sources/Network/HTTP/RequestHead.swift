@@ -78,8 +78,16 @@ package struct RequestHead: Sendable {
 
     package var hasBody: Bool { framing != .empty }
 
-    /// Whether sending it a second time can do no harm, and needs nothing that has been passed on.
+    /// Whether it can be sent a second time without harm, and without a copy of a body.
     package var isReplayable: Bool { (method == .idempotent || method == .head) && framing == .empty }
+
+    /// Whether the caller has said that sending it twice does no more than sending it once.
+    package var isIdempotent: Bool {
+        method == .idempotent || method == .head || fields.value(named: "Idempotency-Key")?.isEmpty == false
+    }
+
+    /// Whether the caller may be waiting for a 100 Continue before it sends the body.
+    package var expectsContinue: Bool { fields.value(named: "Expect")?.lowercased() == "100-continue" }
 
     package var methodName: String { fields.text(0..<methodEnd) }
     package var proxyAuthorization: ArraySlice<UInt8>? {
@@ -124,12 +132,11 @@ package struct RequestHead: Sendable {
             role == .ordinary || role == .contentLength || role == .transferEncoding
                 || (role == .host && keepsHost)
         }
-        if let field = edits.field {
+        for field in edits.fields {
             output.append(text: field.name + ": ")
             field.value.withUnsafeBytes { output.append($0) }
             output.append("\r\n")
         }
-        if edits.declinesCompression { output.append("Accept-Encoding: identity\r\n") }
         if opensWebSocket { output.append("Upgrade: websocket\r\nConnection: Upgrade\r\n") }
         output.append(acceptsTrailers ? "TE: trailers\r\nConnection: TE\r\n\r\n" : "\r\n")
     }
@@ -156,6 +163,7 @@ package struct RequestHead: Sendable {
         if head.has("/", at: target.lowerBound) || head.has("OPTIONS * ", at: 0) {
             return (.origin, 0..<0, target)
         }
+        // What is left is a whole URL.
         let text = Bytes(rebasing: head[target])
         let scheme: Scheme = text.first(8).equalsIgnoringCase("https://") ? .https : .http
         guard scheme == .https || text.first(7).equalsIgnoringCase("http://") else {

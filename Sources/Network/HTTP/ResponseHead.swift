@@ -30,6 +30,11 @@ package struct ResponseHead: Sendable {
         keepsAlive = delimitation.keepsAlive && framing != .untilClose
     }
 
+    /// The 100 Continue with which the gateway itself asks for a request's body.
+    package static let proceed: ResponseHead? = Array("HTTP/1.1 100 Continue\r\n\r\n".utf8).withUnsafeBytes {
+        try? ResponseHead($0, answering: .other, limits: MessageLimits(headBytes: $0.count, fieldCount: 0))
+    }
+
     var statusDigits: ArraySlice<UInt8> { fields.storage[HTTPVersion.length + 1..<HTTPVersion.length + 4] }
 
     package var reason: String { fields.text((HTTPVersion.length + 4..<firstLineEnd - 2).dropFirst()) }
@@ -47,7 +52,7 @@ package struct ResponseHead: Sendable {
             }
     }
 
-    /// With its reason phrase and fields as `mask` leaves them.
+    /// A copy with its reason phrase and fields as `mask` leaves them.
     package func masked(by mask: ([UInt8]) -> [UInt8]) -> ResponseHead {
         var masked = self
         masked.fields = fields.masked(by: mask, and: HTTPVersion.length + " 200".count..<firstLineEnd)

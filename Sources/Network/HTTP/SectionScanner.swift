@@ -20,7 +20,10 @@ package struct SectionScanner: Sendable {
             guard scanned - lineStart >= 2, window[scanned - 2] == 0x0D else {
                 throw MessageError("a line ends in LF without CR")
             }
-            if scanned - lineStart == 2 { return exchange(&self, with: SectionScanner()).scanned }
+            if scanned - lineStart == 2 {
+                defer { self = SectionScanner() }
+                return scanned
+            }
             lineStart = scanned
         }
         guard bytes.count < limit else {

@@ -26,7 +26,8 @@ package struct Hello: Equatable, Sendable {
 
     /// Nil until all of it is there. The message may span records.
     package init?(from sender: Sender, in bytes: Bytes) throws(Malformed) {
-        var (records, message) = (Reader(bytes[...]), [UInt8]())
+        var records = Reader(bytes[...])
+        var message = [UInt8]()
         while message.count < 4 || message.count < 4 + message[1...3].reduce(0, { $0 << 8 | Int($1) }) {
             guard records.rest.first ?? Self.firstByte == Self.firstByte else { throw Malformed() }
             guard (try? records.take(3)) != nil, let fragment = try? records.vector(2) else {
@@ -53,13 +54,15 @@ package struct Hello: Equatable, Sendable {
         var extensions = body.rest.isEmpty ? body : try body.vector(2)
         var seen: Set<Int> = []
         while !extensions.rest.isEmpty {
-            var (type, content) = (try extensions.number(2), try extensions.vector(2))
+            let type = try extensions.number(2)
+            var content = try extensions.vector(2)
             guard seen.insert(type).inserted else { throw Malformed() }
             if type == 43, sender == .server { chosen = try content.number(2) }
             guard type == 0, sender == .client else { continue }
             // Exactly one name, so that the origin cannot pick another than the one that was checked.
             var names = try content.vector(2)
-            let (kind, name) = (try names.number(1), try names.vector(2))
+            let kind = try names.number(1)
+            let name = try names.vector(2)
             guard kind == 0, names.rest.isEmpty, content.rest.isEmpty else { throw Malformed() }
             serverName = String(decoding: name.rest, as: UTF8.self)
         }

@@ -5,13 +5,13 @@ import Support
 /// What a handshake settled on.
 package struct Negotiated: Hashable, Sendable {
     package let version: TLSVersion
-    /// OpenSSL's name for it.
+    /// The cipher suite, as OpenSSL names it.
     package let suite: String
     package let isResumed: Bool
 }
 
 extension TLSSession {
-    /// Known from the pause onwards.
+    /// Known once the handshake has paused for a certificate, or has finished.
     package var negotiated: Negotiated? {
         guard let version = TLSVersion(rawValue: UInt16(clamping: SSL_version(ssl))),
             let cipher = SSL_get_pending_cipher(ssl) ?? SSL_get_current_cipher(ssl)
@@ -34,7 +34,8 @@ extension TLSSession {
     }
 
     package var speaksHTTP2: Bool {
-        var (name, count): (UnsafePointer<UInt8>?, UInt32) = (nil, 0)
+        var name: UnsafePointer<UInt8>?
+        var count: UInt32 = 0
         SSL_get0_alpn_selected(ssl, &name, &count)
         return UnsafeBufferPointer(start: name, count: Int(count)).elementsEqual("h2".utf8)
     }

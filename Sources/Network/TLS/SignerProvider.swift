@@ -181,8 +181,11 @@ private let listAlgorithms:
     @convention(c) (Context, Int32, UnsafeMutablePointer<Int32>?) -> UnsafePointer<OSSL_ALGORITHM>? = {
         _, operation, mustNotCache in
         mustNotCache?.pointee = 0
-        return operation == OSSL_OP_KEYMGMT
-            ? keyAlgorithms : operation == OSSL_OP_SIGNATURE ? signatureAlgorithms : nil
+        switch operation {
+        case OSSL_OP_KEYMGMT: return keyAlgorithms
+        case OSSL_OP_SIGNATURE: return signatureAlgorithms
+        default: return nil
+        }
     }
 
 private nonisolated(unsafe) let providerFunctions = permanent([

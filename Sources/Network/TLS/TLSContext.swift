@@ -33,7 +33,7 @@ package final class TLSContext: Sendable {
     deinit { SSL_CTX_free(pointer) }
 
     /// For the connections of callers. Their sessions can be resumed only while this context is in use.
-    /// With `ifAny`, a caller may also come without a certificate.
+    /// With `ifAny` set, a caller may also come without a certificate.
     package static func server(requiringClientsFrom authorities: [Certificate] = [], ifAny: Bool = false)
         throws(OpenSSLError)
         -> TLSContext

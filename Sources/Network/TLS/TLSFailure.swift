@@ -33,7 +33,7 @@ package enum TLSFailure: Error, Sendable, CustomStringConvertible {
     case legacyServer
     /// The peer used a curve or a signature outside the offer.
     case unofferedParameters
-    /// Nearly always its certificates.
+    /// A handshake message, nearly always the peer's certificates, is over the limit.
     case oversizedMessage
     case renegotiationRefused
     case certificateChanged

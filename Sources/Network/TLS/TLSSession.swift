@@ -14,6 +14,7 @@ package final class TLSSession {
         case failed(TLSFailure)
     }
 
+    /// Where the handshake is in choosing this side's certificate.
     private enum Choice {
         case unasked, asked, made
     }
@@ -30,9 +31,11 @@ package final class TLSSession {
 
     let ssl: OpaquePointer
     let protocols: ApplicationProtocols
-    let wire: UnsafeMutablePointer<Wire>
-    /// The caller's first words came with the end of its handshake, so its ticket can go with the answer.
+    let buffers: UnsafeMutablePointer<SessionBuffers>
+    /// A caller's first request came with the end of its handshake. Its session ticket is then held back
+    /// to leave with the answer, which saves a write.
     private(set) var holdsTicket = false
+    /// Input that OpenSSL has not taken, because the handshake is paused.
     private var unread = ByteBuffer()
     private var choice = Choice.unasked
     private var key: DelegatedKey?
@@ -43,11 +46,11 @@ package final class TLSSession {
     private init(_ context: TLSContext, protocols: ApplicationProtocols) throws(OpenSSLError) {
         self.protocols = protocols
         ssl = try require(SSL_new(context.pointer))
-        wire = .allocate(capacity: 1)
-        wire.initialize(to: Wire())
-        let bio: OpaquePointer = try require(Wire.makeBIO(over: wire))
+        buffers = .allocate(capacity: 1)
+        buffers.initialize(to: SessionBuffers())
+        let bio: OpaquePointer = try require(SessionBuffers.makeBIO(over: buffers))
         SSL_set_bio(ssl, bio, bio)
-        wire.pointee.session = .passUnretained(self)
+        buffers.pointee.session = .passUnretained(self)
     }
 
     /// A ticket that this session issues resumes only sessions with the same `scope`, of up to 32 bytes.
@@ -81,16 +84,16 @@ package final class TLSSession {
     deinit {
         // Otherwise OpenSSL would forget the session of a caller that left without a word.
         if failure == nil { SSL_set_shutdown(ssl, SSL_SENT_SHUTDOWN) }
-        wire.pointee.session = nil
+        buffers.pointee.session = nil
         SSL_free(ssl)
-        wire.deinitialize(count: 1).deallocate()
+        buffers.deinitialize(count: 1).deallocate()
     }
 
     /// The handshake fails as soon as the peer announces more certificates than this.
     package func limitChain(toBytes limit: Int) { shim_set_chain_limit(ssl, limit) }
 
     static func of(_ ssl: OpaquePointer?) -> TLSSession? {
-        SSL_get_rbio(ssl).flatMap { Wire.of($0).pointee.session?.takeUnretainedValue() }
+        SSL_get_rbio(ssl).flatMap { SessionBuffers.of($0).pointee.session?.takeUnretainedValue() }
     }
 
     /// False during the handshake, and again during any later one.
@@ -103,7 +106,7 @@ package final class TLSSession {
         }
     }
 
-    var hasBytesToSend: Bool { !holdsTicket && !wire.pointee.outgoing.isEmpty }
+    var hasBytesToSend: Bool { !holdsTicket && !buffers.pointee.outgoing.isEmpty }
 
     /// Whether the next step may call the signer, and so belongs on another thread.
     var mayBlock: Bool { key.map { !$0.hasSigned && !isEstablished } ?? false }
@@ -115,13 +118,14 @@ package final class TLSSession {
     func process(_ input: Bytes, into plain: inout ByteBuffer) -> Status {
         let isContinuing = !unread.isEmpty
         if isContinuing { unread.append(input) }
-        wire.pointee.incoming = isContinuing ? unread.bytes : input
-        let (wasEstablished, hadDecrypted) = (isEstablished, plain.count)
+        buffers.pointee.incoming = isContinuing ? unread.bytes : input
+        let wasEstablished = isEstablished
+        let hadDecrypted = plain.count
         let status = readRecords(into: &plain)
         holdsTicket =
             !wasEstablished && plain.count > hadDecrypted && failure == nil && SSL_is_server(ssl) == 1
             && SSL_version(ssl) == TLS1_3_VERSION
-        let rest = exchange(&wire.pointee.incoming, with: .empty)
+        let rest = exchange(&buffers.pointee.incoming, with: .empty)
         if isContinuing {
             unread.removeFirst(unread.count - rest.count)
             unread.release()
@@ -136,7 +140,7 @@ package final class TLSSession {
         guard !plain.isEmpty else { return true }
         holdsTicket = false
         // Room for all its records at once, so that none is moved when the next comes.
-        if plain.count > Self.recordSize { _ = wire.pointee.outgoing.space(for: plain.count + 1024) }
+        if plain.count > Self.recordSize { _ = buffers.pointee.outgoing.space(for: plain.count + 1024) }
         var written = 0
         if SSL_write_ex(ssl, plain.baseAddress, plain.count, &written) == 1 { return true }
         ERR_clear_error()
@@ -148,7 +152,7 @@ package final class TLSSession {
         if isEstablished, failure == nil, SSL_shutdown(ssl) < 0 { ERR_clear_error() }
     }
 
-    /// Ends the pause. A client's identity signs through its signer; nil sends no certificate.
+    /// Ends the pause at `wantsCertificate`. The identity signs through its signer; nil sends no certificate.
     func choose(_ identity: Identity?) {
         choice = .made
         guard let identity else { return }
@@ -161,7 +165,7 @@ package final class TLSSession {
         }
     }
 
-    /// Ends the pause with a key of this process's own.
+    /// Ends the pause at `wantsCertificate` with a key of this process's own.
     func choose(_ certificate: Certificate, issuers: [Certificate], key: PrivateKey) {
         choice = .made
         do { try install(certificate, issuers: issuers, key: key.pointer) } catch {
@@ -182,8 +186,8 @@ package final class TLSSession {
             var count = 0
             if SSL_read_ex(ssl, plain.space(for: Self.recordSize), Self.recordSize, &count) == 1 {
                 plain.commit(count)
-                // The space holds any whole record, so with no input left OpenSSL has nothing back.
-                if wire.pointee.incoming.isEmpty, failure == nil { return .open }
+                // The space holds any whole record, so once the input is used up OpenSSL holds nothing more.
+                if buffers.pointee.incoming.isEmpty, failure == nil { return .open }
                 continue
             }
             // Asked of the session, not of the error queue, where another call may have left something.
@@ -204,6 +208,7 @@ package final class TLSSession {
 
     // MARK: OpenSSL's callbacks
 
+    /// False pauses the handshake until `choose` is called.
     func hasChosenCertificate() -> Bool {
         if choice == .made {
             choice = .unasked
@@ -230,6 +235,7 @@ package final class TLSSession {
         if value >> 8 == SSL3_AL_FATAL, alert.code != SSL_AD_CLOSE_NOTIFY { failure = .alertReceived(alert) }
     }
 
+    /// False for any certificate but the one that the first handshake showed.
     func admits(leaf pointer: OpaquePointer) -> Bool {
         let leaf = Certificate(retaining: pointer)
         if let firstLeaf, leaf != firstLeaf {

@@ -1,5 +1,3 @@
-import Addresses
-import Policy
 import Support
 
 /// Counts of what has gone through the gateway since it started.
@@ -12,7 +10,7 @@ package struct TrafficTotals: Sendable {
         case callerHandshakes, callerResumptions, originHandshakes, originResumptions
         /// Requests that found a connection in the pool, and connections that were dialled.
         case poolHits, dials
-        /// These two go down as well as up.
+        /// Connections that are open now, so these counts go down as well as up.
         case openCallers, openOrigins
     }
 
@@ -20,34 +18,11 @@ package struct TrafficTotals: Sendable {
     package static let latencyBounds: [Int64] = [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000]
 
     fileprivate var counts = [Int](repeating: 0, count: Count.allCases.count)
-    /// From a request's head to its response's head. Not cumulative.
+    /// How many requests fell in each bucket, by the time from the request's head to the response's head.
     package fileprivate(set) var latencies = [Int](repeating: 0, count: latencyBounds.count + 1)
     package fileprivate(set) var latencySumMilliseconds: Int64 = 0
 
     package subscript(count: Count) -> Int { counts[count.rawValue] }
-}
-
-/// One line of the access log. It has no query and no header.
-package struct AccessRecord: Sendable {
-    package var time = Timestamp.now
-    package var client: SocketAddress
-    package var caller: CallerName?
-    package var endpoint: Endpoint
-    package var identity: String?
-    /// Nil, as are the next two, for a relay of bytes. A request that was cut early has no status.
-    package var method: String?
-    package var path: String?
-    package var status: Int?
-    /// The refusal's name, if the gateway answered or cut it.
-    package var refusal: String?
-    /// Of bodies, from the caller and to it.
-    package var bytesUp = 0
-    package var bytesDown = 0
-    package var milliseconds: Int64 = 0
-
-    package init(client: SocketAddress, caller: CallerName?, endpoint: Endpoint) {
-        (self.client, self.caller, self.endpoint) = (client, caller, endpoint)
-    }
 }
 
 /// Gathers the loops' counts. Each loop has a meter of its own, so that none waits for another.
@@ -59,11 +34,14 @@ package final class Traffic: Sendable {
             totals.withLock { $0.counts[count.rawValue] += step }
         }
 
-        package func answered(_ status: Int, afterMilliseconds latency: Int64) {
+        /// Call as soon as the record has its answer, so that a long response is counted when it begins.
+        package func countAnswer(in record: ExchangeRecord) {
+            guard let status = record.status, let latency = record.times.millisecondsToAnswer else { return }
+            let statusClass = min(max(status / 100, 2), 5)
             let bucket =
                 TrafficTotals.latencyBounds.firstIndex { latency <= $0 } ?? TrafficTotals.latencyBounds.count
             totals.withLock {
-                $0.counts[TrafficTotals.Count.answered2xx.rawValue + min(max(status / 100, 2), 5) - 2] += 1
+                $0.counts[TrafficTotals.Count.answered2xx.rawValue + statusClass - 2] += 1
                 $0.latencies[bucket] += 1
                 $0.latencySumMilliseconds += latency
             }
@@ -71,10 +49,10 @@ package final class Traffic: Sendable {
     }
 
     /// Called on a loop as each request or relay ends, so it must not block.
-    package let accessLog: (@Sendable (AccessRecord) -> Void)?
+    package let accessLog: (@Sendable (ExchangeRecord) -> Void)?
     private let meters = Guarded<[Meter]>([])
 
-    package init(accessLog: (@Sendable (AccessRecord) -> Void)? = nil) { self.accessLog = accessLog }
+    package init(accessLog: (@Sendable (ExchangeRecord) -> Void)? = nil) { self.accessLog = accessLog }
 
     package func makeMeter() -> Meter {
         let meter = Meter()

@@ -2,13 +2,13 @@ import Support
 
 /// A path as any server might read it: decoded as often as it can be, in any letter case, with either
 /// kind of slash. Where servers disagree, every reading counts.
-struct LoosePath {
+package struct LoosePath {
     private let segments: [String]
     /// Whether some server would drop parts of it: `..` and what it undoes, parameters after `;`, or what
     /// follows two leading slashes, which a URL parser takes for a host.
     private let mayShrink: Bool
 
-    init(_ path: String) {
+    package init(_ path: String) {
         let decoded = Self.fullyDecoded(path)
         func isSlash(_ byte: UInt8) -> Bool { byte == UInt8(ascii: "/") || byte == UInt8(ascii: "\\") }
         let parts = decoded.split(whereSeparator: isSlash)
@@ -19,7 +19,7 @@ struct LoosePath {
     }
 
     /// Whether a server could route it to `target`, or to something below that.
-    func mayLead(to target: LoosePath) -> Bool {
+    package func mayLead(to target: LoosePath) -> Bool {
         guard !target.segments.isEmpty else { return segments.isEmpty || mayShrink }
         var rest = segments[...]
         return target.segments.allSatisfy { wanted in

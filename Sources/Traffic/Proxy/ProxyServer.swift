@@ -1,3 +1,7 @@
+// Proxy serves callers. `ProxyServer` runs a `Worker` on each loop, which owns a `CallerSession` for each
+// connection. `ListenerHandshake` and `Tunnel` find out where a connection is going. An `Exchange` then takes
+// each request through its route's `RequestPipeline` to the origin, or a `Relay` joins the two as bytes.
+
 import Addresses
 import Credentials
 import Dispatch
@@ -13,7 +17,7 @@ import Upstream
 package final class ProxyServer: Sendable {
     private let workers: [LoopBound<Worker>]
     private let services: Upstream.Services
-    private let mint: LeafIssuer
+    private let issuer: LeafIssuer
     private let vault: CredentialVault
     private let listeners: [Socket]
 
@@ -22,21 +26,26 @@ package final class ProxyServer: Sendable {
     )
         throws(Problem)
     {
-        let mint = LeafIssuer(identities: services.identities)
+        let issuer = LeafIssuer(identities: services.identities)
         let vault = CredentialVault(keychain: services.identities, logins: logins)
         let quotas = Quotas()
-        let entrances = try zip(configuration.listeners, listeners).map { listener, socket throws(Problem) in
+        let bound = try zip(configuration.listeners, listeners).map { listener, socket throws(Problem) in
             try BoundListener(listener, on: socket)
         }
         var workers: [LoopBound<Worker>] = []
         for number in 1...(configuration.workers ?? usableCores) {
             let worker = try EventLoop.start(named: "worker-\(number)") { loop throws(SystemError) in
                 let upstream = Upstream(on: loop, configuration: configuration, services: services)
-                return try Worker(upstream, entrances: entrances, mint: mint, quotas: quotas, vault: vault)
+                return try Worker(
+                    upstream, listeners: bound, issuer: issuer, quotas: quotas,
+                    recipe: RequestPipeline.recipe(using: vault))
             }
             workers.append(worker)
         }
-        (self.workers, self.listeners, self.services, self.mint) = (workers, listeners, services, mint)
+        self.workers = workers
+        self.listeners = listeners
+        self.services = services
+        self.issuer = issuer
         self.vault = vault
     }
 
@@ -56,7 +65,7 @@ package final class ProxyServer: Sendable {
             worker.upstream.identitiesChanged()
             done()
         }
-        mint.authorityMayHaveChanged()
+        issuer.authorityMayHaveChanged()
     }
 
     /// Returns once every worker's loop has taken a turn.

@@ -15,7 +15,7 @@ extension LocalResponse {
             status: status, reason: refusal.name,
             body: lines.compactMap { $0?.printable }.joined(separator: "\n") + "\n")
         var parameters = ["error=\(errorType)"]
-        if case .violation(_, _, let alert?) = refusal {
+        if case .violation(_, let alert?) = refusal {
             parameters += [
                 "alert-id=\(alert.code)", "alert-message=\(Self.structuredString(alert.description))",
             ]
@@ -46,7 +46,7 @@ extension Refusal {
     /// The error types are RFC 9209's.
     fileprivate var statusAndErrorType: (status: Int, errorType: String) {
         switch self {
-        case .violation(let violation, _, let alert):
+        case .violation(let violation, let alert):
             switch violation.kind {
             case .pinMismatch, .untrustedRoot, .expired, .notYetValid, .hostnameMismatch, .invalidChain,
                 .weakCrypto,
@@ -72,6 +72,7 @@ extension Refusal {
             case .responseTimeout: (504, "http_response_timeout")
             case .badResponse: (502, "http_protocol_error")
             case .badRequest: (400, "http_request_error")
+            case .bodyTooLarge: (413, "http_request_error")
             case .parentRefused: (502, "destination_unavailable")
             case .loop: (502, "proxy_loop_detected")
             case .overloaded, .tooManyConnections: (503, "connection_limit_reached")

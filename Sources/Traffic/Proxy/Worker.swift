@@ -1,104 +1,125 @@
 import Addresses
 import CLinux
-import Credentials
 import EventLoop
-import Journal
 import Policy
 import Support
 import TLS
 import Telemetry
 import Upstream
 
-/// One loop's share of the proxy: the callers that it accepted, and its own pool.
+/// One loop's share of the proxy. It owns the sessions of the callers that it accepted, and has its own pools.
 final class Worker: Ticking {
+    /// A crowd of fewer sessions than this leaves too little memory behind to be worth giving back.
+    private static let crowdSize = 256
+
     let loop: EventLoop
     let upstream: Upstream
-    private let mint: LeafIssuer
     let quotas: Quotas
-    let vault: CredentialVault
     let logsAccess: Bool
     private(set) var limits: Limits
     private(set) var isDraining = false
     /// In a drain, how long after its last use a caller's connection is kept open for one more request.
     private(set) var idleGrace = Duration.zero
+    private(set) var sessions: [ObjectIdentifier: CallerSession] = [:]
     var targets = SharedTargets()
 
+    private let issuer: LeafIssuer
+    private let recipe: RequestPipeline.Recipe
     private var acceptors: [Acceptor] = []
-    private var sessions: [ObjectIdentifier: CallerSession] = [:]
     /// The most sessions since memory was last given back.
-    private var peak = 0
+    private var peakSessions = 0
     private var acceptedCount = 0
     private var withdrawalsSeen = 0
     private var onDrained: (@Sendable () -> Void)?
 
     init(
-        _ upstream: Upstream, entrances: [BoundListener], mint: LeafIssuer, quotas: Quotas,
-        vault: CredentialVault
-    )
-        throws(SystemError)
-    {
-        (self.upstream, self.mint, self.quotas, self.vault) = (upstream, mint, quotas, vault)
-        (loop, limits) = (upstream.loop, upstream.configuration.limits)
+        _ upstream: Upstream, listeners: [BoundListener], issuer: LeafIssuer, quotas: Quotas,
+        recipe: @escaping RequestPipeline.Recipe
+    ) throws(SystemError) {
+        self.upstream = upstream
+        self.issuer = issuer
+        self.quotas = quotas
+        self.recipe = recipe
+        loop = upstream.loop
+        limits = upstream.configuration.limits
         logsAccess = upstream.services.traffic.accessLog != nil
-        for entrance in entrances {
-            acceptors.append(
-                try Acceptor(entrance.socket, on: loop, onExhausted: Self.logExhaustion) { [self] in
-                    accept($0, from: $1, at: entrance)
-                })
+        for listener in listeners {
+            let acceptor = try Acceptor(listener.socket, on: loop, onExhausted: Self.logExhaustion) {
+                [self] in
+                accept($0, from: $1, at: listener)
+            }
+            acceptors.append(acceptor)
         }
         loop.startTicking(self)
     }
 
-    /// Acts on the chains that any loop has refused. No new request waits for this: each checks for itself.
-    func tick(at now: Moment) {
-        let count = upstream.services.standings.withdrawalCount
-        guard exchange(&withdrawalsSeen, with: count) != count else { return }
-        upstream.reviewPools()
-        for session in sessions.values { session.occupant?.chainWithdrawn() }
-    }
-
-    func apply(_ configuration: Configuration) {
-        upstream.apply(configuration)
-        (limits, targets) = (configuration.limits, SharedTargets())
-        for session in sessions.values { session.occupant?.rulesChanged() }
+    func pipeline(for plan: RoutePlan) -> RequestPipeline {
+        RequestPipeline(plan: plan, steps: recipe(plan.admission, upstream))
     }
 
     func leaf(for host: HostName) async throws(Problem) -> LeafIssuer.Leaf {
-        try await mint.leaf(for: host, keepingUpTo: limits.cacheEntries)
+        try await issuer.leaf(for: host, keepingUpTo: limits.cacheEntries)
+    }
+
+    // MARK: Change
+
+    func apply(_ configuration: Configuration) {
+        upstream.apply(configuration)
+        limits = configuration.limits
+        targets = SharedTargets()
+        for session in sessions.values { session.handler?.rulesChanged() }
+    }
+
+    /// Acts on the chains that any loop has refused. No new request waits for this: each checks for itself.
+    func tick(at now: Moment) {
+        let withdrawals = upstream.services.standings.withdrawalCount
+        guard withdrawals != withdrawalsSeen else { return }
+        withdrawalsSeen = withdrawals
+        upstream.reviewPools()
+        for session in sessions.values { session.handler?.chainWithdrawn() }
     }
 
     func stopAccepting() { for acceptor in acceptors { acceptor.stop() } }
 
-    /// Calls back when the last exchange has ended.
+    /// Calls back when the last session has ended.
     func drain(idleGrace: Duration, then done: @escaping @Sendable () -> Void) {
+        isDraining = true
         self.idleGrace = idleGrace
-        (isDraining, onDrained) = (true, done)
-        for session in sessions.values { session.occupant?.closeIfIdle() }
-        if sessions.isEmpty { onDrained.take()?() }
+        onDrained = done
+        for session in sessions.values { session.handler?.closeIfIdle() }
+        reportIfDrained()
     }
+
+    // MARK: Sessions
 
     func forget(_ session: CallerSession) {
         sessions[ObjectIdentifier(session)] = nil
         upstream.meter.count(.openCallers, by: -1)
-        if sessions.isEmpty { onDrained.take()?() }
-        guard peak > 256, sessions.count < peak / 4 else { return }
-        peak = sessions.count
+        reportIfDrained()
+        guard peakSessions > Self.crowdSize, sessions.count < peakSessions / 4 else { return }
+        peakSessions = sessions.count
         loop.after(.seconds(2)) { WorkerPool.computing.submit { linux_return_memory() } }
     }
 
-    private func accept(_ socket: Socket, from client: SocketAddress, at entrance: BoundListener) {
+    private func accept(_ socket: Socket, from client: SocketAddress, at listener: BoundListener) {
         guard let channel = try? Channel(socket, on: loop) else { return }
         acceptedCount += 1
         let session = CallerSession(number: acceptedCount, from: client, worker: self)
         sessions[ObjectIdentifier(session)] = session
-        peak = max(peak, sessions.count)
+        peakSessions = max(peakSessions, sessions.count)
         upstream.meter.count(.openCallers)
         session.hold(channel)
-        if entrance.isPlainProxy {
-            HTTP1Caller(channel, in: session, waiting: limits.headerTimeout)
+        if listener.isPlainProxy {
+            HTTP1Caller.serve(channel, in: session, waiting: limits.headerTimeout)
         } else {
-            loop.spawn { await ListenerHandshake(channel, at: entrance, in: session).run() }
+            loop.spawn { await ListenerHandshake(channel, at: listener, in: session).run() }
         }
+    }
+
+    private func reportIfDrained() {
+        guard sessions.isEmpty, let onDrained else { return }
+        self.onDrained = nil
+        onDrained()
     }
 
     private static func logExhaustion(_ error: SystemError) {

@@ -8,7 +8,7 @@ import Trust
 /// A destination that the rules allow, and the rule that governs it.
 package struct Admission: Sendable {
     package let destination: Destination
-    /// The destination's, except that an upgrade turns port 80 into 443.
+    /// The destination's endpoint, except that an upgrade turns port 80 into 443.
     package let endpoint: Endpoint
     package let usesTLS: Bool
     package let rule: Rule
@@ -23,9 +23,12 @@ package struct Admission: Sendable {
         if mayUpgrade, destination.endpoint.port == 80, !isPortClosed,
             asked.upgrades || rules.rule(for: secure).upgrades
         {
-            (endpoint, usesTLS, rule) = (secure, true, rules.rule(for: secure))
+            endpoint = secure
+            usesTLS = true
+            rule = rules.rule(for: secure)
         } else {
-            (endpoint, rule) = (destination.endpoint, asked)
+            endpoint = destination.endpoint
+            rule = asked
             usesTLS = destination.scheme == .https || (mayUpgrade && asked.upgrades)
         }
         try checkAccess()
@@ -71,9 +74,9 @@ package struct Admission: Sendable {
                 "port \(endpoint.port) of \(endpoint.host) is not among the allowed (\(listed))",
                 fix: "add \(endpoint.port) to the rule's `ports`")
         }
-        let isOwn =
+        let isForGateway =
             if case .gateway = destination.asker { true } else { destination.asker == .probe(as: nil) }
-        if let callers = rule.callers, !isOwn,
+        if let callers = rule.callers, !isForGateway,
             destination.caller.map(callers.contains) != true
         {
             let caller = destination.caller.map { "the caller \($0)" } ?? "an unnamed caller"
@@ -108,7 +111,8 @@ package struct Admission: Sendable {
         _ kind: ViolationKind, _ setting: Setting?, _ detail: String, action: Violation.Action = .blocked
     ) -> Violation {
         var violation = Violation(kind, action, detail, going: destination)
-        (violation.port, violation.identity) = (endpoint.port, identityName)
+        violation.port = endpoint.port
+        violation.identity = identityName
         violation.rule = setting.flatMap(rule.place(of:)) ?? rule.place
         return violation
     }
@@ -119,7 +123,8 @@ package struct Admission: Sendable {
     ) -> Refusal {
         var violation = violation(kind, setting, detail)
         violation.address = address
-        return .violation(violation, fix: fix)
+        violation.fix = fix
+        return .violation(violation)
     }
 
     func violation(
@@ -138,7 +143,8 @@ package struct Admission: Sendable {
             violation.detail =
                 "\(violation.detail.dropLast()) (seen on a separate connection, which is weaker: the caller's own is passed through)."
         }
-        (violation.address, violation.chain) = (address, evidence.chain)
+        violation.address = address
+        violation.chain = evidence.chain
         violation.fix = finding.fix
         violation.failingCertificate = finding.certificate.flatMap(evidence.chain.firstIndex)
         violation.expectedPins = finding.expectedPins

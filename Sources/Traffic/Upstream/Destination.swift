@@ -56,11 +56,11 @@ package struct Destination: Hashable, Sendable {
 }
 
 extension Violation {
-    /// For what is refused apart from any rule.
+    /// For a violation that no host's rule has a part in.
     package init(_ kind: ViolationKind, _ action: Action, _ detail: String, going destination: Destination) {
         self.init(kind: kind, action: action, detail: detail.asSentence)
-        (host, port, caller) = (
-            destination.endpoint.host, destination.endpoint.port, destination.caller?.text
-        )
+        host = destination.endpoint.host
+        port = destination.endpoint.port
+        caller = destination.caller?.text
     }
 }

@@ -32,7 +32,9 @@ package struct OwnRequest: Sendable {
         guard let head = text.withUnsafeBytes({ try? RequestHead($0, limits: limits) }),
             case .absolute(let scheme) = head.form
         else { throw unusable }
-        (self.head, self.scheme, self.body) = (head, scheme, body?.bytes ?? [])
+        self.head = head
+        self.scheme = scheme
+        self.body = body?.bytes ?? []
         endpoint = url.origin.endpoint
     }
 }
@@ -70,9 +72,10 @@ private final class ResponseGatherer: ResponseReceiver {
     private var body: [UInt8] = []
 
     init(_ request: OwnRequest, to destination: Destination, through upstream: Upstream, sizeLimit: Int) {
-        (self.request, self.destination, self.upstream, self.sizeLimit) = (
-            request, destination, upstream, sizeLimit
-        )
+        self.request = request
+        self.destination = destination
+        self.upstream = upstream
+        self.sizeLimit = sizeLimit
     }
 
     func connect() {
@@ -129,7 +132,7 @@ private final class ResponseGatherer: ResponseReceiver {
     func originFailed(_ refusal: Refusal, fate: RequestFate) {
         connection = nil
         if case .unprocessed = fate, attemptsLeft > 0 { return connect() }
-        if case .gateway = destination.asker, case .violation(let violation, _, _) = refusal {
+        if case .gateway = destination.asker, case .violation(let violation, _) = refusal {
             _ = upstream.services.journal?.record(violation)
         }
         end(.failure(Problem("\(refusal.name): \(refusal.detail)", hint: refusal.fix)))

@@ -29,7 +29,8 @@ extension Upstream {
         do {
             let admission = try Admission(destination, under: configuration)
             let attempt = OriginConnector(admission, for: .gateway, through: self)
-            (dial, probe.identityName) = (attempt, admission.identityName)
+            dial = attempt
+            probe.identityName = admission.identityName
             var plan: RoutePlan?
             // The chain is worth seeing even when the identity cannot be had.
             if showsIdentity {
@@ -46,10 +47,11 @@ extension Upstream {
         } catch {
             probe.refusal = error
         }
-        (probe.address, probe.negotiated, probe.verdict) = (dial?.address, dial?.negotiated, dial?.verdict)
-        (probe.chain, probe.wasAskedForIdentity) = (
-            dial?.evidence?.chain ?? [], dial?.wasAskedForIdentity ?? false
-        )
+        probe.address = dial?.address
+        probe.negotiated = dial?.negotiated
+        probe.verdict = dial?.verdict
+        probe.chain = dial?.evidence?.chain ?? []
+        probe.wasAskedForIdentity = dial?.wasAskedForIdentity ?? false
         return probe
     }
 

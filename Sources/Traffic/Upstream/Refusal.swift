@@ -6,28 +6,29 @@ import Telemetry
 
 /// Why a caller does not get what it asked for.
 package enum Refusal: Error, Sendable {
-    /// A rule was broken. `fix` is what an operator can do about it.
-    case violation(Violation, fix: String, alert: Alert? = nil)
+    /// A rule was broken. The alert is the one with which the origin refused, if it did.
+    case violation(Violation, alert: Alert? = nil)
     /// The network or the origin failed. It is logged, but is no violation.
     case fault(Fault, detail: String)
 
     /// The one word for it, which is also the reason phrase of the answer.
     package var name: String {
         switch self {
-        case .violation(let violation, _, _): violation.kind.rawValue
+        case .violation(let violation, _): violation.kind.rawValue
         case .fault(let fault, _): fault.rawValue
         }
     }
 
     package var detail: String {
         switch self {
-        case .violation(let violation, _, _): violation.detail
+        case .violation(let violation, _): violation.detail
         case .fault(_, let detail): detail
         }
     }
 
+    /// What an operator can do about a violation. It is the text that the journal's record has.
     package var fix: String? {
-        if case .violation(_, let fix, _) = self { fix } else { nil }
+        if case .violation(let violation, _) = self { violation.likelyFix } else { nil }
     }
 
     /// Writes a fault's line in the log. A violation goes to the journal instead.
@@ -37,6 +38,17 @@ package enum Refusal: Error, Sendable {
             "client": client, "detail": detail.asSentence,
         ]
         ServerLog.write(.fault, level: .warning, fields)
+    }
+
+    /// A violation that no host's rule has a part in.
+    package static func blocked(
+        _ kind: ViolationKind, _ detail: String, going destination: Destination, fix: String
+    )
+        -> Refusal
+    {
+        var violation = Violation(kind, .blocked, detail, going: destination)
+        violation.fix = fix
+        return .violation(violation)
     }
 }
 
@@ -51,6 +63,7 @@ package enum Fault: String, Sendable {
     case renegotiationRefused = "renegotiation-refused"
     case responseTimeout = "response-timeout"
     case badRequest = "bad-request"
+    case bodyTooLarge = "body-too-large"
     case badResponse = "bad-response"
     case parentRefused = "parent-refused"
     case loop
@@ -63,7 +76,8 @@ package enum Fault: String, Sendable {
 extension String {
     /// A clause as a sentence. A host name that begins it keeps its spelling, so that a search finds it.
     package var asSentence: String {
-        let isWord = prefix { $0 != " " }.allSatisfy(\.isLetter)
-        return (isWord ? prefix(1).uppercased() + dropFirst() : self) + (hasSuffix(".") ? "" : ".")
+        let beginsWithWord = prefix { $0 != " " }.allSatisfy(\.isLetter)
+        let text = beginsWithWord ? prefix(1).uppercased() + dropFirst() : self
+        return hasSuffix(".") ? text : text + "."
     }
 }

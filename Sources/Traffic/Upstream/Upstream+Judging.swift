@@ -9,7 +9,8 @@ extension Upstream {
     /// Runs the evaluator off the loop, fetching whatever it asks for.
     func judge(_ served: Evidence, for admission: Admission) async -> Result<TrustProof, Distrust> {
         var evidence = served
-        let (host, requirements) = (admission.endpoint.host, admission.requirements)
+        let host = admission.endpoint.host
+        let requirements = admission.requirements
         for _ in 0...Fetch.limit {
             let verdict = await WorkerPool.computing.run { [evidence] in
                 evaluate(evidence, for: host, against: requirements, at: .now)
@@ -18,10 +19,14 @@ extension Upstream {
             case .needs(let fetches):
                 evidence.fetched.merge(await fetchAll(fetches)) { $1 }
             case .trusted(let proof):
-                if proof.reports.contains(where: { $0.kind == .revocationUnknown }) { doubt(evidence) }
+                if proof.reports.contains(where: { $0.kind == .revocationUnknown }) {
+                    expireFetches(in: evidence)
+                }
                 return .success(proof)
             case .refused(let distrust):
-                if [.revocationUnknown, .untrustedRoot].contains(distrust.finding.kind) { doubt(evidence) }
+                if [.revocationUnknown, .untrustedRoot].contains(distrust.finding.kind) {
+                    expireFetches(in: evidence)
+                }
                 return .failure(distrust)
             }
         }
@@ -32,7 +37,9 @@ extension Upstream {
     }
 
     /// What was fetched did not help, so it is not kept for as long as it claims to be good.
-    private func doubt(_ evidence: Evidence) { services.fetches.expireSoon(Array(evidence.fetched.keys)) }
+    private func expireFetches(in evidence: Evidence) {
+        services.fetches.expireSoon(Array(evidence.fetched.keys))
+    }
 
     /// Puts the sighting and any reports in the journal, and turns distrust into a refusal.
     func conclude(
@@ -47,9 +54,7 @@ extension Upstream {
                 Sighting(
                     endpoint: admission.endpoint, chain: evidence.chain, path: [], refusal: finding.kind,
                     missedReportOnlyPins: false))
-            throw .violation(
-                admission.violation(for: finding, action: .blocked, in: evidence, at: address),
-                fix: finding.fix)
+            throw .violation(admission.violation(for: finding, action: .blocked, in: evidence, at: address))
         case .success(let proof):
             services.journal?.saw(
                 Sighting(

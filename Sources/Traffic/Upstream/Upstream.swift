@@ -1,3 +1,7 @@
+// Upstream hands out connections to origins that have passed their rules, and nothing else. `Admission` says
+// whether a `Destination` is allowed, and `RoutePlan` keeps that with the identity and the `RoutePool`.
+// `OriginConnector` makes an `OriginLink`, and an `OriginStream` carries one exchange on it.
+
 import Addresses
 import DNS
 import EventLoop
@@ -10,7 +14,7 @@ import TLS
 import Telemetry
 import Trust
 
-/// One loop's way out. It hands out connections that have passed, and nothing else.
+/// One loop's plans, pools and resolver.
 package final class Upstream {
     /// What every loop's `Upstream` has in common.
     package struct Services: Sendable {
@@ -81,7 +85,7 @@ package final class Upstream {
             if plans.count >= configuration.limits.cacheEntries { dropPlans() }
             let identity = admission.identityName.flatMap { identities[$0] }
             let route = Route(admission, identity: identity)
-            let pool = pools[route] ?? RoutePool(route)
+            let pool = pools[route] ?? RoutePool(route, on: loop)
             pools[route] = pool
             plans[destination] = RoutePlan(
                 admission, identity: identity, pool: pool, guard: addressGuard, generation: generation)
@@ -89,7 +93,8 @@ package final class Upstream {
     }
 
     private func loadIdentity(named name: String, for admission: Admission) async throws(Refusal) {
-        let (source, asked) = (services.identities, generation)
+        let source = services.identities
+        let asked = generation
         do {
             let identity = try await identityLookUps.run(name) {
                 await WorkerPool.waiting.run {

@@ -38,12 +38,12 @@ import Testing
         }
     }
 
-    enum Stall: CaseIterable { case handshake, head, body, relay }
+    enum Stall: CaseIterable { case handshake, head, body, bodyAtOnce, relay }
 
     @Test(arguments: Stall.allCases)
     func aCallerThatGivesUpOnOnePartnerCanReachAnother(stall: Stall) async throws {
         try await Lab.run { lab in
-            let script = #"if target == "/body": send("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n")"#
+            let script = #"if target.startswith("/body"): send("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n")"#
             let tls = stall == .handshake ? nil : Origin.TLS(serving: try lab.root.server("b.test"))
             let stalled = try lab.origin(tls, script: script + "\nwait('never')")
             let gateway = try lab.gateway(
@@ -59,11 +59,9 @@ import Testing
                 let line = stall == .handshake ? "CONNECT b.test:443" : "GET /\(stall)"
                 try wire.send("\(line) HTTP/1.1\r\nHost: b.test\r\n\r\n")
                 try waitUntil("the origin to be reached") { try stalled.connections().count == 1 }
-                if stall == .body {
-                    #expect(try wire.head().status == 200)
-                    // Long enough not to be taken for a caller that half-closes after its request.
-                    sleep(2)
-                }
+                if stall == .body || stall == .bodyAtOnce { #expect(try wire.head().status == 200) }
+                // Long enough not to be taken for a caller that half-closes after its request.
+                if stall == .body { sleep(2) }
                 #expect(try gateway.connect().line == "HTTP/1.1 503 too-many-connections")
             }
             try waitUntil("the seat to be free", seconds: 30) {

@@ -14,26 +14,28 @@ package protocol HTTP2SessionDelegate: AnyObject {
 package final class HTTP2Session {
     /// What one stream may have in flight, and so the most that it can make the gateway hold.
     private static let streamWindow: UInt32 = 256 << 10
-    /// Given back as soon as it is used, so that one stalled stream holds up no other.
+    /// The window of the whole connection. It is given back as data arrives, so that one stalled stream holds up no other.
     private static let connectionWindow: Int32 = 16 << 20
-    /// Frames that the peer has provoked and is not reading.
+    /// The most frames that may wait for a peer that provokes them and does not read.
     private static let queueLimit = 10_000
 
-    /// Kept until `closeAllStreams`.
+    /// The session holds its delegate until `closeAllStreams`.
     package var delegate: (any HTTP2SessionDelegate)?
 
     private(set) var pointer: OpaquePointer?
     private let limits: MessageLimits
     private var streams: [Int32: HTTP2Stream] = [:]
-    /// The one whose header block is being read. No other frame may come in between.
+    /// The stream whose header block is being read. No other frame may come in between.
     private var reading: HTTP2Stream?
     private var hasWork = false
+    /// The streams that have put work off until the next `send`.
     private var awake: [HTTP2Stream] = []
 
-    /// With `acceptingStreams`, the server's side.
+    /// A server takes `acceptingStreams` streams at once. Pass nil for a client.
     package init?(limits: MessageLimits, acceptingStreams: Int?) {
         self.limits = limits
-        var (callbacks, options): (OpaquePointer?, OpaquePointer?)
+        var callbacks: OpaquePointer?
+        var options: OpaquePointer?
         defer { nghttp2_session_callbacks_del(callbacks) }
         defer { nghttp2_option_del(options) }
         guard nghttp2_session_callbacks_new(&callbacks) == 0, nghttp2_option_new(&options) == 0 else {
@@ -49,13 +51,16 @@ package final class HTTP2Session {
             return nil
         }
         pointer = made
-        let settings = [
+        var values = [
             (NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Self.streamWindow),
             (NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, UInt32(clamping: limits.headBytes)),
-            acceptingStreams.map { (NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, UInt32(clamping: $0)) } ?? (
-                NGHTTP2_SETTINGS_ENABLE_PUSH, 0
-            ),
-        ].map { nghttp2_settings_entry(settings_id: Int32($0.rawValue), value: $1) }
+        ]
+        if let acceptingStreams {
+            values.append((NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, UInt32(clamping: acceptingStreams)))
+        } else {
+            values.append((NGHTTP2_SETTINGS_ENABLE_PUSH, 0))
+        }
+        let settings = values.map { nghttp2_settings_entry(settings_id: Int32($0.rawValue), value: $1) }
         nghttp2_submit_settings(pointer, 0, settings, settings.count)
         nghttp2_session_set_local_window_size(pointer, 0, 0, Self.connectionWindow)
     }
@@ -88,7 +93,8 @@ package final class HTTP2Session {
                 : nghttp2_submit_request(pointer, nil, $0, $1, nil, nil)
         }
         guard stream.id > 0 else { return nil }
-        (stream.handler, streams[stream.id]) = (handler, stream)
+        stream.handler = handler
+        streams[stream.id] = stream
         wake()
         return stream
     }
@@ -105,8 +111,8 @@ package final class HTTP2Session {
     package func send(budget: Int, _ write: (Bytes) -> Void) -> Bool {
         hasWork = false
         let woken = exchange(&awake, with: [])
-        for stream in woken { stream.catchUp() }
-        defer { for stream in woken { stream.finishTurn() } }
+        for stream in woken { stream.prepareToSend() }
+        defer { for stream in woken { stream.finishSending() } }
         var sent = 0
         while sent < budget {
             var frame: UnsafePointer<UInt8>?
@@ -142,24 +148,30 @@ package final class HTTP2Session {
 
     /// The connection has gone, and every stream with it. A request that never left counts as refused.
     package func closeAllStreams() {
-        (reading, delegate, awake) = (nil, nil, [])
+        reading = nil
+        delegate = nil
+        awake = []
         for stream in exchange(&streams, with: [:]).values {
-            close(stream, code: isServer || stream.hasBegunSending ? .cancel : .refusedStream)
+            close(stream, code: isServer || stream.sent != .nothing ? .cancel : .refusedStream)
         }
     }
 
     /// A response that is whole is delivered, whatever follows it. A request that is reset before its
     /// response has left is cancelled, even if the reset names no error.
     private func close(_ stream: HTTP2Stream, code: HTTP2Code) {
-        if isServer, !stream.hasSentEnd { return stream.close(.cancel) }
+        if isServer, stream.sent != .all { return stream.close(.cancel) }
         stream.close(stream.hasReceivedEnd && !isServer ? .noError : code)
     }
 
     private var isServer: Bool { nghttp2_session_check_server_session(pointer) != 0 }
 
+    /// Asks the delegate for a call of `send`, in which the stream, if given, does the work that it put off.
     func wake(_ stream: HTTP2Stream? = nil) {
         guard let delegate else { return }
-        if !exchange(&hasWork, with: true) { delegate.sessionHasWork() }
+        if !hasWork {
+            hasWork = true
+            delegate.sessionHasWork()
+        }
         if let stream, awake.last !== stream { awake.append(stream) }
     }
 
@@ -168,7 +180,8 @@ package final class HTTP2Session {
     private func beginBlock(of id: Int32) {
         if isServer, streams[id] == nil {
             let stream = HTTP2Stream(in: self)
-            (stream.id, streams[id]) = (id, stream)
+            stream.id = id
+            streams[id] = stream
             delegate?.opened(stream)
         }
         reading = streams[id]
@@ -235,7 +248,7 @@ package final class HTTP2Session {
         }
         nghttp2_session_callbacks_set_on_frame_send_callback(callbacks) { _, frame, context in
             guard let header = frame?.pointee.hd else { return 0 }
-            HTTP2Session.of(context)?.streams[header.stream_id]?.noteSent(isEnd: header.endsStream)
+            HTTP2Session.of(context)?.streams[header.stream_id]?.noteFrameSent(endsStream: header.endsStream)
             return 0
         }
         nghttp2_session_callbacks_set_on_stream_close_callback(callbacks) { _, id, number, context in

@@ -5,7 +5,7 @@ import Support
 package struct HeaderBlock {
     private let limits: MessageLimits
     private var lines: [UInt8] = []
-    /// The values of the pseudo-fields, which the next four lie in.
+    /// The values of the pseudo-fields, end to end. `method`, `path`, `status` and `authority` are ranges in it.
     private var pseudo: [UInt8] = []
     private var method = 0..<0
     private var path = 0..<0
@@ -23,7 +23,7 @@ package struct HeaderBlock {
         pseudo.reserveCapacity(128)
     }
 
-    /// As opposed to trailers.
+    /// True for a request's or a response's head, and false for trailers.
     var isHead: Bool { !method.isEmpty || !status.isEmpty }
 
     mutating func add(name: Bytes, value: Bytes, isNeverIndexed: Bool = false) {
@@ -80,6 +80,7 @@ package struct HeaderBlock {
             text.add("\r\n")
         }
         if !hasLength, !endsStream { text.add("Transfer-Encoding: chunked\r\n") }
+        // HTTP/1.1 servers expect a length on POST, PUT and PATCH, even when there is no body.
         if !hasLength, endsStream, pseudo[method].first == UInt8(ascii: "P") {
             text.add("Content-Length: 0\r\n")
         }

@@ -22,15 +22,14 @@ package struct HeaderList {
         add(":authority".utf8, edits.host.map { Array($0.utf8)[...] } ?? head.host ?? [])
         add(":path".utf8, head.originFormTarget)
         addEndToEnd(of: edits.remaining(of: head.fields))
-        if let field = edits.field { add(field.name.utf8, field.value, isSecret: true) }
-        if edits.declinesCompression { add("accept-encoding".utf8, "identity".utf8) }
+        for field in edits.fields { add(field.name.utf8, field.value, isSecret: field.isSecret) }
         if head.acceptsTrailers { add("te".utf8, "trailers".utf8) }
     }
 
     package init(_ head: ResponseHead) {
         self.init(head.fields)
         add(":status".utf8, head.statusDigits)
-        // HTTP/1.1 overlooks a length on these, and HTTP/2 does not.
+        // HTTP/1.1 overlooks a length on an interim or 204 response, and HTTP/2 does not.
         addEndToEnd(of: head.fields, withLength: !head.isInterim && head.status != 204)
     }
 

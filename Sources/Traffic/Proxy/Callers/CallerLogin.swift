@@ -7,7 +7,8 @@ struct CallerLogin {
     private let digest: [UInt8]
 
     init(user: some Collection<UInt8>, password: some Collection<UInt8>) {
-        (self.user, digest) = (String(decoding: user, as: UTF8.self), Array(password).sha256)
+        self.user = String(decoding: user, as: UTF8.self)
+        digest = Array(password).sha256
     }
 
     /// From Proxy-Authorization. Nil for any scheme but Basic.
@@ -19,7 +20,7 @@ struct CallerLogin {
         self.init(user: pair[..<colon], password: pair[colon...].dropFirst())
     }
 
-    /// Takes as long wherever the two differ. An empty password lets nobody in.
+    /// Compares in constant time. An empty password lets nobody in.
     func matches(_ password: [UInt8]) -> Bool {
         zip(digest, password.sha256).reduce(0) { $0 | ($1.0 ^ $1.1) } == 0 && !password.isEmpty
     }

@@ -3,16 +3,17 @@ import Policy
 import Support
 import Synchronization
 
-/// Allows events at a rate a second, with some bursts.
+/// Allows so many events a second, and a burst of more.
 struct TokenBucket {
-    /// In thousandths of an event.
+    /// How much of the burst has been used, in thousandths of an event.
     private var debt: Int64 = 0
     private var updated: Int64 = 0
 
     mutating func take(rate: Int, burst: Int, atMilliseconds now: Int64) -> Bool {
         // Loops read the clock at different moments, so it may seem to go back.
         let elapsed = min(max(now - updated, 0), 3_600_000)
-        (debt, updated) = (max(debt - elapsed * Int64(rate), 0), max(now, updated))
+        debt = max(debt - elapsed * Int64(rate), 0)
+        updated = max(now, updated)
         guard debt + 1000 <= Int64(burst) * 1000 else { return false }
         debt += 1000
         return true
@@ -29,7 +30,7 @@ final class Quotas: Sendable {
     func open(limit: Int) -> Bool { allConnections.add(1, ordering: .relaxed).newValue <= limit }
     func close() { allConnections.subtract(1, ordering: .relaxed) }
 
-    func takeSeat(for caller: Caller) -> Bool {
+    func takeSlot(for caller: Caller) -> Bool {
         connections.withLock { counts in
             guard counts[caller.name, default: 0] < caller.connectionLimit ?? .max else { return false }
             counts[caller.name, default: 0] += 1
@@ -37,7 +38,7 @@ final class Quotas: Sendable {
         }
     }
 
-    func leaveSeat(of name: CallerName) {
+    func releaseSlot(of name: CallerName) {
         connections.withLock { counts in counts[name] = counts[name].flatMap { $0 > 1 ? $0 - 1 : nil } }
     }
 

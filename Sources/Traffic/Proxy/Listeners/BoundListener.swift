@@ -12,7 +12,8 @@ struct BoundListener: Sendable {
     let context: TLSContext?
 
     init(_ listener: Listener, on socket: Socket) throws(Problem) {
-        (self.listener, self.socket) = (listener, socket)
+        self.listener = listener
+        self.socket = socket
         guard let anchors = listener.tls?.clientAnchors else {
             context = nil
             return

@@ -7,40 +7,45 @@ import Support
 import TLS
 import Upstream
 
-/// The first words on a new connection, which say who is calling and where to. Every way in ends at
+/// Reads the start of a new connection, which says who is calling and where to. Every way in ends at
 /// `HTTP1Caller`, `Tunnel` or `Relay`.
 final class ListenerHandshake {
-    private let entrance: BoundListener
+    private let bound: BoundListener
     private let session: CallerSession
     private let worker: Worker
     private var channel: Channel
 
-    init(_ channel: Channel, at entrance: BoundListener, in session: CallerSession) {
-        (self.channel, self.entrance, self.session, worker) = (channel, entrance, session, session.worker)
+    init(_ channel: Channel, at bound: BoundListener, in session: CallerSession) {
+        self.channel = channel
+        self.bound = bound
+        self.session = session
+        worker = session.worker
     }
 
     func run() async {
         channel.deadline = worker.loop.now + worker.limits.headerTimeout
         do {
-            guard try await hearBalancer(), try await secure(), try await dispatch() else { return finish() }
+            guard try await readProxyHeader(), try await acceptTLS(), try await dispatch() else {
+                return finish()
+            }
         } catch {
             if case .malformed(let fault) = error {
-                session.record(.fault(.badRequest, detail: fault.reason), going: nil)
+                session.report(.fault(.badRequest, detail: fault.reason), going: nil)
             }
-            if case .refused(let refusal) = error { session.record(refusal, going: fixedEndpoint) }
+            if case .refused(let refusal) = error { session.report(refusal, going: fixedEndpoint) }
             // On a plain stream of bytes, only a reset tells a refusal from an origin with nothing to say.
             if fixedEndpoint == nil { finish() } else { channel.reset() }
         }
     }
 
     private var fixedEndpoint: Endpoint? {
-        if case .tunnel(let to) = entrance.listener.kind { to } else { nil }
+        if case .tunnel(let to) = bound.listener.kind { to } else { nil }
     }
 
-    // Each step returns whether the caller is still there.
+    // Each step below returns whether the caller is still there.
 
-    private func hearBalancer() async throws(Rejection) -> Bool {
-        guard entrance.listener.balancers.contains(where: { $0.contains(session.client.ip) }) else {
+    private func readProxyHeader() async throws(Rejection) -> Bool {
+        guard bound.listener.balancers.contains(where: { $0.contains(session.client.ip) }) else {
             return true
         }
         guard
@@ -52,9 +57,10 @@ final class ListenerHandshake {
         return true
     }
 
-    /// Everything after the handshake travels over a pair of sockets, so that it may be TLS in its turn.
-    private func secure() async throws(Rejection) -> Bool {
-        guard let context = entrance.context else { return true }
+    /// The listener's own TLS. Everything after the handshake travels over a pair of sockets, so that it
+    /// may be TLS in its turn.
+    private func acceptTLS() async throws(Rejection) -> Bool {
+        guard let context = bound.context else { return true }
         guard await channel.hasInput() else { return false }
         guard channel.input.bytes.first == Hello.firstByte else {
             let error = MessageError("this port speaks TLS: use https:// in the proxy's URL")
@@ -82,14 +88,14 @@ final class ListenerHandshake {
         } catch {
             throw .refused(
                 .fault(
-                    .tlsError, detail: "the TLS handshake on \(entrance.listener.address) failed: \(error)"))
+                    .tlsError, detail: "the TLS handshake on \(bound.listener.address) failed: \(error)"))
         }
     }
 
+    /// The name to put in the listener's certificate.
     private func ownName(askedAs serverName: String?) -> HostName {
-        let (names, local) = (
-            entrance.listener.tls?.names ?? [], channel.socket.localAddress?.ip ?? .loopback
-        )
+        let names = bound.listener.tls?.names ?? []
+        let local = channel.socket.localAddress?.ip ?? .loopback
         let asked = serverName.flatMap { try? HostName(parsing: $0) }
         if let asked, names.contains(asked) || (asked.text == "localhost" && local.isLoopback) {
             return asked
@@ -98,24 +104,31 @@ final class ListenerHandshake {
     }
 
     private func dispatch() async throws(Rejection) -> Bool {
-        switch entrance.listener.kind {
-        case .proxy: HTTP1Caller(channel, in: session, waiting: worker.limits.headerTimeout)
+        switch bound.listener.kind {
+        case .proxy: HTTP1Caller.serve(channel, in: session, waiting: worker.limits.headerTimeout)
         case .socks: return try await speakSOCKS()
-        case .transparent: return try await overhear()
-        case .tunnel(let endpoint):
-            do {
-                let caller = try await session.admit(nil, going: endpoint)
-                try session.charge(caller)
-                let destination = Destination(endpoint, asker: .caller(caller?.name), handling: .bytes)
-                let link = try await session.whileDialling(for: channel) { () async throws(Refusal) in
-                    try await worker.upstream.link(to: destination, for: session.requester)
-                }
-                Relay(link, to: destination, as: nil, in: session).join(channel)
-            } catch {
-                throw .refused(error)
-            }
+        case .transparent: return try await findTransparentDestination()
+        case .tunnel(let endpoint): await relay(to: endpoint)
         }
         return true
+    }
+
+    /// A `tunnel` listener, whose every connection goes to one place.
+    private func relay(to endpoint: Endpoint) async {
+        var record = session.beginRecord(going: endpoint)
+        do {
+            let caller = try await session.admit(nil, going: endpoint)
+            record.caller = caller?.name
+            try session.countRequest(by: caller)
+            let destination = Destination(endpoint, asker: .caller(caller?.name), handling: .bytes)
+            let link = try await session.whileDialling(for: channel) { () async throws(Refusal) in
+                try await worker.upstream.link(to: destination, for: session.requester)
+            }
+            Relay(link, to: destination, as: nil, in: session, continuing: record).join(channel)
+        } catch {
+            session.refuseTunnel(error, ending: record)
+            channel.reset()
+        }
     }
 
     private func speakSOCKS() async throws(Rejection) -> Bool {
@@ -139,18 +152,18 @@ final class ListenerHandshake {
             channel.write(SOCKS.Reply.unsupportedCommand.message)
             return false
         }
-        await Tunnel(channel, to: endpoint, by: .socks, in: session).open()
+        await Tunnel(channel, to: endpoint, replyingBy: .socks, in: session).open()
         return true
     }
 
     /// The caller believes that it has reached the origin. Only the port is taken from the address it chose.
-    private func overhear() async throws(Rejection) -> Bool {
+    private func findTransparentDestination() async throws(Rejection) -> Bool {
         let socket = channel.socket
         let port = socket.originalDestination.flatMap { $0 == socket.localAddress ? nil : $0.port }
         guard await channel.hasInput() else { return false }
         guard channel.input.bytes.first == Hello.firstByte else {
-            session.course = .transparent(port: port)
-            HTTP1Caller(channel, in: session, waiting: worker.limits.headerTimeout)
+            session.routingMode = .transparent(port: port)
+            HTTP1Caller.serve(channel, in: session, waiting: worker.limits.headerTimeout)
             return true
         }
         let hello = await channel.hello(from: .client)
@@ -160,13 +173,14 @@ final class ListenerHandshake {
         }
         guard let host = hello?.serverName.flatMap({ try? HostName(parsing: $0) }) else {
             channel.write(Alert.unrecognizedName.record)
-            let detail = "A TLS connection to the transparent listener named no host in its SNI."
-            throw .refused(
-                .violation(
-                    Violation(kind: .denied, action: .blocked, detail: detail),
-                    fix: "have the caller connect by name, or give it a `tunnel` listener"))
+            var violation = Violation(
+                kind: .denied, action: .blocked,
+                detail: "A TLS connection to the transparent listener named no host in its SNI.")
+            violation.fix = "have the caller connect by name, or give it a `tunnel` listener"
+            throw .refused(.violation(violation))
         }
-        await Tunnel(channel, to: Endpoint(host: host, port: port ?? 443), by: .open, in: session).open()
+        await Tunnel(channel, to: Endpoint(host: host, port: port ?? 443), replyingBy: .none, in: session)
+            .open()
         return true
     }
 

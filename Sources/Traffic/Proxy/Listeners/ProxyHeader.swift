@@ -46,7 +46,9 @@ struct ProxyHeader: Equatable {
 
     private static func binary(_ bytes: Bytes) throws(MessageError) -> (Int, SocketAddress?)? {
         guard bytes.count >= 16 else { return nil }
-        let (command, family, length) = (bytes[12], bytes[13], 16 + Int(bytes.port(at: 14)))
+        let command = bytes[12]
+        let family = bytes[13]
+        let length = 16 + Int(bytes.port(at: 14))
         guard command == 0x20 || command == 0x21 else { throw malformed }
         guard bytes.count >= length else { return nil }
         guard command == 0x21, family != 0 else { return (length, nil) }

@@ -61,7 +61,8 @@ enum SOCKS {
         }
         guard bytes.count >= 6 + width else { return nil }
         guard bytes[1] == 1 else { return (nil, 6 + width) }
-        let (address, port) = (bytes.after(4).first(width), bytes.port(at: 4 + width))
+        let address = bytes.after(4).first(width)
+        let port = bytes.port(at: 4 + width)
         let host =
             bytes[3] == 3
             ? try? HostName(parsing: String(decoding: address.after(1), as: UTF8.self))

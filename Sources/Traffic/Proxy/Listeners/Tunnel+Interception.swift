@@ -20,11 +20,11 @@ extension Tunnel {
         var failure: ChannelEnd?
         do { try await shakeHands(in: tls, showing: leaf, going: destination) } catch { failure = error }
         if let name = tls.serverName(otherThan: destination.endpoint.host) {
-            // It is recorded whether or not a request follows, and answered if one does.
-            session.standingRefusal = .recorded(
-                session.record(.fronting("SNI", name, in: destination), going: destination.endpoint))
+            // The mismatch is reported whether or not a request follows, and answered if one does.
+            session.standingRefusal = .reported(
+                session.report(.fronting("SNI", name, in: destination), going: destination.endpoint))
         } else if case .tls(let cause)? = failure {
-            session.record(Self.refusal(for: cause, going: destination), going: destination.endpoint)
+            session.report(Self.refusal(for: cause, going: destination), going: destination.endpoint)
         }
         guard failure == nil else { return false }
         worker.upstream.meter.count(tls.isResumed ? .callerResumptions : .callerHandshakes)
@@ -55,8 +55,8 @@ extension Tunnel {
     {
         do { return try await worker.leaf(for: host) } catch {
             let detail = "The gateway's CA cannot sign: \(error.message)."
-            throw .violation(
-                Violation(.identityUnavailable, .blocked, detail, going: destination),
+            throw .blocked(
+                .identityUnavailable, detail, going: destination,
                 fix: error.hint ?? "see what `pingate doctor` says")
         }
     }
@@ -67,7 +67,7 @@ extension Tunnel {
         }
         let detail =
             "The caller refused the gateway's CA with the TLS alert \(alert), so its trust store needs ca.pem, or the host `mode: passthrough`."
-        return .violation(Violation(.caRefused, .reported, detail, going: destination), fix: "")
+        return .violation(Violation(.caRefused, .reported, detail, going: destination))
     }
 }
 

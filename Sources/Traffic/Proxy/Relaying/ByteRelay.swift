@@ -4,13 +4,16 @@ import TLS
 
 /// Joins two channels. Each direction ends by itself, in the way that it ended, after all of it has arrived.
 final class ByteRelay {
+    /// The delegate of one of the two channels.
     private final class Side: ChannelDelegate {
         let channel: Channel
-        /// Nil once the relay has ended.
-        var joint: (relay: ByteRelay, peer: Side)?
+        /// The relay, which is kept alive by its sides. Nil once it has ended.
+        var relay: ByteRelay?
+        /// The channel that this one's bytes go to. Nil once the relay has ended.
+        var other: Channel?
         var end: ChannelEnd?
         var hasOutputFailed = false
-        var total = 0
+        var bytesReceived = 0
 
         init(_ channel: Channel) { self.channel = channel }
 
@@ -22,34 +25,37 @@ final class ByteRelay {
             }
         }
 
+        /// Whether it will neither send nor receive any more.
+        func isDone(given opposite: Side) -> Bool { end != nil && (hasOutputFailed || opposite.end != nil) }
+
         func received(_ bytes: Bytes) -> Int {
-            total += bytes.count
-            joint?.peer.channel.write(bytes)
+            bytesReceived += bytes.count
+            other?.write(bytes)
             return bytes.count
         }
 
         func inputEnded(_ end: ChannelEnd) {
             self.end = end
             switch end {
-            case .finished: joint?.peer.channel.finishSending(isComplete: true)
-            case .truncated: joint?.peer.channel.finishSending(isComplete: false)
+            case .finished: other?.finishSending(isComplete: true)
+            case .truncated: other?.finishSending(isComplete: false)
             case .broken, .tls, .timedOut: hasOutputFailed = true
             }
-            joint?.relay.endIfDone()
+            relay?.endIfDone()
         }
 
         func outputFailed() {
             hasOutputFailed = true
-            joint?.relay.endIfDone()
+            relay?.endIfDone()
         }
 
         func writabilityChanged(_ isWritable: Bool) {
-            if isWritable { joint?.peer.channel.resume() } else { joint?.peer.channel.pause() }
+            if isWritable { other?.resume() } else { other?.pause() }
         }
 
-        func deadlinePassed() { joint?.relay.checkIdleness() }
-        func peerHasFinished() { joint?.relay.noteFinished(self) }
-        func certificateRequested() { joint?.relay.onCertificateRequest?() }
+        func deadlinePassed() { relay?.checkIdleness() }
+        func peerHasFinished() { relay?.noteFinished(self) }
+        func certificateRequested() { relay?.onCertificateRequest?() }
     }
 
     /// Called once, with how many bytes came from each channel and how the second's input ended.
@@ -58,51 +64,64 @@ final class ByteRelay {
     /// Called on each tick after the first channel's peer has finished sending, with when bytes last moved.
     var onFirstFinished: ((_ lastProgress: Moment) -> Void)?
 
-    private let (first, second): (Side, Side)
+    private let first: Side
+    private let second: Side
     private let idleTimeout: Duration
 
-    /// It lives until both channels have ended.
+    /// It starts at once, and the channels keep it alive until it ends.
     @discardableResult
     init(_ one: Channel, _ other: Channel, idleTimeout: Duration) {
-        (first, second, self.idleTimeout) = (Side(one), Side(other), idleTimeout)
-        for (side, peer) in [(first, second), (second, first)] {
-            (side.joint, side.channel.delegate) = ((self, peer), side)
-            side.channel.deadline = one.loop.now + idleTimeout
-            side.channel.resetUnlessFinished()
-            side.channel.resume()
-        }
+        first = Side(one)
+        second = Side(other)
+        self.idleTimeout = idleTimeout
+        start(first, toward: other)
+        start(second, toward: one)
     }
 
     /// Resets both connections.
-    func cut() { end { $0.channel.reset() } }
+    func cut() { end { $0.reset() } }
 
     private var lastProgress: Moment { max(first.channel.lastProgress, second.channel.lastProgress) }
+
+    private func start(_ side: Side, toward other: Channel) {
+        side.relay = self
+        side.other = other
+        side.channel.delegate = side
+        side.channel.deadline = other.loop.now + idleTimeout
+        side.channel.resetUnlessFinished()
+        side.channel.resume()
+    }
 
     private func noteFinished(_ side: Side) { if side === first { onFirstFinished?(lastProgress) } }
 
     private func checkIdleness() {
         let deadline = lastProgress + idleTimeout
         guard first.channel.loop.now < deadline else { return cut() }
-        (first.channel.deadline, second.channel.deadline) = (deadline, deadline)
+        first.channel.deadline = deadline
+        second.channel.deadline = deadline
     }
 
-    /// Done when one side will neither send nor receive any more.
     private func endIfDone() {
-        let isGone = { (side: Side, peer: Side) in
-            side.end != nil && (side.hasOutputFailed || peer.end != nil)
+        guard first.isDone(given: second) || second.isDone(given: first) else { return }
+        if first.hasEndedWell, second.hasEndedWell {
+            // Any close_notify has been passed on already, with the end of its own direction.
+            end { $0.finish(timeout: idleTimeout, isComplete: false) }
+        } else {
+            end { $0.finishBroken(timeout: idleTimeout) }
         }
-        guard isGone(first, second) || isGone(second, first) else { return }
-        guard first.hasEndedWell, second.hasEndedWell else {
-            return end { $0.channel.finishBroken(timeout: idleTimeout) }
-        }
-        end { $0.channel.finish(timeout: idleTimeout, isComplete: false) }
     }
 
-    private func end(closing close: (Side) -> Void) {
-        guard first.joint != nil else { return }
-        (first.joint, second.joint, onCertificateRequest, onFirstFinished) = (nil, nil, nil, nil)
-        onEnd.take()?(first.total, second.total, second.end)
-        close(first)
-        close(second)
+    private func end(closing close: (Channel) -> Void) {
+        guard first.relay != nil else { return }
+        for side in [first, second] {
+            side.relay = nil
+            side.other = nil
+        }
+        onEnd?(first.bytesReceived, second.bytesReceived, second.end)
+        onEnd = nil
+        onCertificateRequest = nil
+        onFirstFinished = nil
+        close(first.channel)
+        close(second.channel)
     }
 }

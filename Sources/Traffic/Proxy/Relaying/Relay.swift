@@ -1,5 +1,4 @@
 import EventLoop
-import HTTP
 import Support
 import TLS
 import Telemetry
@@ -7,23 +6,29 @@ import Upstream
 
 /// A caller's connection and an origin's, joined for as long as the rules allow it.
 final class Relay: ConnectionHandler {
+    /// How long a relay is silent, after its caller has finished sending, before the caller counts as gone.
+    private static let giveUpTime = Duration.seconds(1)
+
     private let link: OriginLink
     private let destination: Destination
     private let login: CallerLogin?
     private let session: CallerSession
-    /// The one that opened a WebSocket.
-    private let request: RequestHead?
-    private let started: Moment
-    private var tally = Tally()
+    private var record: ExchangeRecord
+    /// Resets both connections. Nil unless the relay is running.
     private var cut: (() -> Void)?
 
+    /// `record` is that of the tunnel, or of the request that opened a WebSocket.
     init(
         _ link: OriginLink, to destination: Destination, as login: CallerLogin?, in session: CallerSession,
-        request: RequestHead? = nil
+        continuing record: ExchangeRecord
     ) {
-        (self.link, self.destination, self.login, self.session) = (link, destination, login, session)
-        (self.request, started) = (request, session.worker.loop.now)
-        (tally.identity, tally.status) = (link.admission.identityName, request == nil ? nil : 101)
+        self.link = link
+        self.destination = destination
+        self.login = login
+        self.session = session
+        self.record = record
+        self.record.identity = link.admission.identityName
+        self.record.times.connected = record.times.connected ?? session.worker.loop.now
     }
 
     func join(_ channel: Channel) {
@@ -31,64 +36,70 @@ final class Relay: ConnectionHandler {
         relay.onCertificateRequest = link.presentIdentity
         relay.onFirstFinished = callerHasFinished
         relay.onEnd = { [self] up, down, originEnd in
-            if let originEnd, case .tls = originEnd { note(link.refusal(forEnd: originEnd)) }
+            if let originEnd, case .tls = originEnd { report(link.refusal(forEnd: originEnd)) }
             link.keepTicket()
             ended(up: up, down: down)
         }
         began(cutting: relay.cut)
     }
 
-    /// For two plain connections, whose bytes then never leave the kernel.
+    /// As `join`, but if both connections are plain their bytes never leave the kernel.
     func splice(_ channel: Channel) {
         guard channel.canDetach, link.channel.canDetach else { return join(channel) }
-        let (near, far) = (channel.detach(), link.channel.detach())
+        let caller = channel.detach()
+        let origin = link.channel.detach()
         let splice = Splice(
-            (near.socket, near.unsent + far.unread), (far.socket, far.unsent + near.unread), on: channel.loop,
-            idleTimeout: session.worker.limits.streamTimeout)
+            (caller.socket, caller.unsent + origin.unread), (origin.socket, origin.unsent + caller.unread),
+            on: channel.loop, idleTimeout: session.worker.limits.streamTimeout)
         splice.onFirstFinished = callerHasFinished
         splice.onEnd = { [self] up, down in
             ended(up: up, down: down)
-            for detached in [channel, link.channel] { detached.onSent.take()?() }
+            channel.reportSent()
+            link.channel.reportSent()
         }
         began(cutting: splice.cut)
         splice.start()
     }
 
-    /// Nothing says when a stream of bytes is idle.
+    /// Nothing says when a stream of bytes is idle, so a relay lasts until the drain's time is up.
     func closeIfIdle() {}
 
-    func rulesChanged() {
-        session.review(link, to: destination, as: login, onRefusal: stop)
-    }
+    func rulesChanged() { session.review(link, to: destination, as: login, onRefusal: stop) }
 
-    func chainWithdrawn() { link.revocation.map(stop) }
+    func chainWithdrawn() {
+        if let refusal = link.revocation { stop(for: refusal) }
+    }
 
     private func stop(for refusal: Refusal) {
         guard let cut else { return }
-        note(refusal)
+        report(refusal)
         cut()
     }
 
     /// A caller that has finished sending to a silent origin has most likely given up. The relay goes on,
     /// in case it has not, but no longer keeps it from other origins.
     private func callerHasFinished(lastProgress: Moment) {
-        if lastProgress + .seconds(1) <= session.worker.loop.now { session.leaveSeat() }
+        if lastProgress + Self.giveUpTime <= session.worker.loop.now { session.releaseSlot() }
     }
 
     private func began(cutting: @escaping () -> Void) {
-        (cut, session.occupant) = (cutting, self)
+        cut = cutting
+        session.hand(to: self)
         session.worker.upstream.meter.count(.relays)
+        // Either may have happened since the link was made, when there was no handler to tell.
         if link.generation != session.worker.upstream.generation { rulesChanged() }
-        chainWithdrawn()
+        if link.revocation != nil { session.worker.loop.spawn { [self] in chainWithdrawn() } }
     }
 
-    private func note(_ refusal: Refusal) {
-        tally.refusal = refusal.name
-        session.record(refusal, going: destination.endpoint)
+    private func report(_ refusal: Refusal) {
+        record.refusal = refusal.name
+        session.report(refusal, going: destination.endpoint)
     }
 
     private func ended(up: Int, down: Int) {
-        (cut, tally.bytesUp, tally.bytesDown) = (nil, up, down)
-        session.log(tally, of: request, to: destination, since: started)
+        cut = nil
+        record.bytesUp = up
+        record.bytesDown = down
+        session.endRecord(record)
     }
 }

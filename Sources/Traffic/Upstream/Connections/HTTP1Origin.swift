@@ -6,6 +6,15 @@ import TLS
 
 /// An HTTP/1.1 connection to an origin that has passed. It carries one exchange at a time.
 final class HTTP1Origin: OriginStream, ChannelDelegate {
+    private enum State {
+        case new
+        case idle(since: Moment)
+        /// `mayBeStale` holds while it had been idle before, and not a byte of the response has come.
+        case carrying(mayBeStale: Bool)
+        case closed
+    }
+
+    /// Which part of a response comes next.
     private enum Reading {
         case nothing
         case head(SectionScanner)
@@ -16,37 +25,38 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
 
     private let channel: Channel
     private let pool: RoutePool
+    private var state = State.new
     private var receiver: (any ResponseReceiver)?
     private var reading = Reading.nothing
     private var method = RequestHead.Method.other
     private var asksForWebSocket = false
-    /// Nil once the request is whole.
+    /// How the request's body is framed. Nil once the request is whole.
     private var requestFraming: Framing?
     private var keepsAlive = true
     /// How long the origin has said that it keeps an idle connection.
     private var announcedTimeout: Duration?
-    private var idleSince: Moment?
-    private var mayBeStale = false
-    private var isClosed = false
 
     init(_ link: OriginLink) {
-        (self.link, channel, pool) = (link, link.channel, link.plan.pool)
+        self.link = link
+        channel = link.channel
+        pool = link.plan.pool
         channel.delegate = self
     }
 
     private var limits: Limits { link.limits }
-    private var messageLimits: MessageLimits { MessageLimits(limits) }
-    var isQuiet: Bool { channel.isQuiet }
-    var idleMilliseconds: Int64 { idleSince.map { channel.loop.now.milliseconds - $0.milliseconds } ?? 0 }
+    private var idleSince: Moment? { if case .idle(let since) = state { since } else { nil } }
+    private var isClosed: Bool { if case .closed = state { true } else { false } }
 
     // MARK: The request
 
     func send(_ head: RequestHead, edits: RequestEdits, to receiver: any ResponseReceiver) {
+        state = .carrying(mayBeStale: idleSince != nil)
+        pool.state.exchangeBegan()
         self.receiver = receiver
-        pool.busyCount += 1
-        (method, requestFraming, reading) = (head.method, head.framing, .head(SectionScanner()))
+        method = head.method
         asksForWebSocket = head.opensWebSocket
-        mayBeStale = idleSince.take() != nil
+        requestFraming = head.framing
+        reading = .head(SectionScanner())
         channel.deadline = channel.loop.now + limits.responseTimeout
         head.write(to: &channel.output, edits: edits)
         channel.flushSoon()
@@ -58,24 +68,18 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
     }
 
     func sendEnd(trailers: Fields?) {
-        requestFraming.take()?.writeEnd(trailers: trailers, to: &channel.output)
+        requestFraming?.writeEnd(trailers: trailers, to: &channel.output)
+        requestFraming = nil
         channel.flushSoon()
         if case .nothing = reading { becomeIdle() }
     }
 
     func setReading(_ isReading: Bool) { if isReading { channel.resume() } else { channel.pause() } }
 
-    func release() { if idleSince == nil { becomeIdle() } else { pool.add(self) } }
+    // MARK: Between exchanges
 
-    private func becomeIdle() {
-        endExchange()
-        guard !isClosed else { return }
-        link.keepTicket()
-        guard keepsAlive, channel.isWritable, !link.isWithdrawn else { return retire() }
-        idleSince = channel.loop.now
-        setIdleDeadline()
-        channel.resume()
-        pool.add(self)
+    func release() {
+        if let idleSince { pool.addIdle(self, since: idleSince) } else { becomeIdle() }
     }
 
     /// Call again when the limits have changed.
@@ -86,35 +90,49 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
     }
 
     func close() {
-        forget()
+        leavePool()
         channel.close()
     }
 
+    /// Closes once everything has been sent.
     func retire() {
-        forget()
+        leavePool()
         channel.finish(timeout: limits.responseTimeout)
     }
 
-    private func forget() {
-        guard !exchange(&isClosed, with: true) else { return }
-        if idleSince != nil { pool.remove(self) }
+    private func becomeIdle() {
+        guard !isClosed else { return }
+        link.keepTicket()
+        guard keepsAlive, channel.isWritable, !link.isWithdrawn else { return retire() }
         endExchange()
+        state = .idle(since: channel.loop.now)
+        setIdleDeadline()
+        channel.resume()
+        pool.addIdle(self, since: channel.loop.now)
+    }
+
+    private func leavePool() {
+        if idleSince != nil { pool.state.removeIdle(self) }
+        endExchange()
+        state = .closed
     }
 
     private func endExchange() {
-        if receiver != nil { pool.busyCount -= 1 }
-        (receiver, reading, requestFraming) = (nil, .nothing, nil)
+        if case .carrying = state { pool.state.exchangeEnded() }
+        receiver = nil
+        reading = .nothing
+        requestFraming = nil
     }
 
     // MARK: The response
 
     func received(_ bytes: Bytes) -> Int {
+        if case .carrying = state { state = .carrying(mayBeStale: false) }
         var rest = bytes
-        mayBeStale = false
         do {
             while try read(&rest) {}
         } catch {
-            fail(link.badResponse(error.reason))
+            fail(link.badResponse(error.reason), fate: .unknown)
         }
         return bytes.count - rest.count
     }
@@ -131,18 +149,21 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
                 reading = .head(scanner)
                 return false
             }
-            let head = try ResponseHead(rest.first(length), answering: method, limits: messageLimits)
+            let head = try ResponseHead(rest.first(length), answering: method, limits: MessageLimits(limits))
             rest = rest.after(length)
             if head.status == 101 { try switchProtocols(head) } else { begin(head) }
         case .body(var decoder, let endsAtClose):
             let part = try decoder.next(from: &rest)
             reading = .body(decoder, endsAtClose: endsAtClose)
             switch part {
-            case .needsMore: return false
-            case .data(let data): receiver?.receive(body: data)
+            case .needsMore:
+                return false
+            case .data(let data):
+                receiver?.receive(body: data)
             case .end(let trailers):
                 // The response is whole, whatever follows it; only the connection is spoiled.
-                if !rest.isEmpty { (keepsAlive, rest) = (false, .empty) }
+                if !rest.isEmpty { keepsAlive = false }
+                rest = .empty
                 endResponse(trailers: trailers)
                 return false
             }
@@ -155,8 +176,9 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
             throw MessageError("it switched protocols unasked")
         }
         let receiver = receiver
-        forget()
-        (channel.delegate, channel.deadline) = (nil, .never)
+        leavePool()
+        channel.delegate = nil
+        channel.deadline = .never
         receiver?.receive(switching: head, on: link)
     }
 
@@ -164,7 +186,8 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         if head.isInterim {
             reading = .head(SectionScanner())
         } else {
-            reading = .body(BodyDecoder(head.framing, limits: messageLimits), endsAtClose: head.endsAtClose)
+            let decoder = BodyDecoder(head.framing, limits: MessageLimits(limits))
+            reading = .body(decoder, endsAtClose: head.endsAtClose)
             keepsAlive = keepsAlive && head.keepsAlive
             announcedTimeout = head.keepAliveTimeout ?? announcedTimeout
             channel.deadline = channel.loop.now + limits.streamTimeout
@@ -180,12 +203,17 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         receiver?.receiveEnd(trailers: trailers)
     }
 
+    // MARK: The channel's other calls
+
     func inputEnded(_ end: ChannelEnd) {
         if case .body(_, endsAtClose: true) = reading, case .finished = end { endResponse(trailers: nil) }
-        if idleSince != nil { pool.originClosed(afterIdling: idleMilliseconds) }
-        guard receiver != nil else { return close() }
-        if case .tls = end { mayBeStale = false }
-        fail(link.refusal(forEnd: end))
+        if let idleSince {
+            pool.state.originClosedIdle(after: channel.loop.now.milliseconds(since: idleSince))
+        }
+        guard case .carrying(let mayBeStale) = state else { return close() }
+        // An origin that sends an alert has an objection, and has not merely timed the connection out.
+        let isAlert = if case .tls = end { true } else { false }
+        fail(link.refusal(forEnd: end), fate: mayBeStale && !isAlert ? .metStaleConnection : .unknown)
     }
 
     /// An origin that stops reading may have answered, so reading goes on until that ends too.
@@ -194,19 +222,17 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
     func writabilityChanged(_ isWritable: Bool) { receiver?.originWritabilityChanged(isWritable) }
 
     func deadlinePassed() {
-        guard receiver != nil else { return retire() }
+        guard case .carrying = state else { return retire() }
         let timeout = if case .head = reading { limits.responseTimeout } else { limits.streamTimeout }
         channel.deadline = channel.lastProgress + timeout
-        guard channel.deadline <= channel.loop.now else { return }
-        mayBeStale = false
-        fail(link.timeoutRefusal(after: timeout))
+        if channel.deadline <= channel.loop.now { fail(link.timeoutRefusal(after: timeout), fate: .unknown) }
     }
 
     func certificateRequested() { link.presentIdentity() }
 
-    private func fail(_ refusal: Refusal) {
+    private func fail(_ refusal: Refusal, fate: RequestFate) {
         let receiver = receiver
         close()
-        receiver?.originFailed(refusal, fate: mayBeStale ? .metStaleConnection : .unknown)
+        receiver?.originFailed(refusal, fate: fate)
     }
 }

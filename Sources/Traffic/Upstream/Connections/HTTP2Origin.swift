@@ -5,23 +5,25 @@ import TLS
 
 /// An HTTP/2 connection to an origin that has passed, shared by the exchanges of one route.
 final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
-    /// Whatever the origin allows, so that one lost connection does not take everything with it.
+    /// The most streams, whatever the origin allows, so that one lost connection does not take everything with it.
     private static let streamLimit = 256
     /// Assumed of an origin that names no limit. Beyond it nginx ends the whole connection.
     static let usualHeaderListLimit = 8 << 10
 
     let link: OriginLink
     let session: HTTP2Session
-    /// Those that the session was made with, and has announced.
+    /// The limits that the session was made with, and has announced.
     let messageLimits: MessageLimits
     /// Why the connection ended, once it has.
     private(set) var loss: (refusal: Refusal, couldBeIdleness: Bool)?
+    /// Whether a stream has ended on it. From then on, the origin may close it for being idle.
     private(set) var hasServed = false
     var liveness = Liveness()
 
     private let channel: Channel
     private let pump: HTTP2Pump
-    private var hasHeard = false
+    /// Whether the origin's first bytes have come, which begin with its SETTINGS.
+    private var hasSettings = false
     private var isRetired = false
     /// It carries a request for which the origin may end the connection, and so takes no other.
     private var isExclusive = false
@@ -48,11 +50,12 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
     }
 
     var headerListLimit: Int {
-        hasHeard ? session.headerListLimit ?? Self.usualHeaderListLimit : link.plan.pool.lastHeaderListLimit
+        hasSettings ? session.headerListLimit ?? Self.usualHeaderListLimit : link.plan.pool.headerListLimit
     }
 
     func hasRoom(for needs: RequestNeeds) -> Bool {
-        let limit = min(session.streamLimit, hasHeard ? Self.streamLimit : link.plan.pool.lastStreamLimit)
+        let limit = min(
+            session.streamLimit, hasSettings ? Self.streamLimit : link.plan.pool.state.streamLimit)
         guard session.streamCount < limit else { return false }
         // An idle connection with something to read may be about to close.
         guard session.streamCount > 0 else { return needs.isReplayable || channel.isQuiet }
@@ -64,7 +67,8 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
 
     /// Takes no more requests, and closes after the last.
     func retire() {
-        guard !exchange(&isRetired, with: true) else { return }
+        guard !isRetired else { return }
+        isRetired = true
         link.plan.pool.remove(self)
         if session.streamCount == 0 { session.terminate(.noError) }
     }
@@ -73,7 +77,8 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
         guard loss == nil else { return }
         loss = (refusal, couldBeIdleness)
         pump.onFinished = nil
-        if !exchange(&isRetired, with: true) { link.plan.pool.remove(self) }
+        isRetired = true
+        link.plan.pool.remove(self)
         session.closeAllStreams()
         channel.finish(timeout: link.limits.handshakeTimeout)
     }
@@ -128,9 +133,10 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
     func received(_ bytes: Bytes) -> Int {
         link.keepTicket()
         if !session.receive(bytes) { end(link.badResponse("it broke the rules of HTTP/2")) }
-        if !exchange(&hasHeard, with: true) {
-            link.plan.pool.lastStreamLimit = min(max(session.streamLimit, 1), Self.streamLimit)
-            link.plan.pool.lastHeaderListLimit = headerListLimit
+        if !hasSettings {
+            hasSettings = true
+            link.plan.pool.state.streamLimit = min(max(session.streamLimit, 1), Self.streamLimit)
+            link.plan.pool.headerListLimit = headerListLimit
         }
         return bytes.count
     }

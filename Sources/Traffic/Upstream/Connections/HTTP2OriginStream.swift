@@ -14,25 +14,31 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
     private var method = RequestHead.Method.other
     private var response = Response.awaited
     private var isRequestWhole = false
+    /// The connection has been used before, and nothing of this response has come.
     private var mayBeStale: Bool
     private var lastProgress: Moment
 
     init(on connection: HTTP2Origin, for needs: RequestNeeds) {
         connection.admit(needs)
-        (self.connection, link, loop) = (connection, connection.link, connection.link.channel.loop)
-        (mayBeStale, lastProgress) = (connection.hasServed, loop.now)
+        self.connection = connection
+        link = connection.link
+        loop = connection.link.channel.loop
+        mayBeStale = connection.hasServed
+        lastProgress = loop.now
     }
 
     // MARK: The request
 
     func send(_ head: RequestHead, edits: RequestEdits, to receiver: any ResponseReceiver) {
-        (self.receiver, method) = (receiver, head.method)
+        self.receiver = receiver
+        method = head.method
         lastProgress = loop.now
         connection.liveness.sent(at: lastProgress)
         stream = connection.session.open(
             HeaderList(head, edits: edits), hasBody: head.hasBody, handler: self)
         guard stream == nil else { return }
         connection.retire()
+        // Later, since the receiver does not expect to hear of a failure from inside this call.
         loop.spawn { [self] in streamClosed(.refusedStream) }
     }
 
@@ -75,7 +81,8 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
     // MARK: The response
 
     func received(head block: HeaderBlock, endsStream: Bool) {
-        (mayBeStale, lastProgress) = (false, loop.now)
+        mayBeStale = false
+        lastProgress = loop.now
         connection.liveness.receivedMessage()
         connection.liveness.receivedAnswer()
         do {
@@ -95,7 +102,8 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
 
     func receivedEnd(trailers: Result<Fields?, MessageError>) {
         do {
-            let (fields, receiver) = (try trailers.get(), receiver)
+            let fields = try trailers.get()
+            let receiver = receiver
             response = .whole
             if isRequestWhole { leave() }
             receiver?.receiveEnd(trailers: fields)
@@ -112,14 +120,14 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
             return fail(
                 loss.refusal, fate: mayBeStale && loss.couldBeIdleness ? .metStaleConnection : .unknown)
         }
-        if code == .http11Required { link.plan.pool.insistOnHTTP1() }
+        if code == .http11Required { link.plan.pool.requireHTTP1() }
         let wasTurnedAway = response == .awaited && (code == .refusedStream || code == .http11Required)
         fail(
             .fault(.connectionTerminated, detail: "\(link.endpoint) reset the stream (\(code))"),
             fate: wasTurnedAway ? .unprocessed : .reset(code))
     }
 
-    /// The stream is kept, so that a time-out can reset it if the origin never takes the rest of the request.
+    /// The exchange is done. The stream is kept, so that a time-out can reset it if the origin never takes the rest of the request.
     private func leave() {
         receiver = nil
         stream?.setReading(true)

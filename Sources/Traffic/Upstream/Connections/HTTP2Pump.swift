@@ -4,7 +4,7 @@ import Support
 import TLS
 
 /// Moves a session's frames into its channel once in each turn of the loop, as fast as the peer reads them.
-package final class HTTP2Pump: Settling {
+package final class HTTP2Pump: DeferredWork {
     private static let batch = 128 << 10
 
     /// Called once, when the session has no more to send or to hear.
@@ -20,16 +20,19 @@ package final class HTTP2Pump: Settling {
     }
 
     package func schedule() {
-        guard !exchange(&isScheduled, with: true) else { return }
+        guard !isScheduled else { return }
+        isScheduled = true
         channel.loop.afterTurn(self)
     }
 
-    package func settle() {
+    package func runDeferred() {
         isScheduled = false
         let budget = channel.isWritable ? Self.batch : 0
         let hasMore = session.send(budget: budget) { channel.output.append($0) }
         if !channel.output.isEmpty { channel.flushSoon() }
         if hasMore, budget > 0 { schedule() }
-        if session.isFinished { onFinished.take()?() }
+        guard session.isFinished, let onFinished else { return }
+        self.onFinished = nil
+        onFinished()
     }
 }

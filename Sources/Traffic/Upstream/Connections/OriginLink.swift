@@ -30,13 +30,13 @@ package final class OriginLink {
     package let address: SocketAddress?
     package let port: UInt16
     package let speaksHTTP2: Bool
-    /// What the origin chose on a connection that is passed through.
+    /// The TLS version that the origin chose, on a connection that is passed through.
     package var overheardVersion: TLSVersion?
 
     let clearance: Clearance
     let negotiated: Negotiated?
     var plan: RoutePlan
-    /// That of the rules which last let it pass.
+    /// The generation of the rules that last let it pass.
     package internal(set) var generation = -1
     private let holdsUntil: Timestamp
     private let standing: ChainStanding?
@@ -82,7 +82,7 @@ package final class OriginLink {
         }
         let violation = admission.violation(
             for: finding, action: .blocked, in: verification.evidence, at: address)
-        return .violation(violation, fix: finding.fix)
+        return .violation(violation)
     }
 
     /// A secret goes only under TLS, and never past a pin mismatch, even one that is only reported.
@@ -91,7 +91,7 @@ package final class OriginLink {
         return !verification.proof.reports.contains { $0.kind == .pinMismatch }
     }
 
-    /// The origin asks late, by post-handshake authentication or renegotiation. The session has made sure
+    /// For an origin that asks for it late, by post-handshake authentication or renegotiation. The session has made sure
     /// that its certificate is still the one that passed.
     package func presentIdentity() { channel.present(plan.identity) }
 
@@ -101,6 +101,7 @@ package final class OriginLink {
         return plan.admission.refusal(forLost: channel, at: address, end: end)
     }
 
+    /// Saves the origin's latest session ticket, if it has sent one, for the route's next connection.
     package func keepTicket() {
         guard let ticket = channel.tls?.ticket.take(), case .verified(let verification) = clearance else {
             return

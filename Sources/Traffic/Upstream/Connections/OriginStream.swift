@@ -10,19 +10,21 @@ package protocol OriginStream: AnyObject {
     func send(body: Bytes)
     func sendEnd(trailers: Fields?)
     func setReading(_ isReading: Bool)
-    /// Gives back one that has not been used.
+    /// Gives back a stream on which nothing has been sent.
     func release()
-    /// Ends the exchange without a word to the receiver. Whatever is unsent stays so.
+    /// Ends the exchange, and drops whatever is unsent. The receiver is not told.
     func close()
 }
 
 /// What is known of a request whose response did not come whole.
-package enum RequestFate {
+package enum RequestFate: Sendable {
+    /// The origin may have acted on it.
     case unknown
     /// The connection had been idle, and closed without a byte of response.
     case metStaleConnection
     /// The origin promises that it did nothing with it.
     case unprocessed
+    /// The origin reset the stream, and may have acted on the request.
     case reset(HTTP2Code)
 }
 
@@ -44,13 +46,14 @@ package struct RequestNeeds: Sendable {
     package var isReplayable: Bool
     package var needsHTTP1 = false
     package var needsNewConnection = false
-    /// As HTTP/2 counts it. A head that an origin may refuse by ending the connection gets one to itself.
+    /// The head's size as HTTP/2 counts it. A head that an origin may refuse by ending the connection gets one to itself.
     package var headerListSize = 0
 
     package init(isReplayable: Bool) { self.isReplayable = isReplayable }
 
     package init(of head: RequestHead) {
-        (isReplayable, needsHTTP1) = (head.isReplayable, head.opensWebSocket)
+        isReplayable = head.isReplayable
+        needsHTTP1 = head.opensWebSocket
         headerListSize = head.fields.headerListSize
     }
 }

@@ -11,8 +11,10 @@ extension OriginConnector {
     func connect(through parent: ParentProxy, to addresses: [SocketAddress]?) async throws(Refusal) -> Channel
     {
         let login = try await authorization(for: parent)
-        let doors = try await resolve(parent.endpoint).filter { !upstream.addressGuard.isOwnListener($0) }
-        guard !doors.isEmpty else {
+        let parentAddresses = try await resolve(parent.endpoint).filter {
+            !upstream.addressGuard.isOwnListener($0)
+        }
+        guard !parentAddresses.isEmpty else {
             throw admission.refusal(
                 .denied, .via, "the parent proxy \(parent.endpoint) is the gateway itself",
                 fix: "point `via` at another proxy")
@@ -21,7 +23,7 @@ extension OriginConnector {
         while true {
             address = untried.popFirst()
             let target = address?.description ?? (admission.rule.connectTo ?? admission.endpoint).description
-            let (channel, _) = try await reach(doors, named: "the parent proxy \(parent.endpoint)")
+            let (channel, _) = try await reach(parentAddresses, named: "the parent proxy \(parent.endpoint)")
             let via = "Via: \(upstream.services.loopGuard.via(for: requester))\r\n"
             channel.output.append(text: "CONNECT \(target) HTTP/1.1\r\nHost: \(target)\r\n\(via)\(login)\r\n")
             channel.flushSoon()

@@ -49,19 +49,24 @@ package final class OriginConnector {
             try await inspect(at: addresses)
             addresses = address.map { [$0] }
         }
-        var resumption = plan.pool.resumption(at: loop.now)
+        var resumption = plan.pool.usableResumption
         while true {
             let channel = try await connect(to: addresses)
-            let clearance: OriginLink.Clearance? =
-                isPassedThrough
-                ? .passedThrough
-                : admission.usesTLS
-                    ? try await secure(channel, plan: plan, goal: goal, resuming: resumption) : .cleartext
+            let clearance: OriginLink.Clearance?
+            if isPassedThrough {
+                clearance = .passedThrough
+            } else if admission.usesTLS {
+                clearance = try await secure(channel, plan: plan, goal: goal, resuming: resumption)
+            } else {
+                clearance = .cleartext
+            }
             if let clearance {
                 return OriginLink(
                     channel, to: address, clearance: clearance, plan: plan, limits: upstream.limitsInForce)
             }
-            (resumption, plan.pool.resumption) = (nil, nil)
+            // The ticket was at fault, so the next round makes a full handshake.
+            resumption = nil
+            plan.pool.resumption = nil
         }
     }
 
@@ -71,7 +76,7 @@ package final class OriginConnector {
     func inspect(at addresses: [SocketAddress]?) async throws(Refusal) {
         let channel = try await connect(to: addresses)
         defer { channel.close() }
-        do { try await greet(channel, offering: admission.offer, resuming: nil) } catch {
+        do { try await handshake(channel, offering: admission.offer, resuming: nil) } catch {
             throw await explain(error, on: channel)
         }
         let evidence = gatherEvidence(from: channel)
@@ -109,7 +114,8 @@ package final class OriginConnector {
     func reach(_ addresses: [SocketAddress], named name: String) async throws(Refusal) -> (
         Channel, SocketAddress
     ) {
-        let (socket, reached): (Socket, SocketAddress)
+        let socket: Socket
+        let reached: SocketAddress
         do { (socket, reached) = try await loop.dial(addresses, timeout: limits.connectTimeout) } catch {
             let fault: Fault =
                 switch error.cause.code {
@@ -121,8 +127,9 @@ package final class OriginConnector {
             let place = error.address.map { " at \($0)" } ?? ""
             throw .fault(fault, detail: "cannot connect to \(name)\(place): \(error.cause)")
         }
-        let (channel, meter): (Channel, Traffic.Meter)
-        do { (channel, meter) = (try Channel(socket, on: loop), upstream.meter) } catch {
+        let meter = upstream.meter
+        let channel: Channel
+        do { channel = try Channel(socket, on: loop) } catch {
             throw .fault(.overloaded, detail: "cannot watch another connection: \(error)")
         }
         meter.count(.dials)
@@ -133,7 +140,7 @@ package final class OriginConnector {
 
     // MARK: TLS
 
-    /// Nil when the ticket was at fault, so that a full handshake may yet succeed. Closes the channel
+    /// Shakes hands and judges the origin. Nil when the ticket was at fault, so that a full handshake may yet succeed. Closes the channel
     /// unless it returns a clearance.
     private func secure(
         _ channel: Channel, plan: RoutePlan, goal: Goal, resuming resumption: RoutePool.Resumption?
@@ -143,8 +150,12 @@ package final class OriginConnector {
         let started = loop.now
         var offer = admission.offer
         offer.avoidsPSS = plan.identity?.signer.canUsePSS == false
-        do { try await greet(channel, offering: offer, resuming: resumption?.ticket) } catch {
-            if case .timedOut = error { plan.pool.resumption = nil } else if resumption != nil { return nil }
+        do { try await handshake(channel, offering: offer, resuming: resumption?.ticket) } catch {
+            if case .timedOut = error {
+                plan.pool.resumption = nil
+            } else if resumption != nil {
+                return nil
+            }
             let refusal = await explain(error, on: channel)
             guard offer.avoidsPSS, negotiated?.version == .tls13 else { throw refusal }
             let conflict = Problem(
@@ -179,7 +190,7 @@ package final class OriginConnector {
     }
 
     /// Runs the handshake until the origin asks for a certificate or, if it never does, to the end.
-    private func greet(_ channel: Channel, offering offer: TLSOffer, resuming ticket: SessionTicket?)
+    private func handshake(_ channel: Channel, offering offer: TLSOffer, resuming ticket: SessionTicket?)
         async throws(ChannelEnd)
     {
         do {
@@ -191,12 +202,14 @@ package final class OriginConnector {
         } catch {
             throw .tls(.other(error.description))
         }
-        let (loopGuard, random) = (upstream.services.loopGuard, channel.tls?.clientRandom ?? [])
+        let loopGuard = upstream.services.loopGuard
+        let random = channel.tls?.clientRandom ?? []
         loopGuard.helloSent(withRandom: random)
         defer { loopGuard.helloAnswered(withRandom: random) }
         channel.deadline = loop.now + limits.handshakeTimeout
         try await channel.wait { channel.wantsCertificate || channel.tls?.isEstablished == true }
-        (negotiated, wasAskedForIdentity) = (channel.tls?.negotiated, channel.wantsCertificate)
+        negotiated = channel.tls?.negotiated
+        wasAskedForIdentity = channel.wantsCertificate
     }
 
     private func gatherEvidence(from channel: Channel) -> Evidence {
@@ -208,7 +221,8 @@ package final class OriginConnector {
     private func conclude(_ verdict: Result<TrustProof, Distrust>, on evidence: Evidence) throws(Refusal)
         -> TrustProof
     {
-        (self.evidence, self.verdict) = (evidence, verdict)
+        self.evidence = evidence
+        self.verdict = verdict
         return try upstream.conclude(
             verdict, on: evidence, at: address, for: admission, client: requester.client)
     }
@@ -243,7 +257,7 @@ package final class OriginConnector {
         }
         if let channel = try? await connect(to: address.map { [$0] }) {
             defer { channel.close() }
-            if (try? await greet(channel, offering: .unrestricted, resuming: nil)) != nil {
+            if (try? await handshake(channel, offering: .unrestricted, resuming: nil)) != nil {
                 evidence = gatherEvidence(from: channel)
             }
         }

@@ -1,3 +1,4 @@
+import Addresses
 import EventLoop
 import HTTP
 import Policy
@@ -22,6 +23,9 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
         case begun
     }
 
+    /// How soon after its request a caller that means to go on reading closes its sending side.
+    private static let halfCloseTime = Duration.seconds(1)
+
     private let channel: Channel
     private let session: CallerSession
     private let worker: Worker
@@ -31,17 +35,23 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
     private var halfCloseDeadline = Moment.never
     private var version = HTTPVersion.http11
     private var keepsAlive = true
-    /// Nil once the request is whole.
+    /// Takes the request's body out of its framing. Nil once the request is whole.
     private var body: BodyDecoder?
-    /// As the caller gets the response.
+    /// How the response's body is framed for the caller.
     private var framing = Framing.empty
 
-    /// Serves the channel until it closes.
-    @discardableResult
-    init(_ channel: Channel, in session: CallerSession, waiting timeout: Duration) {
-        (self.channel, self.session, worker) = (channel, session, session.worker)
-        (channel.deadline, channel.delegate) = (worker.loop.now + timeout, self)
-        session.occupant = self
+    /// Has the session serve HTTP/1.1 on the channel. `timeout` is for the first request to begin.
+    static func serve(_ channel: Channel, in session: CallerSession, waiting timeout: Duration) {
+        let handler = HTTP1Caller(channel, in: session)
+        channel.deadline = channel.loop.now + timeout
+        channel.delegate = handler
+        session.hand(to: handler)
+    }
+
+    private init(_ channel: Channel, in session: CallerSession) {
+        self.channel = channel
+        self.session = session
+        worker = session.worker
     }
 
     // MARK: Requests
@@ -63,7 +73,8 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
             guard !rest.isEmpty, channel.isWritable else { return false }
             // Some clients send an empty line after a body.
             if rest.count >= 2, rest[0] == 0x0D, rest[1] == 0x0A {
-                (rest, state) = (rest.after(2), .awaitingHead(SectionScanner(), hasBegun: hasBegun))
+                rest = rest.after(2)
+                state = .awaitingHead(SectionScanner(), hasBegun: hasBegun)
                 return true
             }
             guard rest[0] != Hello.firstByte else {
@@ -79,13 +90,13 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
             begin(head)
             return true
         case .exchanging(let exchange):
-            guard exchange.takesBody, let part = try body?.next(from: &rest) else { return false }
+            guard exchange.state.takesBody, let part = try body?.next(from: &rest) else { return false }
             switch part {
             case .needsMore: return false
             case .data(let data): exchange.forward(body: data)
             case .end(let trailers):
                 body = nil
-                halfCloseDeadline = worker.loop.now + .seconds(1)
+                halfCloseDeadline = worker.loop.now + Self.halfCloseTime
                 channel.pause()
                 exchange.forwardEnd(trailers: trailers)
             }
@@ -98,30 +109,32 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
     private func begin(_ head: RequestHead) {
         channel.deadline = .never
         guard head.method != .connect else { return openTunnel(head) }
-        (version, keepsAlive) = (head.version, head.keepsAlive)
+        version = head.version
+        keepsAlive = head.keepsAlive
         body = head.hasBody ? BodyDecoder(head.framing, limits: MessageLimits(worker.limits)) : nil
         response = .unsent
-        halfCloseDeadline = head.hasBody ? .never : worker.loop.now + .seconds(1)
+        halfCloseDeadline = head.hasBody ? .never : worker.loop.now + Self.halfCloseTime
         let exchange = Exchange(head, from: self, in: session)
         state = .exchanging(exchange)
         exchange.start()
     }
 
     private func openTunnel(_ head: RequestHead) {
-        do throws(Rejection) {
-            let (endpoint, _) = try session.requested(by: head)
-            do {
-                session.gatewaysPassed = try worker.upstream.services.loopGuard.gatewaysPassed(by: head)
-            } catch {
-                throw .refused(error)
-            }
-            (state, channel.delegate, session.occupant) = (.over, nil, nil)
-            session.login = head.proxyAuthorization.flatMap(CallerLogin.init)
-            let tunnel = Tunnel(channel, to: endpoint, by: .connect, in: session)
-            worker.loop.spawn { await tunnel.open() }
-        } catch {
-            answer(session.answer(for: error, going: nil), to: .connect)
+        let endpoint: Endpoint
+        do { endpoint = try session.requested(by: head).endpoint } catch {
+            return answer(session.answer(for: error, going: nil), to: .connect)
         }
+        do { session.gatewaysPassed = try worker.upstream.services.loopGuard.gatewaysPassed(by: head) } catch
+        {
+            return answer(
+                session.refuseTunnel(error, ending: session.beginRecord(going: endpoint)), to: .connect)
+        }
+        state = .over
+        channel.delegate = nil
+        session.hand(to: nil)
+        session.login = head.proxyAuthorization.flatMap(CallerLogin.init)
+        let tunnel = Tunnel(channel, to: endpoint, replyingBy: .connect, in: session)
+        worker.loop.spawn { await tunnel.open() }
     }
 
     // MARK: The exchange's calls
@@ -145,6 +158,7 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
         channel.flushSoon()
     }
 
+    /// Writes a head, less its first byte if that has been sent as a probe.
     private func writeHead(_ write: (inout ByteBuffer) -> Void) {
         guard response == .probed else { return write(&channel.output) }
         response = .unsent
@@ -173,7 +187,7 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
         finish()
     }
 
-    /// Without a length or chunks, only a reset shows it.
+    /// Without a length or chunks, only a reset shows that a body is not whole.
     func cut(_ code: HTTP2Code) { if framing == .untilClose { reset() } else { finish(isComplete: false) } }
 
     func switchProtocols(_ head: ResponseHead) -> Channel? {
@@ -207,9 +221,9 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
         channel.deadline = min(channel.deadline, channel.lastProgress + worker.idleGrace)
     }
 
-    func chainWithdrawn() { if case .exchanging(let exchange) = state { exchange.stopIfRevoked() } }
+    func chainWithdrawn() { if case .exchanging(let exchange) = state { exchange.chainWithdrawn() } }
 
-    func rulesChanged() { if case .exchanging(let exchange) = state { exchange.review() } }
+    func rulesChanged() { if case .exchanging(let exchange) = state { exchange.rulesChanged() } }
 
     // MARK: The channel's calls
 
@@ -230,6 +244,7 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
     func peerHasFinished() {
         guard case .exchanging = state else { return }
         let now = worker.loop.now
+        // A FIN that came in time is a half-close, however long the response then takes.
         if now < halfCloseDeadline { halfCloseDeadline = .never }
         switch response {
         case .unsent:
@@ -239,10 +254,10 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
         case .probed:
             break
         case .begun:
-            // No byte of a stalled body is known in advance, so the time of the FIN has to tell.
-            if max(halfCloseDeadline, channel.lastProgress + .seconds(1)) <= now, channel.isWritable {
-                reset()
-            }
+            guard channel.lastProgress + Self.halfCloseTime <= now, channel.isWritable else { return }
+            // No byte of a stalled body is known in advance, so the time of the FIN has to tell. A caller
+            // whose FIN came early may be either, so it keeps its response and gives up only its slot.
+            if halfCloseDeadline <= now { reset() } else { session.releaseSlot() }
         }
     }
 
@@ -259,6 +274,6 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
         reject(MessageError("the request's head did not arrive in time", status: 408))
     }
 
-    /// Only the first handshake asks, and that runs without a delegate.
+    /// Only the first handshake may ask for a certificate, and that runs before the channel has a delegate.
     func certificateRequested() { reset() }
 }

@@ -11,12 +11,12 @@ extension Admission {
         forRejectedOffer end: ChannelEnd, wouldTake choice: Negotiated?, chain: [Certificate]?,
         at address: SocketAddress?
     ) -> Refusal {
-        let refusal =
+        let found =
             choice.flatMap { shortfall(of: $0, at: address) }
-            ?? reading(of: end, worksOtherwise: choice != nil, at: address)
-        guard case .violation(var violation, let fix, _) = refusal else { return refusal }
+            ?? refusal(explaining: end, worksOtherwise: choice != nil, at: address)
+        guard case .violation(var violation, _) = found else { return found }
         violation.chain = chain
-        return .violation(violation, fix: fix)
+        return .violation(violation)
     }
 
     /// Nil if the rule admits this version.
@@ -54,7 +54,10 @@ extension Admission {
 
     private static let askForModernSuites = "ask its operator to enable TLS 1.3, or ECDHE with AES-GCM"
 
-    private func reading(of end: ChannelEnd, worksOtherwise: Bool, at address: SocketAddress?) -> Refusal {
+    /// `worksOtherwise` says whether a handshake that offered everything got further.
+    private func refusal(explaining end: ChannelEnd, worksOtherwise: Bool, at address: SocketAddress?)
+        -> Refusal
+    {
         let tooOld = refusal(
             .tlsVersion, .minTLS,
             "\(endpoint) does not speak TLS \(rule.transport.minimumVersion) or later, which `transport.min_tls` requires",
@@ -148,26 +151,26 @@ extension Admission {
         let listed =
             issuers.prefix(5).map(\.quoted).joined(separator: ", ") + (issuers.count > 5 ? " and others" : "")
         let list = issuers.isEmpty ? "" : "; it lists as acceptable issuers \(listed)"
-        let (detail, fix): (String, String) =
-            switch identityName {
-            case nil:
-                (
-                    "\(endpoint) requires a client certificate and the rule names no identity, so it refused \(how)",
-                    "import one with `pingate identity import`, and name it as the rule's `identity`"
-                )
-            case let name? where channel.tls?.hasSigned == false:
-                (
-                    "\(endpoint) does not take the kind of key that the identity \(name.quoted) has, and refused \(how)",
-                    "ask the partner which key types it accepts"
-                )
-            case let name?:
-                (
-                    "\(endpoint) refused the identity \(name.quoted) \(how)",
-                    "check with `pingate identity show` that it is current, and that the partner has registered it"
-                )
-            }
+        let detail: String
+        let fix: String
+        switch identityName {
+        case nil:
+            detail =
+                "\(endpoint) requires a client certificate and the rule names no identity, so it refused \(how)"
+            fix = "import one with `pingate identity import`, and name it as the rule's `identity`"
+        case let name? where channel.tls?.hasSigned == false:
+            detail =
+                "\(endpoint) does not take the kind of key that the identity \(name.quoted) has, and refused \(how)"
+            fix = "ask the partner which key types it accepts"
+        case let name?:
+            detail = "\(endpoint) refused the identity \(name.quoted) \(how)"
+            fix =
+                "check with `pingate identity show` that it is current, and that the partner has registered it"
+        }
         var violation = violation(.identityRejected, .identity, detail + list)
-        (violation.address, violation.chain) = (address, channel.tls?.peerChain)
-        return .violation(violation, fix: fix, alert: alert)
+        violation.address = address
+        violation.chain = channel.tls?.peerChain
+        violation.fix = fix
+        return .violation(violation, alert: alert)
     }
 }

@@ -10,10 +10,11 @@ protocol CallerStream: AnyObject {
     func send(body: Bytes)
     func sendEnd(trailers: Fields?)
 
-    // One of these is the last call.
+    // An exchange ends with exactly one of the calls below.
 
-    /// The response is whole. The rest of a request that is not will not be read.
+    /// The response is whole. If the request is not, the rest of it will not be read.
     func exchangeEnded(isRequestWhole: Bool)
+    /// Sends an answer of the gateway's own, in place of a response that has not begun.
     func answer(_ response: LocalResponse, to method: RequestHead.Method?)
     /// Ends the response in a way that cannot be taken for its end.
     func cut(_ code: HTTP2Code)

@@ -3,21 +3,21 @@ import Support
 
 /// The two ends of a session's BIO. OpenSSL reads borrowed bytes and writes into a queue, so it never
 /// touches a socket and a write never has to be repeated.
-struct Wire: ~Copyable {
+struct SessionBuffers: ~Copyable {
     var incoming = Bytes.empty
     var outgoing = ByteBuffer()
-    /// How OpenSSL's callbacks find it.
+    /// The session that these belong to, which is how OpenSSL's callbacks find it.
     var session: Unmanaged<TLSSession>?
 
-    static func makeBIO(over wire: UnsafeMutablePointer<Wire>) -> OpaquePointer? {
+    static func makeBIO(over buffers: UnsafeMutablePointer<SessionBuffers>) -> OpaquePointer? {
         guard let method, let bio = BIO_new(method) else { return nil }
-        BIO_set_data(bio, wire)
+        BIO_set_data(bio, buffers)
         BIO_set_init(bio, 1)
         return bio
     }
 
-    static func of(_ bio: OpaquePointer?) -> UnsafeMutablePointer<Wire> {
-        BIO_get_data(bio).assumingMemoryBound(to: Wire.self)
+    static func of(_ bio: OpaquePointer?) -> UnsafeMutablePointer<SessionBuffers> {
+        BIO_get_data(bio).assumingMemoryBound(to: SessionBuffers.self)
     }
 
     private nonisolated(unsafe) static let method: OpaquePointer? = {
@@ -25,16 +25,16 @@ struct Wire: ~Copyable {
             return nil
         }
         BIO_meth_set_read(method) { bio, space, capacity in
-            let wire = Wire.of(bio)
-            let taken = wire.pointee.incoming.first(Int(capacity))
+            let buffers = SessionBuffers.of(bio)
+            let taken = buffers.pointee.incoming.first(Int(capacity))
             shim_set_retry_read(bio, taken.isEmpty ? 1 : 0)
             guard !taken.isEmpty else { return -1 }
             UnsafeMutableRawBufferPointer(start: space, count: taken.count).copyMemory(from: taken)
-            wire.pointee.incoming = wire.pointee.incoming.after(taken.count)
+            buffers.pointee.incoming = buffers.pointee.incoming.after(taken.count)
             return Int32(taken.count)
         }
         BIO_meth_set_write(method) { bio, bytes, count in
-            Wire.of(bio).pointee.outgoing.append(Bytes(start: bytes, count: Int(count)))
+            SessionBuffers.of(bio).pointee.outgoing.append(Bytes(start: bytes, count: Int(count)))
             return count
         }
         BIO_meth_set_ctrl(method) { _, command, _, _ in command == BIO_CTRL_FLUSH ? 1 : 0 }

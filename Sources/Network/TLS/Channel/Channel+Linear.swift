@@ -21,6 +21,35 @@ extension Channel {
         }
     }
 
+    /// Waits for the condition. Throws if the input ends or the deadline passes first.
+    package func wait(until isMet: () -> Bool) async throws(ChannelEnd) {
+        let condition = AsyncCondition()
+        changed = condition
+        defer { changed = nil }
+        while !isMet() {
+            if let end { throw end }
+            guard loop.now < deadline else { throw .timedOut }
+            await condition.wait()
+        }
+    }
+
+    /// Waits for the condition as `wait(until:)` does, but returns after `limit` even if it is not met.
+    package func wait(atMost limit: Duration, until isMet: () -> Bool) async throws(ChannelEnd) {
+        var isOver = false
+        let timer = loop.after(limit) { [self] in
+            isOver = true
+            changed?.notify()
+        }
+        defer { timer.cancel() }
+        try await wait { isOver || isMet() }
+    }
+
+    /// Takes the bytes that have been used off the front of `input`.
+    package func discardInput(_ count: Int) {
+        input.removeFirst(count)
+        offerInputAgain()
+    }
+
     package func write(_ bytes: [UInt8]) { bytes.withUnsafeBytes { write($0) } }
 
     package func hasInput() async -> Bool { (try? await wait { !input.isEmpty }) != nil }
@@ -39,7 +68,7 @@ extension Channel {
         }
     }
 
-    /// Nil also if it is malformed. It stays in the input.
+    /// The peer's TLS hello, which stays in the input. Nil if it is malformed or does not all come.
     package func hello(from sender: Hello.Sender) async -> Hello? {
         try? await read { bytes throws(Hello.Malformed) in try Hello(from: sender, in: bytes).map { ($0, 0) }
         }

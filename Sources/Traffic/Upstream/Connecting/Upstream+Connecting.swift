@@ -4,7 +4,7 @@ import HTTP
 import Support
 import TLS
 
-/// Each of these holds under whichever rules are in force when it is ready.
+/// The ways to get a connection. Each passes under the rules that are in force when it is ready.
 extension Upstream {
     package func stream(to destination: Destination, for requester: Requester, needs: RequestNeeds)
         async throws(Refusal) -> any OriginStream
@@ -39,8 +39,8 @@ extension Upstream {
         while true {
             let plan = try await plan(for: destination)
             if let ready = plan.takeStream(for: needs) { return ready }
-            guard !needs.needsHTTP1, needs.headerListSize <= plan.pool.lastHeaderListLimit,
-                await plan.pool.awaitShareableDial(until: deadline, on: loop)
+            guard !needs.needsHTTP1, needs.headerListSize <= plan.pool.headerListLimit,
+                await plan.pool.awaitShareableDial(until: deadline)
             else { return nil }
         }
     }
@@ -56,7 +56,7 @@ extension Upstream {
             needs.needsHTTP1 ? .http1 : $0.protocols
         }
         hasPassed = true
-        if !needs.needsHTTP1 { link.plan.pool.expectsHTTP2 = link.speaksHTTP2 }
+        if !needs.needsHTTP1 { link.plan.pool.state.originChose(http2: link.speaksHTTP2) }
         guard link.speaksHTTP2 else { return HTTP1Origin(link) }
         guard let connection = HTTP2Origin(link) else {
             link.channel.close()

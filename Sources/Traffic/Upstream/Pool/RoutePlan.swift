@@ -11,8 +11,9 @@ struct Route: Hashable {
     let via: ParentProxy?
     let handling: Destination.Handling
     let offersHTTP2: Bool
-    /// Nil, as is the next, for cleartext.
+    /// The TLS versions and suites to offer the origin. Nil when the request goes out in cleartext.
     let offer: TLSOffer?
+    /// What the origin's chain must meet. Nil when the request goes out in cleartext.
     let requirements: TrustRequirements?
     let identityName: String?
     let identityChain: [Certificate]
@@ -55,13 +56,13 @@ package final class RoutePlan {
 
     /// A stream on a verified connection that is ready now, if there is one.
     package func takeStream(for needs: RequestNeeds) -> (any OriginStream)? {
-        while !needs.needsHTTP1, let connection = pool.sharedWithRoom(for: needs) {
+        while !needs.needsHTTP1, let connection = pool.multiplexed(withRoomFor: needs) {
             if connection.link.isUsable, adopt(connection.link) {
                 return HTTP2OriginStream(on: connection, for: needs)
             }
             connection.retire()
         }
-        while let connection = pool.take(forReplayable: needs.isReplayable) {
+        while let connection = pool.takeIdle(for: needs) {
             if adopt(connection.link) { return connection }
             connection.close()
         }
@@ -75,7 +76,8 @@ package final class RoutePlan {
         {
             return false
         }
-        (link.generation, link.plan) = (generation, self)
+        link.generation = generation
+        link.plan = self
         return true
     }
 }

@@ -6,14 +6,13 @@ import TLS
 final class HTTP2CallerStream: CallerStream, HTTP2StreamHandler {
     private let stream: HTTP2Stream
     private let connection: HTTP2Caller
-    private var exchange: Exchange?
+    /// Nil before the request's head, and after the exchange has ended.
+    private(set) var exchange: Exchange?
 
     init(_ stream: HTTP2Stream, on connection: HTTP2Caller) {
-        (self.stream, self.connection) = (stream, connection)
+        self.stream = stream
+        self.connection = connection
     }
-
-    func review() { exchange?.review() }
-    func stopIfRevoked() { exchange?.stopIfRevoked() }
 
     // MARK: The stream's calls
 
@@ -58,7 +57,7 @@ final class HTTP2CallerStream: CallerStream, HTTP2StreamHandler {
     func sendEnd(trailers: Fields?) { stream.end(trailers: trailers) }
 
     func exchangeEnded(isRequestWhole: Bool) {
-        stream.refuseTheRest()
+        stream.discardTheRest()
         leave()
     }
 
@@ -81,6 +80,8 @@ final class HTTP2CallerStream: CallerStream, HTTP2StreamHandler {
     }
 
     private func leave(wasCancelled: Bool = false) {
-        if exchange.take() != nil { connection.exchangeEnded(wasCancelled: wasCancelled) }
+        guard exchange != nil else { return }
+        exchange = nil
+        connection.exchangeEnded(wasCancelled: wasCancelled)
     }
 }

@@ -3,13 +3,13 @@ import EventLoop
 import Policy
 import Support
 
-/// Decides which addresses may be dialled. Only what it has returned ever is.
+/// Decides which addresses may be dialled. No address is dialled that it has not passed.
 struct AddressGuard {
     let rules: RuleTable
     /// Where the gateway itself listens.
     let ownListeners: [SocketAddress]
 
-    /// The addresses that pass. If none does, the first one's refusal.
+    /// The addresses that pass. If none does, it throws the first one's refusal.
     func permitted(_ addresses: [SocketAddress], for admission: Admission) throws(Refusal) -> [SocketAddress]
     {
         let passed = addresses.filter { objection(to: $0, for: admission) == nil }
@@ -32,8 +32,10 @@ struct AddressGuard {
         }
         if let place = rules.denial(ofAddress: address) {
             var violation = admission.violation(.denied, nil, "\(subject) denied by an address rule")
-            (violation.address, violation.rule) = (address, place)
-            return .violation(violation, fix: "allow the address with a more specific rule")
+            violation.address = address
+            violation.rule = place
+            violation.fix = "allow the address with a more specific rule"
+            return .violation(violation)
         }
         guard admission.rule.connectTo == nil, !admission.rule.privateAddresses.allows(address.ip) else {
             return nil

@@ -23,7 +23,7 @@ package enum ChannelEnd: Error, Sendable, CustomStringConvertible {
 
 /// A channel's callbacks. None is ever called from inside one of the channel's methods.
 package protocol ChannelDelegate: AnyObject {
-    /// Returns how much it used. The rest comes again, with more, or after `resume`.
+    /// Returns how many of the bytes it used. The rest are offered again with the next, or after `resume`.
     func received(_ bytes: Bytes) -> Int
     /// Comes once everything received has been offered, and never while paused.
     func inputEnded(_ end: ChannelEnd)

@@ -5,67 +5,7 @@ import Policy
 import Support
 import Upstream
 
-/// Why a request goes no further.
-indirect enum Rejection: Error {
-    case malformed(MessageError)
-    case refused(Refusal)
-    /// A refusal that is in the journal already.
-    case recorded(LocalResponse)
-}
-
-/// Who asked for what. On a kept-alive connection one request's is nearly always the next one's.
-final class Target {
-    let destination: Destination
-    let caller: Caller?
-    let login: CallerLogin?
-    /// Whether the request's own Host field names the destination, and can be passed on.
-    let hasFittingHost: Bool
-    var plan: RoutePlan?
-    fileprivate let generation: Int
-    private let form: RequestHead.Form
-    private let authority: [UInt8]
-    private let host: [UInt8]?
-    private let authorization: [UInt8]?
-
-    fileprivate init(
-        _ destination: Destination, of head: RequestHead, caller: Caller?, login: CallerLogin?,
-        generation: Int
-    ) {
-        (self.destination, self.caller, self.login, self.generation) = (
-            destination, caller, login, generation
-        )
-        hasFittingHost = head.host.map { destination.endpoint.isNamed(by: $0) } ?? false
-        (form, authority) = (head.form, Array(head.authority))
-        (host, authorization) = (head.host.map(Array.init), head.proxyAuthorization.map(Array.init))
-    }
-
-    fileprivate func fits(_ head: RequestHead, generation current: Int) -> Bool {
-        generation == current && form == head.form
-            && head.has(authority: authority, host: host, authorization: authorization)
-    }
-}
-
-/// Lets the connections that ask for the same thing in the same words hold one `Target` between them.
-struct SharedTargets {
-    private var targets: [Destination: Target] = [:]
-
-    fileprivate mutating func sharing(_ target: Target, of head: RequestHead, keepingUpTo limit: Int)
-        -> Target
-    {
-        guard target.login == nil, head.proxyAuthorization == nil, target.hasFittingHost,
-            target.destination.owner == nil
-        else {
-            return target
-        }
-        if let twin = targets[target.destination], twin.fits(head, generation: target.generation) {
-            return twin
-        }
-        if targets.count >= limit { targets.removeAll() }
-        targets[target.destination] = target
-        return target
-    }
-}
-
+/// Where a request is going, and whether it may say so on this connection.
 extension CallerSession {
     func knownTarget(of head: RequestHead) -> Target? {
         lastTarget?.fits(head, generation: worker.upstream.generation) == true ? lastTarget : nil
@@ -75,17 +15,15 @@ extension CallerSession {
         if let standingRefusal { throw standingRefusal }
         let (endpoint, scheme) = try requested(by: head)
         let login =
-            if case .open = course { head.proxyAuthorization.flatMap(CallerLogin.init) } else { login }
-        let (generation, caller): (Int, Caller?)
-        do {
-            generation = worker.upstream.generation
-            caller = try await admit(login, going: endpoint)
-        } catch {
+            if case .open = routingMode { head.proxyAuthorization.flatMap(CallerLogin.init) } else { login }
+        let generation = worker.upstream.generation
+        let caller: Caller?
+        do { caller = try await admit(login, going: endpoint) } catch {
             throw .refused(error)
         }
         let destination = destination(endpoint, scheme: scheme, for: caller?.name)
         let target = Target(destination, of: head, caller: caller, login: login, generation: generation)
-        if case .tunnel = course {
+        if case .tunnel = routingMode {
             if head.form != .origin, !endpoint.isNamed(by: head.authority) {
                 throw .refused(
                     .fronting("URL", String(decoding: head.authority, as: UTF8.self), in: destination))
@@ -94,13 +32,13 @@ extension CallerSession {
                 throw .refused(.fronting("Host", String(decoding: host, as: UTF8.self), in: destination))
             }
         }
-        let kept = worker.targets.sharing(target, of: head, keepingUpTo: worker.limits.cacheEntries)
+        let kept = worker.targets.share(target, of: head, keepingUpTo: worker.limits.cacheEntries)
         lastTarget = kept
         return kept
     }
 
-    func requested(by head: RequestHead) throws(Rejection) -> (Endpoint, Scheme) {
-        switch (head.form, course) {
+    func requested(by head: RequestHead) throws(Rejection) -> (endpoint: Endpoint, scheme: Scheme) {
+        switch (head.form, routingMode) {
         case (.authority, .open): return (try Endpoint(authority: head.authority, defaultPort: nil), .https)
         case (.authority, _): throw .malformed(MessageError("CONNECT cannot be sent inside a tunnel"))
         case (_, .tunnel(let endpoint, let scheme)): return (endpoint, scheme)
@@ -120,8 +58,8 @@ extension Refusal {
     static func fronting(_ place: String, _ name: String?, in destination: Destination) -> Refusal {
         let detail =
             "the tunnel was opened to \(destination.endpoint), but the \(place) inside it names \(name?.quoted ?? "nothing")"
-        return .violation(
-            Violation(.hostFronting, .blocked, detail, going: destination),
+        return .blocked(
+            .hostFronting, detail, going: destination,
             fix: "open a tunnel to the host that the request is for")
     }
 }
@@ -144,7 +82,7 @@ extension Endpoint {
 
     /// A missing port fits any, since clients often leave it out. Only ASCII fits, because an origin might
     /// map other spellings to some other name than the gateway does.
-    fileprivate func isNamed(by authority: ArraySlice<UInt8>) -> Bool {
+    func isNamed(by authority: ArraySlice<UInt8>) -> Bool {
         if host.address == nil, authority.starts(with: host.text.utf8) {
             let rest = authority.dropFirst(host.text.utf8.count)
             let hasPort = rest.first == UInt8(ascii: ":") && rest.dropFirst().elementsEqual(String(port).utf8)

@@ -1,0 +1,111 @@
+import Credentials
+import EventLoop
+import HTTP
+import Support
+import Telemetry
+import Upstream
+
+/// From a request's head to a connection: who is calling, the route's steps, and the pool. When every answer
+/// is at hand, as it is for nearly all requests on a warm connection, none of this starts a task.
+extension Exchange {
+    private var upstream: Upstream { session.worker.upstream }
+
+    func start() {
+        caller.setReading(false)
+        if head.logsConnectionIn { session.stopSharingConnections() }
+        if let known = session.knownTarget(of: head) { return start(toward: known) }
+        loop.spawn { [self] in
+            do throws(Rejection) { start(toward: try await session.target(of: head)) } catch { fail(error) }
+        }
+    }
+
+    /// Runs the steps and sends the request, now if nothing has to be waited for.
+    func prepare() {
+        guard let target, let pipeline = target.knownPipeline(on: session.worker) else {
+            return prepareInTask()
+        }
+        var request = outboundRequest
+        do {
+            switch try pipeline.steps.run(on: &request) {
+            case .mustWait:
+                prepareInTask()
+            case .needsBody(let limit):
+                gatherBody(upTo: limit)
+            case .done:
+                record.times.prepared = loop.now
+                guard let stream = pipeline.plan.takeStream(for: needs(of: request)) else {
+                    return prepareInTask()
+                }
+                upstream.meter.count(.poolHits)
+                try sendIfCleared(request, over: stream)
+            }
+        } catch {
+            fail(.refused(error))
+        }
+    }
+
+    func prepareInTask() {
+        loop.spawn { [self] in
+            do throws(Refusal) { try await prepareWaiting() } catch { fail(.refused(error)) }
+        }
+    }
+
+    private func start(toward target: Target) {
+        guard state.phase != .over else { return }
+        self.target = target
+        do { try session.countRequest(by: target.caller) } catch { return fail(.refused(error)) }
+        prepare()
+    }
+
+    private func prepareWaiting() async throws(Refusal) {
+        while let target, state.phase == .preparing {
+            let pipeline = try await target.pipeline(on: session.worker)
+            let generation = upstream.generation
+            var request = outboundRequest
+            if case .needsBody(let limit) = try await pipeline.steps.runWaiting(on: &request) {
+                return gatherBody(upTo: limit)
+            }
+            record.times.prepared = loop.now
+            let stream = try await upstream.stream(
+                to: target.destination, for: session.requester, needs: needs(of: request))
+            if generation == upstream.generation { return try sendIfCleared(request, over: stream) }
+            // The rules or the keychain changed during the wait, so the steps run again under the new ones.
+            stream.release()
+        }
+    }
+
+    private var outboundRequest: OutboundRequest {
+        OutboundRequest(head, body: state.isRequestWhole ? keptBody : nil)
+    }
+
+    private func needs(of request: OutboundRequest) -> RequestNeeds {
+        var edited = needs
+        edited.headerListSize += request.edits.headerListSize
+        return edited
+    }
+
+    private func sendIfCleared(_ request: OutboundRequest, over stream: any OriginStream) throws(Refusal) {
+        guard request.credential == nil || stream.link.mayCarrySecret else {
+            stream.release()
+            throw stream.link.admission.credentialWithheld
+        }
+        send(request, over: stream)
+    }
+
+    private func gatherBody(upTo limit: Int) {
+        if case .length(let announced) = head.framing, announced > limit {
+            return fail(.refused(.bodyTooLarge(limit: limit)))
+        }
+        guard state.gatherBody(upTo: limit) else { return }
+        if head.expectsContinue, let proceed = ResponseHead.proceed { caller.send(proceed) }
+        caller.setReading(true)
+    }
+}
+
+extension Refusal {
+    static func bodyTooLarge(limit: Int) -> Refusal {
+        .fault(
+            .bodyTooLarge,
+            detail: "the request's body has to be held whole, and is larger than \(limit) bytes")
+    }
+}

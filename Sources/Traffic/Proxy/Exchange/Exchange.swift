@@ -1,0 +1,245 @@
+import Addresses
+import EventLoop
+import HTTP
+import Support
+import TLS
+import Telemetry
+import Upstream
+
+/// One request and its response, each passed on as it comes. Either side's reading stops while the other
+/// side cannot keep up. `ExchangeState` makes the decisions, and this moves the bytes.
+final class Exchange: ResponseReceiver {
+    let head: RequestHead
+    let session: CallerSession
+    let caller: any CallerStream
+    var state: ExchangeState
+    var record: ExchangeRecord
+    var target: Target?
+    var needs: RequestNeeds
+    /// The body so far, while a step needs it or it may have to be sent again.
+    private(set) var keptBody: [UInt8] = []
+
+    private var origin: (any OriginStream)?
+    private var edits = RequestEdits()
+    private var watchers = ResponseWatchers()
+    private var trailers: Fields?
+    private var isCallerWritable = true
+
+    init(_ head: RequestHead, from caller: any CallerStream, in session: CallerSession) {
+        self.head = head
+        self.caller = caller
+        self.session = session
+        let safety = ExchangeState.Safety(isReplayable: head.isReplayable, isIdempotent: head.isIdempotent)
+        state = ExchangeState(hasBody: head.hasBody, safety: safety)
+        needs = RequestNeeds(of: head)
+        record = session.beginRecord()
+    }
+
+    var loop: EventLoop { session.worker.loop }
+
+    // MARK: The request
+
+    /// Sends a request that has passed its steps.
+    func send(_ request: OutboundRequest, over stream: any OriginStream) {
+        let link = stream.link
+        guard state.send(mayBeTurnedAway: link.speaksHTTP2, mayAskToResend: request.watchers.mayAskToResend)
+        else {
+            return stream.release()
+        }
+        record.times.connected = loop.now
+        origin = stream
+        watchers = request.watchers
+        edits = request.edits
+        edits.host = target?.replacementHost(on: link)
+        // First, so that a body that is already here is checked before the head leaves.
+        if !state.isRequestWhole { caller.setReading(true) }
+        stream.send(head, edits: edits, to: self)
+        if !isCallerWritable { stream.setReading(false) }
+        if !keptBody.isEmpty { keptBody.withUnsafeBytes { stream.send(body: $0) } }
+        if state.isRequestWhole { sendEnd() }
+    }
+
+    func forward(body: Bytes) {
+        switch state.requestBodyCame(count: body.count) {
+        case .sendAndKeep:
+            keptBody += body
+            origin?.send(body: body)
+        case .send:
+            keptBody = []
+            origin?.send(body: body)
+        case .keep:
+            keptBody += body
+        case .refuse(let limit):
+            return fail(.refused(.bodyTooLarge(limit: limit)))
+        case .ignore:
+            return
+        }
+        record.bytesUp += body.count
+    }
+
+    func forwardEnd(trailers: Fields?) {
+        self.trailers = trailers
+        switch state.requestEnded() {
+        case .send:
+            sendEnd()
+        case .sendAndFinish:
+            sendEnd()
+            finish()
+        case .prepare:
+            prepare()
+        case .ignore:
+            break
+        }
+    }
+
+    func originWritabilityChanged(_ isWritable: Bool) {
+        if !state.isRequestWhole { caller.setReading(isWritable) }
+    }
+
+    private func sendEnd() { origin?.sendEnd(trailers: trailers.map(edits.remaining)) }
+
+    // MARK: The response
+
+    func receive(_ answer: ResponseHead) {
+        guard let answer = watchers.isEmpty ? answer : reviewed(answer) else { return }
+        if answer.isInterim {
+            guard state.interimCame(size: answer.fields.headerListSize) else { return }
+        } else {
+            state.responseBegan()
+            keptBody = []
+            session.noteAnswer(answer.status, in: &record)
+        }
+        caller.send(answer)
+    }
+
+    func receive(body: Bytes) {
+        if watchers.isEmpty { deliver(body) } else { watchers.pass(body, to: deliver) }
+    }
+
+    func receiveEnd(trailers: Fields?) {
+        let trailers = watchers.isEmpty ? trailers : watchers.end(trailers: trailers, to: deliver)
+        let isFinished = state.responseEnded()
+        caller.sendEnd(trailers: trailers)
+        if isFinished { finish() }
+    }
+
+    /// The relay that takes over ends the record.
+    func receive(switching answer: ResponseHead, on link: OriginLink) {
+        origin = nil
+        guard let answer = reviewed(answer), let target, state.end() != nil else {
+            return link.channel.close()
+        }
+        session.noteAnswer(answer.status, in: &record)
+        guard let channel = caller.switchProtocols(answer) else { return link.channel.close() }
+        describeRequest()
+        Relay(link, to: target.destination, as: target.login, in: session, continuing: record).join(channel)
+    }
+
+    func callerWritabilityChanged(_ isWritable: Bool) {
+        isCallerWritable = isWritable
+        origin?.setReading(isWritable)
+    }
+
+    /// The head as the watchers leave it. Nil if they have refused it, or had the request sent again.
+    private func reviewed(_ original: ResponseHead) -> ResponseHead? {
+        var answer = original
+        do {
+            let asksToResend = try watchers.review(&answer, answersResend: state.isResend)
+            guard asksToResend, state.resendWanted() else { return answer }
+            origin?.close()
+            retry()
+        } catch {
+            fail(.refused(error))
+        }
+        return nil
+    }
+
+    private func deliver(_ body: Bytes) {
+        record.bytesDown += body.count
+        caller.send(body: body)
+    }
+
+    // MARK: Failures
+
+    func originFailed(_ refusal: Refusal, fate: RequestFate) {
+        origin = nil
+        switch state.originFailed(fate: fate) {
+        case .retry(let onNewConnection):
+            needs.needsNewConnection = onNewConnection
+            retry()
+        case .fail(let code):
+            fail(.refused(refusal), code: code)
+        }
+    }
+
+    /// Ends the exchange if new rules would refuse it.
+    func rulesChanged() {
+        guard let origin, let target else { return }
+        session.review(origin.link, to: target.destination, as: target.login) { [self] in fail(.refused($0)) }
+    }
+
+    /// Sends no more to an origin whose certificate is revoked. A request that has all left may be answered.
+    func chainWithdrawn() {
+        if !state.isRequestWhole, let refusal = origin?.link.revocation { fail(.refused(refusal)) }
+    }
+
+    func fail(_ rejection: Rejection, code: HTTP2Code = .internalError) {
+        guard let ending = state.end() else { return }
+        origin?.close()
+        let endpoint = target?.destination.endpoint
+        switch ending {
+        case .answer:
+            let answer = session.answer(for: rejection, going: endpoint)
+            record.refusal = rejection.name
+            session.noteAnswer(answer.status, in: &record)
+            endRecord()
+            caller.answer(answer, to: head.method)
+        case .cut:
+            if case .refused(let refusal) = rejection { session.report(refusal, going: endpoint) }
+            record.refusal = rejection.name
+            endRecord()
+            caller.cut(code)
+        case .stopReading:
+            endRecord()
+            caller.exchangeEnded(isRequestWhole: false)
+        }
+    }
+
+    /// The caller has gone.
+    func abandon() {
+        guard state.end() != nil else { return }
+        origin?.close()
+        endRecord()
+    }
+
+    private func retry() {
+        origin = nil
+        caller.setReading(false)
+        // In a task, since the connection that failed may still be in the middle of its own work.
+        prepareInTask()
+    }
+
+    // MARK: The record
+
+    private func finish() {
+        endRecord()
+        caller.exchangeEnded(isRequestWhole: true)
+    }
+
+    private func endRecord() {
+        if session.worker.logsAccess {
+            describeRequest()
+            session.endRecord(record)
+        }
+        origin = nil
+    }
+
+    /// Fills in what only the access log reads.
+    private func describeRequest() {
+        record.method = head.methodName
+        record.path = head.path
+        record.endpoint = target?.destination.endpoint ?? (try? session.requested(by: head))?.endpoint
+        record.caller = target?.destination.caller
+        record.identity = (origin?.link.admission ?? target?.pipeline?.plan.admission)?.identityName
+    }
+}

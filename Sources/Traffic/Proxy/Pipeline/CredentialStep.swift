@@ -1,0 +1,105 @@
+import Addresses
+import Credentials
+import HTTP
+import Policy
+import Support
+import Upstream
+
+/// Puts a credential into the request, in place of whatever the caller sent in that field.
+final class CredentialStep: RequestStep {
+    private let credential: Credential
+    private let admission: Admission
+    private let vault: CredentialVault
+    private let upstream: Upstream
+    /// A stored secret, once it has been read. The step is replaced whenever the keychain changes.
+    private var stored: PreparedCredential?
+
+    init(_ credential: Credential, under admission: Admission, vault: CredentialVault, upstream: Upstream) {
+        self.credential = credential
+        self.admission = admission
+        self.vault = vault
+        self.upstream = upstream
+    }
+
+    func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome {
+        guard let stored else { return .mustWait }
+        add(stored, to: &request)
+        return .done
+    }
+
+    func runWaiting(on request: inout OutboundRequest) async throws(Refusal) {
+        try admission.requireTLSForCredential()
+        let prepared: PreparedCredential
+        do {
+            prepared = try await vault.prepare(
+                credential, identity: admission.identityName, caller: admission.destination.caller,
+                through: upstream)
+        } catch {
+            throw admission.unavailable(error)
+        }
+        if !prepared.isRenewable { stored = prepared }
+        add(prepared, to: &request)
+    }
+
+    private func add(_ prepared: PreparedCredential, to request: inout OutboundRequest) {
+        request.credential = credential.name
+        request.edits.set(
+            RequestEdits.Field(name: prepared.field.name, value: prepared.field.value, isSecret: true))
+        if prepared.isRenewable { request.watchers.append(TokenRenewal(prepared)) }
+        guard !prepared.redactions.isEmpty else { return }
+        request.edits.set(
+            RequestEdits.Field(name: "Accept-Encoding", value: Array("identity".utf8), isSecret: false))
+        request.watchers.append(SecretRedaction(hiding: prepared.redactions, from: admission.endpoint))
+    }
+}
+
+/// Answers a 401 by getting a new token, and asking for the request to be sent again with it.
+private final class TokenRenewal: ResponseWatcher {
+    private let token: PreparedCredential
+
+    init(_ token: PreparedCredential) { self.token = token }
+
+    var mayAskToResend: Bool { true }
+
+    func review(_ head: inout ResponseHead, answersResend: Bool) throws(Refusal) -> Bool {
+        if head.status == 401 { return !answersResend && token.replace() }
+        if !head.isInterim || head.opensWebSocket { token.noteAcceptance() }
+        return false
+    }
+
+    func pass(_ body: Bytes, to next: (Bytes) -> Void) { next(body) }
+    func end(trailers: Fields?, to next: (Bytes) -> Void) -> Fields? { trailers }
+}
+
+/// Keeps a secret that the origin repeats out of the response.
+private final class SecretRedaction: ResponseWatcher {
+    private var redactor: Redactor
+    private let endpoint: Endpoint
+
+    init(hiding secrets: [String], from endpoint: Endpoint) {
+        redactor = Redactor(hiding: secrets)
+        self.endpoint = endpoint
+    }
+
+    var mayAskToResend: Bool { false }
+
+    func review(_ head: inout ResponseHead, answersResend: Bool) throws(Refusal) -> Bool {
+        guard !head.hasEncodedBody else {
+            let detail =
+                "\(endpoint) compressed its response unasked, so the secret cannot be redacted from it"
+            throw .fault(.badResponse, detail: detail)
+        }
+        head = head.masked(by: redactor.masking)
+        return false
+    }
+
+    func pass(_ body: Bytes, to next: (Bytes) -> Void) {
+        let passed = redactor.pass(body)
+        passed.withUnsafeBytes(next)
+    }
+
+    func end(trailers: Fields?, to next: (Bytes) -> Void) -> Fields? {
+        redactor.remainder.withUnsafeBytes(next)
+        return trailers?.masked(by: redactor.masking)
+    }
+}

@@ -1,0 +1,50 @@
+import Credentials
+import Policy
+import Support
+import Upstream
+
+/// A route's plan, with the steps that its rule calls for, in order.
+struct RequestPipeline {
+    /// Chooses the steps for a route.
+    typealias Recipe = (Admission, Upstream) -> [any RequestStep]
+
+    let plan: RoutePlan
+    let steps: [any RequestStep]
+
+    /// The steps that the configuration calls for. This is the one place that puts them in order.
+    static func recipe(using vault: CredentialVault) -> Recipe {
+        { admission, upstream in
+            let credentials = upstream.configuration.credentials
+            guard let credential = admission.rule.credential.flatMap({ credentials[$0] }) else { return [] }
+            var steps: [any RequestStep] = [EchoGuard(admission: admission)]
+            if !credentials.clients(of: admission.endpoint.host).isEmpty {
+                steps.append(TokenPathGuard(admission: admission, vault: vault, upstream: upstream))
+            }
+            steps.append(CredentialStep(credential, under: admission, vault: vault, upstream: upstream))
+            return steps
+        }
+    }
+}
+
+extension [any RequestStep] {
+    /// Runs the steps until one cannot finish at once, and returns what that one needs.
+    func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome {
+        for step in self {
+            let outcome = try step.run(on: &request)
+            guard outcome == .done else { return outcome }
+        }
+        return .done
+    }
+
+    /// Runs the steps, waiting wherever one must. It stops early only for a step that needs the body.
+    func runWaiting(on request: inout OutboundRequest) async throws(Refusal) -> StepOutcome {
+        for step in self {
+            switch try step.run(on: &request) {
+            case .done: break
+            case .mustWait: try await step.runWaiting(on: &request)
+            case .needsBody(let limit): return .needsBody(limit: limit)
+            }
+        }
+        return .done
+    }
+}

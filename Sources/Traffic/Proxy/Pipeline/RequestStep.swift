@@ -1,0 +1,44 @@
+import HTTP
+import Support
+import Upstream
+
+/// One thing that is done to each request on a route before it leaves. A step may refuse the request, edit
+/// its head, ask for its body, or watch its response.
+///
+/// The steps run again from the first for every attempt to send a request, so a step must have no effect
+/// outside the request that it is given.
+protocol RequestStep {
+    /// Does the step's work if everything that it needs is at hand.
+    func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome
+
+    /// Does the step's work after `run` has answered `mustWait`.
+    func runWaiting(on request: inout OutboundRequest) async throws(Refusal)
+}
+
+extension RequestStep {
+    func runWaiting(on request: inout OutboundRequest) async throws(Refusal) {}
+}
+
+enum StepOutcome: Equatable {
+    case done
+    /// The step needs something from another thread or host, so the request goes on in a task.
+    case mustWait
+    /// The steps run again once the whole body has come. A larger body than `limit` is refused.
+    case needsBody(limit: Int)
+}
+
+/// A request on its way through the steps.
+struct OutboundRequest {
+    let head: RequestHead
+    /// The whole body, which is empty for a request without one. Nil while the caller has yet to send it.
+    let body: [UInt8]?
+    var edits = RequestEdits()
+    var watchers = ResponseWatchers()
+    /// The credential that an edit carries, if any. It goes only on a connection that may carry a secret.
+    var credential: String?
+
+    init(_ head: RequestHead, body: [UInt8]? = nil) {
+        self.head = head
+        self.body = body
+    }
+}
