@@ -61,7 +61,7 @@ import Testing
 
     @Test(arguments: [
         "x${B}y", "$B", "\"x$B\"", "$(cat key)", "`cat key`", "$'a'", "pa$$word", "x\\", #""\u00e9""#,
-        "\"a\\\nb\"", "'a\rb'",
+        "\"a\\\nb\"", "'a\rb'", #"{"a": "b #c"}"#,
     ])
     func aDotEnvValueThatProgramsReadDifferentlyIsRefusedUnlessLeftOut(written: String) throws {
         let file = try SettingsFile(Array("B=1\nA=\(written)\n".utf8), from: "f")

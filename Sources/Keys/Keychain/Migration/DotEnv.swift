@@ -50,6 +50,7 @@ private struct Value {
         case substitution = "has a $ that a shell would expand"
         case backticks = "is in backticks, which a shell would run"
         case escape = "has a backslash that programs read in different ways"
+        case comment = "has a # between quotes, which some programs take for the start of a comment"
         case carriageReturn = "has a carriage return that some programs change"
     }
 
@@ -111,6 +112,9 @@ extension ByteScanner {
             gap = take(whileAnyOf: blanks)
         } while !rest.isEmpty && !isAt(anyOf: "#" + lineEndings)
         if value.bytes.last == UInt8(ascii: "\\") { value.doubt = .escape }
+        let hasOpenQuote = "\"'".utf8.contains { quote in !value.bytes.count { $0 == quote }.isMultiple(of: 2)
+        }
+        if isAt(anyOf: "#"), hasOpenQuote { value.doubt = .comment }
         return value
     }
 
