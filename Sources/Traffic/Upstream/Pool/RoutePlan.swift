@@ -1,39 +1,4 @@
-import Addresses
 import PKI
-import Policy
-import TLS
-import Trust
-
-/// Everything that two requests must have in common to share a connection or a TLS session.
-struct Route: Hashable {
-    let endpoint: Endpoint
-    let connectTo: Endpoint?
-    let via: ParentProxy?
-    let handling: Destination.Handling
-    let offersHTTP2: Bool
-    /// The TLS versions and suites to offer the origin. Nil when the request goes out in cleartext.
-    let offer: TLSOffer?
-    /// What the origin's chain must meet. Nil when the request goes out in cleartext.
-    let requirements: TrustRequirements?
-    let identityName: String?
-    let identityChain: [Certificate]
-    let owner: Destination.Owner?
-
-    init(_ admission: Admission, identity: Identity?) {
-        endpoint = admission.endpoint
-        connectTo = admission.rule.connectTo
-        via = admission.rule.via
-        handling = admission.destination.handling
-        // HTTP/2 forbids renegotiation.
-        offersHTTP2 =
-            admission.usesTLS && admission.rule.offersHTTP2 && !admission.rule.transport.allowsRenegotiation
-        offer = admission.usesTLS ? admission.offer : nil
-        requirements = admission.usesTLS ? admission.requirements : nil
-        identityName = admission.identityName
-        owner = admission.destination.owner
-        identityChain = identity.map { [$0.certificate] + $0.issuers } ?? []
-    }
-}
 
 /// All that has been decided about a destination, kept so that a request looks nothing up.
 package final class RoutePlan {
