@@ -41,7 +41,7 @@ struct ClientSettings {
         }
 
         variables["NODE_USE_ENV_PROXY"] = "1"
-        append(["--require", try write("proxy.cjs", Array(nodePreload.utf8)).text], to: "NODE_OPTIONS")
+        append(["--require", try write("proxy.cjs", PackageResources.node_preload_js).text], to: "NODE_OPTIONS")
         let store = try write("roots.jks", JavaTrustStore.bytes(trusting: trusted))
         append(Self.javaProperties(access, trustStore: store).map { "-D" + $0 }, to: "JAVA_TOOL_OPTIONS")
     }
