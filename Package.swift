@@ -57,15 +57,26 @@ let consolePage = [
     "inventory.js",
 ].map { "Page/\($0)" }
 
+let commandScripts = ["Commands/run/node-preload.js"]
+
 let modules: [Target] = [
     module("Arguments", in: .cli, uses: ["Support"]),
+    module(
+        "Demo", in: .cli,
+        uses: ["Addresses", "COpenSSL", "EventLoop", "HTTP", "PKI", "Support", "TLS", "Trust", "Upstream"]),
+    module(
+        "Inspection", in: .cli,
+        uses: [
+            "Addresses", "Confinement", "HTTP", "Installation", "Journal", "KeyAgent", "KeySource",
+            "Keychain", "PKI", "PinLifecycle", "Policy", "Support", "Trust", "Upstream",
+        ]),
     executable(
         "pingate", in: .cli,
         uses: [
-            "Addresses", "Arguments", "COpenSSL", "Confinement", "Credentials", "Database", "EventLoop",
-            "HTTP", "Installation", "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "PinLifecycle",
-            "Policy", "Supervisor", "Support", "TLS", "Telemetry", "Trust", "Upstream",
-        ]),
+            "Addresses", "Arguments", "Credentials", "Demo", "EventLoop", "HTTP", "Inspection",
+            "Installation", "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "PinLifecycle", "Policy",
+            "Supervisor", "Support", "TLS", "Telemetry", "Trust", "Upstream",
+        ], embedding: commandScripts),
 
     module("Confinement", in: .processes, uses: ["CConfinement", "CLinux", "Support"]),
     module(

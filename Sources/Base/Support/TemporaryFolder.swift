@@ -1,10 +1,12 @@
+import FoundationEssentials
 import Glibc
 
-/// A new folder under `TMPDIR`, for files that are no secret.
+/// A new folder under `TMPDIR`.
 package struct TemporaryFolder {
     package let path: FilePath
 
-    package init(prefix: String) throws(Problem) {
+    /// The folder gets exactly these `permissions`, whatever the umask.
+    package init(prefix: String, permissions: mode_t) throws(Problem) {
         let parent = FilePath(environmentVariable("TMPDIR") ?? "/tmp").absolute
         path = parent.resolving("\(prefix)-\(String(UInt64.random(in: 0 ... .max), radix: 36))")
         guard mkdir(path.text, 0o700) == 0 else {
@@ -12,13 +14,9 @@ package struct TemporaryFolder {
                 "cannot make a folder in \(parent): \(SystemError.last)",
                 hint: "set TMPDIR to a writable folder")
         }
-        // Whatever the umask, since a program may change its user before it reads the files.
-        chmod(path.text, 0o755)
+        chmod(path.text, permissions)
     }
 
-    /// Removes it, with the files directly in it.
-    package func remove() {
-        for file in (try? path.children()) ?? [] { unlink(file.text) }
-        rmdir(path.text)
-    }
+    /// Removes the folder with everything in it.
+    package func remove() { try? FileManager.default.removeItem(atPath: path.text) }
 }

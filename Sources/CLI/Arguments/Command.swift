@@ -55,16 +55,20 @@ package struct Command: Sendable {
 
     var words: [String] { name.split(separator: " ").map(String.init) }
 
-    /// Then the first operand ends this program's options, as with `env` and `sudo`.
+    /// Whether the name begins with these words and has more.
+    func continues(_ start: [String]) -> Bool { words.count > start.count && words.starts(with: start) }
+
+    /// Whether the operands are another command line, as with `env` and `sudo`. The first one ends the options.
     var runsAnotherProgram: Bool { operands.first == "COMMAND" }
 
-    /// The option that takes the word after this one as its value.
+    /// The option that `word` names, if that option takes the next word as its value.
     func option(awaitingValueAfter word: String) -> Option? {
         options.first { "--\($0.name)" == word && $0.valueName != nil }
     }
 
     func operandPositions(in arguments: [String]) -> [Int] {
-        var (positions, unread) = ([Int](), arguments.indices[...])
+        var positions: [Int] = []
+        var unread = arguments.indices[...]
         while let index = unread.popFirst() {
             let word = arguments[index]
             if word == "--" { return positions + unread }
@@ -75,8 +79,9 @@ package struct Command: Sendable {
     }
 
     var operandCount: ClosedRange<Int> {
+        let fewest = operands.count { !$0.hasPrefix("[") }
         let most = operands.contains { $0.contains("…") } ? Int.max : operands.count
-        return operands.count { !$0.hasPrefix("[") }...most
+        return fewest...most
     }
 }
 

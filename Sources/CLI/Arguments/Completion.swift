@@ -1,6 +1,7 @@
 /// What may be typed next. The scripts in packaging/completions ask for it with `--complete WORD…`, whose
 /// last word is the unfinished one.
 enum Completion {
+    /// Each word, with its summary.
     case words([String: String])
     case files
     /// Another program's command line, which begins after this many words.
@@ -20,7 +21,8 @@ enum Completion {
         .words(Dictionary(choices.filter { $0.0.hasPrefix(start) }) { first, _ in first })
     }
 
-    /// Goes by what help calls the value: `FILE`, say, or `ssl|basic`.
+    /// The completions of a value follow from its name in help, such as `FILE` or `ssl|basic`. `lead` is the
+    /// part of the word before the value, such as `--policy=`.
     fileprivate static func value(named name: String, after lead: String = "", beginning start: String)
         -> Completion
     {
@@ -32,7 +34,8 @@ enum Completion {
 
 extension Program {
     func completion(of line: ArraySlice<String>) -> Completion {
-        let (finished, current) = (Array(line.dropLast()), line.last ?? "")
+        let finished = Array(line.dropLast())
+        let current = line.last ?? ""
         let (words, rest) = Self.separateCommandWords(from: finished, among: commands)
         let command = commands.first { $0.words == words }
         let operands = command?.operandPositions(in: rest) ?? []
@@ -40,7 +43,8 @@ extension Program {
         if command?.runsAnotherProgram == true, !operands.isEmpty || rest.last == "--" {
             return .program(after: finished.count - rest.count + (operands.first ?? rest.count))
         }
-        for option in options where !rest.contains("--") {
+        let takesOptions = !rest.contains("--")
+        for option in options where takesOptions {
             guard let value = option.valueName else { continue }
             let typed = "--" + option.name
             if finished.last == typed { return .value(named: value, beginning: current) }
@@ -48,7 +52,7 @@ extension Program {
                 return .value(named: value, after: typed + "=", beginning: current)
             }
         }
-        if current.hasPrefix("-"), !rest.contains("--") {
+        if current.hasPrefix("-"), takesOptions {
             let open = options.filter { $0.isRepeatable || !rest.contains("--" + $0.name) }
             let version = finished.isEmpty ? [("--version", "Show the version")] : []
             return .words(open.map { ("--" + $0.name, $0.summary) } + version, beginning: current)
@@ -63,7 +67,7 @@ extension Program {
 
     /// A word that only begins commands is described by the words that can follow it.
     private func nextWords(after words: [String]) -> [(String, String)] {
-        let longer = commands.filter { $0.words.count > words.count && $0.words.starts(with: words) }
+        let longer = commands.filter { $0.continues(words) }
         return Dictionary(grouping: longer) { $0.words[words.count] }.map { word, family in
             let whole = family.first { $0.words.count == words.count + 1 }
             return (word, whole?.summary ?? family.compactMap(\.words.last).joined(separator: ", "))

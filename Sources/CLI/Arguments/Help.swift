@@ -34,8 +34,11 @@ extension Program {
     }
 
     private static func columns(_ rows: [(String, String)], width: Int) -> String {
-        rows.map { "  \($0.0)\(String(repeating: " ", count: width - $0.0.count))  \($0.1)" }
-            .joined(separator: "\n")
+        let lines = rows.map { term, summary in
+            let padding = String(repeating: " ", count: width - term.count)
+            return "  \(term)\(padding)  \(summary)"
+        }
+        return lines.joined(separator: "\n")
     }
 }
 

@@ -2,11 +2,13 @@ extension Program {
     /// In roff, for section 1.
     var manualPage: String {
         let opening = [
-            ".TH \(name.uppercased()) 1 \"\" \"\(name) \(about.version)\"", ".nh", ".ad l", ".SH NAME",
-            "\(name) \\- \(about.headline.roff)", ".SH SYNOPSIS",
-            "\\fB\(name)\\fR \\fICOMMAND\\fR [\\fIOPTIONS\\fR]", ".SH DESCRIPTION", summary.roff,
-            ".SH OPTIONS",
-            "Every command takes these.",
+            ".TH \(name.uppercased()) 1 \"\" \"\(name) \(about.version)\"",
+            // No hyphenation, and a ragged right margin.
+            ".nh", ".ad l",
+            ".SH NAME", "\(name) \\- \(about.headline.roff)",
+            ".SH SYNOPSIS", "\\fB\(name)\\fR \\fICOMMAND\\fR [\\fIOPTIONS\\fR]",
+            ".SH DESCRIPTION", summary.roff,
+            ".SH OPTIONS", "Every command takes these.",
         ]
         let sections = groups.flatMap { [".SH \($0.title.uppercased())"] + $0.commands.flatMap(section) }
         let topics = about.topics.flatMap { topic in
@@ -17,10 +19,13 @@ extension Program {
     }
 
     private func section(on command: Command) -> [String] {
-        [".SS \(usage(of: command).roff)", command.summary.roff + "."]
-            + command.options.filter { !Option.common.contains($0) }.flatMap(\.roff)
-            + [".PP", "Example:", ".RS", ".nf"] + command.example.split(separator: "\n").map(\.roff)
-            + [".fi", ".RE"]
+        var lines = [".SS \(usage(of: command).roff)", command.summary.roff + "."]
+        lines += command.options.filter { !Option.common.contains($0) }.flatMap(\.roff)
+        // The example is indented, and keeps its line breaks.
+        lines += [".PP", "Example:", ".RS", ".nf"]
+        lines += command.example.split(separator: "\n").map(\.roff)
+        lines += [".fi", ".RE"]
+        return lines
     }
 }
 

@@ -1,3 +1,7 @@
+// Arguments reads a command line. A `Program` is a list of `Command`s with their `Option`s, and parsing, help,
+// the manual page and shell completion all follow from that one definition. A command is run with an
+// `Invocation`, which holds what was typed.
+
 import Support
 
 /// A set of commands, and the reading of a command line against them.
@@ -27,14 +31,17 @@ package struct Program: Sendable {
         if arguments == ["--manual"] { return .help(manualPage) }
         if arguments.first == "--complete" { return .help(completion(of: arguments.dropFirst()).text) }
         var (words, rest) = Self.separateCommandWords(from: arguments, among: commands)
-        if let command = commands.first(where: { $0.words == words }), command.runsAnotherProgram,
+        let command = commands.first { $0.words == words }
+        // Whatever follows another program's name belongs to that program, `--help` included.
+        if let command, command.runsAnotherProgram,
             let start = command.operandPositions(in: rest).first, !rest[..<start].contains("--")
         {
             rest.insert("--", at: start)
         }
         let wantsHelp = rest.prefix { $0 != "--" }.contains { $0 == "--help" || $0 == "-h" }
         if words.first == "help" { return try parse(words.dropFirst() + rest + ["--help"]) }
-        guard let command = commands.first(where: { $0.words == words }) else {
+        guard let command else {
+            // The commands that begin with what was typed, such as all those of `keychain`.
             let family = commands.filter { $0.words.starts(with: words) }
             if !family.isEmpty, wantsHelp || arguments.isEmpty { return .help(overview(of: family)) }
             if words.isEmpty { words = Array(rest.prefix(1)) }
@@ -49,10 +56,11 @@ package struct Program: Sendable {
     ) -> (words: [String], rest: [String]) {
         let takesValue = Set(
             commands.flatMap(\.options).filter { $0.valueName != nil }.map { "--\($0.name)" })
-        var (words, rest, unread) = ([String](), [String](), arguments[...])
-        while commands.contains(where: { $0.words.count > words.count && $0.words.starts(with: words) }),
-            unread.first != "--", let argument = unread.popFirst()
-        {
+        var words: [String] = []
+        var rest: [String] = []
+        var unread = arguments[...]
+        while commands.contains(where: { $0.continues(words) }), unread.first != "--" {
+            guard let argument = unread.popFirst() else { break }
             if argument.hasPrefix("-") { rest.append(argument) } else { words.append(argument) }
             if takesValue.contains(argument), let value = unread.popFirst() { rest.append(value) }
         }
@@ -73,7 +81,8 @@ package struct Program: Sendable {
 
     private func read(_ arguments: [String], for command: Command) throws(Problem) -> Invocation {
         let usageHint = "usage: \(usage(of: command))"
-        var (invocation, unread) = (Invocation(), arguments[...])
+        var invocation = Invocation()
+        var unread = arguments[...]
         while let argument = unread.popFirst() {
             if argument == "--" {
                 invocation.operands += unread
@@ -83,8 +92,10 @@ package struct Program: Sendable {
                 invocation.operands.append(argument)
                 continue
             }
+            // An option's value is attached with `=`, or else is the next argument.
             let parts = argument.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false)
-            let (typed, attached) = (String(parts[0]), parts.dropFirst().first.map(String.init))
+            let typed = String(parts[0])
+            let attached = parts.dropFirst().first.map(String.init)
             guard let option = command.options.first(where: { "--\($0.name)" == typed }) else {
                 let guess = typed.nearest(among: command.options.map { "--\($0.name)" })
                 throw Problem(

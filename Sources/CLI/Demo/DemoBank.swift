@@ -18,12 +18,12 @@ final class DemoBank: Sendable {
     static let movedPartner = "kyc.partner.example"
 
     let root: Certificate
-    /// Of the bank's issuing CA, and of the one held in reserve.
+    /// The pins of the bank's issuing CA and of a backup key.
     let pins: [Pin]
     /// The client's certificate and key.
     let clientPEM: String
     let origins: [(host: String, address: SocketAddress)]
-    private let requests = RequestCounter()
+    private let requests: RequestCounter
 
     var requestCount: Int { requests.count.load(ordering: .sequentiallyConsistent) }
 
@@ -39,22 +39,25 @@ final class DemoBank: Sendable {
             client.certificate.pem
             + printedText { PEM_write_bio_PrivateKey($0, client.key.pointer, nil, nil, 0, nil, nil) }
 
-        let servers = [
-            (Self.genuine, issuer, Duration.days(90)), (Self.hijacked, stranger, .days(90)),
-            (Self.neglected, issuer, .days(-1)),
-        ]
-        let partners = [
-            (Self.steadyPartner, issuer, Duration.days(60)), (Self.movedPartner, stranger, .days(60)),
-        ]
-        origins = try (servers + (withPartners ? partners : [])).map {
-            [requests] host, authority, remaining in
+        let requests = RequestCounter()
+        var origins: [(host: String, address: SocketAddress)] = []
+        func startOrigin(_ host: String, under authority: Holder, remaining: Duration) throws {
             let server = try Holder(
                 host, .server([HostName(parsing: host)]), under: authority, remaining: remaining)
             let origin = Origin(
                 server: server, issuer: authority.certificate, requests: requests,
                 context: try .server(requiringClientsFrom: [clientAuthority.certificate]))
-            return (host, try origin.listen())
+            origins.append((host, try origin.listen()))
         }
+        try startOrigin(Self.genuine, under: issuer, remaining: .days(90))
+        try startOrigin(Self.hijacked, under: stranger, remaining: .days(90))
+        try startOrigin(Self.neglected, under: issuer, remaining: .days(-1))
+        if withPartners {
+            try startOrigin(Self.steadyPartner, under: issuer, remaining: .days(60))
+            try startOrigin(Self.movedPartner, under: stranger, remaining: .days(60))
+        }
+        self.requests = requests
+        self.origins = origins
     }
 }
 
@@ -62,6 +65,7 @@ private final class RequestCounter: Sendable {
     let count = Atomic(0)
 }
 
+/// A new key and its certificate, which is self-signed if there is no issuer.
 private struct Holder: Sendable {
     let certificate: Certificate
     let key: PrivateKey
@@ -83,6 +87,7 @@ private struct Holder: Sendable {
     }
 }
 
+/// A TLS server that answers one request on each connection, and names the client's certificate in it.
 private struct Origin: Sendable {
     let server: Holder
     let issuer: Certificate
@@ -107,14 +112,12 @@ private struct Origin: Sendable {
         if channel.wantsCertificate {
             channel.present(server.certificate, issuers: [issuer], key: server.key)
         }
-        guard
-            let head = try await channel.requestHead(limits: MessageLimits(headBytes: 16384, fieldCount: 100))
-        else { return }
+        let limits = MessageLimits(headBytes: 16384, fieldCount: 100)
+        guard let head = try await channel.requestHead(limits: limits) else { return }
         requests.count.add(1, ordering: .sequentiallyConsistent)
         let client = session.peerCertificate?.subject ?? "nobody"
-        LocalResponse(
-            status: 200, reason: "OK", body: "The bank knows you as \(client). Your balance is 1,204.50.\n"
-        )
-        .write(to: &channel.output, answering: head.method)
+        let body = "The bank knows you as \(client). Your balance is 1,204.50.\n"
+        LocalResponse(status: 200, reason: "OK", body: body).write(
+            to: &channel.output, answering: head.method)
     }
 }

@@ -6,6 +6,14 @@ import Support
 import TLS
 import Trust
 
+struct DemoURL: CustomStringConvertible {
+    var scheme = Scheme.https
+    let host: String
+    let path: String
+
+    var description: String { "\(scheme == .https ? "https" : "http")://\(host)\(path)" }
+}
+
 /// Stands in for a service: an HTTP client that knows only the proxy's address and its CA.
 struct DemoCaller {
     private let proxy: SocketAddress
@@ -19,7 +27,7 @@ struct DemoCaller {
     }
 
     /// The status is the code and its reason phrase.
-    func get(_ url: String) throws -> (status: String, body: String) {
+    func get(_ url: DemoURL) throws -> (status: String, body: String) {
         var outcome: Result<String, any Error> = .success("")
         loop.run {
             do { outcome = .success(try await exchange(url)) } catch { outcome = .failure(error) }
@@ -29,8 +37,8 @@ struct DemoCaller {
         return (statusLine.drop { $0 != " " }.trimmed, parts.dropFirst().joined())
     }
 
-    private func exchange(_ url: String) async throws -> String {
-        let host = try Endpoint(hostOrURL: url).host
+    private func exchange(_ url: DemoURL) async throws -> String {
+        let host = try HostName(parsing: url.host)
         let channel = try Channel(await loop.dial([proxy], timeout: .seconds(10)).socket, on: loop)
         defer { channel.close() }
         channel.deadline = loop.now + .seconds(30)
@@ -40,7 +48,7 @@ struct DemoCaller {
         }
         var received: String { String(decoding: channel.input.bytes, as: UTF8.self) }
 
-        if url.hasPrefix("http:") {
+        if url.scheme == .http {
             send("GET \(url)")
         } else {
             send("CONNECT \(host):443")
@@ -48,7 +56,7 @@ struct DemoCaller {
             if received.hasPrefix("HTTP/1.1 200") {
                 channel.discardInput(channel.input.count)
                 try await secure(channel, to: host)
-                send("GET \(url.trimmingPrefix("https://\(host)"))")
+                send("GET \(url.path)")
             }
         }
         try await channel.wait { channel.end != nil }
@@ -62,10 +70,8 @@ struct DemoCaller {
         let session = try TLSSession(to: host, using: .client(offering: offer))
         channel.start(session)
         try await channel.wait { session.isEstablished }
-        guard
-            case .trusted = evaluate(
-                Evidence(chain: session.peerChain), for: host, against: requirements, at: .now)
-        else {
+        let verdict = evaluate(Evidence(chain: session.peerChain), for: host, against: requirements, at: .now)
+        guard case .trusted = verdict else {
             throw Problem("the gateway's certificate for \(host) does not lead to its ca.pem")
         }
     }

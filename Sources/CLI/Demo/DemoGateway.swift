@@ -11,24 +11,14 @@ final class DemoGateway {
         let admin: String?
     }
 
-    let folder: FilePath
+    private let temporary: TemporaryFolder
+    /// The address of the admin listener, once the gateway serves.
     private(set) var admin: String?
     private var server: pid_t?
 
-    init() throws(Problem) {
-        let temporary = FilePath(environmentVariable("TMPDIR") ?? "/tmp").absolute
-        var template = Array(temporary.resolving("pingate-demo-XXXXXX").text.utf8CString)
-        guard
-            let made = template.withUnsafeMutableBufferPointer({
-                $0.baseAddress.flatMap(mkdtemp).map { String(cString: $0) }
-            })
-        else {
-            throw Problem(
-                "cannot make a folder in \(temporary): \(SystemError.last)",
-                hint: "set TMPDIR to a writable folder")
-        }
-        folder = FilePath(made)
-    }
+    init() throws(Problem) { temporary = try TemporaryFolder(prefix: "pingate-demo", permissions: 0o700) }
+
+    var folder: FilePath { temporary.path }
 
     /// Stops the gateway, and deletes its folder.
     func remove() {
@@ -36,7 +26,7 @@ final class DemoGateway {
             kill(server, SIGTERM)
             waitpid(server, nil, 0)
         }
-        try? FileManager.default.removeItem(atPath: folder.text)
+        temporary.remove()
     }
 
     func write(_ name: String, _ text: String) throws(Problem) {
@@ -70,7 +60,8 @@ final class DemoGateway {
     func waitForViolations(count: Int) throws { _ = try waitForLog("violation", count: count) }
 
     private func waitForLog(_ event: String, count: Int) throws -> LogLine {
-        for _ in 0..<1500 {
+        let deadline = ContinuousClock.now + .seconds(30)
+        while ContinuousClock.now < deadline {
             let lines = try read("gateway.log").split(separator: "\n")
             let matches = lines.compactMap { try? JSONDecoder().decode(LogLine.self, from: Data($0.utf8)) }
                 .filter { $0.event == event }
@@ -88,15 +79,17 @@ final class DemoGateway {
     private func start(_ arguments: [String], input: String, output: String) throws -> pid_t {
         var ends: [Int32] = [-1, -1]
         guard pipe(&ends) == 0 else { throw SystemError.last }
-        defer { close(ends[0]) }
-        try Descriptor(ends[1]).write(Array(input.utf8))
-        close(ends[1])
+        let readEnd = ends[0]
+        let writeEnd = ends[1]
+        defer { close(readEnd) }
+        try Descriptor(writeEnd).write(Array(input.utf8))
+        close(writeEnd)
         try write(output, "")
         let log = open(folder.resolving(output).text, O_WRONLY | O_APPEND | O_CLOEXEC)
         defer { close(log) }
         guard chdir(folder.text) == 0 else { throw SystemError.last }
         // The user's own gateway must not be touched, whatever their variables say.
         for name in ["PINGATE_CONFIG", "PINGATE_PASSPHRASE_FILE", "CREDENTIALS_DIRECTORY"] { unsetenv(name) }
-        return try spawnSelf(arguments, descriptors: [ends[0], log, log])
+        return try spawnSelf(arguments, descriptors: [readEnd, log, log])
     }
 }

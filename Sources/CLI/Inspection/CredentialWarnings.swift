@@ -1,17 +1,19 @@
+import Installation
 import KeyAgent
 import Keychain
 import Policy
 import Support
 
 extension Configuration {
-    /// The credentials whose secret or login is missing. No value is read.
+    /// A warning for each credential whose secret or login is missing. No value is read.
     func credentialWarnings() -> [Problem] {
         guard !credentials.names.isEmpty else { return [] }
         let stored: Set<String>
         do {
-            stored = Set(
-                try asProblem { try unattendedKeychain().items(matching: Query(.genericPassword)) }.map(
-                    \.name))
+            let passwords = try asProblem {
+                try KeychainSite(self).unattendedService().items(matching: Query(.genericPassword))
+            }
+            stored = Set(passwords.map(\.name))
         } catch {
             return [Problem("the credentials were not checked: \(error.message)")]
         }

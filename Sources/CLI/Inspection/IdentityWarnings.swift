@@ -1,55 +1,45 @@
 import Installation
-import KeyAgent
-import KeySource
-import Keychain
 import PKI
 import Policy
 import Support
 
 extension Configuration {
-    /// The identities that rules name and that are missing or near their end. A keychain that cannot be
-    /// opened without asking is one warning, since `check` also runs where the secrets are not.
+    /// A warning for each identity that the rules name and that is missing or about to expire. A keychain that
+    /// cannot be opened without asking gives one warning, since `check` also runs where the secrets are absent.
     func identityWarnings(at now: Timestamp) -> [Problem] {
         guard !identityNames.isEmpty else { return [] }
-        let stored: [IdentityReport]
-        do { stored = try IdentityReport.all(named: nil, in: unattendedKeychain()) } catch {
-            return [Problem("the identities were not checked: \((error as? Problem)?.message ?? "\(error)")")]
+        let stored: [StoredIdentity]
+        do {
+            stored = try ClientIdentities(in: KeychainSite(self).unattendedService()).all()
+        } catch {
+            let reason = (error as? Problem)?.message ?? "\(error)"
+            return [Problem("the identities were not checked: \(reason)")]
         }
         var seen: Set<String> = []
-        return identityUses.filter { seen.insert($0.name).inserted }.compactMap { name, place in
+        let firstUses = identityUses.filter { seen.insert($0.name).inserted }
+        return firstUses.compactMap { name, place in
             guard let identity = stored.first(where: { $0.item.name == name }) else {
+                let guess = name.nearest(among: stored.map(\.item.name))
                 return Problem(
                     "the keychain has no identity \(name.quoted), so these hosts cannot be reached",
                     at: place,
-                    hint: name.nearest(among: stored.map(\.item.name)).map { "did you mean \($0.quoted)?" }
+                    hint: guess.map { "did you mean \($0.quoted)?" }
                         ?? "add it with `pingate identity import`")
             }
-            return Self.fault(of: identity.chain.first, at: now).map {
-                Problem(
-                    "the identity \(name.quoted) \($0)", at: place,
-                    hint: "`pingate identity import` under the same name replaces it without a restart")
-            }
+            guard let fault = validityFault(of: identity.chain.first, at: now) else { return nil }
+            return Problem(
+                "the identity \(name.quoted) \(fault)", at: place,
+                hint: "`pingate identity import` under the same name replaces it without a restart")
         }
     }
+}
 
-    /// Fails rather than ask for a passphrase.
-    func unattendedKeychain() throws -> any KeychainService & SecretSource {
-        let site = KeychainSite(config: file, state: state, settings: keychain)
-        if let agent = try site.agent() { return agent }
-        let wouldAsk =
-            switch try Keychain.unlockKind(of: SQLiteStore(in: state)) {
-            case .keyFile: false
-            case .passphrase: site.passphraseFile == nil
-            case .token: site.pinFile == nil
-            }
-        guard !wouldAsk else { throw Problem("no file holds the keychain's passphrase or PIN") }
-        return site.session(on: try site.unlock().keychain)
-    }
-
-    static func fault(of leaf: Certificate?, at now: Timestamp) -> String? {
-        guard let leaf else { return "has no certificate yet" }
-        if leaf.notBefore > now { return "is not valid until \(leaf.notBefore)" }
-        guard leaf.notAfter <= now + expiryHorizon else { return nil }
-        return "\(leaf.notAfter <= now ? "expired" : "expires") on \(leaf.notAfter.day)"
-    }
+/// The end of a sentence about a key's certificate, such as "expires on 2027-06-30". Nil if the certificate is
+/// valid and is not about to expire.
+func validityFault(of leaf: Certificate?, at now: Timestamp) -> String? {
+    guard let leaf else { return "has no certificate yet" }
+    if leaf.notBefore > now { return "is not valid until \(leaf.notBefore)" }
+    if leaf.notAfter <= now { return "expired on \(leaf.notAfter.day)" }
+    if leaf.notAfter <= now + Configuration.expiryHorizon { return "expires on \(leaf.notAfter.day)" }
+    return nil
 }

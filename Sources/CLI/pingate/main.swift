@@ -1,3 +1,7 @@
+// The executable. Each command has a folder under Commands, where it reads its arguments, calls a module
+// below and prints the result through Output. The supervisor's children are this same executable, started
+// with a role in place of a command.
+
 import Arguments
 import Glibc
 import PKI

@@ -4,36 +4,54 @@ import Journal
 import Policy
 import Support
 
-/// What commands read: this gateway's journal, or its copy of the fleet's.
+/// The journal that commands read: this gateway's own, or in a fleet its copy of the fleet's.
 package final class JournalSource {
     package let location: JournalLocation
     private let fleet: FleetJournal?
     private let warn: (Problem) -> Void
     private var hasWarned = false
 
+    /// `withChains` also copies the chains that other replicas have seen. `warn` is called at most once, if
+    /// the database cannot be read.
     package init(
-        state: FilePath, database: DatabaseSettings?, withChains: Bool, warn: @escaping (Problem) -> Void
+        state: StateFolder, database: DatabaseSettings?, withChains: Bool, warn: @escaping (Problem) -> Void
     ) throws(Problem) {
         self.warn = warn
-        location = JournalLocation(state: database == nil ? state : FleetJournal.copy(in: state))
-        fleet = try database.map { database throws(Problem) in
-            // What root made there would be closed to the gateway.
-            guard FleetJournal.copy(in: state).exists || [nil, geteuid()].contains(state.owner?.user) else {
-                throw Problem(
-                    "\(state) has no copy of the fleet's journal yet", hint: "run this as its owner")
-            }
-            return try FleetJournal(
-                state: state, server: try PostgresServer(database), withChains: withChains)
+        guard let database else {
+            location = JournalLocation(state: state.path)
+            fleet = nil
+            return
         }
+        // The gateway could not open a copy that another user, such as root, had made in its folder.
+        let owner = state.path.owner?.user
+        guard state.fleetJournalCopy.exists || owner == nil || owner == geteuid() else {
+            throw Problem(
+                "\(state.path) has no copy of the fleet's journal yet", hint: "run this as its owner")
+        }
+        location = JournalLocation(state: state.fleetJournalCopy)
+        fleet = try FleetJournal(
+            state: state.path, server: try PostgresServer(database), withChains: withChains)
         try refresh()
     }
 
-    /// Brings a copy up to date, as far as the database allows.
+    /// Brings a copy of the fleet's journal up to date, as far as the database allows.
     package func refresh() throws(Problem) {
-        try fleet?.copyOwn()
-        do { try fleet?.exchange() } catch {
-            if !hasWarned { warn(error.leaving("other replicas' latest records are missing")) }
+        guard let fleet else { return }
+        try fleet.copyOwn()
+        do {
+            try fleet.exchange()
+        } catch {
+            if !hasWarned { warn(error.withConsequence("other replicas' latest records are missing")) }
             hasWarned = true
         }
+    }
+}
+
+extension Configuration {
+    /// Checks the seals of this gateway's own journal. Nil if there is no journal.
+    package func verifyJournal(passingThrough earlier: JournalLink? = nil) throws(Problem) -> JournalVerdict?
+    {
+        guard let journal = try JournalLocation(state: state).existing() else { return nil }
+        return try journal.verify(under: JournalKey(in: journalKeyFile), passingThrough: earlier)
     }
 }

@@ -7,16 +7,11 @@ import Support
 import Telemetry
 
 extension KeychainSite {
-    package init(_ configuration: Configuration) {
-        self.init(config: configuration.file, state: configuration.state, settings: configuration.keychain)
-    }
-
     /// Asks for the passphrase or PIN if no file gives it. Nil if there is nothing to ask.
     package func askForSecret() throws(Problem) -> UnlockSecret? {
         try asProblem {
             let kind = try Keychain.unlockKind(of: try ownStore())
-            let isInFile = kind == .keyFile || (kind == .passphrase ? passphraseFile : pinFile) != nil
-            return isInFile ? nil : try unlockSecret(kind)
+            return file(holding: kind) == nil ? try unlockSecret(kind) : nil
         }
     }
 
@@ -30,23 +25,21 @@ extension KeychainSite {
     }
 
     private func startAgent(rules: AgentRules, secret: UnlockSecret?, locked: Bool) throws(Problem) -> Agent {
-        let host =
-            settings.refuseUnsafeHost
-            ? HostIntegrity(config: config, state: state, settings: settings, pinFiles: []) : nil
+        let host = settings.refuseUnsafeHost ? hostIntegrity(pinFiles: []) : nil
         try host?.requireSafe()
         let keychain = try asProblem { try unlock(with: secret, asAgent: true).keychain }
         if locked { keychain.lock() }
-        let log = KeyUseLog(in: state, report: ServerLog.write(keyUseLog:))
-        let agent = Agent(keychain, in: state, socket: socket, rules: rules, log: log) { () throws(Problem) in
+        let log = KeyUseLog(in: state.path, report: ServerLog.write(keyUseLog:))
+        let agent = Agent(keychain, in: state.path, socket: socket, rules: rules, log: log) {
+            () throws(Problem) in
             try host?.requireSafe()
         }
         try agent.start { needs in
-            // Nobody but the operator knows what a token's driver opens.
-            let forTokens = needs.usesTokens && settings.tokenPaths.isEmpty ? ["/"] : settings.tokenPaths
+            // Only the operator knows which paths a token's driver opens. Without a list, it may open any.
+            let tokenPaths = needs.usesTokens && settings.tokenPaths.isEmpty ? ["/"] : settings.tokenPaths
             let profile = ConfinementProfile(
-                .agent, writable: [needs.keychainFolder] + forTokens,
-                hidden: [keyFile, passphraseFile, pinFile, deviceSecretFile].compactMap(\.self))
-            confineAndLog(profile, reportingIn: state)
+                .agent, writable: [needs.keychainFolder] + tokenPaths, hidden: unlockFiles)
+            confineAndLog(profile, reportingIn: state.path)
         }
         try keychain.startFollowingFleet { ServerLog.write(changeIn: .keychain, to: $0) }
         if !Secret.lockKeyMemory() {

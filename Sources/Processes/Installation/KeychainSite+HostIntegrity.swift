@@ -1,25 +1,16 @@
 import Confinement
-import Journal
-import Keychain
 import Policy
 import Support
 
-extension HostIntegrity {
-    /// For all the files of one gateway.
-    package convenience init(
-        config: FilePath, state: FilePath, settings keychain: KeychainSettings, pinFiles: [FilePath]
-    ) {
-        let site = KeychainSite(config: config, state: state, settings: keychain)
-        let unlocking = [
-            site.keyFile, site.deviceSecretFile, site.passphraseFile, keychain.pinFile,
-            keychain.database?.passwordFile,
+extension KeychainSite {
+    /// A check of this machine that covers all the files of this gateway.
+    package func hostIntegrity(pinFiles: [FilePath]) -> HostIntegrity {
+        let secrets = [
+            keyFile, deviceSecretFile, passphraseFile, settings.pinFile, settings.database?.passwordFile,
         ]
-        let stored = [
-            SQLiteStore.folder(in: state), SQLiteStore.file(in: state), JournalWriter.folder(in: state),
-            state.resolving(MonitoringSettings.Journal.usualKeyName),
-        ]
-        self.init(
-            secrets: unlocking.compactMap { $0 } + stored,
-            settings: Set([config, state, site.authorityFile] + pinFiles).sorted())
+        let stores = [state.keychainFolder, state.keychainFile, state.journalFolder, state.defaultJournalKey]
+        return HostIntegrity(
+            secrets: secrets.compactMap(\.self) + stores,
+            settings: Set([config, state.path, authorityFile] + pinFiles).sorted())
     }
 }

@@ -9,14 +9,14 @@ extension KeychainSite {
         try asProblem { try holdingLock(LOCK_SH, awaiting: "a rekey", start) }
     }
 
-    package func excludingAgentStarts(_ rekey: () throws -> Void) throws {
+    func excludingAgentStarts(_ rekey: () throws -> Void) throws {
         try holdingLock(LOCK_EX, awaiting: "a key agent that is starting", rekey)
     }
 
     private func holdingLock<Value>(_ mode: Int32, awaiting other: String, _ body: () throws -> Value)
         throws -> Value
     {
-        let file = SQLiteStore.folder(in: state).resolving("rekey.lock")
+        let file = state.rekeyLock
         let descriptor = open(file.text, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0o600)
         // Opening the keychain gives the better error for a folder that is missing, or another user's.
         guard descriptor >= 0 else { return try body() }

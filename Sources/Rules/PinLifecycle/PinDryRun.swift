@@ -118,3 +118,10 @@ extension Rule {
         return place(of: isAboutPins ? .pins : .anchors)
     }
 }
+
+extension PinDryRun.Result {
+    /// For a chain that is not replayed, because the rules refuse its endpoint whatever it serves.
+    package init(alreadyBlocked chain: PassedChain, by finding: Finding, at place: SourceLine?) {
+        self.init(chain: chain, outcome: .alreadyBlocked, finding: finding, place: place)
+    }
+}

@@ -34,8 +34,8 @@ struct AuditCheck {
 
         /// A failure if there is any flaw; otherwise a pass on these grounds.
         static func flaws(_ flaws: [Problem], otherwise grounds: String) -> Outcome {
-            Outcome(
-                status: flaws.isEmpty ? .pass : .fail, evidence: flaws.isEmpty ? [Problem(grounds)] : flaws)
+            if flaws.isEmpty { return Outcome(status: .pass, evidence: [Problem(grounds)]) }
+            return Outcome(status: .fail, evidence: flaws)
         }
 
         static func notApplicable(_ reason: String) -> Outcome {
@@ -44,18 +44,23 @@ struct AuditCheck {
     }
 
     let control: Control
-    /// Public: scripts and dashboards match on it.
+    /// Scripts and dashboards match on the id, so it must not change.
     let id: String
     let severity: Severity
     let title: String
     let outcome: Outcome
 
-    /// What cannot be examined fails.
+    /// If `examine` throws, the check fails.
     init(
         _ control: Control, _ id: String, _ severity: Severity, _ title: String, examine: () throws -> Outcome
     ) {
-        (self.control, self.id, self.severity, self.title) = (control, id, severity, title)
-        do { outcome = try examine() } catch {
+        self.control = control
+        self.id = id
+        self.severity = severity
+        self.title = title
+        do {
+            outcome = try examine()
+        } catch {
             let cause = error as? Problem ?? Problem("\(error)")
             let hint = cause.hint ?? "run the audit as the gateway's user, while it serves"
             outcome = Outcome(

@@ -14,17 +14,7 @@ extension Deployment {
                 .storage1, "keychain-secret-apart", .high,
                 "The keychain is encrypted under a secret kept apart from it"
             ) {
-                let kind = try Keychain.unlockKind(of: SQLiteStore(in: configuration.state))
-                let file =
-                    kind == .keyFile ? site.keyFile : kind == .passphrase ? site.passphraseFile : site.pinFile
-                let beside = [file].compactMap(\.self).filter { $0.isWithin(configuration.state) }.map {
-                    Problem(
-                        "a copy of \(configuration.state) would also hold \($0), which unlocks it",
-                        hint: "move that file out of `state`")
-                }
-                return .flaws(
-                    beside,
-                    otherwise: "it is unlocked by \(kind)" + (file.map { ", from \($0)" } ?? ", as typed"))
+                try examineUnlockSecret()
             },
             AuditCheck(
                 .storage1, "file-permissions", .high, "Only their owner can read secrets or change settings"
@@ -70,18 +60,7 @@ extension Deployment {
                 .crypto2, "keys-current", .medium,
                 "The CA and each identity in use exist, and outlast the next 30 days"
             ) {
-                let signers = try keys.get().signers
-                let end = signers.filter { $0.item.itemClass == .authority }.compactMap(\.chain.first).max {
-                    $0.notAfter < $1.notAfter
-                }
-                let authority = Configuration.fault(of: end, at: .now).map {
-                    Problem("the CA \($0)", hint: "see `pingate ca --help`")
-                }
-                return .flaws(
-                    configuration.identityWarnings(at: .now) + [authority].compactMap(\.self),
-                    otherwise:
-                        "none of the CA and \(configuration.identityNames.count) named identities is near its end"
-                )
+                try examineKeyLifetimes()
             },
         ]
     }
@@ -92,34 +71,7 @@ extension Deployment {
                 .auth1, "callers-known", .medium,
                 "Callers are known, and their passwords stay off the network"
             ) {
-                let callers = configuration.callers.all
-                let exposed = configuration.listeners.filter { listener in
-                    let takesPasswords =
-                        switch listener.kind {
-                        case .proxy, .socks: true
-                        default: false
-                        }
-                    return takesPasswords && !listener.address.ip.isLoopback && listener.tls == nil
-                        && callers.contains { $0.password != nil }
-                }
-                let everyone = callers.filter {
-                    $0.password == nil && $0.certificate == nil
-                        && $0.networks.contains { $0.prefixLength == 0 }
-                }
-                return .flaws(
-                    exposed.map {
-                        Problem(
-                            "passwords reach \($0.address) in the clear", at: $0.place,
-                            hint: "give the listener `tls`, or know callers by certificate")
-                    }
-                        + everyone.map {
-                            Problem(
-                                "anyone at all counts as the caller \($0.name)", at: $0.place,
-                                hint: "narrow its `networks`")
-                        },
-                    otherwise: callers.isEmpty
-                        ? "every listener is on loopback"
-                        : "only \(callers.count.counting("named caller")) may connect")
+                examineCallers()
             },
             AuditCheck(.auth1, "console-token", .medium, "The console's token cannot be guessed") {
                 guard let name = configuration.monitoring.console.token else {
@@ -140,30 +92,81 @@ extension Deployment {
             ) {
                 let guarded = try keys.get().signers.filter { !$0.item.protection.survivesLock }
                 guard !guarded.isEmpty else { return .notApplicable("every key is for unattended use") }
-                let open = guarded.filter { _ in configuration.keychain.idleLock == nil }.map {
+                let neverLocked = configuration.keychain.idleLock == nil ? guarded : []
+                let flaws = neverLocked.map {
                     Problem(
                         "\($0.label) is \($0.item.protection), but nothing locks the keychain",
                         hint: "set `keychain.idle_lock`")
                 }
-                return .flaws(open, otherwise: "`keychain.idle_lock` is set")
+                return .flaws(flaws, otherwise: "`keychain.idle_lock` is set")
             },
             AuditCheck(
                 .auth3, "keys-not-exportable", .medium,
                 "No private key can be read out without a second secret"
             ) {
-                let loose = try keys.get().signers.filter { $0.item.isExportable && $0.item.presence == nil }
-                    .map {
-                        Problem(
-                            "\($0.label) can be exported by the keychain's owner",
-                            hint: "import it again without --exportable")
-                    }
-                return .flaws(loose, otherwise: "each is not exportable, or needs presence")
+                let exportable = try keys.get().signers.filter {
+                    $0.item.isExportable && $0.item.presence == nil
+                }
+                let flaws = exportable.map {
+                    Problem(
+                        "\($0.label) can be exported by the keychain's owner",
+                        hint: "import it again without --exportable")
+                }
+                return .flaws(flaws, otherwise: "each is not exportable, or needs presence")
             },
         ]
     }
+
+    private func examineUnlockSecret() throws -> AuditCheck.Outcome {
+        let kind = try site.unlockKind()
+        guard let file = site.file(holding: kind) else {
+            return .flaws([], otherwise: "it is unlocked by \(kind), as typed")
+        }
+        let flaw = Problem(
+            "a copy of \(configuration.state) would also hold \(file), which unlocks it",
+            hint: "move that file out of `state`")
+        return .flaws(
+            file.isWithin(configuration.state) ? [flaw] : [],
+            otherwise: "it is unlocked by \(kind), from \(file)")
+    }
+
+    private func examineKeyLifetimes() throws -> AuditCheck.Outcome {
+        let authorities = try keys.get().signers.filter { $0.item.itemClass == .authority }
+        // During a rotation there are two CAs, and it is enough that one of them lasts.
+        let longestLived = authorities.compactMap(\.chain.first).max { $0.notAfter < $1.notAfter }
+        var flaws = configuration.identityWarnings(at: .now)
+        if let fault = validityFault(of: longestLived, at: .now) {
+            flaws.append(Problem("the CA \(fault)", hint: "see `pingate ca --help`"))
+        }
+        let count = configuration.identityNames.count
+        return .flaws(flaws, otherwise: "none of the CA and \(count) named identities is near its end")
+    }
+
+    private func examineCallers() -> AuditCheck.Outcome {
+        let callers = configuration.callers.all
+        var flaws: [Problem] = []
+        if callers.contains(where: { $0.password != nil }) {
+            for listener in configuration.listeners where listener.kind == .proxy || listener.kind == .socks {
+                guard listener.tls == nil, !listener.address.ip.isLoopback else { continue }
+                flaws.append(
+                    Problem(
+                        "passwords reach \(listener.address) in the clear", at: listener.place,
+                        hint: "give the listener `tls`, or know callers by certificate"))
+            }
+        }
+        for caller in callers where caller.password == nil && caller.certificate == nil {
+            guard caller.networks.contains(where: { $0.prefixLength == 0 }) else { continue }
+            flaws.append(
+                Problem(
+                    "anyone at all counts as the caller \(caller.name)", at: caller.place,
+                    hint: "narrow its `networks`"))
+        }
+        let onlyNamed = "only \(callers.count.counting("named caller")) may connect"
+        return .flaws(flaws, otherwise: callers.isEmpty ? "every listener is on loopback" : onlyNamed)
+    }
 }
 
-extension IdentityReport {
+extension StoredIdentity {
     fileprivate var label: String {
         item.itemClass == .authority ? "the CA" : "the identity \(item.name.quoted)"
     }

@@ -31,18 +31,17 @@ extension Deployment {
                 .network1, "chains-judged", .medium,
                 "The gateway judges every chain, with its revocation status"
             ) {
-                let unseen = relaxations.filter {
-                    $0.setting == .mode && configuration.rule(under: $0.pattern).pins == nil
-                }.map {
+                let passedThrough = relaxations.filter { $0.setting == .mode }
+                let unpinned = passedThrough.filter { configuration.rule(under: $0.pattern).pins == nil }
+                let unjudged = unpinned.map {
                     Problem(
                         "\($0.summary) and no pins, which leaves the chain to the caller", at: $0.place,
                         hint: "pin the host, or intercept it")
                 }
+                let withoutRevocation = exceptions(
+                    to: .revocation, fix: "use `revocation: stapled`, which makes no requests of its own")
                 return .flaws(
-                    unseen
-                        + exceptions(
-                            to: .revocation,
-                            fix: "use `revocation: stapled`, which makes no requests of its own"),
+                    unjudged + withoutRevocation,
                     otherwise: "no host has `revocation: off`, or is passed through without pins")
             },
             AuditCheck(
@@ -59,22 +58,7 @@ extension Deployment {
                 .network2, "partners-pinned", .high,
                 "Each host that gets an identity or a credential is pinned"
             ) {
-                let trusted = ([nil] + configuration.patterns).map {
-                    (pattern: $0, rule: configuration.rule(under: $0))
-                }
-                .filter {
-                    $0.rule.action == .allow && (!$0.rule.identityNames.isEmpty || $0.rule.credential != nil)
-                }
-                guard !trusted.isEmpty else {
-                    return .notApplicable("no host gets an identity or a credential")
-                }
-                let unpinned = trusted.filter { $0.rule.pins == nil }.map { pattern, rule in
-                    Problem(
-                        "\(pattern.hosts) has no pins",
-                        at: rule.place ?? rule.place(of: .identity) ?? rule.place(of: .credential),
-                        hint: "`pingate pins learn HOST` proposes some")
-                }
-                return .flaws(unpinned, otherwise: "\(trusted.count.counting("such rule")), all with pins")
+                examinePartners()
             },
             pinCheck("pins-enforced", .medium, "Pins are enforced, and have not expired") { pins in
                 if pins.hasExpired(at: .now) {
@@ -93,6 +77,27 @@ extension Deployment {
         ]
     }
 
+    /// A partner is a host that is sent a client identity or a credential.
+    private func examinePartners() -> AuditCheck.Outcome {
+        // The nil pattern stands for `defaults`.
+        let patterns: [HostPattern?] = [nil] + configuration.patterns
+        let partners = patterns.filter { pattern in
+            let rule = configuration.rule(under: pattern)
+            return rule.action == .allow && (!rule.identityNames.isEmpty || rule.credential != nil)
+        }
+        guard !partners.isEmpty else { return .notApplicable("no host gets an identity or a credential") }
+        let flaws = partners.compactMap { pattern -> Problem? in
+            let rule = configuration.rule(under: pattern)
+            guard rule.pins == nil else { return nil }
+            return Problem(
+                "\(pattern.hosts) has no pins",
+                at: rule.place ?? rule.place(of: .identity) ?? rule.place(of: .credential),
+                hint: "`pingate pins learn HOST` proposes some")
+        }
+        return .flaws(flaws, otherwise: "\(partners.count.counting("such rule")), all with pins")
+    }
+
+    /// A check of each pin set. The message of a `flaw` ends the sentence "HOST has …".
     private func pinCheck(
         _ id: String, _ severity: AuditCheck.Severity, _ title: String, flaw: (PinSet) -> Problem?
     ) -> AuditCheck {

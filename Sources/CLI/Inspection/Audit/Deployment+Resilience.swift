@@ -1,4 +1,5 @@
 import Confinement
+import Installation
 import Journal
 import Policy
 import Support
@@ -7,12 +8,12 @@ extension Deployment {
     var resilienceChecks: [AuditCheck] {
         [
             AuditCheck(.resilience1, "sandbox", .medium, "The kernel confines the proxy and the key agent") {
-                .flaws(
-                    findings(of: .sandbox),
-                    otherwise: sandbox.running.isEmpty
-                        ? "the kernel has Landlock and seccomp; no gateway is running"
-                        : "every safeguard is in force in \(sandbox.running.map { "the \($0.role.rawValue)" }.joined(separator: " and "))"
-                )
+                let running = sandbox.running.map { "the \($0.role.rawValue)" }
+                let grounds =
+                    running.isEmpty
+                    ? "the kernel has Landlock and seccomp; no gateway is running"
+                    : "every safeguard is in force in \(running.joined(separator: " and "))"
+                return .flaws(findings(of: .sandbox), otherwise: grounds)
             },
             AuditCheck(.resilience2, "journal-intact", .high, "No violation has been edited or removed") {
                 guard let verdict = try configuration.verifyJournal() else {

@@ -7,37 +7,36 @@ import PKI
 import Policy
 import Support
 
-/// What an audit looks at.
+/// What an audit looks at. The checks are in its extensions, one for each group of MASVS controls.
 struct Deployment {
     struct Keys {
         let service: any KeychainService & SecretSource
         /// Identities and CAs.
-        let signers: [IdentityReport]
+        let signers: [StoredIdentity]
     }
 
     let configuration: Configuration
     let site: KeychainSite
+    /// A keychain that cannot be opened fails only the checks that need it.
     let keys: Result<Keys, Problem>
     let sandbox: SandboxSurvey
     let relaxations: [Relaxation]
     private let hostFindings: [HostFinding]
 
     init(_ configuration: Configuration) {
-        (self.configuration, site, relaxations) = (
-            configuration, KeychainSite(configuration), configuration.relaxations
-        )
+        let site = KeychainSite(configuration)
+        self.configuration = configuration
+        self.site = site
+        relaxations = configuration.relaxations
         sandbox = SandboxSurvey(state: configuration.state)
-        let host = HostIntegrity(
-            config: configuration.file, state: configuration.state, settings: configuration.keychain,
-            pinFiles: configuration.sources.paths)
-        hostFindings = host.findings() + sandbox.findings
+        hostFindings = site.hostIntegrity(pinFiles: configuration.sources.paths).findings() + sandbox.findings
         keys = Result { () throws(Problem) in
             try asProblem {
-                let service = try configuration.unattendedKeychain()
+                let service = try site.unattendedService()
                 let signers = try [ItemClass.identity, .authority].flatMap {
                     try service.items(matching: Query($0))
                 }
-                return Keys(service: service, signers: signers.map(IdentityReport.init))
+                return Keys(service: service, signers: signers.map(StoredIdentity.init))
             }
         }
     }
@@ -61,5 +60,6 @@ extension Relaxation {
 }
 
 extension HostPattern? {
+    /// The hosts that a rule covers. The rule without a pattern is `defaults`.
     var hosts: String { self?.description ?? "every host" }
 }

@@ -24,7 +24,8 @@ extension Configuration {
         return endpoints.compactMap { probes[$0] }
     }
 
-    /// A command's way out, under the gateway's rules. It records nothing, and its loop has yet to be run.
+    /// Lets a command connect to origins under the gateway's rules, without recording anything. The caller runs
+    /// its event loop.
     func upstream(identities: any IdentitySource) throws(Problem) -> Upstream {
         try rules.prepare()
         let loop: EventLoop
@@ -36,7 +37,7 @@ extension Configuration {
     }
 }
 
-/// Asks for no passphrase until an identity is needed.
+/// Opens the keychain at its first use, so that a probe which needs no identity asks for no passphrase.
 private final class KeychainOnDemand: IdentitySource {
     private let config: FilePath
     private let opened = Guarded<(any IdentitySource)?>(nil)
@@ -50,7 +51,8 @@ private final class KeychainOnDemand: IdentitySource {
 
     private func source() throws(Problem) -> any IdentitySource {
         try opened.withLock { opened throws(Problem) in
-            let source = if let opened { opened } else { try openIdentitySource(for: config) }
+            if let opened { return opened }
+            let source = try openIdentitySource(for: config)
             opened = source
             return source
         }

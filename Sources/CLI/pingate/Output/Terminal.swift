@@ -15,11 +15,16 @@ enum Terminal {
     static func error(_ problem: Problem) { report(problem, as: "error") }
     static func warning(_ problem: Problem) { report(problem, as: "warning") }
 
-    /// Rows in aligned columns.
+    static func error(_ message: String, hint: String? = nil) { error(Problem(message, hint: hint)) }
+    static func warning(_ message: String, hint: String? = nil) { warning(Problem(message, hint: hint)) }
+
+    /// Rows in aligned columns. A row's last cell is not padded.
     static func print(table rows: [[String]]) {
         let cells = rows.map { $0.map(\.printable) }
-        let widths = (0..<(cells.map(\.count).max() ?? 0)).map { column in
-            cells.map { column < $0.count ? $0[column].count : 0 }.max() ?? 0
+        let columnCount = cells.map(\.count).max() ?? 0
+        var widths = [Int](repeating: 0, count: columnCount)
+        for row in cells {
+            for (column, cell) in row.enumerated() { widths[column] = max(widths[column], cell.count) }
         }
         for row in cells {
             let padded = zip(row.dropLast(), widths).map { $0 + String(repeating: " ", count: $1 - $0.count) }

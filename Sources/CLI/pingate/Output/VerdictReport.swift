@@ -30,29 +30,27 @@ struct VerdictReport {
 
     /// Prints the result, and for a refusal its cause and fix as a diagnostic.
     func print(asJSON: Bool) -> ExitStatus {
-        if asJSON { Terminal.print(json: .object(fields)) } else { Terminal.print(text) }
-        for report in acceptance?.reports ?? [] { Terminal.warning(Problem(report.detail, hint: report.fix)) }
+        if asJSON { Terminal.print(json: json) } else { Terminal.print(text) }
+        for report in acceptance?.reports ?? [] { Terminal.warning(report.detail, hint: report.fix) }
         guard let refusal else { return .fine }
-        Terminal.error(Problem(refusal.detail, hint: refusal.fix))
+        Terminal.error(refusal.detail, hint: refusal.fix)
         return .no
     }
 
     /// The path as a tree that grows from the leaf to the anchor, then the verdict.
     var text: String {
-        let tree = path.enumerated().flatMap { depth, certificate in
-            let indent = String(repeating: "   ", count: max(0, depth - 1))
-            let subject = certificate.subject.isEmpty ? "(no subject)" : certificate.subject
-            let margin = (depth == 0 ? "" : indent + "   ") + (depth == path.count - 1 ? "   " : "│  ")
-            return [depth == 0 ? subject : "\(indent)└─ \(subject)"] + rows(at: depth).map { margin + $0 }
+        var lines = path.indices.flatMap(branch)
+        if !lines.isEmpty { lines.append("") }
+        if let refusal {
+            lines.append("refused: \(refusal.kind)")
+        } else {
+            lines.append(host.map { "trusted for \($0)" } ?? "trusted (no host name was checked)")
         }
-        let subject = host.map { " for \($0)" } ?? " (no host name was checked)"
-        let verdict = refusal.map { "refused: \($0.kind)" } ?? "trusted\(subject)"
-        let reports = acceptance?.reports.map { "reported: \($0.kind)" } ?? []
-        return (tree + (tree.isEmpty ? [] : [""]) + [verdict] + reports).joined(separator: "\n")
+        lines += acceptance?.reports.map { "reported: \($0.kind)" } ?? []
+        return lines.joined(separator: "\n")
     }
 
-    /// The members of the JSON object, to which a command may add its own.
-    var fields: [(name: String, value: JSON)] {
+    var json: JSON {
         let failed = refusal?.certificate
         let certificates: [JSON] = path.map {
             [
@@ -62,35 +60,46 @@ struct VerdictReport {
                 "pin": $0.pin, "failed": $0 == failed,
             ]
         }
-        let reports: [JSON] = acceptance?.reports.map { .object(Self.fields(of: $0)) } ?? []
-        return [("trusted", (refusal == nil).json), ("host", host.json)] + Self.fields(of: refusal) + [
-            ("path", certificates.json), ("matched_pins", (acceptance?.matchedPins ?? []).json),
-            ("reports", reports.json), ("holds_until", (acceptance?.holdsUntil).json),
+        let outcome: JSON = ["trusted": refusal == nil, "host": host]
+        let evidence: JSON = [
+            "path": certificates, "matched_pins": acceptance?.matchedPins ?? [],
+            "reports": acceptance?.reports.map(Self.json(of:)) ?? [], "holds_until": acceptance?.holdsUntil,
         ]
+        return outcome.adding(Self.json(of: refusal)).adding(evidence)
     }
 
-    private static func fields(of finding: Finding?) -> [(name: String, value: JSON)] {
+    private static func json(of finding: Finding?) -> JSON {
         [
-            ("kind", (finding?.kind).json), ("detail", (finding?.detail).json), ("fix", (finding?.fix).json),
-            ("expected_pins", (finding?.expectedPins).json), ("seen_pins", (finding?.seenPins).json),
+            "kind": finding?.kind, "detail": finding?.detail, "fix": finding?.fix,
+            "expected_pins": finding?.expectedPins, "seen_pins": finding?.seenPins,
         ]
     }
 
-    private func rows(at depth: Int) -> [String] {
-        let certificate = path[depth]
-        let names = certificate.alternativeNames
-        let more = names.count > 8 ? " and \(names.count - 8) more" : ""
-        let isPinned = acceptance?.matchedPins.contains(certificate.pin) == true
+    /// One certificate's part of the tree: its subject, and its details under that. The leaf is at depth 0.
+    private func branch(at depth: Int) -> [String] {
+        let subject = path[depth].subject.isEmpty ? "(no subject)" : path[depth].subject
+        let heading = depth == 0 ? subject : String(repeating: "   ", count: depth - 1) + "└─ " + subject
         let isTop = depth == path.count - 1
-        let rows: [String?] = [
-            names.isEmpty ? nil : "names   \(names.prefix(8).joined(separator: ", "))\(more)",
-            "valid   \(certificate.notBefore) to \(certificate.notAfter)",
-            "key     \(certificate.publicKey?.algorithm.description ?? "unreadable")",
-            "pin     \(certificate.pin)\(isPinned ? " (pinned)" : "")",
-            isTop && !certificate.isSelfIssued ? "issuer  \(certificate.issuer)" : nil,
-            isTop && refusal == nil ? "✓ anchor" : nil,
-            refusal.flatMap { $0.certificate == certificate ? "✗ \($0.kind): \($0.detail)" : nil },
-        ]
-        return rows.compactMap(\.self)
+        let margin = String(repeating: "   ", count: depth) + (isTop ? "   " : "│  ")
+        return [heading] + details(of: path[depth], isTop: isTop).map { margin + $0 }
+    }
+
+    private func details(of certificate: Certificate, isTop: Bool) -> [String] {
+        var lines: [String] = []
+        let names = certificate.alternativeNames
+        if !names.isEmpty {
+            let more = names.count > 8 ? " and \(names.count - 8) more" : ""
+            lines.append("names   \(names.prefix(8).joined(separator: ", "))\(more)")
+        }
+        let isPinned = acceptance?.matchedPins.contains(certificate.pin) == true
+        lines.append("valid   \(certificate.notBefore) to \(certificate.notAfter)")
+        lines.append("key     \(certificate.publicKey?.algorithm.description ?? "unreadable")")
+        lines.append("pin     \(certificate.pin)\(isPinned ? " (pinned)" : "")")
+        if isTop, !certificate.isSelfIssued { lines.append("issuer  \(certificate.issuer)") }
+        if isTop, refusal == nil { lines.append("✓ anchor") }
+        if let refusal, refusal.certificate == certificate {
+            lines.append("✗ \(refusal.kind): \(refusal.detail)")
+        }
+        return lines
     }
 }

@@ -9,6 +9,7 @@ struct ViolationListing {
         case json
         case csv
         case table
+        /// Every field of one record, with its pins and its chain.
         case full
     }
 
@@ -32,7 +33,7 @@ struct ViolationListing {
         defer { isEmpty = false }
         switch style {
         case .json: Terminal.print(json: record.json)
-        case .csv: Terminal.print(csv: record.json.cells(Self.recordColumns))
+        case .csv: Terminal.print(csv: record.json, columns: Self.recordColumns)
         case .full: Terminal.print(table: Self.fields(of: record))
         case .table:
             if isEmpty { rows.append(["TIME", "ID", "KIND", "ACTION", "COUNT", "HOST", "CALLER", "DETAIL"]) }
@@ -53,24 +54,25 @@ struct ViolationListing {
         case .json: for total in totals { Terminal.print(json: total.json) }
         case .csv:
             Terminal.print(csv: Self.totalColumns)
-            for total in totals { Terminal.print(csv: total.json.cells(Self.totalColumns)) }
+            for total in totals { Terminal.print(csv: total.json, columns: Self.totalColumns) }
         case .table, .full:
             guard !isEmpty else { return }
-            Terminal.print(
-                table: [["HOST", "KIND", "BLOCKED", "REPORTED", "FIRST", "LAST", "CALLERS"]]
-                    + totals.map {
-                        [
-                            $0.host?.text ?? "-", "\($0.kind)", "\($0.blocked)", "\($0.reported)",
-                            "\($0.first)",
-                            "\($0.last)", $0.callers.isEmpty ? "-" : $0.callers.joined(separator: ", "),
-                        ]
-                    })
+            let header = ["HOST", "KIND", "BLOCKED", "REPORTED", "FIRST", "LAST", "CALLERS"]
+            Terminal.print(table: [header] + totals.map(Self.row))
         }
     }
 
     mutating func flush() {
         Terminal.print(table: rows)
         rows = []
+    }
+
+    private static func row(of total: ViolationTotal) -> [String] {
+        let callers = total.callers.isEmpty ? "-" : total.callers.joined(separator: ", ")
+        return [
+            total.host?.text ?? "-", "\(total.kind)", "\(total.blocked)", "\(total.reported)",
+            "\(total.first)", "\(total.last)", callers,
+        ]
     }
 
     private static func fields(of record: ViolationRecord) -> [[String]] {
@@ -85,52 +87,25 @@ struct ViolationListing {
             "address": violation.address, "caller": violation.caller, "client": violation.client,
             "identity": violation.identity, "rule": violation.rule,
         ]
-        let (expected, seen, served) = (
-            violation.expectedPins ?? [], violation.seenPins ?? [], violation.chain ?? []
-        )
+        let expected = violation.expectedPins ?? []
+        let seen = violation.seenPins ?? []
+        let served = violation.chain ?? []
+
+        let expectedLines = expected.map { "\($0)  \(seen.contains($0) ? "seen" : "not seen")" }
         let seenLines = seen.map { pin in
-            let owner = served.first { $0.pin == pin }?.subject ?? "(not served)"
-            return
-                "\(pin)  \(expected.isEmpty ? "" : expected.contains(pin) ? "pinned      " : "not pinned  ")\(owner)"
+            let subject = served.first { $0.pin == pin }?.subject ?? "(not served)"
+            if expected.isEmpty { return "\(pin)  \(subject)" }
+            let status = expected.contains(pin) ? "pinned    " : "not pinned"
+            return "\(pin)  \(status)  \(subject)"
         }
-        let chain = served.enumerated().map { position, certificate in
+        let chainLines = served.enumerated().map { position, certificate in
             "\(certificate.subject), issued by \(certificate.issuer), until \(certificate.notAfter.day)"
                 + (position == record.failingCertificate ? "  <- fails here" : "")
         }
-        return single.compactMap { name, value in value.map { [name, $0.description] } }
-            + lines("expected pins", expected.map { "\($0)  \(seen.contains($0) ? "seen" : "not seen")" })
-            + lines("seen pins", seenLines) + lines("chain", chain)
-    }
-}
-
-extension JSON {
-    fileprivate func cells(_ columns: [String]) -> [String] {
-        columns.map { column in members.first { $0.name == column }?.value.cell ?? "" }
-    }
-
-    private var cell: String {
-        switch self {
-        case .null: ""
-        case .string(let text): text
-        case .array(let items): items.map(\.cell).joined(separator: " ")
-        default: text
-        }
-    }
-}
-
-extension Terminal {
-    /// RFC 4180. A spreadsheet would run a cell that begins like a formula, so such text gets an apostrophe,
-    /// also after a semicolon, where some locales split a line.
-    fileprivate static func print(csv cells: [String]) {
-        let safe = cells.map { cell in
-            var (text, isAtStart) = ("", true)
-            for scalar in cell.printable.unicodeScalars {
-                if isAtStart, "=+-@＝＋－＠".unicodeScalars.contains(scalar) { text += "'" }
-                text += scalar == "\"" ? "\"\"" : String(scalar)
-                isAtStart = scalar == ";" || (isAtStart && (scalar.properties.isWhitespace || scalar == "\""))
-            }
-            return text.unicodeScalars.contains { ",;\" ".unicodeScalars.contains($0) } ? "\"\(text)\"" : text
-        }
-        Descriptor.standardOutput.writeLine(safe.joined(separator: ",") + "\r")
+        var rows = single.compactMap { name, value in value.map { [name, $0.description] } }
+        rows += lines("expected pins", expectedLines)
+        rows += lines("seen pins", seenLines)
+        rows += lines("chain", chainLines)
+        return rows
     }
 }

@@ -16,15 +16,18 @@ extension Command {
     ) { invocation in
         KeychainSite.guardMemory()
         let configuration = try Configuration.load(invocation.configFile)
-        let (site, rules) = (KeychainSite(configuration), try AgentRules(configuration))
+        let site = KeychainSite(configuration)
+        let rules = try AgentRules(configuration)
         if let other = try asProblem({ try AgentClient.dial(site.socket) }) {
             close(other.number)
             throw Problem("a key agent is running at \(site.socket) already", hint: "stop it first")
         }
         var secret = try site.askForSecret()
+        // These are blocked before the agent starts its threads, so that only `sigwait` below takes them.
         var signals = sigset_t()
         for signal in [SIGTERM, SIGINT, SIGHUP] { sigaddset(&signals, signal) }
         pthread_sigmask(SIG_BLOCK, &signals, nil)
+        // `take` leaves no copy of the secret here, so its memory is wiped once the agent has unlocked.
         let agent = try site.becomeAgent(rules: rules, secret: secret.take())
         ServerLog.write(.agentReady, ["socket": site.socket, "identities": rules.identities.sorted()])
         ServiceManager.notify(.ready)
@@ -41,7 +44,7 @@ extension Command {
         }
         agent.stop()
         ServerLog.flush()
-        // Without exit handlers, which would tear OpenSSL down under a thread that is signing.
+        // `_exit` skips the exit handlers, which would tear OpenSSL down under a thread that is signing.
         _exit(ExitStatus.fine.rawValue)
     }
 
@@ -51,7 +54,8 @@ extension Command {
         example: "pingate agent reload"
     ) { invocation in
         let configuration = try Configuration.load(invocation.configFile)
-        let (site, rules) = (KeychainSite(configuration), try AgentRules(configuration))
+        let site = KeychainSite(configuration)
+        let rules = try AgentRules(configuration)
         guard let agent = try site.agent() else {
             throw KeychainError(
                 .notAvailable, "no key agent is running at \(site.socket)", hint: "start `pingate agent`")

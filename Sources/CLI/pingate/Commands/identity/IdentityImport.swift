@@ -1,5 +1,5 @@
 import Arguments
-import KeyAgent
+import Installation
 import Keychain
 import PKI
 import Support
@@ -12,39 +12,40 @@ extension Command {
         options: [.passwordFile, .protection, .group, .exportable, .token, .pinFile],
         example: "pingate identity import payments bank.p12 --password-file pw"
     ) { invocation in
-        let (name, files) = (invocation.operands[0], Array(invocation.operands.dropFirst()))
-        let parts = try invocation.identityParts(in: files)
-        let request: Request
-        if let uri = invocation.value(of: .token) {
-            let (key, publicKey) = try KeyMaterial.existing(inToken: uri, pin: try invocation.tokenPIN())
+        let name = invocation.operands[0]
+        let parts = try invocation.identityParts(in: Array(invocation.operands.dropFirst()))
+        let new = try invocation.identityImport(of: parts)
+        let stored = try invocation.identities().add(new, as: name)
+        guard let stored, let leaf = stored.chain.first else { return }
+        for warning in leaf.clientWarnings(at: .now) { Terminal.warning(warning) }
+        for unused in Set(parts.certificates).subtracting(stored.chain) {
+            Terminal.warning("left out \(unused.subject), which is not in this identity's chain")
+        }
+        invocation.report(
+            "imported \(name): \(leaf.subject), \(stored.algorithm), until \(leaf.notAfter.day)", stored.json)
+    }
+}
+
+extension Invocation {
+    /// The key is in the token that `--token` names, or among `parts`, or else already in the keychain.
+    fileprivate func identityImport(of parts: IdentityParts) throws -> ClientIdentities.Import {
+        if let uri = value(of: .token) {
+            let (key, publicKey) = try KeyMaterial.existing(inToken: uri, pin: try tokenPIN())
             guard let chain = Certificate.chain(for: publicKey, among: parts.certificates) else {
                 throw Problem(
                     "the token's key belongs to none of the certificates",
                     hint: "check the URI's object= and id=")
             }
-            request = .store(try invocation.keeping(key), chain: chain.map(\.der), .identity(name), .current)
-        } else if parts.keys.isEmpty {
-            if let option = [Option.protection, .group, .exportable].first(where: invocation.has) {
-                throw Problem(
-                    "--\(option.name) applies to a private key, and there is none here", hint: "leave it out")
-            }
-            request = .attach(parts.certificates.map(\.der), toIdentity: name)
-        } else {
+            return .key(try applyingKeyOptions(to: key), chain: chain)
+        }
+        if !parts.keys.isEmpty {
             let (key, chain) = try parts.assembled()
-            request = .store(
-                try invocation.keeping(KeyMaterial(key)), chain: chain.map(\.der), .identity(name), .current)
+            return .key(try applyingKeyOptions(to: KeyMaterial(key)), chain: chain)
         }
-        let keychain = try invocation.keychain()
-        try keychain.perform(request)
-
-        guard let stored = try IdentityReport.all(named: name, in: keychain).first,
-            let leaf = stored.chain.first
-        else { return }
-        for warning in leaf.clientWarnings(at: .now) { Terminal.warning(warning) }
-        for unused in Set(parts.certificates).subtracting(stored.chain) {
-            Terminal.warning(Problem("left out \(unused.subject), which is not in this identity's chain"))
+        if let option = [Option.protection, .group, .exportable].first(where: has) {
+            throw Problem(
+                "--\(option.name) applies to a private key, and there is none here", hint: "leave it out")
         }
-        invocation.report(
-            "imported \(name): \(leaf.subject), \(stored.algorithm), until \(leaf.notAfter.day)", stored.json)
+        return .certificates(parts.certificates)
     }
 }

@@ -1,11 +1,12 @@
 import Arguments
+import Installation
 import Support
 
 extension Command {
     static let identityList = withKeychain(
         "identity list", summary: "List the client identities", example: "pingate identity list --json"
     ) { invocation in
-        let identities = try IdentityReport.all(named: nil, in: try invocation.keychain())
+        let identities = try invocation.identities().all()
         guard !invocation.has(.json) else { return Terminal.print(json: identities.json) }
         guard !identities.isEmpty else {
             return Terminal.note("There is no identity yet; `pingate identity import` adds one.")

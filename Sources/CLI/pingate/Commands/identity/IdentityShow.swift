@@ -1,4 +1,5 @@
 import Arguments
+import Installation
 import Support
 
 extension Option {
@@ -11,13 +12,14 @@ extension Command {
         operands: ["NAME"],
         options: [.chainOnly], example: "pingate identity show payments"
     ) { invocation in
-        let stages = try IdentityReport.all(named: invocation.operands[0], in: try invocation.keychain())
+        let stages = try invocation.identities().stages(of: invocation.operands[0])
         if invocation.has(.json) {
             Terminal.print(json: stages.first.json)
         } else if invocation.has(.chainOnly) {
             Terminal.print(stages.flatMap(\.chain).map(\.pem).joined().trimmed)
         } else {
-            Terminal.print(table: Array(stages.map(\.rows).joined(separator: [[]])))
+            let blankRow: [String] = []
+            Terminal.print(table: Array(stages.map(\.rows).joined(separator: [blankRow])))
         }
     }
 }

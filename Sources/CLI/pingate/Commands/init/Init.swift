@@ -1,9 +1,6 @@
 import Arguments
-import Glibc
 import Installation
 import Keychain
-import PKI
-import Policy
 import Support
 
 extension Option {
@@ -13,6 +10,7 @@ extension Option {
 }
 
 extension Invocation {
+    /// The CA in the files that `--ca` names, or else a newly generated one.
     func newAuthority() throws -> NewAuthority {
         guard has(.ownAuthority) else { return try NewAuthority(validFrom: .now) }
         return try NewAuthority(try identityParts(in: values(of: .ownAuthority)), at: .now)
@@ -26,18 +24,7 @@ extension Command {
     ) { invocation in
         let config =
             invocation.operands.first.map { FilePath($0).resolving("pingate.yaml") } ?? invocation.configFile
-        // A configuration that is there already is kept, and says where the keychain goes.
-        var setup = Setup(
-            site: config.exists
-                ? try KeychainSite(config: config)
-                : KeychainSite(
-                    config: config, state: config.folder.resolving("state"), settings: KeychainSettings()))
-        try setup.requireRoom()
-        guard try setup.site.sharedStore()?.revision() ?? 0 == 0 else {
-            throw Problem(
-                "the database has a keychain already, and `init` never overwrites",
-                hint: "a replica needs no `init`: give it the fleet's key, and run `pingate serve`")
-        }
+        var setup = try Setup(config: config)
         try setup.run(with: try invocation.newAuthority())
         let created = setup.created.map(\.path)
         guard !invocation.has(.json) else { return Terminal.print(json: ["created": created]) }

@@ -1,4 +1,5 @@
 import Arguments
+import Installation
 import Journal
 import Policy
 import Support
@@ -23,7 +24,7 @@ extension Command {
         }
         let configuration = try Configuration.load(invocation.configFile)
         guard let verdict = try configuration.verifyJournal(passingThrough: earlier) else {
-            Terminal.error(Problem("\(configuration.state) has no journal", hint: "`pingate serve` makes it"))
+            Terminal.error("\(configuration.state) has no journal", hint: "`pingate serve` makes it")
             return .no
         }
         if invocation.has(.json) {
@@ -34,18 +35,9 @@ extension Command {
         } else {
             Terminal.print(table: verdict.flaws.map { [$0.kind.rawValue, $0.detail] })
             Terminal.error(
-                Problem(
-                    "the journal is not as the gateway wrote it",
-                    hint: "keep a copy, and compare it with what a sink received"))
+                "the journal is not as the gateway wrote it",
+                hint: "keep a copy, and compare it with what a sink received")
         }
         return verdict.flaws.isEmpty ? .fine : .no
-    }
-}
-
-extension Configuration {
-    /// Nil if there is no journal.
-    func verifyJournal(passingThrough earlier: JournalLink? = nil) throws(Problem) -> JournalVerdict? {
-        guard let journal = try JournalLocation(state: state).existing() else { return nil }
-        return try journal.verify(under: JournalKey(in: journalKeyFile), passingThrough: earlier)
     }
 }

@@ -14,7 +14,7 @@ extension Option {
         "presence", "any|current", "Ask for the enrolled passphrase or PIN at each use")
     static let presenceFile = Option("presence-file", "FILE", "The presence passphrase or PIN (default: ask)")
 
-    /// Those that pick an item.
+    /// The options that pick an item.
     static let selecting: [Option] = [.itemClass, .attribute, .group, .presenceFile]
     static let storing: [Option] = selecting + [.protection, .presence, .exportable]
 }
@@ -36,7 +36,8 @@ extension Invocation {
 
     /// The item that the operand and the options name.
     func query() throws -> Query {
-        let (itemClass, name) = (try choice(.itemClass) ?? ItemClass.genericPassword, operands[0])
+        let itemClass = try choice(.itemClass) ?? ItemClass.genericPassword
+        let name = operands[0]
         var fields = try fields(in: .attribute)
         if itemClass == .genericPassword || itemClass == .internetPassword {
             fields.merge(try Query(itemClass, named: name).fields) { _, named in named }
@@ -47,12 +48,13 @@ extension Invocation {
         return Query(itemClass, fields, group: value(of: .group))
     }
 
-    /// Tries without the presence secret, unless it is in a file, and asks for it only if it is wanted.
+    /// Calls `attempt` with the presence secret if a file gives it. Otherwise it first tries without, and asks
+    /// for the secret only if the item requires it.
     func withPresence<Value>(_ attempt: (_ proof: Secret?) throws -> Value) throws -> Value {
         if has(.presenceFile) { return try attempt(try secret("presence secret", in: .presenceFile)) }
-        do { return try attempt(nil) } catch let error as KeychainError
-            where error.status == .presenceRequired
-        {
+        do {
+            return try attempt(nil)
+        } catch let error as KeychainError where error.status == .presenceRequired {
             guard let proof = Prompt.secret("Presence passphrase or PIN") else { throw error }
             return try attempt(proof)
         }

@@ -26,19 +26,21 @@ extension Command {
         item.attributes.protection = amendment.protection ?? .afterFirstUnlock
         item.attributes.presence = amendment.presence
         if invocation.has(.exportable) { item.attributes.isExportable = true }
-        (amendment.value, amendment.fields) = (
-            item.attributes.isDerived ? nil : item.value, item.attributes.fields
-        )
+        amendment.value = item.attributes.isDerived ? nil : item.value
+        amendment.fields = item.attributes.fields
 
         let keychain = try invocation.keychain()
         // `set` means the item that `get` would find, whichever group it is in.
         var anyGroup = Query(exactly: item.attributes)
         anyGroup.group = nil
         let existing = updating ? try keychain.items(matching: anyGroup) : []
-        let usual =
-            existing.count == 1
-            ? existing[0].group : try keychain.ask(.status).defaultGroup
-        item.attributes.group = query.group ?? usual
+        if let named = query.group {
+            item.attributes.group = named
+        } else if existing.count == 1 {
+            item.attributes.group = existing[0].group
+        } else {
+            item.attributes.group = try keychain.ask(.status).defaultGroup
+        }
         try invocation.withPresence {
             try keychain.perform(.add(item, otherwise: updating ? amendment : nil, proof: $0))
         }

@@ -8,7 +8,8 @@ extension Command {
         options: Option.selecting,
         example: "pingate keychain delete psp/live"
     ) { invocation in
-        let (query, keychain) = (try invocation.query(), try invocation.keychain())
+        let query = try invocation.query()
+        let keychain = try invocation.keychain()
         try invocation.withPresence { try keychain.perform(.delete(query, proof: $0)) }
         if invocation.has(.json) { Terminal.print(json: ["deleted": invocation.operands[0]]) }
     }

@@ -8,9 +8,8 @@ extension Command {
         options: [.newPassphraseFile, .newToken, .newPINFile, .presenceFile, .destroy],
         example: "pingate keychain enroll"
     ) { invocation in
-        let (keychain, secret) = (
-            try invocation.keychain(), try invocation.newSecret("new presence passphrase")
-        )
+        let keychain = try invocation.keychain()
+        let secret = try invocation.newSecret("new presence passphrase")
         try invocation.withPresence {
             try keychain.perform(.enroll(secret, proof: $0, destroying: invocation.has(.destroy)))
         }

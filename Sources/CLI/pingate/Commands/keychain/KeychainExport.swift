@@ -24,7 +24,8 @@ extension Command {
         if !invocation.has(.json) {
             for omission in archive.omissions { Terminal.note("left out: \(omission)") }
         }
-        guard output ?? "-" != "-" else { return }
+        // A report would be mixed into an export that went to standard output.
+        if Streams.isStandard(output) { return }
         invocation.report(
             "exported \(archive.items.count) item(s)",
             ["exported": archive.items.map(\.attributes.name), "left_out": archive.omissions])

@@ -9,7 +9,8 @@ extension Command {
         operands: ["SERVICE/ACCOUNT"],
         options: Option.selecting, example: "pingate keychain get psp/live"
     ) { invocation in
-        let (query, keychain) = (try invocation.query(), try invocation.keychain())
+        let query = try invocation.query()
+        let keychain = try invocation.keychain()
         let item: Item = try invocation.withPresence { try keychain.ask(.read(query, proof: $0)) }
         guard invocation.has(.json) else {
             return try failing(as: .inputOutput) { try Descriptor.standardOutput.write(item.fileContents) }

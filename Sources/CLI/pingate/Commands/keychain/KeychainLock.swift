@@ -27,8 +27,8 @@ extension Command {
                 "the secret is right, but no key agent is running to stay unlocked",
                 ["locked": true, "agent": false])
         }
-        try site.tryingSecrets(try agent.ask(.status).unlockKind) {
-            secret throws(KeychainError) in
+        let status = try agent.ask(.status)
+        try site.tryingSecrets(status.unlockKind) { secret throws(KeychainError) in
             try agent.perform(.unlock(secret))
         }
         invocation.report("unlocked", ["locked": false, "agent": true])

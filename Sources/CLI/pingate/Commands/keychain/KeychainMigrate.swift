@@ -37,9 +37,10 @@ extension Command {
             }
         }
         try migration.check(against: keychain, replacing: invocation.has(.replace))
-        let (isDry, isRemoving) = (invocation.has(.dryRun), invocation.has(.removeOriginals))
+        let isDry = invocation.has(.dryRun)
+        let isRemoving = invocation.has(.removeOriginals)
         if !isDry { try migration.store(in: keychain) }
-        let removal = isDry || !isRemoving ? nil : migration.removeOriginals()
+        let removal = isRemoving && !isDry ? migration.removeOriginals() : nil
 
         for warning in migration.warnings + (removal?.warnings ?? []) { Terminal.warning(warning) }
         let lines =

@@ -11,7 +11,7 @@ extension Option {
 }
 
 extension Invocation {
-    /// For the public key in `--to`, or else for a passphrase.
+    /// Encrypts a file's key for the public key in `--to`, or else under a passphrase.
     func wrapForOthers(_ key: Secret) throws -> WrappedFileKey {
         guard let recipient = value(of: .recipient) else {
             return try WrappedFileKey(
@@ -23,6 +23,7 @@ extension Invocation {
         return try WrappedFileKey(key, to: try Recipient(parsing: recipient))
     }
 
+    /// Decrypts a file's key. The keychain is opened only if the key is not under a passphrase.
     func unwrap(_ key: WrappedFileKey, with keychain: () throws -> any KeychainService) throws -> Secret {
         if key.holder == .passphrase {
             return try key.unwrap(passphrase: try secret("file's passphrase", in: .filePassphrase))
@@ -37,7 +38,7 @@ extension Invocation {
     }
 
     func refuseTerminal(as output: String?) throws(Problem) {
-        guard output ?? "-" == "-", isatty(STDOUT_FILENO) == 1 else { return }
+        guard Streams.isStandard(output), isatty(STDOUT_FILENO) == 1 else { return }
         throw Problem("the output is binary, and this is a terminal", hint: "name a file, or redirect it")
     }
 }

@@ -21,7 +21,8 @@ extension Command {
         let amendment = Amendment(
             fields: try invocation.fields(in: .change), protection: try invocation.protection(),
             presence: try invocation.choice(.presence))
-        let (query, keychain) = (try invocation.query(), try invocation.keychain())
+        let query = try invocation.query()
+        let keychain = try invocation.keychain()
         try invocation.withPresence { try keychain.perform(.update(query, amendment, proof: $0)) }
         if invocation.has(.json) { Terminal.print(json: ["updated": invocation.operands[0]]) }
     }

@@ -17,17 +17,17 @@ extension Command {
             .verify(discardingDamaged: invocation.has(.discard)))
         let intact = report.opened + report.sealed
         guard report.faults.isEmpty || invocation.has(.discard) else {
+            let examples = report.faults.prefix(20).joined(separator: "; ")
             throw KeychainError(
-                .damaged,
-                "\(report.faults.count) damaged, \(intact) intact: \(report.faults.prefix(20).joined(separator: "; "))",
+                .damaged, "\(report.faults.count) damaged, \(intact) intact: \(examples)",
                 hint: "restore the keychain from a backup, or give those rows up with --discard-damaged")
         }
         let unopened =
             report.sealed == 0
             ? "" : "; \(report.sealed) need a key that is not at hand, and were checked unopened"
+        let lines = report.faults.map { "discarded: \($0)" } + ["\(intact) items are intact\(unopened)"]
         invocation.report(
-            (report.faults.map { "discarded: \($0)" } + ["\(intact) items are intact\(unopened)"]).joined(
-                separator: "\n"),
+            lines.joined(separator: "\n"),
             ["intact": intact, "unopened": report.sealed, "discarded": report.faults])
     }
 }

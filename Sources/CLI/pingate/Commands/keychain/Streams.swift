@@ -4,9 +4,11 @@ import Support
 
 /// The files that sealing reads and writes. A name that is absent or `-` is the standard stream.
 enum Streams {
+    static func isStandard(_ name: String?) -> Bool { name == nil || name == "-" }
+
     static func reading<Value>(_ name: String?, _ body: (SealedFile.Reader) throws -> Value) throws -> Value {
         let file = FilePath.orStandardInput(name ?? "-")
-        let input = name ?? "-" == "-" ? dup(STDIN_FILENO) : open(file.text, O_RDONLY | O_CLOEXEC)
+        let input = isStandard(name) ? dup(STDIN_FILENO) : open(file.text, O_RDONLY | O_CLOEXEC)
         guard input >= 0 else { throw failure(to: "read", file, .last) }
         defer { close(input) }
         return try body { count in
@@ -18,7 +20,7 @@ enum Streams {
 
     /// The file appears only when it is whole, and never in place of another.
     static func writing(_ name: String?, _ body: (SealedFile.Writer) throws -> Void) throws {
-        guard let name, name != "-" else {
+        guard let name, !isStandard(name) else {
             return try body { try write($0, to: STDOUT_FILENO, named: "standard output") }
         }
         let file = FilePath(name)
@@ -33,10 +35,10 @@ enum Streams {
             unlink(draft.text)
         }
         try body { try write($0, to: output, named: file) }
-        // A memory stick's file system may have no links.
-        guard fsync(output) == 0,
-            link(draft.text, file.text) == 0 || (errno == EPERM && rename(draft.text, file.text) == 0)
-        else {
+        guard fsync(output) == 0 else { throw failure(to: "write", file, .last) }
+        // Unlike `rename`, `link` never replaces a file. But a memory stick's file system may have no links.
+        if link(draft.text, file.text) == 0 { return }
+        guard errno == EPERM, rename(draft.text, file.text) == 0 else {
             throw failure(to: "write", file, .last)
         }
     }

@@ -1,7 +1,7 @@
 import Arguments
 import Glibc
+import Inspection
 import Installation
-import Journal
 import Policy
 import Support
 
@@ -11,47 +11,36 @@ extension Option {
 }
 
 extension Invocation {
-    /// From the journal, newest first for each endpoint.
-    func passedChains(in state: FilePath, database: DatabaseSettings? = nil) throws(Problem) -> [PassedChain]
-    {
-        let since = try Timestamp(since: value(of: .seenSince) ?? "30d")
+    /// The chains in the journal that passed since the time in `--since`, newest first for each endpoint.
+    func passedChains(of configuration: Configuration) throws(Problem) -> [PassedChain] {
+        let since = try seenSince()
         let journal = try JournalSource(
-            state: state, database: database, withChains: true, warn: Terminal.warning
-        ).location
-            .existing()
-        let seen = try journal?.seenChains(of: nil, since: since) ?? []
-        return seen.filter { $0.sighting.refusal == nil }.map { seen in
-            PassedChain(
-                endpoint: seen.sighting.endpoint, chain: seen.sighting.chain, path: seen.sighting.path,
-                missedReportOnlyPins: seen.sighting.missedReportOnlyPins, lastSeen: seen.lastSeen)
-        }
+            state: StateFolder(configuration.state), database: configuration.keychain.database,
+            withChains: true, warn: Terminal.warning)
+        return try journal.passedChains(since: since)
     }
 
     /// The configuration without the pin file that the shell has just emptied to hold this command's output.
     func configurationBesideOutput() throws(Problem) -> Configuration {
         try Configuration.read(configFile, with: PinFileSelection(excluding: \.isStandardOutput)).get()
     }
-}
 
-extension Timestamp {
-    /// The value of a `--since` option.
-    init(since text: String) throws(Problem) {
-        guard
-            let time = Duration(withUnit: text).map({ .now - $0 }) ?? Timestamp(rfc3339: text)
-                ?? CalendarDay(text)?.start
-        else {
-            throw Problem(
-                "--since \(text.quoted) is not a time",
-                hint: "write 30m, 1h, 7d, 2027-06-30 or 2027-06-30T09:00:00Z")
-        }
-        self = time
+    private func seenSince() throws(Problem) -> Timestamp {
+        let text = value(of: .seenSince) ?? "30d"
+        if let ago = Duration(withUnit: text) { return .now - ago }
+        if let time = Timestamp(rfc3339: text) { return time }
+        if let day = CalendarDay(text) { return day.start }
+        throw Problem(
+            "--since \(text.quoted) is not a time",
+            hint: "write 30m, 1h, 7d, 2027-06-30 or 2027-06-30T09:00:00Z")
     }
 }
 
 extension FilePath {
     fileprivate var isStandardOutput: Bool {
-        var (file, output) = (stat(), stat())
-        return stat(text, &file) == 0 && fstat(STDOUT_FILENO, &output) == 0
-            && (file.st_dev, file.st_ino) == (output.st_dev, output.st_ino)
+        var file = stat()
+        var output = stat()
+        guard stat(text, &file) == 0, fstat(STDOUT_FILENO, &output) == 0 else { return false }
+        return file.st_dev == output.st_dev && file.st_ino == output.st_ino
     }
 }

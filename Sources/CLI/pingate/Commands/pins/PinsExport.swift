@@ -1,4 +1,5 @@
 import Arguments
+import Inspection
 import PinLifecycle
 import Policy
 import Support

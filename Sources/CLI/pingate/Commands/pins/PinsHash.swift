@@ -9,7 +9,7 @@ extension Command {
         operands: ["FILE…"], options: [.json], example: "pingate pins hash bank-ca.pem"
     ) { invocation in
         let found = try invocation.operands.flatMap { operand in
-            let file = FilePath(operand == "-" ? "/dev/stdin" : operand)
+            let file = FilePath.orStandardInput(operand)
             let keys = try PinnedKey.all(in: file.read(limit: Certificate.fileSizeLimit), from: file)
             return keys.map { (file: operand, key: $0) }
         }

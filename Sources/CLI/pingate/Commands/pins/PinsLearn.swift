@@ -18,20 +18,17 @@ extension Command {
         example: "pingate pins learn api.bank.example > pins/bank.yaml"
     ) { invocation in
         let configuration = try invocation.configurationBesideOutput()
-        let wanted = try invocation.operands.map(Endpoint.init(hostOrURL:)).distinct
+        let wanted = try invocation.operands.map { try HostOperand($0).endpoint }.distinct
         guard !invocation.has(.probeFirst) || !wanted.isEmpty else {
             throw Problem(
                 "--probe needs hosts", hint: "name them: pingate pins learn --probe api.bank.example")
         }
         let hosts = Set(wanted.map(\.host))
-        var chains = try invocation.passedChains(
-            in: configuration.state, database: configuration.keychain.database
-        ).filter {
-            wanted.isEmpty || hosts.contains($0.endpoint.host)
-        }
+        var chains = try invocation.passedChains(of: configuration)
+        if !wanted.isEmpty { chains = chains.filter { hosts.contains($0.endpoint.host) } }
         let seen = Set(chains.map(\.endpoint.host))
-        let unseen = wanted.filter { invocation.has(.probeFirst) || !seen.contains($0.host) }
-        let probes = unseen.isEmpty ? [] : try configuration.probe(unseen)
+        let toProbe = invocation.has(.probeFirst) ? wanted : wanted.filter { !seen.contains($0.host) }
+        let probes = toProbe.isEmpty ? [] : try configuration.probe(toProbe)
         chains += probes.compactMap(\.passedChain)
 
         let proposals = PinProposal.all(from: chains, beside: configuration.rules)
@@ -42,20 +39,19 @@ extension Command {
             Terminal.print(text)
         }
         for proposal in proposals {
-            for caution in proposal.cautions { Terminal.warning(Problem("\(proposal.host): \(caution)")) }
+            for caution in proposal.cautions { Terminal.warning("\(proposal.host): \(caution)") }
         }
         let failed = probes.filter { $0.passedChain == nil }
         for probe in failed {
+            let reason = probe.refusal?.detail ?? "it did not pass"
             Terminal.error(
-                Problem(
-                    "nothing was learned by probing \(probe.endpoint): \(probe.refusal?.detail ?? "it did not pass")",
-                    hint: "`pingate probe \(probe.endpoint)` shows its chain and what to do"))
+                "nothing was learned by probing \(probe.endpoint): \(reason)",
+                hint: "`pingate probe \(probe.endpoint)` shows its chain and what to do")
         }
         if wanted.isEmpty, proposals.isEmpty {
             Terminal.error(
-                Problem(
-                    "the journal has no chain that passed in that time",
-                    hint: "send traffic through the gateway, or name the hosts to probe"))
+                "the journal has no chain that passed in that time",
+                hint: "send traffic through the gateway, or name the hosts to probe")
         }
         return proposals.isEmpty || !failed.isEmpty ? .no : .fine
     }

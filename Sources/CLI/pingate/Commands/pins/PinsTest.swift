@@ -1,4 +1,5 @@
 import Arguments
+import Inspection
 import PKI
 import PinLifecycle
 import Policy
@@ -23,24 +24,23 @@ extension Command {
         let outcome = Configuration.read(invocation.configFile, with: selection)
         outcome.warnings.forEach(Terminal.warning)
         outcome.errors.forEach(Terminal.error)
-        guard let trial = outcome.configuration else { return .badInput }
+        guard let configuration = outcome.configuration else { return .badInput }
 
-        let rehearsal = PinDryRun(
-            of: trial, replacing: try? Configuration.load(invocation.configFile),
-            enforcingAll: invocation.has(.enforce), at: .now)
-        let chains = try invocation.passedChains(in: trial.state, database: trial.keychain.database)
-        let (results, untested) = (chains.map(rehearsal.replay), rehearsal.untested(by: chains))
-        let broken = results.filter { $0.outcome == .blocked }.map(\.chain.endpoint).distinct
-        for pattern in untested {
-            Terminal.warning(Problem("no chain seen lately tests the pins of \(pattern)"))
+        let chains = try invocation.passedChains(of: configuration)
+        let trial = PinTrial(
+            of: configuration, replacing: try? Configuration.load(invocation.configFile), on: chains,
+            enforcingAll: invocation.has(.enforce))
+        let broken = trial.broken
+        for pattern in trial.untested {
+            Terminal.warning("no chain seen lately tests the pins of \(pattern)")
         }
         if invocation.has(.json) {
             Terminal.print(json: [
-                "ok": broken.isEmpty, "blocked": broken, "chains": results.map(\.report),
-                "untested": untested,
+                "ok": broken.isEmpty, "blocked": broken, "chains": trial.results.map(\.report),
+                "untested": trial.untested,
             ])
         } else {
-            for result in results where result.outcome != .passes { Terminal.print(result.text) }
+            for result in trial.results where result.outcome != .passes { Terminal.print(result.text) }
             let hosts = Set(chains.map(\.endpoint)).count.counting("host")
             let verdict = broken.isEmpty ? "none would break" : "\(broken.count.counting("host")) would break"
             Terminal.print("Replayed \(chains.count.counting("chain")) from \(hosts): \(verdict)")
@@ -66,9 +66,11 @@ extension PinDryRun.Result {
             case .blocked: "would be blocked"
             case .alreadyBlocked: "is blocked by today's rules too"
             }
-        let head = "\(chain.endpoint) \(fate)" + (finding.map { ": \($0.kind): \($0.detail)" } ?? "")
-        let rule = place.map { ["  rule:      \($0)"] } ?? []
-        let served = chain.path.map { "  \($0.pin)  \($0.subject)" }
-        return ([head] + rule + ["  last seen: \(chain.lastSeen)"] + served).joined(separator: "\n")
+        let heading = "\(chain.endpoint) \(fate)" + (finding.map { ": \($0.kind): \($0.detail)" } ?? "")
+        var lines = [heading]
+        if let place { lines.append("  rule:      \(place)") }
+        lines.append("  last seen: \(chain.lastSeen)")
+        lines += chain.path.map { "  \($0.pin)  \($0.subject)" }
+        return lines.joined(separator: "\n")
     }
 }

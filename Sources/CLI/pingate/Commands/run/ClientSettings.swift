@@ -33,37 +33,50 @@ struct ClientSettings {
         let trusted = try authorities.map(\.der) + Self.certificates(in: systemRoots)
         let common = try writeBundle("roots.pem", of: trusted)
         for name in Self.bundleVariables {
-            let own = environmentVariable(name).map { FilePath($0) }
-            variables[name] =
-                own == nil || own == systemRoots || own?.isFolder == true
-                ? common.text
-                : try writeBundle("\(name).pem", of: authorities.map(\.der) + Self.certificates(in: own)).text
+            variables[name] = common.text
+            // If the user had named a bundle of their own, its roots take the place of the system's.
+            guard let own = environmentVariable(name).map({ FilePath($0) }), own != systemRoots, !own.isFolder
+            else { continue }
+            let certificates = try authorities.map(\.der) + Self.certificates(in: own)
+            variables[name] = try writeBundle("\(name).pem", of: certificates).text
         }
 
         variables["NODE_USE_ENV_PROXY"] = "1"
-        append(["--require", try write("proxy.cjs", PackageResources.node_preload_js).text], to: "NODE_OPTIONS")
+        append(
+            ["--require", try write("proxy.cjs", PackageResources.node_preload_js).text], to: "NODE_OPTIONS")
         let store = try write("roots.jks", JavaTrustStore.bytes(trusting: trusted))
         append(Self.javaProperties(access, trustStore: store).map { "-D" + $0 }, to: "JAVA_TOOL_OPTIONS")
     }
 
     /// Java prints these when it starts, so the password is not among them.
     private static func javaProperties(_ access: ProxyAccess, trustStore: FilePath) -> [String] {
-        let direct = access.exemptions.flatMap { written -> [String] in
-            if written == "*" { return [written] }
-            if written.count(where: { $0 == ":" }) > 1, !written.hasPrefix("[") { return ["[\(written)]"] }
-            let name = String(written.drop { $0 == "." || $0 == "*" })
-            return [name, "*." + name]
+        var properties: [String] = []
+        for scheme in ["http", "https"] {
+            properties.append("\(scheme).proxyHost=\(access.gateway.host.text)")
+            properties.append("\(scheme).proxyPort=\(access.gateway.port)")
         }
-        let gateway = access.gateway
-        return ["http", "https"].flatMap {
-            ["\($0).proxyHost=\(gateway.host.text)", "\($0).proxyPort=\(gateway.port)"]
-        } + [
-            "http.nonProxyHosts=\(direct.joined(separator: "|"))", "javax.net.ssl.trustStore=\(trustStore)",
-            "javax.net.ssl.trustStoreType=JKS", "javax.net.ssl.trustStorePassword=\(JavaTrustStore.password)",
-        ] + (access.login == nil ? [] : ["jdk.http.auth.tunneling.disabledSchemes="])
+        let directHosts = access.exemptions.flatMap(javaPatterns).joined(separator: "|")
+        properties += [
+            "http.nonProxyHosts=\(directHosts)",
+            "javax.net.ssl.trustStore=\(trustStore)",
+            "javax.net.ssl.trustStoreType=JKS",
+            "javax.net.ssl.trustStorePassword=\(JavaTrustStore.password)",
+        ]
+        // By default Java refuses to send a Basic login with CONNECT.
+        if access.login != nil { properties.append("jdk.http.auth.tunneling.disabledSchemes=") }
+        return properties
     }
 
-    /// As DER. They are not parsed, which for a system's roots would delay every start.
+    /// One entry of NO_PROXY, as Java's `http.nonProxyHosts` writes it.
+    private static func javaPatterns(for exemption: String) -> [String] {
+        if exemption == "*" { return [exemption] }
+        let isBareIPv6 = exemption.count(where: { $0 == ":" }) > 1 && !exemption.hasPrefix("[")
+        if isBareIPv6 { return ["[\(exemption)]"] }
+        let name = String(exemption.drop { $0 == "." || $0 == "*" })
+        return [name, "*." + name]
+    }
+
+    /// The file's certificates as DER. Parsing a system's roots would delay every start, so they are not parsed.
     private static func certificates(in file: FilePath?) throws(Problem) -> [[UInt8]] {
         guard let file else { return [] }
         return try PEMBlock.all(in: file.read(limit: Certificate.fileSizeLimit), from: file)

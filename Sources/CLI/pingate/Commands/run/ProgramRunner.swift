@@ -1,7 +1,7 @@
 import Glibc
 import Support
 
-/// Runs one program in the foreground, and stands in for it: signals go in, and its ending comes out.
+/// Runs one program in the foreground, passes signals on to it, and reports how it ended.
 struct ProgramRunner {
     enum Ending {
         case exited(Int32)
@@ -12,7 +12,8 @@ struct ProgramRunner {
             switch self {
             case .exited(let status): exit(status)
             case .killed(let number):
-                var (noCore, only) = (rlimit(), sigset_t())
+                var noCore = rlimit()
+                var only = sigset_t()
                 setrlimit(__rlimit_resource_t(RLIMIT_CORE.rawValue), &noCore)
                 signal(number, SIG_DFL)
                 sigaddset(&only, number)
@@ -32,27 +33,28 @@ struct ProgramRunner {
         // Job control must stop this process too, or the shell would never get the terminal back.
         for number in [SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT] { sigdelset(&held, number) }
         sigprocmask(SIG_BLOCK, &held, &inheritedMask)
-        // If it were ignored, the kernel would discard the program's status.
+        // If SIGCHLD were ignored, the kernel would discard the program's status.
         signal(SIGCHLD, SIG_DFL)
     }
 
     func run(_ command: [String]) -> Ending {
         do { return wait(for: try start(command)) } catch {
             Terminal.error(
-                Problem(
-                    "cannot run \(command[0].quoted): \(error)",
-                    hint: "check its spelling, the PATH, and that it is executable"))
-            // As in a shell.
+                "cannot run \(command[0].quoted): \(error)",
+                hint: "check its spelling, the PATH, and that it is executable")
+            // These are the statuses that a shell gives.
             return .exited(error.code == ENOENT ? 127 : 126)
         }
     }
 
     private func start(_ command: [String]) throws(SystemError) -> pid_t {
-        var (attributes, mask, id) = (posix_spawnattr_t(), inheritedMask, pid_t(0))
+        var attributes = posix_spawnattr_t()
+        var mask = inheritedMask
+        var id = pid_t(0)
         posix_spawnattr_init(&attributes)
         posix_spawnattr_setsigmask(&attributes, &mask)
         posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK))
-        // The program's words are the last ones, and as Strings they would have lost what is not UTF-8.
+        // The program's arguments are taken from the end of the raw ones, since Strings lose what is not UTF-8.
         let words = CommandLine.unsafeArgv + (Int(CommandLine.argc) - command.count)
         guard let program = words.pointee else { throw SystemError(ENOENT) }
         let failure = posix_spawnp(&id, program, nil, &attributes, words, environ)
@@ -61,7 +63,8 @@ struct ProgramRunner {
     }
 
     private func wait(for program: pid_t) -> Ending {
-        var (signals, status) = (held, Int32(0))
+        var signals = held
+        var status = Int32(0)
         while true {
             var details = siginfo_t()
             let number = sigwaitinfo(&signals, &details)
@@ -77,7 +80,10 @@ struct ProgramRunner {
             // As a container's first process, this one also inherits orphans.
             while case let ended = waitpid(-1, &status, WNOHANG), ended > 0 {
                 guard ended == program else { continue }
-                return status & 0x7F == 0 ? .exited(status >> 8 & 0xFF) : .killed(by: status & 0x7F)
+                // Swift cannot import the macros WTERMSIG and WEXITSTATUS.
+                let fatalSignal = status & 0x7F
+                let exitStatus = (status >> 8) & 0xFF
+                return fatalSignal == 0 ? .exited(exitStatus) : .killed(by: fatalSignal)
             }
         }
     }

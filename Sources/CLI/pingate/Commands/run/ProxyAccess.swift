@@ -25,7 +25,7 @@ struct ProxyAccess {
     /// login it is refused instead.
     var grpcURL: String { url.contains("%40") ? "http://\(gateway)" : url }
 
-    /// Otherwise each program would report it in its own way, some only at their first payment.
+    /// Fails if no gateway is listening. Left to themselves, some programs notice only at their first payment.
     func requireListening() throws(Problem) {
         var reason = "it has no address"
         for address in addresses() {
@@ -37,10 +37,11 @@ struct ProxyAccess {
             hint: "start one with `pingate serve`, or name yours with --config or --proxy")
     }
 
-    /// By the system's resolver, which is the one that the program will use.
+    /// The gateway's addresses according to the system's resolver, which is the one that the program will use.
     private func addresses() -> [SocketAddress] {
         if let address = gateway.socketAddress { return [address] }
-        var (hints, list) = (addrinfo(), UnsafeMutablePointer<addrinfo>?.none)
+        var list: UnsafeMutablePointer<addrinfo>?
+        var hints = addrinfo()
         hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
         guard getaddrinfo(gateway.host.text, String(gateway.port), &hints, &list) == 0, let list else {
             return []

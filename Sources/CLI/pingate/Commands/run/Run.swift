@@ -19,12 +19,12 @@ extension Command {
         try access.requireListening()
         let authorities = try invocation.authorities()
         if access.exemptions.contains("*") {
-            Terminal.warning(
-                Problem("NO_PROXY is *, so nothing will go through the gateway", hint: "unset it"))
+            Terminal.warning("NO_PROXY is *, so nothing will go through the gateway", hint: "unset it")
         }
-        // From here on a signal waits for the program, so that none can leave the folder behind.
+        // The runner blocks signals from here on, so that none can end this process before the folder is removed.
         let runner = ProgramRunner()
-        let folder = try TemporaryFolder(prefix: "pingate-run")
+        // The files hold no secret, and the program may change its user before it reads them.
+        let folder = try TemporaryFolder(prefix: "pingate-run", permissions: 0o755)
         let ending: ProgramRunner.Ending
         do {
             defer { folder.remove() }

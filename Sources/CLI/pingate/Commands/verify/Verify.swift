@@ -11,10 +11,12 @@ extension Command {
         example: "pingate verify chain.pem --host api.bank.example --anchors bank-root.pem"
     ) { invocation in
         let options = VerifyOptions(invocation: invocation)
-        let (host, purpose, time) = try (options.host(), options.purpose(), options.time())
-        let result = evaluateOffline(
-            try options.evidence(), for: host, purpose: purpose, against: try options.requirements(), at: time
-        )
+        let host = try options.host()
+        let purpose = try options.purpose()
+        let time = try options.time()
+        let evidence = try options.evidence()
+        let requirements = try options.requirements()
+        let result = evaluateOffline(evidence, for: host, purpose: purpose, against: requirements, at: time)
         return VerdictReport(result, host: host).print(asJSON: invocation.has(.json))
     }
 }

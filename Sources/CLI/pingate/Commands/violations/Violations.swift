@@ -1,9 +1,7 @@
-import Addresses
 import Arguments
 import Glibc
 import Installation
 import Journal
-import Policy
 import Support
 
 extension Option {
@@ -34,38 +32,32 @@ extension Command {
         options: ViolationFilter.Term.allCases.map(\.option) + [.follow, .totals, .csv, .json],
         example: "pingate violations --since 1h --host api.bank.example"
     ) { invocation in
-        for (one, other) in [
-            (Option.csv, Option.json), (.totals, .follow), (.totals, ViolationFilter.Term.limit.option),
-        ]
-        where invocation.has(one) && invocation.has(other) {
-            throw Problem(
-                "--\(one.name) and --\(other.name) do not go together", hint: "leave one of them out")
-        }
+        try invocation.refuse(.csv, togetherWith: .json)
+        try invocation.refuse(.totals, togetherWith: .follow)
+        try invocation.refuse(.totals, togetherWith: ViolationFilter.Term.limit.option)
         let filter = try ViolationFilter(invocation)
-        let places = try Configuration.locations(invocation.configFile)
+        let site = try invocation.site()
         let source = try JournalSource(
-            state: places.state, database: places.keychain.database, withChains: false, warn: Terminal.warning
-        )
-        let location = source.location
-        let style: ViolationListing.Style =
-            invocation.has(.json) ? .json : invocation.has(.csv) ? .csv : filter.id == nil ? .table : .full
+            state: site.state, database: site.settings.database, withChains: false, warn: Terminal.warning)
+        let style = invocation.listingStyle(for: filter)
         var listing = ViolationListing(style: style)
         if invocation.has(.totals) {
-            listing.add(try location.existing()?.totals(matching: filter) ?? [])
+            listing.add(try source.location.existing()?.totals(matching: filter) ?? [])
         } else {
             listing.begin()
-            var (journal, position) = ((any JournalStore)?.none, JournalPosition?.none)
+            // With --follow, the journal may not exist until a later round.
+            var journal: (any JournalStore)?
+            var position: JournalPosition?
             repeat {
                 if position != nil { try source.refresh() }
-                journal = try journal ?? location.existing()
+                if journal == nil { journal = try source.location.existing() }
                 position = try journal?.readViolations(matching: filter, after: position) { listing.add($0) }
                 listing.flush()
             } while invocation.has(.follow) && outputStaysOpen(forMilliseconds: 200)
         }
         if let id = filter.id, listing.isEmpty {
             Terminal.error(
-                Problem(
-                    "no violation has the id \(id)", hint: "it may be another gateway's, or past retention"))
+                "no violation has the id \(id)", hint: "it may be another gateway's, or past retention")
             return .no
         }
         if listing.isEmpty, style == .table { Terminal.note("no violations") }
@@ -73,7 +65,20 @@ extension Command {
     }
 }
 
-/// Pauses, and notices a reader that has gone, as after `| head -1`.
+extension Invocation {
+    fileprivate func refuse(_ one: Option, togetherWith other: Option) throws(Problem) {
+        guard has(one), has(other) else { return }
+        throw Problem("--\(one.name) and --\(other.name) do not go together", hint: "leave one of them out")
+    }
+
+    fileprivate func listingStyle(for filter: ViolationFilter) -> ViolationListing.Style {
+        if has(.json) { return .json }
+        if has(.csv) { return .csv }
+        return filter.id == nil ? .table : .full
+    }
+}
+
+/// Pauses, and returns false if the reader of standard output has gone, as after `| head -1`.
 private func outputStaysOpen(forMilliseconds pause: Int32) -> Bool {
     var output = pollfd(fd: STDOUT_FILENO, events: 0, revents: 0)
     return poll(&output, 1, pause) <= 0

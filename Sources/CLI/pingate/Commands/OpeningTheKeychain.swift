@@ -1,8 +1,15 @@
+import Arguments
 import Installation
 import KeyAgent
 import KeySource
 import Keychain
 import Support
+
+extension Invocation {
+    func site() throws(Problem) -> KeychainSite { try KeychainSite(config: configFile) }
+    func keychain() throws -> any KeychainService { try site().service() }
+    func identities() throws -> ClientIdentities { ClientIdentities(in: try keychain()) }
+}
 
 extension KeychainSite {
     /// The running agent, or else the keychain itself. Warnings go to the terminal.

@@ -1,0 +1,90 @@
+import Addresses
+import HTTP
+import Policy
+import Support
+import Trust
+import Upstream
+
+/// What the gateway does with a request to one endpoint, and the settings that make it so.
+package struct Explanation {
+    private let asked: Endpoint
+    private let admission: Result<Admission, Refusal>
+    /// After an upgrade this is the rule of the port that the request goes to, not the port that was asked for.
+    private let rule: Rule
+
+    package init(of endpoint: Endpoint, scheme: Scheme, under configuration: Configuration) {
+        asked = endpoint
+        admission = configuration.admissionOfAnyCaller(to: endpoint, scheme: scheme)
+        switch admission {
+        case .success(let admitted): rule = admitted.rule
+        case .failure: rule = configuration.rules.rule(for: endpoint)
+        }
+    }
+
+    package var json: JSON {
+        func values(of settings: [Setting]) -> JSON { .object(settings.map { ($0.key, rule.json(of: $0)) }) }
+        let subject: JSON = ["host": asked.host, "port": Int(asked.port), "rule": rule.place]
+        let topLevel = values(of: Setting.allCases.filter { !$0.isUnderTransport })
+        let transport = values(of: Setting.allCases.filter(\.isUnderTransport))
+        let sources = JSON.object(Setting.allCases.map { ($0.rawValue, rule.place(of: $0).json) })
+        return subject.adding(topLevel).adding(["transport": transport, "sources": sources])
+    }
+
+    /// Whether a request is allowed, in a sentence or two.
+    package var summary: String {
+        switch admission {
+        case .failure(let refusal):
+            let fix = refusal.fix.map { "\nfix: \($0)" } ?? ""
+            return "\(asked) is denied (\(refusal.name)): \(refusal.detail)\(fix)"
+        case .success(let admitted):
+            let upgrade = "\nthe request is upgraded to TLS, and goes to \(admitted.endpoint)"
+            guard admitted.usesTLS else { return "\(asked) is allowed, in cleartext" }
+            return "\(asked) is allowed, \(pinState)" + (admitted.destination.scheme == .http ? upgrade : "")
+        }
+    }
+
+    /// A table whose columns are the setting, its value and where that comes from.
+    package var rows: [[String]] { Setting.allCases.flatMap(rows) }
+
+    private var pinState: String {
+        guard let pins = rule.pins else { return "without pins" }
+        if let expires = pins.expires, pins.hasExpired(at: .now) {
+            return "and its pins expired on \(expires) and no longer block"
+        }
+        if !pins.enforce, rule.credential != nil {
+            return "and after a pin mismatch its callers get 503, since no credential is sent past one"
+        }
+        if !pins.enforce { return "and a pin mismatch is only reported" }
+        if rule.mode == .passthrough {
+            return "and its pins are checked on a separate connection, which is weaker than interception"
+        }
+        return "and its pins are enforced"
+    }
+
+    private func rows(for setting: Setting) -> [[String]] {
+        let pattern = rule.pattern(of: setting).map { " (\($0))" } ?? ""
+        let source = rule.place(of: setting).map { "\($0)\(pattern)" } ?? "built in"
+        let values = lines(for: setting)
+        return [["  \(setting)", values.first ?? "none", source]] + values.dropFirst().map { ["", $0] }
+    }
+
+    private func lines(for setting: Setting) -> [String] {
+        switch setting {
+        case .pins where rule.pins == nil: []
+        case .ports where rule.ports == nil: ["any"]
+        case .callers where rule.callers == nil: ["any"]
+        default: Self.lines(of: rule.json(of: setting))
+        }
+    }
+
+    private static func lines(of value: JSON) -> [String] {
+        switch value {
+        case .null: []
+        case .string(let text): [text]
+        case .bool, .integer: [value.text]
+        case .array(let items): items.flatMap(lines)
+        case .object(let fields):
+            fields.flatMap { field in lines(of: field.value).map { "\(field.name): \($0)" } }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+import Addresses
+import PKI
+import Support
+import TLS
+import Upstream
+
+extension Probe {
+    /// The verdict's fields follow the connection's. Where both have a field, such as `trusted` or `kind`, it
+    /// speaks for the whole connection and not only for the chain.
+    var json: JSON {
+        let connection: JSON = [
+            "trusted": refusal == nil, "host": endpoint.host, "port": Int(endpoint.port), "address": address,
+            "tls_version": negotiated?.version, "suite": negotiated?.suite, "identity": identityName,
+            "identity_requested": wasAskedForIdentity, "kind": refusal?.name, "detail": refusal?.detail,
+            "fix": refusal?.fix, "chain": chain.map(\.pem), "pins": chain.map(\.pin),
+        ]
+        let taken = Set(connection.members.map(\.name))
+        let ofChain = report?.json.members.filter { !taken.contains($0.name) } ?? []
+        return connection.adding(.object(ofChain))
+    }
+
+    func printText() {
+        Terminal.print(table: connectionRows)
+        if let report {
+            Terminal.print("\n" + report.text)
+        } else if !chain.isEmpty {
+            Terminal.print("\nserved, but not judged:")
+            Terminal.print(table: chain.map { ["  \($0.pin)", $0.subject] })
+        }
+        // The report on a chain that was refused has named the refusal already.
+        if case .failure? = verdict { return }
+        guard let refusal else { return }
+        if report == nil { Terminal.print("") }
+        Terminal.print("refused: \(refusal.name)")
+    }
+
+    private var report: VerdictReport? {
+        switch verdict {
+        case .success(let proof): VerdictReport(proof)
+        case .failure(let distrust): VerdictReport(distrust, host: endpoint.host)
+        case nil: nil
+        }
+    }
+
+    private var connectionRows: [[String]] {
+        var rows = [["host", endpoint.description]]
+        if let address { rows.append(["address", address.description]) }
+        guard let negotiated else { return rows }
+        rows.append(["tls", "TLS \(negotiated.version), \(negotiated.suite)"])
+        if let identityName {
+            let remark = wasAskedForIdentity ? "" : ", which the origin did not ask for in the handshake"
+            rows.append(["identity", identityName + remark])
+        } else if wasAskedForIdentity {
+            rows.append(["identity", "none, though the origin asks for one"])
+        }
+        return rows
+    }
+}
