@@ -13,7 +13,8 @@ package struct PinTrial {
 
     /// `trial` is the configuration with the candidates in it, and `current` is today's, if it loads.
     package init(
-        of trial: Configuration, replacing current: Configuration?, on chains: [PassedChain], enforcingAll: Bool
+        of trial: Configuration, replacing current: Configuration?, on chains: [PassedChain],
+        enforcingAll: Bool
     ) {
         let dryRun = PinDryRun(of: trial, replacing: current, enforcingAll: enforcingAll, at: .now)
         untested = dryRun.untested(by: chains)
@@ -29,5 +30,7 @@ package struct PinTrial {
     }
 
     /// The endpoints that pass today, and that the candidates would block.
-    package var broken: [Endpoint] { results.filter { $0.outcome == .blocked }.map(\.chain.endpoint).distinct }
+    package var broken: [Endpoint] {
+        results.filter { $0.outcome == .blocked }.map(\.chain.endpoint).distinct
+    }
 }

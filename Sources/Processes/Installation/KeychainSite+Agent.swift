@@ -16,7 +16,8 @@ extension KeychainSite {
     }
 
     /// Makes this process the key agent: unlocks, confines it for good, and starts answering commands.
-    /// Call it before any thread has started. `locked` is for a restart, which must not undo a `lock`.
+    /// Call it before any thread has started. With `locked` the agent starts as after `keychain lock`,
+    /// so that a restart cannot undo that command.
     package func becomeAgent(rules: AgentRules, secret: UnlockSecret? = nil, locked: Bool = false)
         throws(Problem)
         -> Agent

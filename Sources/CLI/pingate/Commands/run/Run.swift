@@ -57,7 +57,8 @@ extension Invocation {
         let usable = try Configuration.listeners(configFile).filter {
             $0.kind == .proxy && $0.tls == nil && $0.address.port != 0
         }
-        guard let address = (usable.first(where: \.balancers.isEmpty) ?? usable.first)?.address else {
+        let preferred = usable.first(where: \.balancers.isEmpty) ?? usable.first
+        guard let address = preferred?.address else {
             throw Problem(
                 "there is no `proxy` listener with a fixed port and without `tls`",
                 at: SourceLine(file: configFile),
@@ -98,10 +99,10 @@ extension Invocation {
         KeychainSite.guardMemory()
         let callers = try Configuration.load(configFile).callers
         guard let caller = callers[CallerName(name)] else {
+            let guess = name.nearest(among: callers.all.map(\.name.text))
             throw Problem(
                 "no caller is named \(name.quoted)", at: SourceLine(file: configFile),
-                hint: name.nearest(among: callers.all.map(\.name.text)).map { "did you mean \($0.quoted)?" }
-                    ?? "define it under `callers`")
+                hint: guess.map { "did you mean \($0.quoted)?" } ?? "define it under `callers`")
         }
         guard let item = caller.password else {
             throw Problem(

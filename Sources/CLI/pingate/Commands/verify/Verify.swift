@@ -74,18 +74,19 @@ private struct VerifyOptions {
         let lists = try files(Self.crl).flatMap {
             try RevocationList.all(in: $0.read(limit: RevocationList.fileSizeLimit), from: $0)
         }
-        let anchors = try (invocation.has(Self.anchors) ? files(Self.anchors) : ["system"]).map {
+        let anchorFiles: [FilePath] = invocation.has(Self.anchors) ? files(Self.anchors) : ["system"]
+        let anchors = try anchorFiles.map {
             try $0 == "system" ? SystemRoots.load() : CertificatePool(Certificate.all(inFile: $0))
         }
+        let intermediates = try files(Self.intermediates).map {
+            CertificatePool(try Certificate.all(inFile: $0))
+        }
+        let logs = try files(Self.logs).first.map {
+            try TransparencyLogs(json: $0.read(limit: 16 << 20), from: $0)
+        }
         return TrustRequirements(
-            anchors: anchors,
-            intermediates: try files(Self.intermediates).map {
-                CertificatePool(try Certificate.all(inFile: $0))
-            },
-            revocation: lists.isEmpty ? .stapled : .hard, revocationLists: lists,
-            transparency: try files(Self.logs).first.map {
-                try TransparencyLogs(json: $0.read(limit: 16 << 20), from: $0)
-            },
+            anchors: anchors, intermediates: intermediates, revocation: lists.isEmpty ? .stapled : .hard,
+            revocationLists: lists, transparency: logs,
             isStrict: invocation.has(Self.strict), limitsLifetime: invocation.has(Self.lifetime),
             allowsWeakCertificates: invocation.has(Self.weak))
     }

@@ -4,7 +4,7 @@ import TestSupport
 import Testing
 
 /// The commands that foretell what the gateway will do must agree with what it does.
-struct ExplainTests {
+struct PredictionTests {
     @Test func pinsTestDoesNotBlameThePinsForAHostThatIsDenied() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin()
@@ -20,7 +20,8 @@ struct ExplainTests {
             #expect(try gateway.reload("hosts: {a.test: {action: deny}}"))
             let outcome = try lab.scratch.pingate("pins", "test", "next")
             #expect(outcome.status == 0, "\(outcome)")
-            #expect(outcome.output.hasPrefix("a.test:443 is blocked by today's rules too: denied"), "\(outcome)")
+            #expect(
+                outcome.output.hasPrefix("a.test:443 is blocked by today's rules too: denied"), "\(outcome)")
         }
     }
 
@@ -31,7 +32,7 @@ struct ExplainTests {
         ("upgrade: true", "a.test:80 is allowed", 200),
         ("upgrade: true, ports: [443]", "a.test:80 is allowed", 200),
     ])
-    func itAgreesWithTheGatewayOnARequestInCleartext(settings: String, summary: String, status: Int)
+    func explainAgreesWithTheGatewayOnARequestInCleartext(settings: String, summary: String, status: Int)
         async throws
     {
         try await Lab.run { lab in
@@ -48,7 +49,7 @@ struct ExplainTests {
         ("listed.test", "listed.test:443 is allowed"),
         ("auth.test", "auth.test:443 is denied (denied)"),
     ])
-    func itAnswersForACallerThatTheRuleLetsIn(operand: String, summary: String) throws {
+    func explainAnswersForACallerThatTheRuleLetsIn(operand: String, summary: String) throws {
         let scratch = try Scratch()
         try scratch.write(
             "pingate.yaml",

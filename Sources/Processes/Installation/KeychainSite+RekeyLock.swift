@@ -18,7 +18,7 @@ extension KeychainSite {
     {
         let file = state.rekeyLock
         let descriptor = open(file.text, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0o600)
-        // Opening the keychain gives the better error for a folder that is missing, or another user's.
+        // If the folder is missing or another user's, `body` fails to open the keychain, with a better error.
         guard descriptor >= 0 else { return try body() }
         defer { close(descriptor) }
         file.giveToOwnerOfFolder()
