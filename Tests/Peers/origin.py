@@ -65,6 +65,7 @@ class Peer:
             while self.stream.recv(65536):
                 pass
             raise
+        self.seen["chosenProtocol"] = self.stream.selected_alpn_protocol()
         subject = dict(part[0] for part in (self.stream.getpeercert() or {}).get("subject", ()))
         self.seen.update(
             version=self.stream.version(), suite=self.stream.cipher()[0], client=subject.get("commonName")
@@ -179,6 +180,8 @@ def tls_context(tls):
     with open("identity.pem", "w") as file:
         file.write(tls["identity"])
     context.load_cert_chain("identity.pem")
+    if tls.get("protocols"):
+        context.set_alpn_protocols(tls["protocols"])
     if tls.get("clientAuthority"):
         context.load_verify_locations(cadata=tls["clientAuthority"])
         context.verify_mode = ssl.CERT_REQUIRED if tls["requiresClient"] else ssl.CERT_OPTIONAL

@@ -59,6 +59,23 @@ package final class PostgresCluster {
         }
     }
 
+    /// Restarts it to take only TLS, with a client certificate from `authority` that names the user. That is
+    /// enough for the user `admin`, while `pingate` must give its password too.
+    package func requireTLS(serving served: Issued, clientsFrom authority: Issued) throws {
+        try stop()
+        try folder.write("server.pem", served.chainPEM + served.keyPEM)
+        try folder.write("clients.pem", authority.certificate.pem)
+        try folder.shell(
+            """
+            \(Self.asItsUser.joined(separator: " ")) install -m 600 server.pem clients.pem data
+            printf '%s\\n' ssl=on "ssl_cert_file='server.pem'" "ssl_key_file='server.pem'" \
+                "ssl_ca_file='clients.pem'" >> data/postgresql.conf
+            echo 'hostssl all admin 127.0.0.1/32 cert' > data/pg_hba.conf
+            echo 'hostssl all all 127.0.0.1/32 scram-sha-256 clientcert=verify-full' >> data/pg_hba.conf
+            """)
+        try start()
+    }
+
     /// As a crash would: nothing under way is finished.
     package func stop() throws {
         process?.send(signal: SIGQUIT)

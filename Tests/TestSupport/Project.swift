@@ -7,6 +7,9 @@ package enum Project {
     /// Public test data, kept beside the checkout.
     package static let shared = root.folder.resolving("shared")
 
+    /// The Python that has the packages which scripts/setup pins.
+    package static let toolsPython = root.resolving(".tools/bin/python")
+
     /// Where scripts/setup puts Docker Compose.
     package static let compose = root.resolving(".tools/compose/bin/docker-compose")
 

@@ -47,10 +47,11 @@ package final class PinMonitor {
     }
 
     private func probeAll() async {
-        let rules = upstream.configuration.rules
-        let state = upstream.configuration.state
+        let configuration = upstream.configuration
         let endpoints = await WorkerPool.computing.run {
-            (rules.pinnedEndpoints + Self.reachedLately(in: state).filter(rules.isPinnedAndAllowed)).distinct
+            let reached = Self.reachedLately(in: configuration.state)
+            return (configuration.pinnedEndpoints + reached.filter(configuration.rules.isPinnedAndAllowed))
+                .distinct
         }
         await upstream.loop.forEach(endpoints, atOnce: Self.concurrency) { await self.examine($0) }
     }

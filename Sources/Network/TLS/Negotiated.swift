@@ -33,11 +33,15 @@ extension TLSSession {
         SSL_get0_peer_certificate(ssl).map(Certificate.init(retaining:))
     }
 
-    package var speaksHTTP2: Bool {
+    package var speaksHTTP2: Bool { chosenProtocol == "h2" }
+
+    /// What the server chose by ALPN, if anything.
+    package var chosenProtocol: String? {
         var name: UnsafePointer<UInt8>?
         var count: UInt32 = 0
         SSL_get0_alpn_selected(ssl, &name, &count)
-        return UnsafeBufferPointer(start: name, count: Int(count)).elementsEqual("h2".utf8)
+        guard count > 0 else { return nil }
+        return String(decoding: UnsafeBufferPointer(start: name, count: Int(count)), as: UTF8.self)
     }
 
     package var stapledResponse: [UInt8]? {

@@ -104,29 +104,29 @@ package final class TLSContext: Sendable {
 }
 
 /// What a session offers by ALPN, or chooses from.
-package enum ApplicationProtocols: Sendable {
-    case unnamed, http1, http2AndHTTP1
+package struct ApplicationProtocols: Equatable, Sendable {
+    package static let unnamed = Self([])
+    package static let http1 = Self(["http/1.1"])
+    package static let http2AndHTTP1 = Self(["h2", "http/1.1"])
 
     /// Each name after its length, the preferred first.
-    var list: StaticString {
-        switch self {
-        case .unnamed: ""
-        case .http1: "\u{8}http/1.1"
-        case .http2AndHTTP1: "\u{2}h2\u{8}http/1.1"
-        }
-    }
+    let entries: [[UInt8]]
+
+    package init(_ names: [String]) { entries = names.map { [UInt8(clamping: $0.utf8.count)] + $0.utf8 } }
 }
 
 private let selectProtocol: SSL_CTX_alpn_select_cb_func = {
     ssl, chosen, chosenLength, offered, offeredLength, _ in
-    var match: UnsafeMutablePointer<UInt8>?
-    guard let ours = TLSSession.of(ssl)?.protocols.list, ours.utf8CodeUnitCount > 0,
-        SSL_select_next_proto(
-            &match, chosenLength, ours.utf8Start, UInt32(ours.utf8CodeUnitCount), offered, offeredLength)
-            == OPENSSL_NPN_NEGOTIATED
-    else { return SSL_TLSEXT_ERR_NOACK }
-    chosen?.pointee = UnsafePointer(match)
-    return SSL_TLSEXT_ERR_OK
+    for ours in TLSSession.of(ssl)?.protocols.entries ?? [] {
+        // The match points into the first list, so that must be the one that outlives this call.
+        var match: UnsafeMutablePointer<UInt8>?
+        let outcome = SSL_select_next_proto(
+            &match, chosenLength, offered, offeredLength, ours, UInt32(ours.count))
+        guard outcome == OPENSSL_NPN_NEGOTIATED else { continue }
+        chosen?.pointee = UnsafePointer(match)
+        return SSL_TLSEXT_ERR_OK
+    }
+    return SSL_TLSEXT_ERR_NOACK
 }
 
 /// A renegotiation may not bring another certificate than the one that was judged.

@@ -9,6 +9,7 @@ package struct Alert: Hashable, Sendable, CustomStringConvertible {
     /// The name that RFC 8446 gives it.
     package var description: String { Self.names[code] ?? "alert \(code)" }
 
+    package var objectsToProtocols: Bool { code == 120 }
     package var objectsToVersion: Bool { code == 70 }
     /// What a server says when it shares no suite, group or signature with the client.
     package var objectsToParameters: Bool { code == 40 || code == 71 }

@@ -69,8 +69,8 @@ package final class TLSSession {
         try self.init(context, protocols: protocols)
         if host.address == nil { try require(shim_set_server_name(ssl, host.text)) }
         try require(shim_request_staple(ssl))
-        SSL_set_alpn_protos(
-            ssl, protocols.list.utf8Start, UInt32(protocols.list.utf8CodeUnitCount))
+        let protocolList = Array(protocols.entries.joined())
+        SSL_set_alpn_protos(ssl, protocolList, UInt32(clamping: protocolList.count))
         if let ticket,
             let saved = decodeDER(
                 ticket.encoded, freeing: SSL_SESSION_free, with: { d2i_SSL_SESSION(nil, $0, $1) })

@@ -99,6 +99,7 @@ package struct Admission: Sendable {
                 .denied, nil, "\(endpoint.host) hands out the gateway's tokens, so it is closed to callers",
                 fix: "call the API itself; the gateway adds the token")
         }
+        if rule.payload.usesStartTLS, destination.handling != .bytes { throw tunnelListenerRequired }
         if destination.handling == .passthrough, rule.mode != .passthrough {
             throw refusal(
                 .denied, .mode, "connections to \(endpoint) are no longer passed through",

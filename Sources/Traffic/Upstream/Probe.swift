@@ -23,7 +23,9 @@ extension Upstream {
     /// Without `showsIdentity` it hangs up as soon as it has a verdict on the chain.
     package func probe(_ endpoint: Endpoint, as caller: CallerName? = nil, showsIdentity: Bool) async -> Probe
     {
-        let destination = Destination(endpoint, asker: .probe(as: caller))
+        let isHTTP = configuration.rules.rule(for: endpoint).payload == .http
+        let destination = Destination(
+            endpoint, asker: .probe(as: caller), handling: isHTTP ? .requests : .bytes)
         var probe = Probe(endpoint: endpoint)
         var dial: OriginConnector?
         do {
@@ -37,7 +39,9 @@ extension Upstream {
                 do { plan = try await self.plan(for: destination) } catch { probe.refusal = error }
             }
             if let plan {
-                try await attempt.open(for: plan, goal: .readiness, speaking: .http1).channel.close()
+                let link = try await attempt.open(
+                    for: plan, goal: .readiness, speaking: admission.probeProtocols)
+                link.channel.close()
             } else {
                 try await attempt.inspect()
             }

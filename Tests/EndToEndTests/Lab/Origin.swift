@@ -17,6 +17,8 @@ final class Origin {
         /// With this CA's certificate, as PEM, it asks for a client certificate and verifies any it gets.
         var clientAuthority: String?
         var requiresClient = true
+        /// What it chooses from by ALPN, the preferred first.
+        var protocols: [String] = []
 
         init(serving served: Issued, clientsFrom authority: Issued? = nil) {
             identity = served.chainPEM + served.keyPEM
@@ -37,6 +39,8 @@ final class Origin {
         let version: String?
         let suite: String?
         let serverName: String?
+        /// What was agreed by ALPN.
+        let chosenProtocol: String?
         /// Whether a client certificate arrived, even in a handshake that then failed.
         let sawCertificate: Bool
         /// The common name of a client certificate that was accepted.

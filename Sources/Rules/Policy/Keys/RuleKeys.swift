@@ -91,8 +91,8 @@ package enum RuleKeys {
 
     // MARK: How the host is reached
 
-    // `upgrade`, `mode` and `protocol` choose which kind of connection a request needs. A route holds the
-    // kind that was chosen.
+    // `upgrade` and `mode` choose which kind of connection a request needs. A route holds the kind that was
+    // chosen.
 
     package static let upgrade = RuleKey<Bool>(
         .upgrade, .boolean, builtIn: false,
@@ -104,7 +104,11 @@ package enum RuleKeys {
 
     package static let payload = RuleKey<Rule.Payload>(
         .protocol, .choice(), builtIn: .http,
-        allowedIn: .configuration, decides: .request, whileHeld: .waits)
+        allowedIn: .configuration, decides: .connection, whileHeld: .waits)
+
+    package static let alpn = RuleKey<[String]>(
+        .alpn, .list(of: .protocolName), builtIn: [],
+        allowedIn: .configuration, decides: .connection, whileHeld: .waits)
 
     package static let http2 = RuleKey<Bool>(
         .http2, .boolean, builtIn: true,

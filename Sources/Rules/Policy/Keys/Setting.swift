@@ -15,7 +15,7 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
     case fetchIntermediates = "fetch_intermediates"
     case strict
     case lifetimeLimits = "lifetime_limits"
-    case upgrade, mode, `protocol`, http2, via
+    case upgrade, mode, `protocol`, alpn, http2, via
     case connectTo = "connect_to"
     case privateAddresses = "private"
 
@@ -43,6 +43,7 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
         case .upgrade: RuleKeys.upgrade
         case .mode: RuleKeys.mode
         case .protocol: RuleKeys.payload
+        case .alpn: RuleKeys.alpn
         case .http2: RuleKeys.http2
         case .via: RuleKeys.via
         case .connectTo: RuleKeys.connectTo

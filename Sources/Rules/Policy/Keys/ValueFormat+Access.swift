@@ -46,6 +46,20 @@ extension ValueFormat {
         }
     }
 
+    /// A name for ALPN, which has one byte for its length.
+    static var protocolName: ValueFormat<String> {
+        .init(json: \.json) { field, _ throws(Problem) in
+            let name = try field.value.string("a protocol's name")
+            guard (1...255).contains(name.utf8.count), !name.contains(where: { $0 == "," || $0.isWhitespace })
+            else {
+                throw Problem(
+                    "\(name.quoted) is not one protocol's name of 1 to 255 bytes", at: field.value.place,
+                    hint: "write a list, like `alpn: [mqtt, x-amzn-mqtt-ca]`")
+            }
+            return name
+        }
+    }
+
     static var parentProxy: ValueFormat<ParentProxy> {
         .init(json: \.json) { field, _ throws(Problem) in try ParentProxy(field.value) }
     }

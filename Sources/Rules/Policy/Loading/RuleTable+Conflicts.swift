@@ -5,10 +5,10 @@ extension RuleTable {
     /// Such settings can meet through inheritance, so the merged rules are what is checked.
     var conflicts: [Problem] {
         let hasRelays = statements.contains {
-            $0.value[RuleKeys.mode] == .passthrough || $0.value[RuleKeys.payload] == .bytes
+            $0.value[RuleKeys.mode] == .passthrough || [.protocol, .alpn].contains($0.value.setting)
         }
         guard hasRelays else { return [] }
-        let regions = Self.regions(affecting: [.mode, .protocol, .identity, .credential], in: [self])
+        let regions = Self.regions(affecting: [.mode, .protocol, .alpn, .identity, .credential], in: [self])
         return regions.compactMap { rule(for: $0).conflict }.distinct
     }
 }
@@ -26,7 +26,12 @@ extension Rule {
             let carried: Setting = hasIdentity ? .identity : .credential
             return conflict(carried, with: .mode, in: "a passthrough connection", fix: "mode: intercept")
         }
-        if payload == .bytes, credential != nil {
+        if payload != .bytes, !self[RuleKeys.alpn].isEmpty {
+            return Problem(
+                "`alpn` does not apply to `protocol: \(payload)`", at: place(of: .alpn),
+                hint: "set `protocol: bytes`, or `alpn: []` for these hosts")
+        }
+        if payload != .http, credential != nil {
             return conflict(.credential, with: .protocol, in: "a relay of bytes", fix: "protocol: http")
         }
         return nil

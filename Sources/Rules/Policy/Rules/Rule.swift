@@ -8,7 +8,12 @@ package struct Rule: Sendable {
     package enum Mode: String, CaseIterable, Sendable { case intercept, passthrough }
 
     /// What travels inside the TLS connection.
-    package enum Payload: String, CaseIterable, Sendable { case http, bytes }
+    package enum Payload: String, CaseIterable, Sendable {
+        case http, bytes, postgres, smtp
+
+        /// Whether a connection begins in cleartext, and TLS is asked for in the protocol's own words.
+        package var usesStartTLS: Bool { self == .postgres || self == .smtp }
+    }
 
     /// The line of the most specific pattern that matches.
     package let place: SourceLine?

@@ -112,7 +112,8 @@ final class Tunnel {
             isJoined = try await exchangeHellos(over: link, to: destination)
             if isJoined { relay.splice(channel) }
         } else {
-            isJoined = try await intercept(destination, speaking: .unnamed) && session.standingRefusal == nil
+            let chosen = ApplicationProtocols([link.channel.tls?.chosenProtocol].compactMap(\.self))
+            isJoined = try await intercept(destination, speaking: chosen) && session.standingRefusal == nil
             if isJoined { relay.join(channel) }
         }
         return isJoined

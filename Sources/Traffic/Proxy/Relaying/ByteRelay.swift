@@ -11,6 +11,8 @@ final class ByteRelay {
         var relay: ByteRelay?
         /// The channel that this one's bytes go to. Nil once the relay has ended.
         var other: Channel?
+        /// Nil if all that is still to come passes unchanged.
+        var opening: (any OpeningFilter)?
         var end: ChannelEnd?
         var hasOutputFailed = false
         var bytesReceived = 0
@@ -29,9 +31,33 @@ final class ByteRelay {
         func isDone(given opposite: Side) -> Bool { end != nil && (hasOutputFailed || opposite.end != nil) }
 
         func received(_ bytes: Bytes) -> Int {
-            bytesReceived += bytes.count
-            other?.write(bytes)
-            return bytes.count
+            var used = filterOpening(bytes)
+            if opening == nil {
+                other?.write(bytes.after(used))
+                used = bytes.count
+            }
+            bytesReceived += used
+            return used
+        }
+
+        /// Returns how many of the bytes the filter has dealt with.
+        private func filterOpening(_ bytes: Bytes) -> Int {
+            var used = 0
+            while let step = opening?.step(for: bytes.after(used)) {
+                switch step {
+                case .wait:
+                    return used
+                case .answer(let answer, let length):
+                    channel.write(answer)
+                    used += length
+                case .forward(let message, let length):
+                    other?.write(message)
+                    used += length
+                case .finish:
+                    opening = nil
+                }
+            }
+            return used
         }
 
         func inputEnded(_ end: ChannelEnd) {
@@ -76,6 +102,12 @@ final class ByteRelay {
         self.idleTimeout = idleTimeout
         start(first, toward: other)
         start(second, toward: one)
+    }
+
+    /// Has the first messages from each channel filtered. Call it in the same turn as `init`.
+    func filterOpenings(first firstFilter: any OpeningFilter, second secondFilter: any OpeningFilter) {
+        first.opening = firstFilter
+        second.opening = secondFilter
     }
 
     /// Resets both connections.

@@ -1,4 +1,6 @@
+import Addresses
 import EventLoop
+import Policy
 import Support
 import TLS
 import Telemetry
@@ -33,6 +35,15 @@ final class Relay: ConnectionHandler {
 
     func join(_ channel: Channel) {
         let relay = ByteRelay(channel, link.channel, idleTimeout: session.worker.limits.streamTimeout)
+        switch link.admission.rule.payload {
+        case .http, .bytes:
+            break
+        case .postgres:
+            relay.filterOpenings(first: PostgresCallerOpening(), second: PostgresOriginOpening())
+        case .smtp:
+            // The origin greets only before TLS, when anyone could have written its words.
+            channel.write(Array("220 \(link.endpoint.host) ESMTP pingate\r\n".utf8))
+        }
         relay.onCertificateRequest = link.presentIdentity
         relay.onFirstFinished = callerHasFinished
         relay.onEnd = { [self] up, down, originEnd in

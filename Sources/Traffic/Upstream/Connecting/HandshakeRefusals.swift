@@ -85,6 +85,8 @@ extension Admission {
                 fix:
                     "ask its operator for P-256 or X25519 and SHA-256; `transport.weak_certificates` admits SHA-1",
                 at: address)
+        case .tls(.alertReceived(let alert)) where alert.objectsToProtocols:
+            return protocolsRejection
         case .tls:
             return .fault(.tlsError, detail: "the TLS handshake with \(endpoint) failed: \(end)")
         default:

@@ -29,7 +29,7 @@ package final class OriginConnector {
     let upstream: Upstream
     let admission: Admission
     let requester: Requester
-    private var protocols = ApplicationProtocols.http1
+    private var protocols: ApplicationProtocols
     var loop: EventLoop { upstream.loop }
     var limits: Limits { upstream.configuration.limits }
 
@@ -37,6 +37,7 @@ package final class OriginConnector {
         self.admission = admission
         self.requester = requester
         self.upstream = upstream
+        protocols = admission.probeProtocols
     }
 
     func open(for plan: RoutePlan, goal: Goal, speaking protocols: ApplicationProtocols) async throws(Refusal)
@@ -104,7 +105,14 @@ package final class OriginConnector {
         }
     }
 
+    /// A connection on which TLS can begin.
     private func connect(to addresses: [SocketAddress]?) async throws(Refusal) -> Channel {
+        let channel = try await connectTCP(to: addresses)
+        try await askForTLSIfNeeded(on: channel)
+        return channel
+    }
+
+    private func connectTCP(to addresses: [SocketAddress]?) async throws(Refusal) -> Channel {
         if let parent = admission.rule.via { return try await connect(through: parent, to: addresses) }
         let (channel, reached) = try await reach(addresses ?? [], named: admission.endpoint.description)
         address = reached

@@ -27,7 +27,7 @@ extension Upstream {
     package func link(to destination: Destination, for requester: Requester) async throws(Refusal)
         -> OriginLink
     {
-        try await dial(destination, for: requester, goal: .readiness) { _ in .unnamed }
+        try await dial(destination, for: requester, goal: .readiness) { $0.admission.relayProtocols }
     }
 
     /// Waits for a connection that is being dialled, if it may turn out to have room for many, but no longer
@@ -53,7 +53,7 @@ extension Upstream {
         pool.beginDial()
         defer { pool.endDial(hasPassed: hasPassed) }
         let link = try await dial(destination, for: requester, goal: goal) {
-            needs.needsHTTP1 ? .http1 : $0.protocols
+            needs.needsHTTP1 ? .http1 : $0.pool.protocols
         }
         hasPassed = true
         if !needs.needsHTTP1 { link.plan.pool.state.originChose(http2: link.speaksHTTP2) }
@@ -67,12 +67,12 @@ extension Upstream {
 
     private func dial(
         _ destination: Destination, for requester: Requester, goal: OriginConnector.Goal,
-        offering protocols: (RoutePool) -> ApplicationProtocols
+        offering protocols: (RoutePlan) -> ApplicationProtocols
     ) async throws(Refusal) -> OriginLink {
         while true {
             let plan = try await plan(for: destination)
             let link = try await OriginConnector(plan.admission, for: requester, through: self).open(
-                for: plan, goal: goal, speaking: protocols(plan.pool))
+                for: plan, goal: goal, speaking: protocols(plan))
             // The rules may have changed in the meantime, or another dial found the chain wanting.
             let current: RoutePlan
             do { current = try await self.plan(for: destination) } catch {
