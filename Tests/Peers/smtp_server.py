@@ -1,4 +1,4 @@
-"""A mail server that requires STARTTLS and a client certificate, and prints each message with the client's name.
+"""A mail server that requires STARTTLS and a client certificate. It prints who sent each message.
 
 Usage: smtp_server.py PORT IDENTITY CLIENT_CA
 """
