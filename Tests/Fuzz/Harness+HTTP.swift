@@ -18,11 +18,16 @@ extension Harness {
             "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 2\r\nKeep-Alive: timeout=5, max=9\r\n\r\n",
             "HTTP/1.1 404\r\nTransfer-Encoding: chunked\r\nContent-Encoding: gzip\r\nConnection: close\r\n\r\n",
             "HTTP/1.0 101 Go\r\nUpgrade: websocket\r\n\r\n",
+            "HTTP/1.1  200 OK\nX : a\u{1}b\r\n\tc\nno colon\nContent-Length: 2\n\n",
+            "HTTP/1.1 204 None\r\nTransfer-Encoding: chunked\r\nProxy-Status: a,\r\n pingate\r\n\r\n",
         ].map(\.latin1)
     ) { input in
-        guard let head = section(of: input, limit: limits.headBytes) else { return false }
-        let request = try? RequestHead(head, limits: limits)
-        let response = try? ResponseHead(head, answering: .other, limits: limits)
+        let request = section(of: input, limit: limits.headBytes).flatMap {
+            try? RequestHead($0, limits: limits)
+        }
+        let response = section(of: input, limit: limits.headBytes, .repairing).flatMap {
+            try? ResponseHead($0, answering: .other, limits: limits)
+        }
         request.map(checkForwarding)
         response.map(checkForwarding)
         return request != nil || response != nil
@@ -34,17 +39,19 @@ extension Harness {
         seeds: [
             ":method POST\n:path /x\n:authority a.test\nhost a.test\ncookie a=1\ncookie b=2\ncontent-length 3",
             ":method GET\n:path https://a.test/\n:authority a.test\nte trailers",
+            ":method PUT\n:path /\n:authority a.test\ncontent-length 3\ntrailer x-sum",
             ":status 200\ncontent-length 3",
+            ":status 200\ncontent-length 3\ntrailer x-sum\nX\t a\u{1}b \nconnection close",
         ].map(\.latin1)
     ) { input in
-        var block = HeaderBlock(limits: limits)
-        for line in input.split(separator: 0x0A) {
-            let name = line.prefix { $0 != 0x20 }
-            block.add(name: Bytes(rebasing: name), value: Bytes(rebasing: line.dropFirst(name.count + 1)))
-        }
-        _ = try? block.trailers()
-        let request = try? block.request(endsStream: input.count.isMultiple(of: 2))
-        let response = try? block.response(answering: .other)
+        let asRequest = block(of: input, .strict)
+        let asResponse = block(of: input, .repairing)
+        _ = try? asRequest.trailers()
+        _ = try? asResponse.trailers()
+        let endsStream = input.count.isMultiple(of: 2)
+        let request = try? asRequest.request(endsStream: endsStream)
+        let response = try? asResponse.response(
+            answering: .other, acceptsTrailers: false, endsStream: endsStream)
         request.map(checkForwarding)
         response.map(checkForwarding)
         return request != nil || response != nil
@@ -61,19 +68,30 @@ extension Harness {
         guard let size = input.first.map(Int.init), size > 0 else { return false }
         let body = input.after(1)
         return [Framing.chunked, .length(size), .untilClose].allSatisfy { framing in
-            let whole = Decoded(body, framing: framing, inPiecesOf: body.count + 1)
-            precondition(whole == Decoded(body, framing: framing, inPiecesOf: size))
-            return !whole.isRefused
+            [Strictness.repairing, .strict].allSatisfy { strictness in
+                let whole = Decoded(body, framing: framing, strictness, inPiecesOf: body.count + 1)
+                precondition(whole == Decoded(body, framing: framing, strictness, inPiecesOf: size))
+                return !whole.isRefused
+            }
         }
     }
 }
 
-private func section(of bytes: Bytes, limit: Int) -> Bytes? {
-    var scanner = SectionScanner()
+private func block(of input: Bytes, _ strictness: Strictness) -> HeaderBlock {
+    var block = HeaderBlock(limits: limits, strictness: strictness)
+    for line in input.split(separator: 0x0A) {
+        let name = line.prefix { $0 != 0x20 }
+        block.add(name: Bytes(rebasing: name), value: Bytes(rebasing: line.dropFirst(name.count + 1)))
+    }
+    return block
+}
+
+private func section(of bytes: Bytes, limit: Int, _ strictness: Strictness = .strict) -> Bytes? {
+    var scanner = SectionScanner(strictness)
     return (try? scanner.length(in: bytes, limit: limit)).map(bytes.first)
 }
 
-/// What the gateway writes must be exactly one head, which its own parser accepts.
+/// What the gateway writes must be exactly one head, which its own parser accepts without repair.
 private func reread<Head>(_ sent: [UInt8], as parse: (Bytes) throws -> Head) -> Head? {
     sent.withUnsafeBytes { section(of: $0, limit: .max)?.count == sent.count ? try? parse($0) : nil }
 }
@@ -85,7 +103,7 @@ private func checkForwarding(_ head: RequestHead) {
     let sent = reread(written { head.write(to: &$0, edits: edits) }) {
         try RequestHead($0, limits: roomyLimits)
     }
-    precondition(sent?.framing == head.framing && sent?.methodName == head.methodName)
+    precondition(sent?.framing == head.outgoingFraming && sent?.methodName == head.methodName)
     precondition(sent?.form == .origin && sent?.host?.elementsEqual("b.test".utf8) == true)
     precondition(sent?.proxyAuthorization == nil && sent?.fields.value(named: "X-Key") == "secret")
     precondition(!head.path.utf8.contains(UInt8(ascii: "?")))
@@ -95,7 +113,7 @@ private func checkForwarding(_ head: RequestHead) {
 private func checkForwarding(_ head: ResponseHead) {
     for version in [HTTPVersion.http10, .http11] {
         let sent = reread(written { head.write(to: &$0, for: version, keepingAlive: true) }) {
-            try ResponseHead($0, answering: .other, limits: roomyLimits)
+            try ResponseHead(tidy: $0, answering: .other, limits: roomyLimits)
         }
         precondition(sent?.status == head.status && sent?.framing == head.framing(for: version))
     }
@@ -108,8 +126,8 @@ private struct Decoded: Equatable {
     var used = 0
     var isRefused = false
 
-    init(_ input: Bytes, framing: Framing, inPiecesOf size: Int) {
-        var decoder = BodyDecoder(framing, limits: limits)
+    init(_ input: Bytes, framing: Framing, _ strictness: Strictness, inPiecesOf size: Int) {
+        var decoder = BodyDecoder(framing, limits: limits, strictness: strictness)
         var arrived = 0
         while ending == nil, !isRefused {
             var rest = input.first(arrived).after(used)

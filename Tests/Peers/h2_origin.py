@@ -11,6 +11,10 @@ The path chooses what it does:
     /refuse      refuses the first such stream once its body has come, and echoes later ones
     /leave       the same, with GOAWAY
     /http1       demands HTTP/1.1, in which every path answers `old`
+    /http1-only  the same, with GOAWAY
+    /frames      sends the frames that the body lists in JSON, unchecked: a list of pairs is HEADERS, a string
+                 is DATA, and a number is WINDOW_UPDATE. The last ends the stream
+    /reject      answers 401 at once, and resets the stream without an error
     /reset       resets in the middle of the body
     /hang        sends a head, and no more
     /last/N      sends N bytes and GOAWAY, and closes
@@ -27,6 +31,7 @@ import sys
 import threading
 
 from h2 import config, connection, events, settings
+from hyperframe import frame
 
 TURNED_AWAY = set()
 
@@ -71,6 +76,9 @@ class Peer:
                 raise ConnectionAbortedError("a field is too large")
             if fields[":path"] == "/early":
                 self.respond(number, b"")
+            if fields[":path"] == "/reject":
+                self.h2.send_headers(number, [(":status", "401"), ("content-length", "0")], end_stream=True)
+                self.h2.reset_stream(number, 0)
         elif isinstance(event, events.DataReceived):
             self.requests[number]["body"] += event.data
             if self.requests[number]["path"] not in ("/deaf", "/early"):
@@ -95,6 +103,10 @@ class Peer:
                 self.h2.close_connection(last_stream_id=max(number - 2, 0))
         elif action == "http1":
             self.h2.reset_stream(number, 13)
+        elif action == "http1-only":
+            self.h2.close_connection(13, last_stream_id=0)
+        elif action == "frames":
+            self.send_frames(number, json.loads(body))
         elif action == "hints":
             for _ in range(int(count)):
                 self.h2.send_headers(number, [(":status", "103")])
@@ -113,6 +125,20 @@ class Peer:
         elif action != "never":
             self.is_mute = action == "mute"
             self.respond(number, b"x" * int(count) or body, trailers)
+
+    def send_frames(self, number, contents):
+        frames = []
+        for content in contents:
+            if isinstance(content, int):
+                frames.append(frame.WindowUpdateFrame(number, content))
+            elif isinstance(content, str):
+                frames.append(frame.DataFrame(number, content.encode()))
+            else:
+                block = self.h2.encoder.encode([tuple(pair) for pair in content])
+                frames.append(frame.HeadersFrame(number, block, flags=["END_HEADERS"]))
+        if not isinstance(contents[-1], int):
+            frames[-1].flags.add("END_STREAM")
+        self.stream.sendall(self.h2.data_to_send() + b"".join(each.serialize() for each in frames))
 
     def respond(self, number, body, trailers=()):
         self.h2.send_headers(number, [(":status", "200")])

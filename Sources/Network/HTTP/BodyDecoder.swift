@@ -22,9 +22,26 @@ package struct BodyDecoder: Sendable {
 
     private var state: State
     private let limits: MessageLimits
+    /// How the trailers are read. Chunks frame the message, so they are always read strictly.
+    private let strictness: Strictness
+    /// The trailers that the head has said are for this hop only.
+    private let hopNames: Set<String>
 
-    package init(_ framing: Framing, limits: MessageLimits) {
+    package init(after head: RequestHead, limits: MessageLimits) {
+        self.init(head.framing, limits: limits, strictness: .strict, hopNames: head.fields.hopNames)
+    }
+
+    package init(after head: ResponseHead, limits: MessageLimits) {
+        self.init(head.framing, limits: limits, strictness: .repairing, hopNames: head.fields.hopNames)
+    }
+
+    package init(
+        _ framing: Framing, limits: MessageLimits, strictness: Strictness = .strict,
+        hopNames: Set<String> = []
+    ) {
         self.limits = limits
+        self.strictness = strictness
+        self.hopNames = hopNames
         state =
             switch framing {
             case .length(let count): .fixed(remaining: count)
@@ -49,7 +66,7 @@ package struct BodyDecoder: Sendable {
                 return .data(Self.take(input.count, from: &input))
             case .chunkSize:
                 guard let size = try Self.chunkSize(from: &input) else { return .needsMore }
-                state = size == 0 ? .trailers(SectionScanner()) : .chunkData(remaining: size)
+                state = size == 0 ? .trailers(SectionScanner(strictness)) : .chunkData(remaining: size)
             case .chunkData(let remaining):
                 let data = Self.take(remaining, from: &input)
                 state = data.count == remaining ? .chunkEnd : .chunkData(remaining: remaining - data.count)
@@ -65,10 +82,23 @@ package struct BodyDecoder: Sendable {
                     return .needsMore
                 }
                 let section = Self.take(length, from: &input)
-                return .end(
-                    trailers: length == 2 ? nil : try Fields(section, from: 0, limit: limits.fieldCount))
+                return .end(trailers: length <= 2 ? nil : try trailers(in: section))
             }
         }
+    }
+
+    private func trailers(in section: Bytes) throws(MessageError) -> Fields {
+        var fields: Fields
+        do {
+            fields = try Fields(section, from: 0, limit: limits.fieldCount)
+        } catch {
+            guard strictness == .repairing else { throw error }
+            fields = try FieldRepair.trailers(section).parsed { bytes throws(MessageError) in
+                try Fields(bytes, from: 0, limit: limits.fieldCount)
+            }
+        }
+        fields.drop(namedIn: hopNames)
+        return fields
     }
 
     private static func take(_ count: Int, from input: inout Bytes) -> Bytes {

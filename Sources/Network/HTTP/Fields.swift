@@ -1,6 +1,7 @@
 // HTTP reads and writes messages, and has no sockets. `RequestHead`, `ResponseHead` and `Fields` are one
 // model for both versions. `SectionScanner` and `BodyDecoder` take HTTP/1.1 apart as it arrives, and
-// `HTTP2Session` does the same for HTTP/2 around nghttp2. `LocalResponse` is an answer of the gateway's own.
+// `HTTP2Session` does the same for HTTP/2 around nghttp2. `FieldRepair` mends an untidy response, and
+// `LocalResponse` is an answer of the gateway's own.
 
 import Glibc
 import Support
@@ -50,6 +51,8 @@ package struct Fields: Sendable {
     var entries: [Field] = []
     /// The names of the fields that came in HTTP/2 with HPACK's never-indexed mark, which a proxy must keep.
     var neverIndexed: [[UInt8]] = []
+    /// The names that a head's `Connection` lists, in lower case. Such fields are for this hop only.
+    var hopNames: Set<String> = []
 
     /// `section` ends with its empty line; the fields begin at `start`.
     init(_ section: Bytes, from start: Int, limit: Int) throws(MessageError) {
@@ -92,6 +95,16 @@ package struct Fields: Sendable {
 
     /// WebSocket is the only upgrade that is passed on. After any other, requests could pass unseen.
     var namesWebSocket: Bool { entries.contains { $0.role == .upgrade && matches($0.value, "websocket") } }
+
+    var announcesTrailers: Bool { entries.contains { $0.name.count == 7 && matches($0.name, "trailer") } }
+
+    /// Marks the fields of these names as dropped, except those that frame or address the message.
+    mutating func drop(namedIn names: Set<String>) {
+        guard !names.isEmpty else { return }
+        for index in entries.indices where entries[index].role == .ordinary {
+            if names.contains(text(entries[index].name).lowercased()) { entries[index].role = .dropped }
+        }
+    }
 
     func text(_ range: Range<Int>) -> String { String(decoding: storage[range], as: UTF8.self) }
 
@@ -140,13 +153,13 @@ package struct Fields: Sendable {
     private static func field(in bytes: Bytes, at start: Int) throws(MessageError) -> Field {
         let colon = bytes.end(from: start, while: \.isTokenCharacter)
         guard colon > start, bytes[colon] == UInt8(ascii: ":") else {
-            throw MessageError(
-                bytes[start].isBlank ? "a header line is folded" : "a header field's name is malformed")
+            throw malformedName(in: bytes.after(start))
         }
         let valueStart = bytes.end(from: colon + 1, while: \.isBlank)
         let lineBreak = bytes.endOfFieldValue(from: valueStart)
         guard bytes.hasLineBreak(at: lineBreak) else {
-            throw MessageError("a header field's value has a control character")
+            let name = Bytes(rebasing: bytes[start..<colon])
+            throw MessageError("the value of the field \(name.quotedName) has a control character")
         }
         var valueEnd = lineBreak
         while valueEnd > valueStart, bytes[valueEnd - 1].isBlank { valueEnd -= 1 }
@@ -156,12 +169,20 @@ package struct Fields: Sendable {
             name: start..<colon, value: value, lineEnd: lineBreak + 2)
     }
 
+    /// A line without a colon is not repeated, since it may be a part of a secret.
+    private static func malformedName(in line: Bytes) -> MessageError {
+        if line[0].isBlank { return MessageError("a header line is folded") }
+        let end = line.end(from: 0) { $0 != UInt8(ascii: ":") && $0 != 0x0A }
+        guard line.has(":", at: end) else { return MessageError("a header line has no colon") }
+        return MessageError("the name of the field \(line.first(end).quotedName) is malformed")
+    }
+
     /// Callers tell the gateway's own answers by its name in Proxy-Status, so no peer may put it there.
     private static func namesGateway(_ proxyStatus: Bytes) -> Bool {
         proxyStatus.indices.contains { proxyStatus.after($0).first(7).equalsIgnoringCase("pingate") }
     }
 
-    private static func role(of name: Bytes, value: Bytes) -> Role {
+    static func role(of name: Bytes, value: Bytes) -> Role {
         switch name.count {
         case 2 where name.equalsIgnoringCase("te"): .te
         case 4 where name.equalsIgnoringCase("host"): .host

@@ -49,10 +49,8 @@ struct Delimitation {
         }
         if closes { keepsAlive = false }
         guard !hopNames.isEmpty else { return }
-        for index in fields.entries.indices where fields.entries[index].role == .ordinary {
-            let name = fields.text(fields.entries[index].name).lowercased()
-            if hopNames.contains(name) { fields.entries[index].role = .dropped }
-        }
+        fields.hopNames = hopNames
+        fields.drop(namedIn: hopNames)
     }
 
     private mutating func state(_ stated: Framing) throws(MessageError) {

@@ -14,7 +14,30 @@ extension UInt8 {
     }
 }
 
+extension BidirectionalCollection<UInt8> {
+    /// Without the spaces and tabs at either end.
+    var withoutBlanks: SubSequence {
+        var kept = self[...]
+        while kept.first?.isBlank == true { kept = kept.dropFirst() }
+        while kept.last?.isBlank == true { kept = kept.dropLast() }
+        return kept
+    }
+}
+
+extension [UInt8] {
+    mutating func add(_ literal: StaticString) {
+        self += UnsafeBufferPointer(start: literal.utf8Start, count: literal.utf8CodeUnitCount)
+    }
+
+    func parsed<Value>(by parse: (Bytes) throws(MessageError) -> Value) throws(MessageError) -> Value {
+        try withUnsafeBytes { bytes in Result { () throws(MessageError) in try parse(bytes) } }.get()
+    }
+}
+
 extension Bytes {
+    /// The start of a field's name, for an error's message.
+    var quotedName: String { String(decoding: first(64), as: UTF8.self).quoted }
+
     /// The first position from `start` whose byte is not in the class.
     @inline(__always)
     func end(from start: Int, while belongs: (UInt8) -> Bool) -> Int {

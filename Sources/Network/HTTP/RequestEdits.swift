@@ -30,6 +30,12 @@ package struct RequestEdits: Sendable {
         fields.append(field)
     }
 
+    /// Counts the gateway as one of the proxies that the request may pass.
+    package mutating func countHop(of head: RequestHead) {
+        guard let allowed = head.maxForwards, allowed > 0 else { return }
+        set(Field(name: "Max-Forwards", value: Array(String(allowed - 1).utf8), isSecret: false))
+    }
+
     /// Those of a request's own fields that nothing takes the place of.
     package func remaining(of original: Fields) -> Fields {
         guard !fields.isEmpty else { return original }

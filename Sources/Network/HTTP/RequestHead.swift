@@ -30,6 +30,8 @@ package struct RequestHead: Sendable {
     package let keepsAlive: Bool
     package internal(set) var fields: Fields
 
+    /// In HTTP/2 trailers can follow a body of a stated length. HTTP/1.1 needs chunks for them.
+    var expectsTrailers = false
     private let methodEnd: Int
     private let authorityRange: Range<Int>
     private let pathAndQuery: Range<Int>
@@ -77,6 +79,17 @@ package struct RequestHead: Sendable {
     }
 
     package var hasBody: Bool { framing != .empty }
+
+    /// The framing in which `write` says that the body will follow.
+    package var outgoingFraming: Framing { expectsTrailers ? .chunked : framing }
+
+    /// How many more proxies may pass it on. Only OPTIONS and TRACE are counted (RFC 9110, section 7.6.2).
+    package var maxForwards: UInt32? {
+        guard method == .idempotent,
+            fields.matches(0..<methodEnd, "options") || fields.matches(0..<methodEnd, "trace")
+        else { return nil }
+        return fields.value(named: "Max-Forwards").flatMap { UInt32(digits: $0) }
+    }
 
     /// Whether it can be sent a second time without harm, and without a copy of a body.
     package var isReplayable: Bool { (method == .idempotent || method == .head) && framing == .empty }
@@ -129,9 +142,10 @@ package struct RequestHead: Sendable {
         if let host = edits.host { output.append(text: "Host: \(host)\r\n") }
         let keepsHost = edits.host == nil
         edits.remaining(of: fields).write(to: &output) { role in
-            role == .ordinary || role == .contentLength || role == .transferEncoding
+            role == .ordinary || role == .transferEncoding || (role == .contentLength && !expectsTrailers)
                 || (role == .host && keepsHost)
         }
+        if expectsTrailers { output.append("Transfer-Encoding: chunked\r\n") }
         for field in edits.fields {
             output.append(text: field.name + ": ")
             field.value.withUnsafeBytes { output.append($0) }
@@ -141,7 +155,7 @@ package struct RequestHead: Sendable {
         output.append(acceptsTrailers ? "TE: trailers\r\nConnection: TE\r\n\r\n" : "\r\n")
     }
 
-    var acceptsTrailers: Bool {
+    package var acceptsTrailers: Bool {
         fields.entries.contains {
             $0.role == .te && fields.members(of: $0).contains { fields.matches($0, "trailers") }
         }

@@ -3,15 +3,32 @@ import Support
 package struct ResponseHead: Sendable {
     package let status: Int
     package let framing: Framing
-    package let keepsAlive: Bool
+    /// Whether the origin will go on reading, both the rest of this request and another.
+    package internal(set) var keepsAlive: Bool
     package internal(set) var fields: Fields
 
+    /// False in answer to HEAD, and for the statuses that never have one.
+    let mayHaveBody: Bool
+    /// In HTTP/2 trailers can follow a body of a stated length. HTTP/1.1 needs chunks for them.
+    var expectsTrailers = false
     private let firstLineEnd: Int
 
-    /// `head` is a whole section, as `SectionScanner` measures it.
+    /// `head` is a whole section, as `SectionScanner` measures it. An untidy one is repaired.
     package init(_ head: Bytes, answering method: RequestHead.Method, limits: MessageLimits)
         throws(MessageError)
     {
+        do {
+            self = try ResponseHead(tidy: head, answering: method, limits: limits)
+        } catch {
+            self = try FieldRepair.head(head).parsed { bytes throws(MessageError) in
+                try ResponseHead(tidy: bytes, answering: method, limits: limits)
+            }
+            // The origin may have meant an LF as part of a value, and so have more to send than was read.
+            if FieldRepair.hasBareLineFeed(head) { keepsAlive = false }
+        }
+    }
+
+    init(tidy head: Bytes, answering method: RequestHead.Method, limits: MessageLimits) throws(MessageError) {
         let version = try HTTPVersion(in: head, at: 0)
         let codeStart = HTTPVersion.length + 1
         let codeEnd = head.end(from: codeStart, while: \.isASCIIDigit)
@@ -23,11 +40,16 @@ package struct ResponseHead: Sendable {
         firstLineEnd = lineBreak + 2
 
         var fields = try Fields(head, from: firstLineEnd, limit: limits.fieldCount)
+        let isEmptyByStatus = status < 200 || status == 204
+        mayHaveBody = !isEmptyByStatus && status != 304 && method != .head
+        // The length of a 304, or of an answer to HEAD, is that of the resource.
+        let announcedBody = mayHaveBody ? false : fields.dropFraming(keepingLength: !isEmptyByStatus)
         let delimitation = try Delimitation(&fields, version: version, allowsRepeatedLength: true)
         self.fields = fields
-        let hasNoBody = method == .head || status < 200 || status == 204 || status == 304
-        framing = hasNoBody ? .empty : delimitation.framing ?? .untilClose
-        keepsAlive = delimitation.keepsAlive && framing != .untilClose
+        framing = mayHaveBody ? delimitation.framing ?? .untilClose : .empty
+        // Such a body may yet be sent, and would be taken for the next response.
+        let mayOverrun = announcedBody && method != .head
+        keepsAlive = delimitation.keepsAlive && framing != .untilClose && !mayOverrun
     }
 
     /// The 100 Continue with which the gateway itself asks for a request's body.
@@ -69,7 +91,7 @@ package struct ResponseHead: Sendable {
 
     /// The framing to pass the body on in. Chunks keep the connection, and show when a body was cut.
     package func framing(for caller: HTTPVersion) -> Framing {
-        if case .length = framing { return framing }
+        if case .length = framing, !expectsTrailers || caller == .http10 { return framing }
         return caller == .http11 ? .chunked : .untilClose
     }
 
@@ -77,15 +99,17 @@ package struct ResponseHead: Sendable {
     package func write(to output: inout ByteBuffer, for caller: HTTPVersion, keepingAlive: Bool) {
         output.append("HTTP/1.1")
         fields.storage.withUnsafeBytes { output.append($0.first(firstLineEnd).after(HTTPVersion.length)) }
+        let addsChunks = framing != .chunked && framing(for: caller) == .chunked
         fields.write(to: &output) { role in
             switch role {
-            case .ordinary, .host, .contentLength: true
+            case .ordinary, .host: true
+            case .contentLength: !addsChunks
             case .transferEncoding: caller == .http11
             case .upgrade: status == 101
             case .connection, .keepAlive, .te, .proxyAuthorization, .dropped: false
             }
         }
-        if framing == .untilClose, caller == .http11 { output.append("Transfer-Encoding: chunked\r\n") }
+        if addsChunks { output.append("Transfer-Encoding: chunked\r\n") }
         if status == 101 {
             output.append("Connection: Upgrade\r\n")
         } else if !keepingAlive {
@@ -94,5 +118,18 @@ package struct ResponseHead: Sendable {
             output.append("Connection: keep-alive\r\n")
         }
         output.append("\r\n")
+    }
+}
+
+extension Fields {
+    /// For a response that has no body. Returns whether the dropped fields announced one.
+    fileprivate mutating func dropFraming(keepingLength: Bool) -> Bool {
+        var announcedBody = false
+        for (index, field) in entries.enumerated()
+        where field.role == .transferEncoding || (field.role == .contentLength && !keepingLength) {
+            entries[index].role = .dropped
+            if !matches(field.value, "0") { announcedBody = true }
+        }
+        return announcedBody
     }
 }

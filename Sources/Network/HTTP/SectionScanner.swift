@@ -5,8 +5,9 @@ import Support
 package struct SectionScanner: Sendable {
     private var scanned = 0
     private var lineStart = 0
+    private let strictness: Strictness
 
-    package init() {}
+    package init(_ strictness: Strictness = .strict) { self.strictness = strictness }
 
     /// The section's length once all of it is there. Until then, pass the same bytes again with more.
     package mutating func length(in bytes: Bytes, limit: Int) throws(MessageError) -> Int? {
@@ -17,11 +18,12 @@ package struct SectionScanner: Sendable {
                 break
             }
             scanned = UnsafeRawPointer(found) - start + 1
-            guard scanned - lineStart >= 2, window[scanned - 2] == 0x0D else {
+            let hasCR = scanned - lineStart >= 2 && window[scanned - 2] == 0x0D
+            guard hasCR || strictness == .repairing else {
                 throw MessageError("a line ends in LF without CR")
             }
-            if scanned - lineStart == 2 {
-                defer { self = SectionScanner() }
+            if scanned - lineStart == (hasCR ? 2 : 1) {
+                defer { self = SectionScanner(strictness) }
                 return scanned
             }
             lineStart = scanned

@@ -26,6 +26,14 @@ extension LocalResponse {
         if status == 407 { fields.append(("Proxy-Authenticate", "Basic realm=\"pingate\"")) }
     }
 
+    /// For `Max-Forwards: 0`. A TRACE is not sent back, since it may hold the caller's password.
+    init(asLastHopOf head: RequestHead) {
+        self.init(
+            status: head.methodName == "OPTIONS" ? 200 : 501, reason: "max-forwards",
+            body: "pingate: Max-Forwards is 0, so the request went no further.\n")
+        fields = [("Proxy-Status", "pingate; error=proxy_internal_response")]
+    }
+
     init(_ error: MessageError) {
         let reasons = [
             408: "Request Timeout", 431: "Request Header Fields Too Large", 505: "HTTP Version Not Supported",

@@ -30,22 +30,24 @@ extension Channel {
 
     /// Waits, without a delegate, for the head of a request. Nil if the input or the time ends first.
     package func requestHead(limits: MessageLimits) async throws(MessageError) -> RequestHead? {
-        try await section(limit: limits.headBytes) { bytes throws(MessageError) in
+        try await section(limit: limits.headBytes, .strict) { bytes throws(MessageError) in
             try RequestHead(bytes, limits: limits)
         }
     }
 
     /// The same, for the answer to a CONNECT.
     func responseHead(limits: MessageLimits) async throws(MessageError) -> ResponseHead? {
-        try await section(limit: limits.headBytes) { bytes throws(MessageError) in
+        try await section(limit: limits.headBytes, .repairing) { bytes throws(MessageError) in
             try ResponseHead(bytes, answering: .connect, limits: limits)
         }
     }
 
-    private func section<Head>(limit: Int, parse: (Bytes) throws(MessageError) -> Head)
+    private func section<Head>(
+        limit: Int, _ strictness: Strictness, parse: (Bytes) throws(MessageError) -> Head
+    )
         async throws(MessageError) -> Head?
     {
-        var scanner = SectionScanner()
+        var scanner = SectionScanner(strictness)
         return try await read { bytes throws(MessageError) in
             guard let length = try scanner.length(in: bytes, limit: limit) else { return nil }
             return (try parse(bytes.first(length)), length)

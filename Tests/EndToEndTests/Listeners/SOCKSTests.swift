@@ -3,6 +3,21 @@ import TestSupport
 import Testing
 
 @Suite struct SOCKSTests {
+    @Test func aMalformedMessageIsAnswered() async throws {
+        try await Lab.run { lab in
+            let port = try lab.reservePort()
+            _ = try lab.gateway(listening: "{socks: \"127.0.0.1:\(port)\"}", "")
+            func replies(to bytes: [UInt8]) throws -> [UInt8] {
+                let wire = try Wire(port: port)
+                try wire.send(bytes: bytes)
+                return try Array(wire.readToEnd().utf8.prefix(4))
+            }
+            #expect(try replies(to: [5, 1, 0, 5, 1, 0, 9, 1, 2, 3, 4, 0, 80]) == [5, 0, 5, 8])
+            #expect(try replies(to: [5, 1, 0, 5, 1, 0, 3, 1, 0x20, 0, 80]) == [5, 0, 5, 1])
+            #expect(try replies(to: [5, 1, 2, 9, 0, 0]) == [5, 2, 1, 1])
+        }
+    }
+
     @Test func itJoinsTheSamePathAsConnect() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(.init(serving: lab.root.server("a.test"), clientsFrom: lab.root))

@@ -223,7 +223,7 @@ import Testing
                 print(outcome("/", [("x", "y" * 5000)]), outcome("/", [(f"x{n}", "y") for n in range(30)]))
                 print(outcome("/", [("x", "y" * 3000)] * 100))
                 """#
-            #expect(try gateway.http2(code) == "421 reset\nreset reset\nreset reset\n431 431\nclosed")
+            #expect(try gateway.http2(code) == "421 reset\n400 reset\nreset reset\n431 431\nclosed")
             try gateway.stop()
             #expect(try origin.sawNothing())
             #expect(try gateway.violations().map(\.kind) == ["host-fronting"])

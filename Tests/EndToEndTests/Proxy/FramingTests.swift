@@ -90,7 +90,7 @@ struct FramingTests {
                 "HTTP/1.1 200 OK\r\nContent-Length: 4\r\nContent-Length: 5",
                 "HTTP/1.1 200 OK\r\nContent-Length: +5",
                 "HTTP/1.1 200 OK\r\nContent-Length: 5\r\nTransfer-Encoding: chunked",
-                "HTTP/1.1 200 OK\r\nX: a\rb",
+                "HTTP/1.1 200 OK\r\nX: a\rContent-Length: 5",
                 "HTTP/1.1 2000 OK", "SSH-2.0-OpenSSH", "HTTP/1.1 101 Switching Protocols\r\nUpgrade: unasked",
                 "HTTP/1.1 200 OK\r\nX: " + String(repeating: "x", count: 1 << 20),
             ]

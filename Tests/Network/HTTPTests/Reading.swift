@@ -12,9 +12,11 @@ func text(_ write: (inout ByteBuffer) -> Void) -> String {
     return String(String.UnicodeScalarView(buffer.bytes.map(Unicode.Scalar.init)))
 }
 
-private func section<Head>(_ raw: String, _ parse: (Bytes) throws -> Head) throws -> Head {
+private func section<Head>(_ raw: String, _ strictness: Strictness, _ parse: (Bytes) throws -> Head) throws
+    -> Head
+{
     try bytes(raw).withUnsafeBytes { all in
-        var scanner = SectionScanner()
+        var scanner = SectionScanner(strictness)
         guard let length = try scanner.length(in: all, limit: limits.headBytes) else {
             throw Problem("incomplete")
         }
@@ -22,10 +24,12 @@ private func section<Head>(_ raw: String, _ parse: (Bytes) throws -> Head) throw
     }
 }
 
-func request(_ raw: String) throws -> RequestHead { try section(raw) { try RequestHead($0, limits: limits) } }
+func request(_ raw: String) throws -> RequestHead {
+    try section(raw, .strict) { try RequestHead($0, limits: limits) }
+}
 
 func response(_ raw: String, to method: RequestHead.Method = .other) throws -> ResponseHead {
-    try section(raw) { try ResponseHead($0, answering: method, limits: limits) }
+    try section(raw, .repairing) { try ResponseHead($0, answering: method, limits: limits) }
 }
 
 struct Body: Equatable {

@@ -57,6 +57,16 @@ private func clientHello(_ extensions: [UInt8], recordSize: Int = 1000) -> [UInt
         }
     }
 
+    @Test func aBinaryHeaderNamesAPortOnlyForTCP() throws {
+        #expect(try Self.binaryHeader.withUnsafeBytes { try ProxyHeader($0) }?.destinationPort == 81)
+        var overUnixSocket = Self.binaryHeader
+        overUnixSocket[13] = 0x31
+        let header = try overUnixSocket.withUnsafeBytes { try ProxyHeader($0) }
+        #expect(header?.length == overUnixSocket.count)
+        #expect(header?.source == nil)
+        #expect(header?.destinationPort == nil)
+    }
+
     @Test func theyNameTheCallerAndTheHost() throws {
         #expect(
             try Self.binaryHeader.withUnsafeBytes { try ProxyHeader($0) }?.source?.description

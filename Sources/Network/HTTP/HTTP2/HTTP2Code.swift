@@ -10,6 +10,7 @@ package struct HTTP2Code: Equatable, Sendable, CustomStringConvertible {
     /// The peer promises that it did nothing with the request.
     package static var refusedStream: HTTP2Code { HTTP2Code(number: 7) }
     package static var cancel: HTTP2Code { HTTP2Code(number: 8) }
+    package static var compressionError: HTTP2Code { HTTP2Code(number: 9) }
     package static var enhanceYourCalm: HTTP2Code { HTTP2Code(number: 11) }
     package static var http11Required: HTTP2Code { HTTP2Code(number: 13) }
 

@@ -18,15 +18,23 @@ package final class HTTP2Session {
     private static let connectionWindow: Int32 = 16 << 20
     /// The most frames that may wait for a peer that provokes them and does not read.
     private static let queueLimit = 10_000
+    /// The size of frame that a peer may send, which is the protocol's default.
+    private static let frameSize = 16 << 10
 
     /// The session holds its delegate until `closeAllStreams`.
     package var delegate: (any HTTP2SessionDelegate)?
+    /// The error that the peer's GOAWAY named, if any.
+    package private(set) var peerError: HTTP2Code?
+    /// The error that this side's GOAWAY named, if any.
+    package private(set) var ownError: HTTP2Code?
 
     private(set) var pointer: OpaquePointer?
     private let limits: MessageLimits
     private var streams: [Int32: HTTP2Stream] = [:]
     /// The stream whose header block is being read. No other frame may come in between.
     private var reading: HTTP2Stream?
+    /// A frame of the gateway's own making, which goes ahead of the GOAWAY that nghttp2 is about to send.
+    private var lastAnswer: [UInt8]?
     private var hasWork = false
     /// The streams that have put work off until the next `send`.
     private var awake: [HTTP2Stream] = []
@@ -45,6 +53,9 @@ package final class HTTP2Session {
         nghttp2_option_set_no_auto_window_update(options, 1)
         nghttp2_option_set_no_closed_streams(options, 1)
         nghttp2_option_set_max_send_header_block_length(options, 4 * limits.headBytes)
+        nghttp2_option_set_max_continuations(options, 8 + 4 * limits.headBytes / Self.frameSize)
+        // `HeaderBlock` and `HTTP2ResponseCheck` judge responses in its place.
+        if acceptingStreams == nil { nghttp2_option_set_no_http_messaging(options, 1) }
         let make = acceptingStreams == nil ? nghttp2_session_client_new2 : nghttp2_session_server_new2
         var made: OpaquePointer?
         guard make(&made, callbacks, Unmanaged.passUnretained(self).toOpaque(), options) == 0 else {
@@ -118,6 +129,7 @@ package final class HTTP2Session {
             var frame: UnsafePointer<UInt8>?
             let count = nghttp2_session_mem_send(pointer, &frame)
             guard count > 0 else { return false }
+            lastAnswer.take()?.withUnsafeBytes(write)
             write(Bytes(start: frame, count: count))
             sent += count
         }
@@ -185,16 +197,40 @@ package final class HTTP2Session {
             delegate?.opened(stream)
         }
         reading = streams[id]
-        reading?.block = HeaderBlock(limits: limits)
+        reading?.block = HeaderBlock(limits: limits, strictness: isServer ? .strict : .repairing)
     }
 
-    private func received(_ frame: nghttp2_frame_hd) {
+    private func receivedField(name: Bytes, value: Bytes, flags: UInt8) -> Int32 {
+        guard let stream = reading else { return 0 }
+        let isNeverIndexed = UInt32(flags) & NGHTTP2_NV_FLAG_NO_INDEX.rawValue != 0
+        stream.block?.add(name: name, value: value, isNeverIndexed: isNeverIndexed)
+        // A little over the limit is answered; far over it is a flood, and ends the connection.
+        return stream.block?.size ?? 0 > 4 * limits.headBytes ? NGHTTP2_ERR_CALLBACK_FAILURE.rawValue : 0
+    }
+
+    private func sent(_ frame: UnsafePointer<nghttp2_frame>) {
+        let header = frame.pointee.hd
+        if let stream = streams[header.stream_id] {
+            stream.noteFrameSent(endsStream: header.endsStream)
+            if header.type == NGHTTP2_RST_STREAM.rawValue { stream.wasResetHere = true }
+        }
+        guard let error = frame.goAwayError else { return }
+        ownError = error
+        if isServer, error == .compressionError, let reading, reading.sent == .nothing {
+            lastAnswer = UndecodableHead.answer(onStream: reading.id)
+        }
+    }
+
+    private func received(_ whole: UnsafePointer<nghttp2_frame>) {
+        let frame = whole.pointee.hd
         reading = nil
+        if let error = whole.goAwayError { peerError = error }
         if frame.isPingAnswer { delegate?.pingAnswered() }
         guard let stream = streams[frame.stream_id] else { return }
         var block = frame.type == NGHTTP2_HEADERS.rawValue ? stream.block.take() : nil
         let endsStream = frame.endsStream
-        if let head = block, head.isHead {
+        // Only a block that ends the stream can be trailers.
+        if let head = block, head.isHead || !endsStream {
             block = nil
             stream.handler?.received(head: head, endsStream: endsStream)
         }
@@ -223,21 +259,23 @@ package final class HTTP2Session {
         }
         nghttp2_session_callbacks_set_on_header_callback(callbacks) {
             _, _, name, nameCount, value, valueCount, flags, context in
-            guard let session = HTTP2Session.of(context), let stream = session.reading
-            else { return 0 }
-            stream.block?.add(
+            HTTP2Session.of(context)?.receivedField(
                 name: Bytes(start: name, count: nameCount), value: Bytes(start: value, count: valueCount),
-                isNeverIndexed: UInt32(flags) & NGHTTP2_NV_FLAG_NO_INDEX.rawValue != 0)
-            // A little over the limit is answered; far over it is a flood, and ends the connection.
-            return stream.block?.size ?? 0 > 4 * session.limits.headBytes
-                ? NGHTTP2_ERR_CALLBACK_FAILURE.rawValue : 0
+                flags: flags) ?? 0
         }
-        // Otherwise nghttp2 would silently leave such a field out.
-        nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) { _, _, _, _, _, _, _, _ in
-            NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
+        // A request's field that nghttp2 would silently leave out. `HeaderBlock` trims it, or refuses it by name.
+        nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) {
+            _, _, nameStart, nameCount, valueStart, valueCount, flags, context in
+            let name = Bytes(start: nameStart, count: nameCount)
+            let value = Bytes(start: valueStart, count: valueCount)
+            // nghttp2 has not taken note of the field, so it would not hold the body to such a length.
+            guard Fields.role(of: name, value: value) == .ordinary else {
+                return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
+            }
+            return HTTP2Session.of(context)?.receivedField(name: name, value: value, flags: flags) ?? 0
         }
         nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks) { _, frame, context in
-            if let frame { HTTP2Session.of(context)?.received(frame.pointee.hd) }
+            if let frame { HTTP2Session.of(context)?.received(frame) }
             return 0
         }
         nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks) {
@@ -247,8 +285,7 @@ package final class HTTP2Session {
             return 0
         }
         nghttp2_session_callbacks_set_on_frame_send_callback(callbacks) { _, frame, context in
-            guard let header = frame?.pointee.hd else { return 0 }
-            HTTP2Session.of(context)?.streams[header.stream_id]?.noteFrameSent(endsStream: header.endsStream)
+            if let frame { HTTP2Session.of(context)?.sent(frame) }
             return 0
         }
         nghttp2_session_callbacks_set_on_stream_close_callback(callbacks) { _, id, number, context in
@@ -258,6 +295,13 @@ package final class HTTP2Session {
             session.delegate?.closed(stream, code: HTTP2Code(number: number))
             return 0
         }
+    }
+}
+
+extension UnsafePointer<nghttp2_frame> {
+    fileprivate var goAwayError: HTTP2Code? {
+        guard pointee.hd.type == NGHTTP2_GOAWAY.rawValue, pointee.goaway.error_code != 0 else { return nil }
+        return HTTP2Code(number: pointee.goaway.error_code)
     }
 }
 

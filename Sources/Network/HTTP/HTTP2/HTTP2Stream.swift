@@ -43,6 +43,8 @@ package final class HTTP2Stream {
     private static let discardLimit = 1 << 20
 
     package var handler: (any HTTP2StreamHandler)?
+    /// Whether the RST_STREAM that ended it came from this side.
+    package internal(set) var wasResetHere = false
 
     var id: Int32 = 0
     /// The header block that is being received.

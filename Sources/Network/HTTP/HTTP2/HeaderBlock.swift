@@ -4,6 +4,7 @@ import Support
 /// so that nothing which is harmless in one version can mean something else in the other.
 package struct HeaderBlock {
     private let limits: MessageLimits
+    private let strictness: Strictness
     private var lines: [UInt8] = []
     /// The values of the pseudo-fields, end to end. `method`, `path`, `status` and `authority` are ranges in it.
     private var pseudo: [UInt8] = []
@@ -17,8 +18,9 @@ package struct HeaderBlock {
     private var fault: MessageError?
     private(set) var size = 0
 
-    init(limits: MessageLimits) {
+    init(limits: MessageLimits, strictness: Strictness) {
         self.limits = limits
+        self.strictness = strictness
         lines.reserveCapacity(512)
         pseudo.reserveCapacity(128)
     }
@@ -33,12 +35,32 @@ package struct HeaderBlock {
             return
         }
         let isPseudo = name.first == UInt8(ascii: ":")
-        guard name.dropFirst(isPseudo ? 1 : 0).allSatisfy(\.isTokenCharacter),
+        guard !name.isEmpty, name.dropFirst(isPseudo ? 1 : 0).allSatisfy(\.isTokenCharacter),
             isPseudo ? value.allSatisfy(\.isTargetCharacter) : value.endOfFieldValue(from: 0) == value.count
         else {
-            fault = MessageError("a header field has a character that it may not")
+            if strictness == .repairing, !isPseudo {
+                return addRepaired(name: name, value: value, isNeverIndexed: isNeverIndexed)
+            }
+            fault = MessageError("the field \(name.quotedName) has a character that it may not")
             return
         }
+        addTidy(name: name, value: Bytes(rebasing: value.withoutBlanks), isNeverIndexed: isNeverIndexed)
+    }
+
+    private mutating func addRepaired(name: Bytes, value: Bytes, isNeverIndexed: Bool) {
+        do {
+            guard let field = try FieldRepair.field(name: ArraySlice(name), value: ArraySlice(value)) else {
+                return
+            }
+            field.name.withUnsafeBytes { name in
+                field.value.withUnsafeBytes { addTidy(name: name, value: $0, isNeverIndexed: isNeverIndexed) }
+            }
+        } catch {
+            fault = error
+        }
+    }
+
+    private mutating func addTidy(name: Bytes, value: Bytes, isNeverIndexed: Bool) {
         if isNeverIndexed, neverIndexed.count <= limits.fieldCount,
             !neverIndexed.contains(where: { $0.elementsEqual(name) })
         {
@@ -49,6 +71,7 @@ package struct HeaderBlock {
         } else if name.equalsIgnoringCase(":path") {
             path = keep(value)
         } else if name.equalsIgnoringCase(":status") {
+            if !status.isEmpty { fault = MessageError(":status is given more than once") }
             status = keep(value)
         } else if name.equalsIgnoringCase(":authority") || (name.equalsIgnoringCase("host") && status.isEmpty)
         {
@@ -59,7 +82,9 @@ package struct HeaderBlock {
         } else if name.equalsIgnoringCase("cookie") {
             if !cookies.isEmpty { cookies += "; ".utf8 }
             cookies += value
-        } else if !isPseudo {
+        } else if name.equalsIgnoringCase("transfer-encoding") {
+            fault = MessageError("HTTP/2 does not allow Transfer-Encoding")
+        } else if name.first != UInt8(ascii: ":") {
             hasLength = hasLength || name.equalsIgnoringCase("content-length")
             lines += name
             lines.add(": ")
@@ -86,17 +111,26 @@ package struct HeaderBlock {
         }
         var head = try finish(&text) { bytes throws(MessageError) in try RequestHead(bytes, limits: limits) }
         head.fields.neverIndexed = neverIndexed
+        head.expectsTrailers = hasLength && head.hasBody && head.fields.announcesTrailers
         return head
     }
 
-    package func response(answering method: RequestHead.Method) throws(MessageError) -> ResponseHead {
+    /// `acceptsTrailers` is whether the request has asked for trailers, which then need not be announced.
+    package func response(answering method: RequestHead.Method, acceptsTrailers: Bool, endsStream: Bool)
+        throws(MessageError) -> ResponseHead
+    {
+        guard !status.isEmpty else { throw fault ?? MessageError("a head has no :status") }
         var text = emptySection
         text.add("HTTP/1.1 ")
         text += pseudo[status]
         text.add(pseudo[status].elementsEqual("200".utf8) ? " OK\r\n" : " \r\n")
         var head = try finish(&text) { bytes throws(MessageError) in
-            try ResponseHead(bytes, answering: method, limits: limits)
+            try ResponseHead(tidy: bytes, answering: method, limits: limits)
         }
+        // An HTTP/2 origin that has answered may refuse the rest of the request without notice.
+        head.keepsAlive = false
+        head.expectsTrailers =
+            head.mayHaveBody && !endsStream && (acceptsTrailers || head.fields.announcesTrailers)
         head.fields.neverIndexed = neverIndexed
         return head
     }
@@ -132,13 +166,6 @@ package struct HeaderBlock {
             text.add("\r\n")
         }
         text.add("\r\n")
-        return try text.withUnsafeBytes { bytes in Result { () throws(MessageError) in try parse(bytes) } }
-            .get()
-    }
-}
-
-extension [UInt8] {
-    mutating func add(_ literal: StaticString) {
-        self += UnsafeBufferPointer(start: literal.utf8Start, count: literal.utf8CodeUnitCount)
+        return try text.parsed(by: parse)
     }
 }

@@ -29,14 +29,14 @@ package struct HeaderList {
     package init(_ head: ResponseHead) {
         self.init(head.fields)
         add(":status".utf8, head.statusDigits)
-        // HTTP/1.1 overlooks a length on an interim or 204 response, and HTTP/2 does not.
-        addEndToEnd(of: head.fields, withLength: !head.isInterim && head.status != 204)
+        addEndToEnd(of: head.fields)
     }
 
     package init(_ response: LocalResponse) {
         self.init(nil)
         add(":status".utf8, String(response.status).utf8)
-        for (name, value) in response.allFields { add(name.utf8, value.utf8) }
+        // `UndecodableHead` encodes these itself, which leaves the names as they are.
+        for (name, value) in response.allFields { add(name.lowercased().utf8, value.utf8) }
     }
 
     /// Nil if none is left to send.

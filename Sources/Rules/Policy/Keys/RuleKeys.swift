@@ -76,6 +76,10 @@ package enum RuleKeys {
         .cleartext, .boolean, builtIn: false,
         allowedIn: .anyFile, decides: .request, whileHeld: .prefers(false), isRelaxed: { $0 == true })
 
+    package static let closeNotify = RuleKey<Bool>(
+        .closeNotify, .boolean, builtIn: true,
+        allowedIn: .configuration, decides: .request, whileHeld: .prefers(true), isRelaxed: { $0 == false })
+
     /// It waits because the configuration in force may have no list of logs to check against.
     package static let transparency = RuleKey<Bool>(
         .transparency, .transparency, builtIn: false,

@@ -8,6 +8,7 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
     case minTLS = "transport.min_tls"
     case forwardSecrecy = "transport.forward_secrecy"
     case cleartext = "transport.cleartext"
+    case closeNotify = "transport.close_notify"
     case transparency = "transport.transparency"
     case weakCertificates = "transport.weak_certificates"
     case renegotiation = "transport.renegotiation"
@@ -31,6 +32,7 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
         case .minTLS: RuleKeys.minTLS
         case .forwardSecrecy: RuleKeys.forwardSecrecy
         case .cleartext: RuleKeys.cleartext
+        case .closeNotify: RuleKeys.closeNotify
         case .transparency: RuleKeys.transparency
         case .weakCertificates: RuleKeys.weakCertificates
         case .renegotiation: RuleKeys.renegotiation

@@ -111,7 +111,7 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
         guard head.method != .connect else { return openTunnel(head) }
         version = head.version
         keepsAlive = head.keepsAlive
-        body = head.hasBody ? BodyDecoder(head.framing, limits: MessageLimits(worker.limits)) : nil
+        body = head.hasBody ? BodyDecoder(after: head, limits: MessageLimits(worker.limits)) : nil
         response = .unsent
         halfCloseDeadline = head.hasBody ? .never : worker.loop.now + Self.halfCloseTime
         let exchange = Exchange(head, from: self, in: session)

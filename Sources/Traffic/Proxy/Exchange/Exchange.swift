@@ -41,6 +41,10 @@ final class Exchange: ResponseReceiver {
 
     /// Sends a request that has passed its steps.
     func send(_ request: OutboundRequest, over stream: any OriginStream) {
+        guard head.maxForwards != 0 else {
+            stream.release()
+            return fail(.reported(LocalResponse(asLastHopOf: head)))
+        }
         let link = stream.link
         guard state.send(mayBeTurnedAway: link.speaksHTTP2, mayAskToResend: request.watchers.mayAskToResend)
         else {
@@ -50,6 +54,7 @@ final class Exchange: ResponseReceiver {
         origin = stream
         watchers = request.watchers
         edits = request.edits
+        edits.countHop(of: head)
         edits.host = target?.replacementHost(on: link)
         // First, so that a body that is already here is checked before the head leaves.
         if !state.isRequestWhole { caller.setReading(true) }

@@ -14,6 +14,8 @@ final class ListenerHandshake {
     private let session: CallerSession
     private let worker: Worker
     private var channel: Channel
+    /// The port that the caller connected to, if a load balancer has said.
+    private var balancedPort: UInt16?
 
     init(_ channel: Channel, at bound: BoundListener, in session: CallerSession) {
         self.channel = channel
@@ -54,6 +56,7 @@ final class ListenerHandshake {
             })
         else { return false }
         session.client = header.source ?? session.client
+        balancedPort = header.destinationPort
         return true
     }
 
@@ -139,15 +142,17 @@ final class ListenerHandshake {
         channel.write(method.message)
         guard method != .unacceptable else { return false }
         if method == .password {
-            guard let login = try await read(SOCKS.login) else { return false }
+            let refusal = SOCKS.loginReply(isAccepted: false)
+            guard let login = try await read(SOCKS.login, orReply: { _ in refusal }) else { return false }
             do { _ = try await session.admit(login, going: nil) } catch {
-                channel.write(SOCKS.loginReply(isAccepted: false))
+                channel.write(refusal)
                 throw .refused(error)
             }
             session.login = login
             channel.write(SOCKS.loginReply(isAccepted: true))
         }
-        guard let request = try await read(SOCKS.request) else { return false }
+        guard let request = try await read(SOCKS.request, orReply: { SOCKS.Reply(toMalformed: $0).message })
+        else { return false }
         guard let endpoint = request else {
             channel.write(SOCKS.Reply.unsupportedCommand.message)
             return false
@@ -156,10 +161,16 @@ final class ListenerHandshake {
         return true
     }
 
+    /// The port that a transparent caller chose. Nil if that is the listener's own.
+    private var chosenPort: UInt16? {
+        let local = channel.socket.localAddress
+        if let balancedPort { return balancedPort == local?.port || balancedPort == 0 ? nil : balancedPort }
+        return channel.socket.originalDestination.flatMap { $0 == local ? nil : $0.port }
+    }
+
     /// The caller believes that it has reached the origin. Only the port is taken from the address it chose.
     private func findTransparentDestination() async throws(Rejection) -> Bool {
-        let socket = channel.socket
-        let port = socket.originalDestination.flatMap { $0 == socket.localAddress ? nil : $0.port }
+        let port = chosenPort
         guard await channel.hasInput() else { return false }
         guard channel.input.bytes.first == Hello.firstByte else {
             session.routingMode = .transparent(port: port)
@@ -184,10 +195,15 @@ final class ListenerHandshake {
         return true
     }
 
-    private func read<Message>(_ parse: (Bytes) throws(MessageError) -> (Message, length: Int)?)
-        async throws(Rejection) -> Message?
-    {
-        do { return try await channel.read(parse) } catch { throw .malformed(error) }
+    /// `reply` makes what the caller is told if its message is malformed.
+    private func read<Message>(
+        _ parse: (Bytes) throws(MessageError) -> (Message, length: Int)?,
+        orReply reply: (Bytes) -> [UInt8]? = { _ in nil }
+    ) async throws(Rejection) -> Message? {
+        do { return try await channel.read(parse) } catch {
+            if let message = reply(channel.input.bytes) { channel.write(message) }
+            throw .malformed(error)
+        }
     }
 
     private func finish() { channel.finish(timeout: worker.limits.headerTimeout) }

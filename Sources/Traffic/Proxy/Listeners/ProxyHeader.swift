@@ -10,13 +10,18 @@ struct ProxyHeader: Equatable {
     private static let malformed = MessageError(
         "the load balancer did not begin with a PROXY protocol header")
 
+    /// Version 2's codes for no protocol, UDP and Unix sockets, whose addresses say nothing of a TCP caller.
+    private static let otherFamilies: Set<UInt8> = [0x00, 0x12, 0x22, 0x31, 0x32]
+
     let length: Int
     /// Nil for the balancer's own connection, such as a health check.
     let source: SocketAddress?
+    /// The port that the caller connected to. Nil where there is no source.
+    let destinationPort: UInt16?
 
     /// Nil until all of it is there.
     init?(_ bytes: Bytes) throws(MessageError) {
-        let header: (length: Int, source: SocketAddress?)?
+        let header: ProxyHeader?
         if zip(bytes, Self.signature).allSatisfy(==) {
             header = try Self.binary(bytes)
         } else if zip(bytes, Self.prefix).allSatisfy(==) {
@@ -25,10 +30,16 @@ struct ProxyHeader: Equatable {
             throw Self.malformed
         }
         guard let header else { return nil }
-        (length, source) = header
+        self = header
     }
 
-    private static func text(_ bytes: Bytes) throws(MessageError) -> (Int, SocketAddress?)? {
+    private init(length: Int, source: SocketAddress? = nil, destinationPort: UInt16? = nil) {
+        self.length = length
+        self.source = source
+        self.destinationPort = destinationPort
+    }
+
+    private static func text(_ bytes: Bytes) throws(MessageError) -> ProxyHeader? {
         guard let end = bytes.firstIndex(of: 0x0A) else {
             guard bytes.count < lineLimit else { throw malformed }
             return nil
@@ -37,26 +48,31 @@ struct ProxyHeader: Equatable {
             String(decoding: $0, as: UTF8.self)
         }
         guard bytes[end - 1] == 0x0D, words.count >= 2 else { throw malformed }
-        if words[1] == "UNKNOWN" { return (end + 1, nil) }
+        if words[1] == "UNKNOWN" { return ProxyHeader(length: end + 1) }
         guard words.count == 6, ["TCP4", "TCP6"].contains(words[1]), let ip = IPAddress(words[2]),
-            IPAddress(words[3]) != nil, let port = UInt16(digits: words[4]), UInt16(digits: words[5]) != nil
+            IPAddress(words[3]) != nil, let port = UInt16(digits: words[4]),
+            let destinationPort = UInt16(digits: words[5])
         else { throw malformed }
-        return (end + 1, SocketAddress(ip: ip, port: port))
+        return ProxyHeader(
+            length: end + 1, source: SocketAddress(ip: ip, port: port), destinationPort: destinationPort)
     }
 
-    private static func binary(_ bytes: Bytes) throws(MessageError) -> (Int, SocketAddress?)? {
+    private static func binary(_ bytes: Bytes) throws(MessageError) -> ProxyHeader? {
         guard bytes.count >= 16 else { return nil }
         let command = bytes[12]
         let family = bytes[13]
         let length = 16 + Int(bytes.port(at: 14))
         guard command == 0x20 || command == 0x21 else { throw malformed }
         guard bytes.count >= length else { return nil }
-        guard command == 0x21, family != 0 else { return (length, nil) }
+        guard command == 0x21, !otherFamilies.contains(family) else { return ProxyHeader(length: length) }
         let width = family == 0x11 ? 4 : 16
         guard family == 0x11 || family == 0x21, length >= 16 + 2 * width + 4,
             let ip = IPAddress(bytes: bytes.after(16).first(width))
         else { throw malformed }
-        return (length, SocketAddress(ip: ip, port: bytes.port(at: 16 + 2 * width)))
+        let ports = 16 + 2 * width
+        return ProxyHeader(
+            length: length, source: SocketAddress(ip: ip, port: bytes.port(at: ports)),
+            destinationPort: bytes.port(at: ports + 2))
     }
 }
 

@@ -15,7 +15,13 @@ enum SOCKS {
 
     enum Reply: UInt8 {
         case granted, failure, notAllowed, networkUnreachable, hostUnreachable, refused, timedOut
-        case unsupportedCommand
+        case unsupportedCommand, unsupportedAddress
+
+        /// For a request that `request(in:)` has refused.
+        init(toMalformed request: Bytes) {
+            let hasUnknownAddress = request.count > 3 && ![1, 3, 4].contains(request[3])
+            self = hasUnknownAddress ? .unsupportedAddress : .failure
+        }
 
         init(_ refusal: Refusal) {
             self =

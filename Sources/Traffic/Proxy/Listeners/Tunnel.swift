@@ -18,6 +18,14 @@ final class Tunnel {
         case none
     }
 
+    /// When a tunnel that may carry plain HTTP is agreed to.
+    private enum PlainHTTP {
+        /// The origin may not speak TLS, so it is judged only when the caller has begun to.
+        case atOnce
+        /// The origin speaks TLS either way, so a refusal can be the answer to the CONNECT.
+        case onceJudged
+    }
+
     let channel: Channel
     let session: CallerSession
     let worker: Worker
@@ -55,8 +63,9 @@ final class Tunnel {
         let asker = Destination.Asker.caller(caller?.name)
         let known = upstream.knownPlan(for: Destination(endpoint, asker: asker))
         let rule = known?.admission.rule ?? upstream.configuration.rules.rule(for: endpoint)
-        if mayCarryPlainHTTP(under: rule) {
+        if let plainHTTP = plainHTTP(under: rule) {
             _ = try await upstream.plan(for: Destination(endpoint, scheme: .http, asker: asker))
+            if plainHTTP == .onceJudged { try await judge(Destination(endpoint, asker: asker)) }
             guard await agree() else { return false }
             if !callerSpeaksTLS {
                 session.routingMode = .tunnel(endpoint, .http)
@@ -72,21 +81,27 @@ final class Tunnel {
         return try await relay(to: Destination(endpoint, asker: asker, handling: handling))
     }
 
-    /// SOCKS clients open a tunnel for http:// too, and its refusals say too little to be worth judging first.
-    private func mayCarryPlainHTTP(under rule: Rule) -> Bool {
-        guard pendingReply != .none, rule.payload == .http else { return false }
-        return endpoint.port == 80
-            || (pendingReply == .socks && (rule.transport.allowsCleartext || rule.upgrades))
+    /// SOCKS clients and Node's fetch open a tunnel for http:// too. Nil if this one may carry only TLS.
+    private func plainHTTP(under rule: Rule) -> PlainHTTP? {
+        guard pendingReply != .none, rule.payload == .http else { return nil }
+        if endpoint.port == 80 { return .atOnce }
+        guard rule.transport.allowsCleartext || rule.upgrades else { return nil }
+        // A SOCKS refusal says too little to be worth judging first.
+        if pendingReply == .socks { return .atOnce }
+        guard rule.upgrades || endpoint.port == 443 else { return .atOnce }
+        return rule.mode == .passthrough ? nil : .onceJudged
     }
 
     private var callerSpeaksTLS: Bool { channel.input.bytes.first == Hello.firstByte }
 
+    private func judge(_ destination: Destination) async throws(Refusal) {
+        try await session.whileDialling(for: channel) { () async throws(Refusal) in
+            try await worker.upstream.ensureReady(destination, for: session.requester)
+        }
+    }
+
     private func serveRequests(to destination: Destination) async throws(Refusal) -> Bool {
-        do {
-            try await session.whileDialling(for: channel) { () async throws(Refusal) in
-                try await worker.upstream.ensureReady(destination, for: session.requester)
-            }
-        } catch {
+        do { try await judge(destination) } catch {
             // A caller that expects no reply can be told only inside TLS, in answer to its request.
             guard pendingReply == .none else { throw error }
             session.standingRefusal = .reported(session.report(error, going: endpoint))
@@ -138,7 +153,9 @@ final class Tunnel {
         guard callerSpeaksTLS else {
             throw .blocked(
                 .cleartext, "The tunnel to \(endpoint) carried something other than TLS.", going: destination,
-                fix: "use https://, or send an http:// request to the proxy without CONNECT")
+                fix:
+                    "use https://, or for plain HTTP set `upgrade: true` or `transport.cleartext: true` for this host"
+            )
         }
         return true
     }

@@ -55,8 +55,8 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         self.receiver = receiver
         method = head.method
         asksForWebSocket = head.opensWebSocket
-        requestFraming = head.framing
-        reading = .head(SectionScanner())
+        requestFraming = head.outgoingFraming
+        reading = .head(SectionScanner(.repairing))
         channel.deadline = channel.loop.now + limits.responseTimeout
         head.write(to: &channel.output, edits: edits)
         channel.flushSoon()
@@ -184,9 +184,9 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
 
     private func begin(_ head: ResponseHead) {
         if head.isInterim {
-            reading = .head(SectionScanner())
+            reading = .head(SectionScanner(.repairing))
         } else {
-            let decoder = BodyDecoder(head.framing, limits: MessageLimits(limits))
+            let decoder = BodyDecoder(after: head, limits: MessageLimits(limits))
             reading = .body(decoder, endsAtClose: head.endsAtClose)
             keepsAlive = keepsAlive && head.keepsAlive
             announcedTimeout = head.keepAliveTimeout ?? announcedTimeout
@@ -206,7 +206,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
     // MARK: The channel's other calls
 
     func inputEnded(_ end: ChannelEnd) {
-        if case .body(_, endsAtClose: true) = reading, case .finished = end { endResponse(trailers: nil) }
+        if case .body(_, endsAtClose: true) = reading { endBody(at: end) }
         if let idleSince {
             pool.state.originClosedIdle(after: channel.loop.now.milliseconds(since: idleSince))
         }
@@ -214,6 +214,20 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         // An origin that sends an alert has an objection, and has not merely timed the connection out.
         let isAlert = if case .tls = end { true } else { false }
         fail(link.refusal(forEnd: end), fate: mayBeStale && !isAlert ? .metStaleConnection : .unknown)
+    }
+
+    /// For a body that has no length and no chunks, and so ends with its connection.
+    private func endBody(at end: ChannelEnd) {
+        switch end {
+        case .truncated where link.admission.rule[RuleKeys.closeNotify]:
+            let detail =
+                "\(link.endpoint) ended a body of no stated length without a TLS close_notify, so it may have been cut; if it always does, set `transport.close_notify: false` in its rule"
+            fail(.fault(.connectionTerminated, detail: detail), fate: .unknown)
+        case .finished, .truncated:
+            endResponse(trailers: nil)
+        case .broken, .tls, .timedOut:
+            break
+        }
     }
 
     /// An origin that stops reading may have answered, so reading goes on until that ends too.

@@ -40,7 +40,7 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
         lastUse = channel.loop.now
         acknowledged = (0, lastUse)
         pump = HTTP2Pump(from: session, to: channel)
-        pump.onFinished = { [self] in end(link.refusal(forEnd: .finished)) }
+        pump.onFinished = { [self] in end(refusal(forEnd: .finished)) }
         session.delegate = self
         channel.delegate = self
         // Always in the past, so that `deadlinePassed` comes on every tick.
@@ -81,6 +81,20 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
         link.plan.pool.remove(self)
         session.closeAllStreams()
         channel.finish(timeout: link.limits.handshakeTimeout)
+    }
+
+    /// Names the side that ended the connection for an error, if either did.
+    private func refusal(forEnd end: ChannelEnd) -> Refusal {
+        if let code = session.ownError {
+            let cause =
+                code == .compressionError
+                ? "a field is over 64 KiB or cannot be decoded" : "it broke the rules of HTTP/2"
+            return link.badResponse("\(cause), so the gateway ended the connection (\(code))")
+        }
+        guard let code = session.peerError else { return link.refusal(forEnd: end) }
+        if case .tls = end { return link.refusal(forEnd: end) }
+        return .fault(
+            .connectionTerminated, detail: "\(link.endpoint) ended the connection with GOAWAY (\(code))")
     }
 
     // MARK: A silent origin
@@ -133,6 +147,7 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
     func received(_ bytes: Bytes) -> Int {
         link.keepTicket()
         if !session.receive(bytes) { end(link.badResponse("it broke the rules of HTTP/2")) }
+        if session.peerError == .http11Required { link.plan.pool.requireHTTP1() }
         if !hasSettings {
             hasSettings = true
             link.plan.pool.state.streamLimit = min(max(session.streamLimit, 1), Self.streamLimit)
@@ -143,7 +158,7 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
 
     func inputEnded(_ end: ChannelEnd) {
         let isAlert = if case .tls = end { true } else { false }
-        self.end(link.refusal(forEnd: end), couldBeIdleness: !isAlert)
+        self.end(refusal(forEnd: end), couldBeIdleness: !isAlert)
     }
 
     /// What the origin has already sent is still read.

@@ -12,7 +12,9 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
     private var stream: HTTP2Stream?
     private var receiver: (any ResponseReceiver)?
     private var method = RequestHead.Method.other
+    private var acceptsTrailers = false
     private var response = Response.awaited
+    private var check = HTTP2ResponseCheck()
     private var isRequestWhole = false
     /// The connection has been used before, and nothing of this response has come.
     private var mayBeStale: Bool
@@ -32,6 +34,7 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
     func send(_ head: RequestHead, edits: RequestEdits, to receiver: any ResponseReceiver) {
         self.receiver = receiver
         method = head.method
+        acceptsTrailers = head.acceptsTrailers
         lastProgress = loop.now
         connection.liveness.sent(at: lastProgress)
         stream = connection.session.open(
@@ -86,29 +89,33 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
         connection.liveness.receivedMessage()
         connection.liveness.receivedAnswer()
         do {
-            let head = try block.response(answering: method)
+            let head = try block.response(
+                answering: method, acceptsTrailers: acceptsTrailers, endsStream: endsStream)
+            try check.headCame(head, endsStream: endsStream)
             if !head.isInterim { response = .streaming }
             receiver?.receive(head)
         } catch {
-            fail(link.badResponse(error.reason), fate: .unknown)
+            refuse(error)
         }
     }
 
     func received(data: Bytes) {
         lastProgress = loop.now
         connection.liveness.receivedMessage()
+        do { try check.dataCame(count: data.count) } catch { return refuse(error) }
         receiver?.receive(body: data)
     }
 
     func receivedEnd(trailers: Result<Fields?, MessageError>) {
         do {
             let fields = try trailers.get()
+            try check.endCame()
             let receiver = receiver
             response = .whole
             if isRequestWhole { leave() }
             receiver?.receiveEnd(trailers: fields)
         } catch {
-            fail(link.badResponse(error.reason), fate: .unknown)
+            refuse(error)
         }
     }
 
@@ -120,10 +127,15 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
             return fail(
                 loss.refusal, fate: mayBeStale && loss.couldBeIdleness ? .metStaleConnection : .unknown)
         }
+        if stream?.wasResetHere == true {
+            let reason = "it broke the rules of HTTP/2, so the gateway reset the stream (\(code))"
+            return fail(link.badResponse(reason), fate: .unknown)
+        }
         if code == .http11Required { link.plan.pool.requireHTTP1() }
         let wasTurnedAway = response == .awaited && (code == .refusedStream || code == .http11Required)
+        let action = code == .refusedStream ? "did not take the request" : "reset the stream"
         fail(
-            .fault(.connectionTerminated, detail: "\(link.endpoint) reset the stream (\(code))"),
+            .fault(.connectionTerminated, detail: "\(link.endpoint) \(action) (\(code))"),
             fate: wasTurnedAway ? .unprocessed : .reset(code))
     }
 
@@ -131,6 +143,11 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
     private func leave() {
         receiver = nil
         stream?.setReading(true)
+    }
+
+    private func refuse(_ error: MessageError) {
+        stream.take()?.reset(.protocolError)
+        fail(link.badResponse(error.reason), fate: .unknown)
     }
 
     private func fail(_ refusal: Refusal, fate: RequestFate) {
