@@ -19,8 +19,13 @@ ORIGIN, GATEWAY, COUNT = map(int, sys.argv[1:])
 
 def with_curl(folder, *route):
     command = ["curl", "--disable", "--silent", "--max-time", "30", "--create-dirs", "-o", f"{folder}/#1"]
-    command += ["-w", "%{exitcode} %{http_code}\n", *route, f"https://a.test/[0-{COUNT - 1}]"]
-    lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout.splitlines()
+    command += ["-w", "%{exitcode} %{http_code}\n", *route]
+    lines = []
+    # After some failures curl does not go on to the next URL.
+    while len(lines) < COUNT:
+        rest = f"https://a.test/[{len(lines)}-{COUNT - 1}]"
+        output = subprocess.run([*command, rest], stdout=subprocess.PIPE, text=True, check=False).stdout
+        lines += output.splitlines() or ["1 000"]
     for number, line in enumerate(lines):
         failure, status = line.split()
         saved = Path(folder, str(number))

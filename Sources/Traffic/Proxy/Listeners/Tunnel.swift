@@ -20,10 +20,10 @@ final class Tunnel {
 
     /// When a tunnel that may carry plain HTTP is agreed to.
     private enum PlainHTTP {
-        /// The origin may not speak TLS, so it is judged only when the caller has begun to.
         case atOnce
-        /// The origin speaks TLS either way, so a refusal can be the answer to the CONNECT.
-        case onceJudged
+        /// Once the origin has been reached in this way, so that a refusal can be the answer to the CONNECT.
+        /// One that may not speak TLS has its certificate judged only when the caller has begun to.
+        case onceReached(by: Scheme)
     }
 
     let channel: Channel
@@ -65,7 +65,9 @@ final class Tunnel {
         let rule = known?.admission.rule ?? upstream.configuration.rules.rule(for: endpoint)
         if let plainHTTP = plainHTTP(under: rule) {
             _ = try await upstream.plan(for: Destination(endpoint, scheme: .http, asker: asker))
-            if plainHTTP == .onceJudged { try await judge(Destination(endpoint, asker: asker)) }
+            if case .onceReached(let scheme) = plainHTTP {
+                try await judge(Destination(endpoint, scheme: scheme, asker: asker))
+            }
             guard await agree() else { return false }
             if !callerSpeaksTLS {
                 session.routingMode = .tunnel(endpoint, .http)
@@ -88,8 +90,8 @@ final class Tunnel {
         guard rule.transport.allowsCleartext || rule.upgrades else { return nil }
         // A SOCKS refusal says too little to be worth judging first.
         if pendingReply == .socks { return .atOnce }
-        guard rule.upgrades || endpoint.port == 443 else { return .atOnce }
-        return rule.mode == .passthrough ? nil : .onceJudged
+        guard rule.mode != .passthrough else { return nil }
+        return .onceReached(by: rule.upgrades || endpoint.port == 443 ? .https : .http)
     }
 
     private var callerSpeaksTLS: Bool { channel.input.bytes.first == Hello.firstByte }
