@@ -137,9 +137,7 @@ let modules: [Target] = [
     module("Telemetry", in: .records, uses: ["Addresses", "EventLoop", "Policy", "Support"]),
 
     module("PinLifecycle", in: .rules, uses: ["Addresses", "PKI", "Policy", "Support", "Trust"]),
-    module(
-        "Policy", in: .rules,
-        uses: ["Addresses", "CExpat", "COpenSSL", "CPSL", "CYAML", "PKI", "Support", "Trust"]),
+    module("Policy", in: .rules, uses: ["Addresses", "CExpat", "CPSL", "CYAML", "PKI", "Support", "Trust"]),
 
     module("KeyAgent", in: .keys, uses: ["CLinux", "COpenSSL", "KeySource", "Keychain", "PKI", "Support"]),
     module("KeySource", in: .keys, uses: ["EventLoop", "PKI", "Support"]),

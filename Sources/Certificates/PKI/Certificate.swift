@@ -2,7 +2,7 @@
 //
 // `Certificate`, `PublicKey` and `PrivateKey` each own one OpenSSL object, and a `Pin` is a key's hash. A
 // `Signer` signs without exposing its key, an `Identity` joins one to its certificate, and a
-// `CertificateDraft` issues new certificates. `PEMBlock` reads and writes the files.
+// `CertificateDraft` issues new certificates. `KeyFile` reads the files that hold them.
 
 import Addresses
 import COpenSSL

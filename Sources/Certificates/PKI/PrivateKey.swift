@@ -23,7 +23,7 @@ package final class PrivateKey: Signer {
             case .rsa(let bits): shim_generate_rsa(UInt32(clamping: bits))
             case .ec(let bits): shim_generate_ec("P-\(bits)")
             case .ed25519: shim_generate_ed25519()
-            case .other: nil
+            case .rsaPSS, .other: nil
             }
         try self.init(adopting: try require(key))
     }

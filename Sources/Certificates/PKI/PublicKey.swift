@@ -2,6 +2,8 @@ import COpenSSL
 
 package enum KeyAlgorithm: Hashable, Sendable, CustomStringConvertible {
     case rsa(bits: Int)
+    /// An RSA key that may sign only with PSS.
+    case rsaPSS(bits: Int)
     case ec(bits: Int)
     case ed25519
     case other(name: String, bits: Int)
@@ -9,6 +11,7 @@ package enum KeyAlgorithm: Hashable, Sendable, CustomStringConvertible {
     package var description: String {
         switch self {
         case .rsa(let bits): "RSA \(bits)"
+        case .rsaPSS(let bits): "RSA-PSS \(bits)"
         case .ec(let bits): "EC \(bits)"
         case .ed25519: "Ed25519"
         case .other(let name, let bits): "\(name) \(bits)"
@@ -43,6 +46,7 @@ package final class PublicKey: Hashable, Sendable {
         let bits = Int(EVP_PKEY_get_bits(pointer))
         switch EVP_PKEY_get_base_id(pointer) {
         case EVP_PKEY_RSA: return .rsa(bits: bits)
+        case EVP_PKEY_RSA_PSS: return .rsaPSS(bits: bits)
         case EVP_PKEY_EC: return .ec(bits: bits)
         case EVP_PKEY_ED25519: return .ed25519
         default:

@@ -8,15 +8,26 @@ package struct CertificatePool: Hashable, Sendable {
     package let certificates: [Certificate]
     /// Whether these are the system's public roots, under which Apple's limit on lifetime is shorter.
     package let isSystem: Bool
+    /// The keys that the file marks as not trusted. Among anchors, they spoil any path that has one of them.
+    let distrustedKeys: Set<Pin>
     private let bySubject: [UInt: [Certificate]]
     /// Stands for the whole pool, in any order, when it is hashed or compared.
     private let digest: [UInt8]
 
-    package init(_ certificates: [Certificate], isSystem: Bool = false) {
+    /// The file's certificates, without those that it distrusts for `role`.
+    package init(_ file: KeyFile, for role: PeerRole = .server, isSystem: Bool = false) throws(Problem) {
+        let distrusted = Set(file.distrusted(for: role).map(\.pin))
+        let trusted = try file.certificates().filter { distrusted.isEmpty || !distrusted.contains($0.pin) }
+        self.init(trusted, isSystem: isSystem, distrusting: distrusted)
+    }
+
+    package init(_ certificates: [Certificate], isSystem: Bool = false, distrusting keys: Set<Pin> = []) {
         self.certificates = certificates.distinct
+        distrustedKeys = keys
         self.isSystem = isSystem
         bySubject = Dictionary(grouping: self.certificates) { Self.key($0.subjectName) }
-        let digests = self.certificates.map(\.der.sha256).sorted { $0.lexicographicallyPrecedes($1) }
+        let digests = (self.certificates.map(\.der.sha256) + keys.map(\.digest))
+            .sorted { $0.lexicographicallyPrecedes($1) }
         digest = (digests.joined() + [isSystem ? 1 : 0]).sha256
     }
 

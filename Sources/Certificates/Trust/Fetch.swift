@@ -46,7 +46,7 @@ package struct Fetch: Hashable, Sendable {
     }
 
     static func certificates(in body: [UInt8]) -> [Certificate] {
-        (try? Certificate.all(in: body, from: "")) ?? []
+        Certificate.all(published: body)
     }
 
     /// How a failure reads in a finding. A URL's query never reaches a record.

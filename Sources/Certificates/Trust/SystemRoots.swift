@@ -23,6 +23,6 @@ package enum SystemRoots {
     }
 
     package static func load() throws(Problem) -> CertificatePool {
-        CertificatePool(try Certificate.all(inFile: file()), isSystem: true)
+        try CertificatePool(KeyFile(reading: file()), isSystem: true)
     }
 }

@@ -92,7 +92,10 @@ private let startSigning: @convention(c) (Context, Text, Context, Parameters) ->
     let known = EVP_MD_fetch(nil, digest, nil)
     defer { EVP_MD_free(known) }
     state.scheme.digest = SignatureScheme.Digest.allCases.first { EVP_MD_is_a(known, $0.rawValue) == 1 }
-    return state.scheme.digest == nil ? 0 : 1
+    guard let chosen = state.scheme.digest else { return 0 }
+    // OpenSSL starts a signature with each digest in turn, to learn which of them the key allows.
+    let required = state.delegate?.signer.publicKey.requiredDigest ?? chosen
+    return chosen == required ? 1 : 0
 }
 
 private let setPadding: @convention(c) (Context, Parameters) -> Int32 = { context, parameters in
@@ -156,7 +159,7 @@ private nonisolated(unsafe) let paddingParameters = permanent([
 ])
 
 private nonisolated(unsafe) let keyAlgorithms = algorithms(
-    ["RSA:rsaEncryption", "EC:id-ecPublicKey", "ED25519"],
+    ["RSA:rsaEncryption", "RSA-PSS:RSASSA-PSS", "EC:id-ecPublicKey", "ED25519"],
     [
         entry(OSSL_FUNC_KEYMGMT_NEW, make), entry(OSSL_FUNC_KEYMGMT_FREE, release),
         entry(OSSL_FUNC_KEYMGMT_HAS, hasEverything),

@@ -21,13 +21,16 @@ struct CertificateFileTests {
             lines.map { "    \($0)" }.joined(separator: "\n"),
             chain.map { "Bag Attributes\n  friendlyName: Zürich\nsubject=\($0.subject)\n\($0.pem)" }.joined()
                 + "---\n",
-            try Issued.root("Key").keyPEM + pem,
+            try Issued.root("Key").keyPEM + pem, pem.utf8.base64, pem.json.text, pem.json.text.json.text,
+            lines.joined(separator: #"\r\n"#).replacing("/", with: #"\/"#).replacing("+", with: #"\u002B"#),
         ]
         let units = Array(("\u{FEFF}" + lines.joined(separator: "\r\n")).utf16)
-        let encodings = [
-            units.flatMap { [UInt8($0 & 0xFF), UInt8($0 >> 8)] },
-            units.flatMap { [UInt8($0 >> 8), UInt8($0 & 0xFF)] },
-            [0x23, 0x20, 0xE9, 0x0A] + pem.utf8,
+        let littleEndian: [UInt8] = units.flatMap { [UInt8($0 & 0xFF), UInt8($0 >> 8)] }
+        let bigEndian: [UInt8] = units.flatMap { [UInt8($0 >> 8), UInt8($0 & 0xFF)] }
+        let latin1: [UInt8] = [0x23, 0x20, 0xE9, 0x0A] + pem.utf8
+        let joined: [UInt8] = chain.flatMap(\.der)
+        let encodings: [[UInt8]] = [
+            littleEndian, bigEndian, latin1, joined + [0x0A], Array(joined.base64.utf8),
         ]
         for (index, bytes) in (texts.map { Array($0.utf8) } + encodings).enumerated() {
             #expect(try Certificate.all(in: bytes, from: "chain.pem") == chain, "variant \(index)")
@@ -43,14 +46,41 @@ struct CertificateFileTests {
             openssl x509 -in chain.pem -text -out leaf.txt
             openssl crl2pkcs7 -nocrl -certfile chain.pem -out chain.p7b
             openssl crl2pkcs7 -nocrl -certfile chain.pem -outform DER -out chain.p7c
+            openssl x509 -in chain.pem -addtrust serverAuth -out trusted.pem
+            openssl pkcs12 -export -nokeys -in chain.pem -passout pass: -out open.p12
+            keytool -importcert -noprompt -file leaf.der -keystore java.p12 -storepass changeit 2>&1
             """)
-        for name in ["leaf.der", "leaf.txt"] {
+        for name in ["leaf.der", "leaf.txt", "trusted.pem", "java.p12"] {
             #expect(try Certificate.all(inFile: scratch[name]) == [chain[0]])
         }
-        for name in ["chain.p7b", "chain.p7c"] {
+        for name in ["chain.p7b", "chain.p7c", "open.p12"] {
             #expect(try Set(Certificate.all(inFile: scratch[name])) == Set(chain))
         }
         #expect(try scratch.shell("openssl x509 -in chain.pem") == chain[0].pem)
+    }
+
+    @Test func whatIsPassedOverIsNamedWithItsLine() throws {
+        let first = chain[0].pem
+        let leftovers = [
+            "commented out": chain[1].pem.split(separator: "\n").map { "# \($0)\n" }.joined(),
+            "BEGIN line is damaged": String(chain[1].pem.dropFirst()),
+            "DH PARAMETERS": PEMBlock(label: "DH PARAMETERS", der: [1]).text,
+        ]
+        for (words, text) in leftovers {
+            let file = try KeyFile(Array((first + text).utf8), from: "a.pem")
+            #expect(try file.certificates() == [chain[0]])
+            let warnings = file.entriesBesidesCertificates.map(\.passedOver)
+            #expect(warnings.count == 1)
+            #expect(warnings.first?.message.contains(words) == true)
+            #expect(warnings.first?.place?.line ?? 0 > first.count { $0 == "\n" })
+        }
+    }
+
+    @Test(arguments: [("JKS", [0xFE, 0xED, 0xFE, 0xED]), ("JCEKS", [0xCE, 0xCE, 0xCE, 0xCE] as [UInt8])])
+    func aJavaStoreIsNamedWithItsRemedy(format: String, magic: [UInt8]) {
+        let problem = #expect(throws: Problem.self) { try KeyFile(magic + [0, 0, 0, 2], from: "store") }
+        #expect(problem?.hint?.contains("keytool -importkeystore") == true)
+        #expect(problem?.hint?.contains("-srcstoretype \(format)") == true)
     }
 
     @Test func damageIsReportedAtItsBlock() throws {

@@ -26,6 +26,27 @@ struct VerifyCommandTests {
         try #require(try JSONSerialization.jsonObject(with: Data(outcome.outputBytes)) as? [String: Any])
     }
 
+    @Test func trustSettingsAreHonoured() throws {
+        try root.scratch.write("middle.pem", issuing.certificate.pem)
+        let statuses: KeyValuePairs<String, Int32> = [
+            "openssl x509 -in root.pem -trustout": 0, "openssl x509 -in root.pem -addtrust serverAuth": 0,
+            "openssl x509 -in root.pem -addreject serverAuth": 1,
+            "openssl x509 -in root.pem -addtrust emailProtection": 1,
+            "cat root.pem; openssl x509 -in root.pem -addreject anyExtendedKeyUsage": 1,
+            "cat root.pem; openssl x509 -in middle.pem -addreject serverAuth": 1,
+        ]
+        for (command, status) in statuses {
+            try root.scratch.shell("(\(command)) > marked.pem")
+            #expect(
+                try verify("chain.pem --host \(bank) --anchors marked.pem").status == status, "\(command)")
+            #expect(try verify("chain.pem --host \(bank)", systemRoots: "marked.pem").status == status)
+        }
+        try root.scratch.shell("openssl x509 -in middle.pem -addreject serverAuth -out marked.pem")
+        let refused = try verify("chain.pem --host \(bank) --anchors system --anchors marked.pem")
+        #expect(refused.status == 1)
+        #expect((refused.output + refused.errors).contains("TRUSTED CERTIFICATE"))
+    }
+
     @Test func theTreeShowsEachCertificateAndMarksTheFailingLink() throws {
         let trusted = try verify("chain.pem --host \(bank)")
         #expect(trusted.status == 0, "\(trusted)")

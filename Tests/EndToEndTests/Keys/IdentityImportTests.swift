@@ -29,6 +29,12 @@ import Testing
             let once = [
                 "\(Self.export) -passout file:pw | base64 > a": "a",
                 "\(Self.export) -passout pass: -out a": "a",
+                // OpenSSL 1.0 took each byte of the password for a character.
+                "iconv -f latin1 -t utf8 pw > wide; \(Self.export) -legacy -passout file:wide -out a": "a",
+                "openssl pkcs8 -topk8 -v1 PBE-MD5-DES -provider default -provider legacy -in c.key -passout file:pw -out a":
+                    "a c.crt c.chain",
+                #"cat c.key c.crt c.chain | sed 's/$/\\n/' | tr -d '\n' > a"#: "a",
+                "cat c.key c.crt c.chain | base64 > a": "a",
                 "\(Self.export) -nomac -passout file:pw -out a": "a",
                 "openssl pkey -in c.key -traditional -des3 -passout file:pw -out a": "c.chain a c.crt",
                 "openssl pkey -in c.key -outform DER -out a; openssl x509 -in c.crt -outform DER -out b":
@@ -106,6 +112,94 @@ import Testing
             try lab.succeed("identity remove bank")
             #expect(try lab.command("identity show bank --json").codes == [1, -25300])
             #expect(try lab.succeed("identity list --json") == "[]\n")
+        }
+    }
+
+    @Test func oneOfSeveralKeysIsChosen() async throws {
+        try await Lab.run { lab in
+            try lab.succeed("init")
+            try lab.scratch.write("pw", "secret")
+            for alias in ["transport", "signing"] {
+                try lab.scratch.shell(
+                    "keytool -genkeypair -keyalg EC -alias \(alias) -dname CN=for-\(alias) -keystore two.p12 -storepass secret 2>&1"
+                )
+            }
+            let command = "identity import bank two.p12 --password-file pw"
+            for undecided in [command, "\(command) --key other"] {
+                let outcome = try lab.command(undecided)
+                #expect(outcome.status == 2)
+                #expect(outcome.errors.contains(#"(1) "transport", CN=for-transport; (2) "signing""#))
+                #expect(outcome.errors.contains("--key"))
+            }
+            for choice in ["signing", "2", "CN=for-signing"] {
+                #expect(try lab.succeed("\(command) --key \(choice)").contains("CN=for-signing"))
+            }
+        }
+    }
+
+    @Test func aKeyMayHaveAPasswordOfItsOwn() async throws {
+        try await Lab.run { lab in
+            _ = try prepare(lab)
+            try lab.scratch.write("own", "key-password")
+            try lab.scratch.write("store", "store-password")
+            try lab.scratch.write(
+                "Rewrap.java",
+                """
+                public class Rewrap { public static void main(String[] arguments) throws Exception {
+                    char[] password = "store-password".toCharArray();
+                    var store = java.security.KeyStore.getInstance(new java.io.File("a.p12"), password);
+                    store.setKeyEntry("k", store.getKey("k", password), "key-password".toCharArray(), store.getCertificateChain("k"));
+                    store.store(new java.io.FileOutputStream("b.p12"), password);
+                } }
+                """)
+            try lab.scratch.shell("\(Self.export) -name k -passout file:store -out a.p12; java Rewrap.java")
+            let command = "identity import bank b.p12 --password-file store"
+            #expect(try lab.command(command).errors.contains("give --key-password-file"))
+            #expect(
+                try lab.command("\(command) --key-password-file wrong").errors.contains("password is right"))
+            #expect(try lab.succeed("\(command) --key-password-file own").contains("CN=payments"))
+        }
+    }
+
+    @Test(arguments: ["", "-pkeyopt rsa_pss_keygen_md:sha384 -pkeyopt rsa_pss_keygen_mgf1_md:sha384"])
+    func anRSAPSSKeyCompletesHandshakesAndSignsRequests(restriction: String) async throws {
+        try await Lab.run { lab in
+            let served = try lab.root.server("a.test", "b.test")
+            let modern = try lab.nginx(serving: served, clientsFrom: lab.root)
+            let older = try lab.nginx(serving: served, clientsFrom: lab.root, "ssl_protocols TLSv1.2;")
+            let gateway = try lab.idleGateway()
+            try lab.write(lab.root, as: "root")
+            try lab.scratch.shell(
+                """
+                openssl genpkey -quiet -algorithm RSA-PSS \(restriction) -out pss.key
+                openssl req -x509 -key pss.key -subj /CN=pss -CA root.crt -CAkey root.key -out pss.crt
+                """)
+            try lab.succeed("identity import bank pss.key pss.crt")
+            try lab.scratch.write("request.csr", try lab.succeed("identity csr bank"))
+            #expect(
+                try lab.scratch.shell("openssl req -in request.csr -verify -noout 2>&1").contains("verify OK")
+            )
+            try gateway.configure(
+                """
+                hosts:
+                  a.test: {connect_to: \(modern.address), identity: bank}
+                  b.test: {connect_to: \(older.address), identity: bank}
+                """)
+            try gateway.start()
+            #expect(try gateway.curl("https://a.test/").output == "hello CN=pss")
+            #expect(try gateway.curl("https://b.test/").output == "hello CN=pss")
+        }
+    }
+
+    @Test func aCurveThatTLS13CannotUseGetsAWarning() async throws {
+        try await Lab.run { lab in
+            try lab.succeed("init")
+            try lab.scratch.shell(
+                "openssl ecparam -genkey -name brainpoolP256r1 -out a; openssl req -x509 -key a -subj /CN=a -out b"
+            )
+            let outcome = try lab.command("identity import bank a b")
+            #expect(outcome.status == 0)
+            #expect(outcome.errors.contains("`transport.extra_curves: [brainpoolP256r1]`"))
         }
     }
 

@@ -40,6 +40,32 @@ import Testing
         }
     }
 
+    /// As on a signing card, the token holds only the private half, which wants the PIN for each signature.
+    @Test(arguments: [KeyAlgorithm.rsa(bits: 2048), .ec(bits: 256)])
+    func aLonePrivateKeyThatAlwaysAuthenticatesWorks(algorithm: KeyAlgorithm) async throws {
+        try await Lab.run { lab in
+            let environment = try lab.makeToken()
+            let nginx = try lab.nginx(serving: try lab.root.server("a.test", "b.test"), clientsFrom: lab.root)
+            let gateway = try lab.idleGateway()
+            try lab.write(try lab.root.issue("card", as: .client, key: algorithm), as: "card")
+            try lab.write(try lab.root.issue("other", as: .client), as: "other")
+            try lab.scratch.shell(
+                """
+                openssl pkey -in card.key -outform DER -out card.der
+                SOFTHSM2_CONF=softhsm2.conf pkcs11-tool --module \(Lab.softHSM ?? "") --token-label bank --login \
+                    --pin 123456 --write-object card.der --type privkey --id 01 --usage-sign --always-auth
+                """)
+            let options = "--token \(uri) --pin-file pin"
+            let wrong = try lab.command("identity import bank other.crt \(options)")
+            #expect(wrong.errors.contains("none of the certificates"))
+            try lab.succeed("identity import bank other.crt card.crt \(options)")
+            try gateway.configure("hosts: {\"*.test\": {connect_to: \(nginx.address), identity: bank}}")
+            try gateway.start(environment: environment)
+            #expect(try gateway.curl("https://a.test/").output == "hello CN=card")
+            #expect(try gateway.curl("https://b.test/").output == "hello CN=card")
+        }
+    }
+
     /// The key was in the token before the keychain knew of it.
     @Test func anRSAKeyWithoutPSSGetsTLS12() async throws {
         try await Lab.run { lab in

@@ -24,7 +24,7 @@ import Testing
         let session = Session(keychain, role: .user(.owner), caller: "test", log: KeyUseLog(in: scratch.path))
         var migration = Migration(
             service: "s", only: [], group: "default", protection: .afterFirstUnlock, keysAreExportable: false)
-        for name in names { try migration.add(scratch[name]) { _ in Secret([]) } }
+        for name in names { try migration.add(scratch[name]) { _, _ in FilePassword([]) } }
         try migration.check(against: session, replacing: false)
         try migration.store(in: session)
         _ = migration.removeOriginals()
@@ -49,6 +49,14 @@ import Testing
         try scratch.write(
             "large.env", (0..<3).map { "K\($0)=\(String(repeating: "v", count: 400_000))\n" }.joined())
         #expect(try migrate("large.env") == 2)
+    }
+
+    @Test func eachKeyOfAFileBecomesAnIdentity() throws {
+        let pair = try ["a", "b"].map { try Issued.root($0) }
+        try scratch.write("both.pem", pair.map { $0.keyPEM + $0.certificate.pem }.joined().utf8.base64)
+        try migrate("both.pem")
+        let names = try keychain.items(matching: Query(.identity), for: .owner).map(\.name)
+        #expect(names.sorted() == ["both-1", "both-2"])
     }
 
     @Test func aKeyFileWithOtherTextIsKept() throws {

@@ -71,8 +71,60 @@ import Testing
         #expect(configuration.warnings.count { $0.message.contains("private key") } == 3)
         for case .file(let data, _) in configuration.sources.items.values {
             #expect(!String(decoding: data, as: UTF8.self).contains("PRIVATE KEY"))
-            #expect(PublicKey.ofPrivateKey(Array(data)) == nil)
+            #expect(try !KeyFile(Array(data), from: "sent").mayHoldSecrets)
         }
+    }
+
+    @Test(arguments: [
+        "base64 both.pem", #"sed 's/$/\\n/' both.pem | tr -d '\n'"#, "cat key.der cert.der",
+        "cat key.der cert.der | base64", "sed 's/^/# /' key.pem; cat cert.pem", "cat plain.p12",
+        "base64 plain.p12",
+        "echo -----BEGIN PKCS12-----; base64 plain.p12; echo -----END PKCS12-----",
+        "openssl pkcs12 -export -legacy -in both.pem -passout pass:changeit",
+        "openssl pkcs8 -topk8 -in key.pem -passout pass:x -outform DER; cat cert.der",
+    ])
+    func holdsNoPrivateKeyInAnySpelling(command: String) throws {
+        let root = try writeRootInSeveralForms()
+        try scratch.shell("(\(command)) > anchor")
+        let file = try scratch.write("pingate.yaml", "defaults: {anchors: anchor}")
+        let sources = try Configuration.load(file).sources
+        let replayed = try Configuration.load(file, from: sources)
+        #expect(try replayed["a.test"].trust.anchors.flatMap(\.certificates) == [root.certificate])
+        #expect(replayed.warns("holds a private key"))
+
+        let sent = try SourceReader(replaying: sources).bytes(of: scratch["anchor"], namedAt: nil)
+        let allowed = [root.certificate.der, root.key.publicKey.der, [0]]
+        let uncommented = String(decoding: sent, as: UTF8.self).replacing("# ", with: "")
+        let blocks = try PEMBlock.all(in: Array(uncommented.utf8), from: "sent")
+        #expect(!blocks.isEmpty)
+        #expect(blocks.allSatisfy { allowed.contains($0.der) })
+    }
+
+    @Test(arguments: [
+        ("openssl pkcs12 -export -in both.pem -passout pass:other", "has a password"),
+        ("sed 's/PRIVATE KEY/CERTIFICATE/' both.pem", "under another label"),
+        (#"printf '\376\355\376\355'; cat key.der"#, "keytool"),
+    ])
+    func refusesAKeyThatItCannotTakeOut(command: String, words: String) throws {
+        try writeRootInSeveralForms()
+        try scratch.shell("(\(command)) > anchor")
+        expectError(
+            Configuration.read(try scratch.write("pingate.yaml", "defaults: {anchors: anchor}")), words)
+    }
+
+    @discardableResult
+    private func writeRootInSeveralForms() throws -> Issued {
+        let root = try Issued.root("Root")
+        try scratch.write("key.pem", root.keyPEM)
+        try scratch.write("cert.pem", root.certificate.pem)
+        try scratch.write("cert.der", bytes: root.certificate.der)
+        try scratch.shell(
+            """
+            cat key.pem cert.pem > both.pem
+            openssl pkey -in key.pem -outform DER -out key.der
+            openssl pkcs12 -export -in both.pem -keypbe NONE -certpbe NONE -passout pass: -out plain.p12
+            """)
+        return root
     }
 
     @Test func findsTheStateWhileTheRulesAreBroken() throws {

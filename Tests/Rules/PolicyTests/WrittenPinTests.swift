@@ -25,6 +25,27 @@ import Testing
         }
     }
 
+    @Test func takesLinesAsToolsPrintThem() throws {
+        for expected in (0..<20).map(pin) {
+            let text = expected.digest.base64
+            let hex = expected.digest.hex
+            let lines = [
+                "sha256/\(text): CN=Issuing CA,O=Bank; Ltd", "SHA2-256(key.der)= \(hex)",
+                "SHA256 (a b) = \(hex)",
+                "\(hex)  -", "\(hex) *stdin", "*  public key hash: sha256//\(text)", "pin-sha256:\(text)",
+                "Pin SHA256: \(text)", "<pin digest=\"SHA-256\">\(text)</pin>", "@\"\(text)\",", "b'\(text)'",
+                "3 1 1 \(hex.prefix(56)) \(hex.suffix(8))",
+            ]
+            for line in lines {
+                #expect(try load(yaml(line.json.text))["a.test"].pins?.any == [expected], "\(line)")
+            }
+        }
+        let chain = "\(pin(1)): CN=a.test\n\(pin(2)): CN=Root\n"
+        #expect(try load(yaml(chain.json.text))["a.test"].pins?.any == [pin(1), pin(2)])
+        // Folded into one line, the second pin must not pass for part of the first one's subject.
+        #expect(outcome(yaml(chain.replacing("\n", with: " ").json.text)).configuration == nil)
+    }
+
     @Test func takesOneValueAListOrCurlsSemicolons() throws {
         #expect(try load(yaml("{ca: \(pin(1))}"))["a.test"].pins?.ca == [pin(1)])
         #expect(try load(yaml("[\(pin(1)), \(pin(2)), \(pin(1))]"))["a.test"].pins?.any == [pin(1), pin(2)])
@@ -66,9 +87,7 @@ import Testing
             """)
         for file in try scratch.path.children() {
             #expect(
-                try PinnedKey.all(in: file.read(limit: 9999), from: file).map(\.pin) == [
-                    leaf.certificate.pin
-                ], "\(file)")
+                try PinnedKey.all(in: KeyFile(reading: file)).map(\.pin) == [leaf.certificate.pin], "\(file)")
         }
     }
 

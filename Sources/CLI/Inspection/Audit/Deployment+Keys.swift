@@ -175,7 +175,7 @@ extension StoredIdentity {
 extension KeyAlgorithm {
     fileprivate var isStrong: Bool {
         switch self {
-        case .rsa(let bits): bits >= 2048
+        case .rsa(let bits), .rsaPSS(let bits): bits >= 2048
         case .ec(let bits): bits >= 256
         case .ed25519: true
         case .other: false

@@ -1,11 +1,15 @@
 import Arguments
 import Keychain
+import PKI
 import Support
 
 /// The options that the commands which store keys have in common.
 extension Option {
     static let passwordFile = Option(
         "password-file", "FILE", "The password of encrypted files (default: ask)")
+    static let keyPasswordFile = Option(
+        "key-password-file", "FILE", "The password of a private key, if it has one of its own")
+    static let keyChoice = Option("key", "NAME", "Which of several keys: its number, alias or subject")
     static let token = Option("token", "URI", "The PKCS#11 token that holds the key")
     static let pinFile = Option(
         "pin-file", "FILE", "The token's PIN, which the keychain keeps (default: ask)")
@@ -38,12 +42,24 @@ extension Invocation {
 
     /// The keys and certificates in `files`, of which any may be encrypted.
     func identityParts(in files: [String]) throws(Problem) -> IdentityParts {
-        // The password file is read only once, since it may be a pipe.
-        var passwordFromFile: Secret?
-        return try IdentityParts(reading: files.map(FilePath.orStandardInput)) { encrypted throws(Problem) in
-            if let passwordFromFile { return passwordFromFile }
-            let password = try secret("password of \(encrypted.name)", in: .passwordFile)
-            if has(.passwordFile) { passwordFromFile = password }
+        var parts = try IdentityParts(
+            reading: files.map(FilePath.orStandardInput), passwords: filePasswords())
+        for warning in parts.passedOver { Terminal.warning(warning) }
+        if let choice = value(of: .keyChoice) { try parts.keepKey(choice) }
+        return parts
+    }
+
+    /// Takes each password from the file that its option names, or else from the terminal.
+    func filePasswords() -> FilePassword.Source {
+        // Each file is read only once, since it may be a pipe.
+        var alreadyRead: [String: FilePassword] = [:]
+        return { encrypted, use throws(Problem) in
+            let isKeysOwn = use == .keyInStore || (use == .key && has(.keyPasswordFile))
+            let option: Option = isKeysOwn ? .keyPasswordFile : .passwordFile
+            if let known = alreadyRead[option.name] { return known }
+            let what = isKeysOwn ? "key's own password in" : "password of"
+            let password = FilePassword(secret: try secret("\(what) \(encrypted.name)", in: option))
+            if has(option) { alreadyRead[option.name] = password }
             return password
         }
     }

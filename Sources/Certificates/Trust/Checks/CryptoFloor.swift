@@ -13,7 +13,7 @@ struct CryptoFloor {
         }
         let algorithm = key.algorithm
         switch algorithm {
-        case .rsa(let bits), .other("RSA-PSS", let bits):
+        case .rsa(let bits), .rsaPSS(let bits):
             let minimum = allowsWeak ? 1024 : 2048
             guard bits >= minimum else {
                 let fault = "has an \(algorithm) key, below the minimum of \(minimum) bits"

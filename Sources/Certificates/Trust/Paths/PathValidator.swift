@@ -42,7 +42,7 @@ struct PathValidator {
     private func ownFault(of member: PathMember) -> Finding? {
         let floor = CryptoFloor(allowsWeak: requirements.allowsWeakCertificates)
         let certificate = member.certificate
-        if let finding = dateFault(of: member) { return finding }
+        if let finding = distrust(of: member) ?? dateFault(of: member) { return finding }
         if member.isLeaf, let finding = host.flatMap(certificate.mismatch(with:)) { return finding }
         if let finding = floor.keyFault(of: certificate) { return finding }
         // Trust in an anchor does not come from the signature on it.
@@ -57,6 +57,19 @@ struct PathValidator {
             if let finding = rule.finding(for: member) { return finding }
         }
         return nil
+    }
+
+    private func distrust(of member: PathMember) -> Finding? {
+        let isDistrusted = requirements.anchors.contains {
+            !$0.distrustedKeys.isEmpty && $0.distrustedKeys.contains(member.certificate.pin)
+        }
+        guard isDistrusted else { return nil }
+        return Finding(
+            kind: .untrustedRoot,
+            detail: "a TRUSTED CERTIFICATE block in `anchors` rules out \(member.title) for TLS servers",
+            fix:
+                "ask the origin's operator for another chain; if the setting is a mistake, remove that block",
+            certificate: member.certificate)
     }
 
     private func dateFault(of member: PathMember) -> Finding? {

@@ -44,12 +44,15 @@ package struct Migration {
     }
 
     /// Reads a settings file, a key file or a folder of key files. Nothing is stored yet.
-    package mutating func add(_ path: FilePath, password: IdentityParts.PasswordSource) throws {
+    package mutating func add(_ path: FilePath, passwords: @escaping FilePassword.Source) throws {
         if path.isFolder {
-            return try addKeyFiles(try path.children().filter(\.isRegularFile), password: password)
+            return try addKeyFiles(try path.children().filter(\.isRegularFile), passwords: passwords)
         }
         let contents = try path.read(limit: OriginalFile.sizeLimit)
-        guard !Self.isKeyFile(path, contents) else { return try addKeyFiles([path], password: password) }
+        if let problem = JavaKeyStore.problem(ifIn: contents) {
+            throw problem.located(at: SourceLine(file: path))
+        }
+        guard !Self.isKeyFile(path, contents) else { return try addKeyFiles([path], passwords: passwords) }
         let settings = try SettingsFile(contents, from: path)
         let (taken, remarks) = try settings.values(only: only)
         warnings += remarks
@@ -147,17 +150,22 @@ package struct Migration {
     }
 
     /// A key becomes an identity, named after its file. Certificates in no identity's chain become items.
-    private mutating func addKeyFiles(_ files: [FilePath], password: IdentityParts.PasswordSource) throws {
+    private mutating func addKeyFiles(_ files: [FilePath], passwords: @escaping FilePassword.Source) throws {
         var found: [(file: FilePath, parts: IdentityParts)] = []
         for file in files {
             let contents = try file.read(limit: OriginalFile.sizeLimit)
+            if let problem = JavaKeyStore.problem(ifIn: contents) {
+                warnings.append(Problem("passed over \(file): \(problem.message)", hint: problem.hint))
+                continue
+            }
             guard Self.isKeyFile(file, contents),
-                let parts = try IdentityParts(ifAnyIn: contents, from: file, password: password)
+                let parts = try IdentityParts(ifAnyIn: KeyFile(contents, from: file, passwords: passwords))
             else {
                 warnings.append(Problem("passed over \(file), which holds no key or certificate"))
                 continue
             }
             found.append((file, parts))
+            warnings += parts.passedOver
             let disposal = Self.disposal(ofKeyFile: contents, holding: parts)
             originals.append(OriginalFile(file: file, contents: contents, disposal: disposal))
         }
@@ -166,7 +174,9 @@ package struct Migration {
         var knownKeys = Set(keys.map(\.publicKey))
         var inChains: Set<Certificate> = []
         for (file, parts) in found {
-            for key in parts.keys where knownKeys.insert(key.publicKey.der).inserted {
+            for (index, key) in parts.keys.enumerated() where knownKeys.insert(key.publicKey.der).inserted {
+                let suffix = parts.alias(of: key)?.printable.trimmed ?? String(index + 1)
+                let name = parts.keys.count == 1 ? file.stem : "\(file.stem)-\(suffix)"
                 let chain = chains.chain(for: key.publicKey)
                 var material = try KeyMaterial(key)
                 material.group = group
@@ -174,7 +184,7 @@ package struct Migration {
                 material.isExportable = keysAreExportable
                 keys.append(
                     FoundKey(
-                        name: file.stem, material: material, publicKey: key.publicKey.der,
+                        name: name, material: material, publicKey: key.publicKey.der,
                         chain: chain.map(\.der)))
                 inChains.formUnion(chain)
             }
@@ -211,22 +221,24 @@ package struct Migration {
     private static func disposal(ofKeyFile contents: [UInt8], holding parts: IdentityParts)
         -> OriginalFile.Disposal
     {
-        if parts.hasOtherBlocks { return .keep(reason: "it holds other PEM blocks too") }
+        if !parts.passedOver.isEmpty { return .keep(reason: "it holds more than keys and certificates") }
         if hasTextOutsideBlocks(contents) { return .keep(reason: "it holds text outside its PEM blocks") }
         return .delete
     }
 
     private static func hasTextOutsideBlocks(_ contents: [UInt8]) -> Bool {
-        let pieces = String(savedText: contents).split(separator: "-----", omittingEmptySubsequences: false)
+        let text = String(savedText: KeyFile.withoutBase64(contents))
+        let pieces = text.split(separator: "-----", omittingEmptySubsequences: false)
         // Each block makes four pieces: what precedes it, its first label, its data and its last label.
         return pieces.count > 1
             && stride(from: 0, to: pieces.count, by: 4).contains { !pieces[$0].allSatisfy(\.isWhitespace) }
     }
 
     private static func isKeyFile(_ file: FilePath, _ contents: [UInt8]) -> Bool {
-        [".pem", ".key", ".crt", ".cer", ".der", ".p12", ".pfx"].contains(
-            where: file.name.lowercased().hasSuffix)
-            || String(savedText: Array(contents.prefix(256))).trimmed.hasPrefix("-----BEGIN ")
+        let endings = [".pem", ".key", ".crt", ".cer", ".der", ".p7b", ".p7c", ".p12", ".pfx"]
+        if endings.contains(where: file.name.lowercased().hasSuffix) { return true }
+        let start = KeyFile.withoutBase64(contents).prefix(256)
+        return String(savedText: Array(start)).trimmed.hasPrefix("-----BEGIN ")
     }
 }
 

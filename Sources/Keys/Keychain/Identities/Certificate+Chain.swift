@@ -28,15 +28,36 @@ extension Certificate {
         if X509_get_extended_key_usage(pointer) & UInt32(XKU_SSL_CLIENT | XKU_ANYEKU) == 0 {
             warnings.append(Problem("the certificate's extended key usage lacks clientAuth", hint: advice))
         }
-        if case .rsa(let bits) = publicKey?.algorithm, bits < 2048 {
-            warnings.append(
-                Problem(
-                    "the key is RSA \(bits), too short for most TLS", hint: "ask for RSA 2048, or an EC key"))
-        }
+        if let warning = publicKey?.clientWarning { warnings.append(warning) }
         if notAfter < now { warnings.append(Problem("the certificate expired at \(notAfter)", hint: advice)) }
         if now < notBefore {
             warnings.append(Problem("the certificate is not valid until \(notBefore)", hint: advice))
         }
         return warnings
+    }
+}
+
+extension PublicKey {
+    /// OpenSSL's names for the curves that TLS 1.3 signs with.
+    private static let usualCurves = [SN_X9_62_prime256v1, SN_secp384r1, SN_secp521r1]
+
+    fileprivate var clientWarning: Problem? {
+        switch algorithm {
+        case .rsa(..<2048), .rsaPSS(..<2048):
+            return Problem(
+                "the key is \(algorithm), too short for most TLS", hint: "ask for RSA 2048, or an EC key")
+        case .ec:
+            var name = [CChar](repeating: 0, count: 64)
+            var length = 0
+            EVP_PKEY_get_group_name(pointer, &name, name.count, &length)
+            let curve = String(decoding: name.prefix(length).map(UInt8.init(bitPattern:)), as: UTF8.self)
+            if Self.usualCurves.contains(curve) { return nil }
+            return Problem(
+                "the key is on the curve \(curve.quoted), which TLS 1.3 cannot use",
+                hint: "ask for a P-256 key, or give its hosts `transport.extra_curves: [\(curve)]` "
+                    + "and `transport.max_tls: 1.2`")
+        case .rsa, .rsaPSS, .ed25519, .other:
+            return nil
+        }
     }
 }

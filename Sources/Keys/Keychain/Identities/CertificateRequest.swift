@@ -38,24 +38,20 @@ package struct CertificateRequest: Sendable, Packable {
         let namesNothing = subject == nil && alternativeNames.isEmpty
         try addAlternativeNames(to: request, copying: namesNothing ? current : nil)
 
-        let (identifier, digest) = Self.signatureAlgorithm(for: signer.publicKey.algorithm)
-        let algorithm: UnsafeMutablePointer<X509_ALGOR> = try require(X509_ALGOR_new())
-        defer { X509_ALGOR_free(algorithm) }
-        let parameter = identifier == NID_sha256WithRSAEncryption ? V_ASN1_NULL : V_ASN1_UNDEF
-        try require(X509_ALGOR_set0(algorithm, OBJ_nid2obj(identifier), parameter, nil))
         let body = encodeDER { i2d_re_X509_REQ_tbs(request, $0) }
-        let signature = try signer.sign(body, using: SignatureScheme(digest: digest))
-        return DER.signed(body, algorithm: encodeDER { i2d_X509_ALGOR(algorithm, $0) }, signature: signature)
+        let signature = try signer.sign(body, using: signer.publicKey.usualScheme)
+        return DER.signed(
+            body, algorithm: Self.signatureAlgorithm(for: signer.publicKey), signature: signature)
     }
 
-    private static func signatureAlgorithm(for key: KeyAlgorithm) -> (
-        identifier: Int32, digest: SignatureScheme.Digest?
-    ) {
-        switch key {
-        case .rsa: (NID_sha256WithRSAEncryption, .sha256)
-        case .ec(...256): (NID_ecdsa_with_SHA256, .sha256)
-        case .ec: (NID_ecdsa_with_SHA384, .sha384)
-        case .ed25519, .other: (NID_ED25519, nil)
+    /// The AlgorithmIdentifier of the key's usual scheme.
+    private static func signatureAlgorithm(for key: PublicKey) -> [UInt8] {
+        switch key.algorithm {
+        case .rsa: DER.sequence(DER.object(NID_sha256WithRSAEncryption), DER.null)
+        case .rsaPSS: DER.pssAlgorithm(key.usualScheme.digest ?? .sha256)
+        case .ec(...256): DER.sequence(DER.object(NID_ecdsa_with_SHA256))
+        case .ec: DER.sequence(DER.object(NID_ecdsa_with_SHA384))
+        case .ed25519, .other: DER.sequence(DER.object(NID_ED25519))
         }
     }
 

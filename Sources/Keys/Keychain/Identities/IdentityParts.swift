@@ -1,34 +1,53 @@
-import COpenSSL
 import PKI
 import Support
 
 /// The keys and certificates found in whatever files a partner sent, in any order and format.
 package struct IdentityParts {
-    /// Asked only if a file turns out to be encrypted.
-    package typealias PasswordSource = (FilePath) throws(Problem) -> Secret
+    private typealias Complete = (key: PrivateKey, chain: [Certificate])
 
-    package internal(set) var keys: [PrivateKey] = []
-    package internal(set) var certificates: [Certificate] = []
-    /// Whether there were PEM blocks of other kinds, which were passed over.
-    package private(set) var hasOtherBlocks = false
+    package private(set) var keys: [PrivateKey] = []
+    package private(set) var certificates: [Certificate] = []
+    /// A warning for each thing in the files that is neither a private key nor a certificate.
+    package private(set) var passedOver: [Problem] = []
+    private var aliases: [PublicKey: String] = [:]
 
-    package init(reading files: [FilePath], password: PasswordSource) throws(Problem) {
-        for file in files { try add(try file.read(limit: 1 << 20), from: file, password: password) }
+    package init(reading files: [FilePath], passwords: @escaping FilePassword.Source) throws(Problem) {
+        for file in files {
+            try addRequired(KeyFile(file.read(limit: 1 << 20), from: file, passwords: passwords))
+        }
     }
 
-    package init(_ bytes: [UInt8], from file: FilePath, password: PasswordSource) throws(Problem) {
-        try add(bytes, from: file, password: password)
+    package init(_ bytes: [UInt8], from file: FilePath, passwords: @escaping FilePassword.Source)
+        throws(Problem)
+    {
+        try addRequired(KeyFile(bytes, from: file, passwords: passwords))
     }
 
-    /// Nil for a PEM file that holds only other things, such as a request or a public key.
-    package init?(ifAnyIn bytes: [UInt8], from file: FilePath, password: PasswordSource) throws(Problem) {
-        let blocks = try PEMBlock.all(in: bytes, from: file)
-        guard blocks.isEmpty || blocks.contains(where: Self.isWanted) else { return nil }
-        try add(bytes, from: file, password: password)
+    /// Nil for a file that holds only other things, such as a request or a public key.
+    package init?(ifAnyIn file: KeyFile) throws(Problem) {
+        guard file.entries.isEmpty || file.hasIdentityParts else { return nil }
+        try addRequired(file)
     }
 
-    private static func isWanted(_ block: PEMBlock) -> Bool {
-        ["PRIVATE KEY", "CERTIFICATE", "PKCS7", "PKCS12"].contains(where: block.label.hasSuffix)
+    /// The name that a PKCS#12 file gives the key.
+    package func alias(of key: PrivateKey) -> String? { aliases[key.publicKey] }
+
+    /// Drops all keys but the one with this alias, subject or number in the list of keys.
+    package mutating func keepKey(_ choice: String) throws(Problem) {
+        let candidates = complete
+        let named = candidates.filter { identity in
+            let subject = identity.chain[0].subject
+            let names = [alias(of: identity.key), subject].compactMap(\.self)
+            return names.contains { $0.lowercased() == choice.lowercased() }
+        }
+        let numbered = candidates.indices.filter { String($0 + 1) == choice }.map { candidates[$0] }
+        let matching = named.isEmpty ? numbered : named
+        guard matching.count == 1 else {
+            let listed = candidates.isEmpty ? "no key has a certificate" : list(candidates)
+            throw Problem(
+                "\(choice.quoted) does not name exactly one of the keys: \(listed)", hint: Self.choiceHint)
+        }
+        keys = matching.map(\.key)
     }
 
     /// The one key that has a certificate, with its chain.
@@ -38,16 +57,16 @@ package struct IdentityParts {
             throw Problem(
                 "there is a private key but no certificate", hint: "name the certificate's file too")
         }
-        let complete = keys.compactMap { key in
-            Certificate.chain(for: key.publicKey, among: certificates).map { (key: key, chain: $0) }
-        }
-        guard let identity = complete.first else {
+        let candidates = complete
+        guard let identity = candidates.first else {
             throw Problem(
                 "the private key belongs to none of the certificates",
                 hint: "check that the files go together")
         }
-        guard complete.count == 1 else {
-            throw Problem("there are \(complete.count) keys with certificates", hint: "import one at a time")
+        guard candidates.count == 1 else {
+            throw Problem(
+                "there are \(candidates.count) keys with certificates: \(list(candidates))",
+                hint: Self.choiceHint)
         }
         if case .other = identity.key.publicKey.algorithm {
             throw Problem(
@@ -57,76 +76,64 @@ package struct IdentityParts {
         return identity
     }
 
-    mutating func add(_ key: PrivateKey) {
-        if !keys.contains(where: { $0.publicKey == key.publicKey }) { keys.append(key) }
+    /// A warning for each key and certificate that has no part in `chain`.
+    package func warnings(leavingOutAllBut chain: [Certificate]) -> [Problem] {
+        let otherKeys = keys.map(\.publicKey).filter { $0 != chain.first?.publicKey }
+        let otherCertificates = certificates.distinct.filter { !chain.contains($0) }
+        return otherKeys.map {
+            Problem("left out the \($0.algorithm) key \($0.pin), which is not the certificate's")
+        }
+            + otherCertificates.map {
+                Problem("left out \($0.subject), which is not in this identity's chain")
+            }
     }
 
-    private mutating func add(_ bytes: [UInt8], from file: FilePath, password: PasswordSource) throws(Problem)
-    {
-        defer { ERR_clear_error() }
-        do throws(Problem) {
-            if try addDER(bytes, from: file, password: password) { return }
-            let blocks = try PEMBlock.all(in: bytes, from: file)
-            var found = false
-            for block in blocks {
-                do { found = try add(block, from: file, password: password) || found } catch {
-                    throw error.located(at: SourceLine(file: file, line: block.line))
-                }
-            }
-            // Portals and secret stores often hand out a PKCS#12 file as bare base64.
-            if blocks.isEmpty, let der = [UInt8](base64: String(savedText: bytes).filter { !$0.isWhitespace })
-            {
-                found = try addDER(der, from: file, password: password)
-            }
-            guard found else {
-                throw Problem(
-                    "the file holds no key or certificate, or is cut short",
-                    hint: "give PEM, DER, PKCS#7 or PKCS#12; if it is one of those, get it again")
-            }
-        } catch {
-            throw error.located(at: SourceLine(file: file))
+    private static let choiceHint = "choose one with --key, by its number, alias or subject"
+
+    private var complete: [Complete] {
+        keys.compactMap { key in
+            Certificate.chain(for: key.publicKey, among: certificates).map { (key: key, chain: $0) }
         }
-        guard keys.count + certificates.count <= 500 else {
+    }
+
+    private func list(_ identities: [Complete]) -> String {
+        identities.enumerated().map { index, identity in
+            let name = alias(of: identity.key).map { " \($0.quoted)," } ?? ""
+            return "(\(index + 1))\(name) \(identity.chain[0].subject)"
+        }.joined(separator: "; ")
+    }
+
+    private mutating func addRequired(_ file: KeyFile) throws(Problem) {
+        guard file.hasIdentityParts else {
+            throw Problem(
+                "the file holds no key or certificate, or is cut short", at: SourceLine(file: file.file),
+                hint: "give PEM, DER, PKCS#7 or PKCS#12; if it is one of those, get it again")
+        }
+        guard keys.count + certificates.count + file.entries.count <= 500 else {
             throw Problem(
                 "there are over 500 keys and certificates", hint: "give only the identity and its issuers")
         }
+        for entry in file.entries {
+            switch entry.content {
+            case .certificate(let certificate, _): certificates.append(certificate)
+            case .privateKey(let key):
+                if !keys.contains(where: { $0.publicKey == key.publicKey }) { keys.append(key) }
+                if let alias = entry.alias { aliases[key.publicKey] = alias }
+            case .unopenedKey, .publicKey, .request, .otherBlock, .other: passedOver.append(entry.passedOver)
+            }
+        }
     }
+}
 
-    /// False if the block is of a kind that holds no key or certificate.
-    private mutating func add(_ block: PEMBlock, from file: FilePath, password: PasswordSource)
-        throws(Problem) -> Bool
-    {
-        guard Self.isWanted(block) else {
-            hasOtherBlocks = hasOtherBlocks || block.label != "EC PARAMETERS"
-            return false
-        }
-        if block.headers.contains(where: { $0.hasPrefix("DEK-Info:") }) {
-            add(try EncryptedKey.open(block, password: { () throws(Problem) in try password(file) }))
-        } else if try !addDER(block.der, from: file, password: password) {
-            throw Problem(
-                "this \(block.label.quoted) block cannot be read",
-                hint: "get the file again, in a standard PEM form")
-        }
-        return true
+extension KeyFile {
+    fileprivate var hasIdentityParts: Bool {
+        entries.contains { $0.content.isPrivateKey || $0.content.certificate != nil }
     }
+}
 
-    /// False if the bytes are not DER of any kind that is known here.
-    private mutating func addDER(_ der: [UInt8], from file: FilePath, password: PasswordSource)
-        throws(Problem) -> Bool
-    {
-        let sequenceTag: UInt8 = 0x30
-        guard der.first == sequenceTag else { return false }
-        if try addPKCS12(der, password: { () throws(Problem) in try password(file) }) { return true }
-        if let encrypted = decodeDER(der, freeing: X509_SIG_free, with: { d2i_X509_SIG(nil, $0, $1) }) {
-            defer { X509_SIG_free(encrypted) }
-            add(try EncryptedKey.open(encrypted, password: try password(file)))
-        } else if let key = PrivateKey.decoding(Secret(der)) {
-            add(key)
-        } else if let found = try? Certificate.all(in: der, from: file) {
-            certificates += found
-        } else {
-            return false
-        }
-        return true
+extension FilePassword {
+    package convenience init(secret: Secret) {
+        defer { withExtendedLifetime(secret) {} }
+        self.init(UnsafeBufferPointer(start: secret.start, count: secret.count))
     }
 }

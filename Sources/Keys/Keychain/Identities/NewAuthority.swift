@@ -23,6 +23,10 @@ package struct NewAuthority {
     /// A company's own signing certificate, perhaps with the chain up to its root.
     package init(_ parts: IdentityParts, at now: Timestamp) throws(KeychainError) {
         let (key, chain) = try failing(as: .parameter) { try parts.assembled() }
+        if case .rsaPSS = key.publicKey.algorithm {
+            throw KeychainError(
+                .parameter, "the gateway's CA cannot have an RSA-PSS key", hint: "use RSA, ECDSA or Ed25519")
+        }
         let hint = "give a CA certificate that is valid now (CA:TRUE, keyCertSign), with its key"
         for certificate in chain {
             guard certificate.isAuthority else {

@@ -50,17 +50,44 @@ extension KeyMaterial {
         self.init(value: reference.packed, publicKey: key, isInToken: true)
     }
 
-    /// Refers to a key pair that is in the token already.
-    package static func existing(inToken uri: String, pin: Secret) throws(KeychainError) -> (
-        KeyMaterial, PublicKey
-    ) {
+    /// Refers to a private key that is in the token already, and finds its chain among `certificates`.
+    package static func existing(inToken uri: String, pin: Secret, among certificates: [Certificate])
+        throws(KeychainError) -> (key: KeyMaterial, chain: [Certificate])
+    {
         let reference = TokenReference(uri: uri, keyID: nil, pin: pin)
-        let key = try reference.withSession { session, name throws(KeychainError) in
+        let candidates = certificates.compactMap(\.publicKey).distinct
+        let stated = try reference.publicObject()
+        var key = candidates.first { $0 == stated }
+        if key == nil { key = try reference.key(provenAmong: candidates) }
+        guard let key, let chain = Certificate.chain(for: key, among: certificates) else {
+            throw KeychainError(
+                .parameter, "the token's key belongs to none of the certificates",
+                hint: "check the URI's object= and id=")
+        }
+        return (KeyMaterial(value: reference.packed, publicKey: key, isInToken: true), chain)
+    }
+}
+
+extension TokenReference {
+    /// Nil if the token holds only the private half, as many cards do.
+    fileprivate func publicObject() throws(KeychainError) -> PublicKey? {
+        try withSession { session, name throws(KeychainError) -> PublicKey? in
             var name = name
             name[CKA_ID] = try session.attribute(CKA_ID, of: try session.require(CKO_PRIVATE_KEY, name))
             if name[CKA_ID]?.isEmpty == false { name[CKA_LABEL] = nil }
-            return try session.publicKey(in: try session.require(CKO_PUBLIC_KEY, name))
+            guard let object = try session.find(CKO_PUBLIC_KEY, name) else { return nil }
+            return try session.publicKey(in: object)
         }
-        return (KeyMaterial(value: reference.packed, publicKey: key, isInToken: true), key)
+    }
+
+    /// The public key that verifies a trial signature by the token. A trial as a key of another type just fails.
+    fileprivate func key(provenAmong candidates: [PublicKey]) throws(KeychainError) -> PublicKey? {
+        let message = Array("pingate key check ".utf8) + [UInt8].random(count: 32)
+        for candidate in candidates {
+            let signer = try TokenSigner(self, publicKey: candidate)
+            guard let signature = try? signer.sign(message, using: candidate.usualScheme) else { continue }
+            if candidate.verifies(signature, of: message) { return candidate }
+        }
+        return nil
     }
 }

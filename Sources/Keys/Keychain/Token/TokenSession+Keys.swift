@@ -29,7 +29,7 @@ extension TokenSession {
         case .ed25519:
             mechanism.mechanism = CKM_EC_EDWARDS_KEY_PAIR_GEN
             publicHalf[CKA_EC_PARAMS] = DER.object(NID_ED25519)
-        case .other: throw KeychainError(.parameter, "a token cannot make a \(algorithm) key")
+        case .rsaPSS, .other: throw KeychainError(.parameter, "a token cannot make a \(algorithm) key")
         }
         var publicKey = CK_OBJECT_HANDLE(0)
         var privateKey = CK_OBJECT_HANDLE(0)
@@ -83,16 +83,20 @@ extension TokenSession {
         let begin = operation == .sign ? functions.C_SignInit : functions.C_DecryptInit
         let finish = operation == .sign ? functions.C_Sign : functions.C_Decrypt
         let inputCount = CK_ULONG(input.count)
+        // Signing cards want the PIN again for each use of a key. Older drivers do not know the attribute.
+        let alwaysAuthenticates = (try? attribute(CKA_ALWAYS_AUTHENTICATE, of: key))?.contains { $0 != 0 }
         var input = input
         var parameters = parameters
         return try Secret(capacity: 2048) { output throws(KeychainError) in
             var count = CK_ULONG(output.count)
-            let status = withUnsafeMutableBytes(of: &parameters) { bytes -> CK_RV? in
+            let status = try withUnsafeMutableBytes(of: &parameters) {
+                bytes throws(KeychainError) -> CK_RV? in
                 var mechanism = CK_MECHANISM(
                     mechanism: type, pParameter: bytes.isEmpty ? nil : bytes.baseAddress,
                     ulParameterLen: CK_ULONG(bytes.count))
                 let begun = begin?(handle, &mechanism, key)
                 guard begun == CKR_OK else { return begun }
+                if alwaysAuthenticates == true { try presentPIN(as: CKU_CONTEXT_SPECIFIC) }
                 return finish?(handle, &input, inputCount, output.baseAddress, &count)
             }
             try Self.check(status, operation.rawValue)

@@ -24,6 +24,7 @@ struct TokenSession {
 
     let slot: TokenSlot
     let handle: CK_SESSION_HANDLE
+    private let pin: Secret
 
     var functions: CK_FUNCTION_LIST { slot.module.functions }
 
@@ -45,7 +46,7 @@ struct TokenSession {
                     defer { if !stayingLoggedIn { close(&login, in: slot) } }
                     // A token that has been reset has forgotten the session, so a failure gets one fresh start.
                     if let open = login, open.pin == pin,
-                        let value = try? body(TokenSession(slot: slot, handle: open.handle))
+                        let value = try? body(TokenSession(slot: slot, handle: open.handle, pin: pin))
                     {
                         return value
                     }
@@ -80,11 +81,19 @@ struct TokenSession {
         }
         if opened != CKR_OK { slot.module.noteLostTokens() }
         try check(opened, "open a session")
-        let status = pin.withBytes {
-            functions.C_Login?(
-                handle, CKU_USER, UnsafeMutablePointer(mutating: pin.start), CK_ULONG($0.count))
+        let session = TokenSession(slot: slot, handle: handle, pin: pin)
+        do { try session.presentPIN(as: CKU_USER) } catch {
+            _ = functions.C_CloseSession?(handle)
+            throw error
         }
-        if status != CKR_OK { _ = functions.C_CloseSession?(handle) }
+        return session
+    }
+
+    /// Logs in as the user, or with `CKU_CONTEXT_SPECIFIC` for the one operation that has just begun.
+    func presentPIN(as user: CK_USER_TYPE) throws(KeychainError) {
+        let status = pin.withBytes {
+            functions.C_Login?(handle, user, UnsafeMutablePointer(mutating: pin.start), CK_ULONG($0.count))
+        }
         if [CKR_PIN_INCORRECT, CKR_PIN_INVALID, CKR_PIN_LEN_RANGE].contains(status) {
             RefusedPINs.add(pin, for: slot)
             throw KeychainError(
@@ -92,8 +101,7 @@ struct TokenSession {
                 hint: "take care: a token locks after a few wrong tries")
         }
         if [CKR_DEVICE_ERROR, CKR_DEVICE_REMOVED].contains(status) { slot.module.noteLostTokens() }
-        try check(status, "log in")
-        return TokenSession(slot: slot, handle: handle)
+        try Self.check(status, "log in")
     }
 
     static func check(_ status: CK_RV?, _ action: String) throws(KeychainError) {

@@ -35,7 +35,7 @@ struct TokenSigner: Signer {
         try asProblem {
             guard let digest = scheme.digest else { return try signInToken(message, by: CKM_EDDSA, ()) }
             let hash = try Self.hash(message, with: digest)
-            guard case .rsa = publicKey.algorithm else {
+            if case .ec = publicKey.algorithm {
                 let pair = try signInToken(hash, by: CKM_ECDSA, ())
                 // A token gives ECDSA's two numbers side by side, and TLS and X.509 want them in DER.
                 let r = Array(pair.prefix(pair.count / 2))

@@ -133,7 +133,7 @@ struct ConfigurationReader {
         }
         let filesRead = readPinFiles(listedIn: sections[.pinFiles], with: selection)
         let rules = builder.table(logs: logs)
-        warnOfPrivateKeys()
+        warnOfKeyFiles()
         return Configuration(
             file: file, listeners: listeners, admin: admin, workers: workers, state: locations.state,
             keychain: locations.keychain, limits: limits, dns: dns ?? DNSSettings(),
@@ -146,7 +146,10 @@ struct ConfigurationReader {
             candidates: builder.candidates, pinnedCertificates: builder.reader.pinnedCertificates)
     }
 
-    private func warnOfPrivateKeys() {
+    private func warnOfKeyFiles() {
+        for warning in builder.reader.passedOver {
+            builder.warn(warning.message, at: warning.place, hint: warning.hint)
+        }
         for file in builder.reader.filesWithPrivateKeys {
             builder.warn(
                 "the file holds a private key, and only the public half is used", at: SourceLine(file: file),

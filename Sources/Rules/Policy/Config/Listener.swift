@@ -90,7 +90,7 @@ extension Listener.Security {
                 switch key {
                 case .names: names.append(try item.hostName())
                 case .clientAnchors:
-                    let file = try reader.certificates(in: item.path(), namedAt: item.place)
+                    let file = try reader.certificates(in: item.path(), for: .client, namedAt: item.place)
                     clientAnchors += file.contents.certificates
                 }
             }

@@ -59,6 +59,7 @@ struct PinSetReader {
 
     /// Nil unless all of the text is pins.
     private func writtenPins(in text: String) throws(Problem) -> [Pin]? {
+        if let printed = try Pin.all(inToolOutput: text) { return printed }
         // curl and HTTP headers join pins with semicolons.
         let parts = text.split { $0 == ";" || $0 == "," }
         var pins: [Pin] = []
@@ -71,8 +72,15 @@ struct PinSetReader {
     }
 
     private func keys(inPEM text: String, at place: SourceLine) throws(Problem) -> [PinnedKey] {
-        do {
-            return try PinnedKey.all(in: Array(text.utf8), from: place.file)
+        do throws(Problem) {
+            let contents = try KeyFile(Array(text.utf8), from: place.file)
+            guard !contents.isUnredacted else {
+                throw Problem("this text holds a private key", hint: "give the certificate or the public key")
+            }
+            for warning in PinnedKey.passedOver(in: contents) {
+                builder.warn(warning.message, at: place, hint: warning.hint)
+            }
+            return try PinnedKey.all(in: contents)
         } catch {
             // The error's own line counts from the start of the PEM text, not of the file.
             throw Problem(error.message, at: place, hint: error.hint)

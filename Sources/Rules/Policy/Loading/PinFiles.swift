@@ -18,7 +18,7 @@ struct PinFiles {
     private static let depthLimit = 8
     /// What is kept beside pin files: the certificates that they name, and notes.
     private static let companionEndings = [
-        ".pem", ".crt", ".cer", ".der", ".p7b", ".p7c", ".csr", ".crl", ".pub", ".key", ".md",
+        ".pem", ".crt", ".cer", ".der", ".p7b", ".p7c", ".p12", ".pfx", ".csr", ".crl", ".pub", ".key", ".md",
     ]
 
     let builder: RuleBuilder
@@ -99,10 +99,33 @@ struct PinFiles {
         switch root.name {
         case "plist", "dict": try InfoPlistReader(builder: builder).read(Node(propertyList: root))
         case "network-security-config": try AndroidReader(builder: builder).read(root)
+        case _ where root.isOtherAndroidResource:
+            builder.warn(
+                "passed over this Android resource, since \(root.name.quoted) says nothing of pins",
+                at: root.place,
+                hint: "only a network-security-config is read; the file may stay or go")
         default:
             throw Problem(
                 "an XML file that starts with \(root.name.quoted) is not a pin file", at: root.place,
                 hint: "give an Info.plist or a network_security_config.xml")
         }
+    }
+}
+
+extension XMLElement {
+    /// The roots of the files that most apps keep beside their network security configuration.
+    private static let usualResources = [
+        "full-backup-content", "data-extraction-rules", "paths", "locale-config", "PreferenceScreen",
+        "shortcuts",
+        "searchable", "appwidget-provider",
+    ]
+
+    /// Whether this root belongs to another file of an app's `res/xml`. A network security configuration whose
+    /// root is misspelt does not count, or its pins would be lost.
+    fileprivate var isOtherAndroidResource: Bool {
+        let folder = place.file.folder.name
+        let isInResources = folder == "xml" || folder.hasPrefix("xml-")
+        let hasSecuritySettings = children.contains { ["base-config", "domain-config"].contains($0.name) }
+        return (isInResources || Self.usualResources.contains(name)) && !hasSecuritySettings
     }
 }

@@ -90,6 +90,12 @@ final class RuleBuilder {
             statements.insert(statement, at: isInCandidate(statement) ? 0 : statements.count)
             return
         }
+        if let ranked = PlatformPins(earlier, statement) {
+            // The weaker stays too, for the hosts that the stricter one's file exempts.
+            statements.insert(statement, at: ranked.stricter === statement ? 0 : statements.count)
+            if let warning = ranked.warning { warnings.append(warning) }
+            return
+        }
         let subject = "`\(setting)` for \(statement.pattern?.description ?? "every host")"
         if isInCandidate(earlier) == isInCandidate(statement) {
             let hint =

@@ -8,7 +8,9 @@ final class SourceReader {
     private let readsDisk: Bool
     /// The paths that the command line names. Only these may be pipes.
     private let operands: [FilePath]
-    private var pools: [FilePath: LoadedFile<CertificatePool>] = [:]
+    /// A warning for each thing in a file of certificates or pins that is of no use there.
+    private(set) var passedOver: [Problem] = []
+    private var pools: [PeerRole: [FilePath: LoadedFile<CertificatePool>]] = [:]
     private var lists: [FilePath: LoadedFile<[RevocationList]>] = [:]
     private var keys: [FilePath: [PinnedKey]] = [:]
 
@@ -47,14 +49,33 @@ final class SourceReader {
         }
     }
 
-    func certificates(in file: FilePath, namedAt place: SourceLine) throws(Problem) -> LoadedFile<
-        CertificatePool
-    > {
-        if let known = pools[file] { return known }
-        let certificates = try Certificate.all(in: bytes(of: file, namedAt: place), from: file)
-        let loaded = LoadedFile(file: file, contents: CertificatePool(certificates))
-        pools[file] = loaded
+    func certificates(in file: FilePath, for role: PeerRole = .server, namedAt place: SourceLine)
+        throws(Problem) -> LoadedFile<CertificatePool>
+    {
+        if let known = pools[role]?[file] { return known }
+        let contents = try keyFile(file, namedAt: place)
+        let loaded = LoadedFile(file: file, contents: try CertificatePool(contents, for: role))
+        // What stands in for a private key has a warning of its own.
+        let heldPrivateKey = heldPrivateKey(file)
+        for entry in contents.entriesBesidesCertificates {
+            switch entry.content {
+            case .publicKey where heldPrivateKey, .unopenedKey where heldPrivateKey: continue
+            default: passedOver.append(entry.passedOver)
+            }
+        }
+        pools[role, default: [:]][file] = loaded
         return loaded
+    }
+
+    private func keyFile(_ file: FilePath, namedAt place: SourceLine) throws(Problem) -> KeyFile {
+        let contents = try KeyFile(bytes(of: file, namedAt: place), from: file)
+        guard !contents.isUnredacted else {
+            throw Problem(
+                "the file holds a private key or a PKCS#12 store under another label",
+                at: SourceLine(file: file),
+                hint: "take that block out")
+        }
+        return contents
     }
 
     func revocationLists(in file: FilePath, namedAt place: SourceLine) throws(Problem)
@@ -69,7 +90,9 @@ final class SourceReader {
 
     func pinnedKeys(in file: FilePath, namedAt place: SourceLine) throws(Problem) -> [PinnedKey] {
         if let known = keys[file] { return known }
-        let found = try PinnedKey.all(in: bytes(of: file, namedAt: place), from: file)
+        let contents = try keyFile(file, namedAt: place)
+        let found = try PinnedKey.all(in: contents)
+        passedOver += PinnedKey.passedOver(in: contents)
         keys[file] = found
         return found
     }
@@ -86,9 +109,9 @@ final class SourceReader {
         Dictionary(grouping: keys.values.joined().compactMap(\.certificate), by: \.pin)
     }
 
-    var filesWithPrivateKeys: [FilePath] {
-        snapshot.paths.filter {
-            if case .file(_, heldPrivateKey: true) = item(at: $0) { true } else { false }
-        }
+    var filesWithPrivateKeys: [FilePath] { snapshot.paths.filter(heldPrivateKey) }
+
+    private func heldPrivateKey(_ file: FilePath) -> Bool {
+        if case .file(_, heldPrivateKey: true) = item(at: file) { true } else { false }
     }
 }

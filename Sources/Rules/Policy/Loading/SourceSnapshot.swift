@@ -45,8 +45,8 @@ extension SourceSnapshot.Item {
                 self = .unreadable(message: "\(path) is a pipe or a device", hint: "name an ordinary file")
             } else {
                 let bytes = try path.read(limit: limit)
-                let redacted = PrivateKeyRedaction.apply(to: bytes, from: path)
-                self = .file(Data(redacted ?? bytes), heldPrivateKey: redacted != nil)
+                let redacted = try PrivateKeyRedaction.apply(to: bytes, from: path)
+                self = .file(Data(redacted.bytes), heldPrivateKey: redacted.heldPrivateKey)
             }
         } catch {
             self = .unreadable(message: error.description, hint: error.hint)

@@ -8,7 +8,7 @@ extension Pin {
     /// What tools and manuals put before the digest.
     private static let labels = [
         "sha256/", "sha-256/", "pin-sha256=", "sha256:", "sha256=", "sha256-", "sha-256:", "sha2-256(stdin)=",
-        "sha256(stdin)=", "(stdin)=",
+        "sha256(stdin)=", "(stdin)=", "pin-sha256:", "pin sha256:",
     ]
 
     /// A pin as people write it. Nil if the text does not claim to be one, and so may be a file's name.

@@ -33,7 +33,6 @@ final class TrustMaterial: Sendable {
 
     private func parseSystemBundle() throws(Problem) -> CertificatePool {
         guard let systemBundle else { return CertificatePool([]) }
-        let roots = try Certificate.all(in: systemBundle.contents, from: systemBundle.file)
-        return CertificatePool(roots, isSystem: true)
+        return try CertificatePool(KeyFile(systemBundle.contents, from: systemBundle.file), isSystem: true)
     }
 }

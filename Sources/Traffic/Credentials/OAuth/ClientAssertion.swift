@@ -32,6 +32,7 @@ extension OAuthClient.Assertion {
                 rsaAlgorithm.rawValue.uppercased(),
                 SignatureScheme(digest: .sha256, usesPSS: rsaAlgorithm == .ps256)
             )
+        case .rsaPSS: ("PS256", SignatureScheme(digest: .sha256, usesPSS: true))
         case .ec(bits: 256): ("ES256", SignatureScheme(digest: .sha256))
         case .ec(bits: 384): ("ES384", SignatureScheme(digest: .sha384))
         case .ec(bits: 521): ("ES512", SignatureScheme(digest: .sha512))

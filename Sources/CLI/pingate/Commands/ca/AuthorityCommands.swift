@@ -15,7 +15,7 @@ extension Command {
 
     static let authorityRotate = withKeychain(
         "ca rotate", summary: "Add the next CA to ca.pem; the present one goes on signing",
-        options: [.ownAuthority, .passwordFile], example: "pingate ca rotate"
+        options: [.ownAuthority, .passwordFile, .keyPasswordFile, .keyChoice], example: "pingate ca rotate"
     ) { invocation in
         let next = try invocation.newAuthority()
         try invocation.takeRotationStep(

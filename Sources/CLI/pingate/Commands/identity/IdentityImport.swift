@@ -9,7 +9,9 @@ extension Command {
         "identity import",
         summary: "Add or replace a client identity, or attach the certificate issued for its key",
         operands: ["NAME", "FILE…"],
-        options: [.passwordFile, .protection, .group, .exportable, .token, .pinFile],
+        options: [
+            .passwordFile, .keyPasswordFile, .keyChoice, .protection, .group, .exportable, .token, .pinFile,
+        ],
         example: "pingate identity import payments bank.p12 --password-file pw"
     ) { invocation in
         let name = invocation.operands[0]
@@ -18,9 +20,7 @@ extension Command {
         let stored = try invocation.identities().add(new, as: name)
         guard let stored, let leaf = stored.chain.first else { return }
         for warning in leaf.clientWarnings(at: .now) { Terminal.warning(warning) }
-        for unused in Set(parts.certificates).subtracting(stored.chain) {
-            Terminal.warning("left out \(unused.subject), which is not in this identity's chain")
-        }
+        for warning in parts.warnings(leavingOutAllBut: stored.chain) { Terminal.warning(warning) }
         invocation.report(
             "imported \(name): \(leaf.subject), \(stored.algorithm), until \(leaf.notAfter.day)", stored.json)
     }
@@ -30,12 +30,8 @@ extension Invocation {
     /// The key is in the token that `--token` names, or among `parts`, or else already in the keychain.
     fileprivate func identityImport(of parts: IdentityParts) throws -> ClientIdentities.Import {
         if let uri = value(of: .token) {
-            let (key, publicKey) = try KeyMaterial.existing(inToken: uri, pin: try tokenPIN())
-            guard let chain = Certificate.chain(for: publicKey, among: parts.certificates) else {
-                throw Problem(
-                    "the token's key belongs to none of the certificates",
-                    hint: "check the URI's object= and id=")
-            }
+            let (key, chain) = try KeyMaterial.existing(
+                inToken: uri, pin: try tokenPIN(), among: parts.certificates)
             return .key(try applyingKeyOptions(to: key), chain: chain)
         }
         if !parts.keys.isEmpty {

@@ -13,14 +13,18 @@ extension Invocation {
     /// The CA in the files that `--ca` names, or else a newly generated one.
     func newAuthority() throws -> NewAuthority {
         guard has(.ownAuthority) else { return try NewAuthority(validFrom: .now) }
-        return try NewAuthority(try identityParts(in: values(of: .ownAuthority)), at: .now)
+        let parts = try identityParts(in: values(of: .ownAuthority))
+        let authority = try NewAuthority(parts, at: .now)
+        for warning in parts.warnings(leavingOutAllBut: authority.chain) { Terminal.warning(warning) }
+        return authority
     }
 }
 
 extension Command {
     static let initialize = withKeychain(
         "init", summary: "Set up a gateway: configuration, keychain and CA", operands: ["[DIR]"],
-        options: [.ownAuthority, .passwordFile], example: "pingate init /etc/pingate"
+        options: [.ownAuthority, .passwordFile, .keyPasswordFile, .keyChoice],
+        example: "pingate init /etc/pingate"
     ) { invocation in
         let config =
             invocation.operands.first.map { FilePath($0).resolving("pingate.yaml") } ?? invocation.configFile

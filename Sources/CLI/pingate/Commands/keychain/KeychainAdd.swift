@@ -53,9 +53,10 @@ extension Command {
         case .key where query.fields[.keyClass] == "symmetric":
             return Item(symmetricKey: value, label: label)
         case .key, .certificate:
-            let parts = try IdentityParts(value.exposed, from: "standard input") { _ throws(Problem) in
+            let parts = try IdentityParts(value.exposed, from: "standard input") { _, _ throws(Problem) in
                 throw Problem("the key is encrypted", hint: "pipe it through `openssl pkey`")
             }
+            for warning in parts.passedOver { Terminal.warning(warning) }
             if query.itemClass == .key, parts.keys.count == 1 {
                 return try Item(privateKey: parts.keys[0], label: label)
             }

@@ -19,8 +19,8 @@ extension Command {
         summary: "Take secrets out of .env, JSON and plist files and folders of PEM files",
         operands: ["PATH…"],
         options: [
-            .service, .only, .dryRun, .removeOriginals, .replace, .passwordFile, .protection, .group,
-            .exportable,
+            .service, .only, .dryRun, .removeOriginals, .replace, .passwordFile, .keyPasswordFile,
+            .protection, .group, .exportable,
         ],
         example: "pingate keychain migrate .env --service billing --remove"
     ) { invocation in
@@ -31,11 +31,8 @@ extension Command {
                 ?? keychain.ask(.status).defaultGroup,
             protection: try invocation.protection() ?? .afterFirstUnlock,
             keysAreExportable: invocation.has(.exportable))
-        for path in invocation.operands {
-            try migration.add(FilePath(path)) { file throws(Problem) in
-                try invocation.secret("password of \(file.name)", in: .passwordFile)
-            }
-        }
+        let passwords = invocation.filePasswords()
+        for path in invocation.operands { try migration.add(FilePath(path), passwords: passwords) }
         try migration.check(against: keychain, replacing: invocation.has(.replace))
         let isDry = invocation.has(.dryRun)
         let isRemoving = invocation.has(.removeOriginals)

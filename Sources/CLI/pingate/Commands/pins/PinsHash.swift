@@ -9,8 +9,9 @@ extension Command {
         operands: ["FILE…"], options: [.json], example: "pingate pins hash bank-ca.pem"
     ) { invocation in
         let found = try invocation.operands.flatMap { operand in
-            let file = FilePath.orStandardInput(operand)
-            let keys = try PinnedKey.all(in: file.read(limit: Certificate.fileSizeLimit), from: file)
+            let file = try KeyFile(reading: .orStandardInput(operand))
+            let keys = try PinnedKey.all(in: file)
+            for warning in PinnedKey.passedOver(in: file) { Terminal.warning(warning) }
             return keys.map { (file: operand, key: $0) }
         }
         if invocation.has(.json) {

@@ -66,7 +66,7 @@ private struct VerifyOptions {
 
     func evidence() throws -> Evidence {
         Evidence(
-            chain: try Certificate.all(inFile: FilePath(invocation.operands[0])),
+            chain: try certificateFile(FilePath(invocation.operands[0])).certificates(),
             stapledResponse: try files(Self.ocsp).first?.read(limit: 1 << 20))
     }
 
@@ -76,11 +76,9 @@ private struct VerifyOptions {
         }
         let anchorFiles: [FilePath] = invocation.has(Self.anchors) ? files(Self.anchors) : ["system"]
         let anchors = try anchorFiles.map {
-            try $0 == "system" ? SystemRoots.load() : CertificatePool(Certificate.all(inFile: $0))
+            try $0 == "system" ? SystemRoots.load() : CertificatePool(certificateFile($0))
         }
-        let intermediates = try files(Self.intermediates).map {
-            CertificatePool(try Certificate.all(inFile: $0))
-        }
+        let intermediates = try files(Self.intermediates).map { try CertificatePool(certificateFile($0)) }
         let logs = try files(Self.logs).first.map {
             try TransparencyLogs(json: $0.read(limit: 16 << 20), from: $0)
         }
@@ -89,6 +87,13 @@ private struct VerifyOptions {
             revocationLists: lists, transparency: logs,
             isStrict: invocation.has(Self.strict), limitsLifetime: invocation.has(Self.lifetime),
             allowsWeakCertificates: invocation.has(Self.weak))
+    }
+
+    /// Warns of whatever else the file holds.
+    private func certificateFile(_ path: FilePath) throws(Problem) -> KeyFile {
+        let file = try KeyFile(reading: path)
+        for entry in file.entriesBesidesCertificates { Terminal.warning(entry.passedOver) }
+        return file
     }
 
     private func files(_ option: Option) -> [FilePath] { invocation.values(of: option).map { FilePath($0) } }

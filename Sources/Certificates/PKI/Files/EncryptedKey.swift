@@ -1,24 +1,18 @@
 import COpenSSL
-import PKI
 import Support
 
 /// Password-based encryption, as key files use it.
 enum EncryptedKey {
-    static let wrongPassword = Problem(
-        "the password is wrong", hint: "put the password that came with the file in --password-file")
+    /// Banks still send RC2 and DES. The first use of this value loads those ciphers, so only a process that
+    /// reads an encrypted file has them. PKCS#5 v1 finds its digest only if the default provider is loaded first.
+    static let hasLegacyCiphers =
+        OSSL_PROVIDER_try_load(nil, "default", 1) != nil && OSSL_PROVIDER_try_load(nil, "legacy", 1) != nil
 
-    /// Banks still send RC2 and DES. The first use of this value loads those ciphers, so only commands that
-    /// read key files have them.
-    static let hasLegacyCiphers = OSSL_PROVIDER_try_load(nil, "legacy", 1) != nil
-
-    /// Opens an `X509_SIG`, which is how OpenSSL holds encrypted PKCS#8.
-    static func open(_ encrypted: OpaquePointer?, password: Secret?) throws(Problem) -> PrivateKey {
-        var algorithm: UnsafePointer<X509_ALGOR>?
-        X509_SIG_get0(encrypted, &algorithm, nil)
-        try requireSupport(for: algorithm)
-        let info = withPassword(password) { PKCS8_decrypt(encrypted, $0, $1) }
+    /// Opens an `X509_SIG`, which is how OpenSSL holds encrypted PKCS#8. Nil for a wrong password.
+    static func open(_ encrypted: OpaquePointer?, password: FilePassword) throws(Problem) -> PrivateKey? {
+        try requireSupport(forKey: encrypted)
+        guard let info = password.withCString({ PKCS8_decrypt(encrypted, $0, $1) }) else { return nil }
         defer { PKCS8_PRIV_KEY_INFO_free(info) }
-        guard info != nil else { throw wrongPassword }
         return try key(in: info)
     }
 
@@ -30,30 +24,25 @@ enum EncryptedKey {
         return key
     }
 
-    /// Opens a key with a `DEK-Info` header.
-    static func open(_ block: PEMBlock, password: () throws(Problem) -> Secret) throws(Problem) -> PrivateKey
-    {
+    /// Opens a key with a `DEK-Info` header. Nil for a wrong password.
+    static func open(_ block: PEMBlock, password: FilePassword) throws(Problem) -> PrivateKey? {
         let header = block.headers.first { $0.hasPrefix("DEK-Info:") } ?? ""
         try requireCipher(named: header.dropFirst("DEK-Info:".count).prefix { $0 != "," }.trimmed)
-        var terminated = try password().exposed + [0]
-        defer { OPENSSL_cleanse(&terminated, terminated.count) }
         let text = Array(block.text.utf8)
         let decoded = text.withUnsafeBytes { bytes in
             let input = BIO_new_mem_buf(bytes.baseAddress, Int32(bytes.count))
             defer { BIO_free(input) }
-            return PEM_read_bio_PrivateKey(input, nil, nil, &terminated)
+            return password.withCString { terminated, _ in
+                PEM_read_bio_PrivateKey(input, nil, nil, UnsafeMutablePointer(mutating: terminated))
+            }
         }
-        guard let decoded, let key = try? PrivateKey(adopting: decoded) else { throw wrongPassword }
-        return key
+        return decoded.flatMap { try? PrivateKey(adopting: $0) }
     }
 
-    static func withPassword<Value>(_ password: Secret?, _ body: (UnsafePointer<CChar>?, Int32) -> Value)
-        -> Value
-    {
-        guard let password else { return body(nil, 0) }
-        return password.withBytes {
-            body(UnsafeRawPointer(password.start).assumingMemoryBound(to: CChar.self), Int32($0.count))
-        }
+    static func requireSupport(forKey encrypted: OpaquePointer?) throws(Problem) {
+        var algorithm: UnsafePointer<X509_ALGOR>?
+        X509_SIG_get0(encrypted, &algorithm, nil)
+        try requireSupport(for: algorithm)
     }
 
     /// Call this before decrypting: there, a missing cipher looks the same as a wrong password.
@@ -69,10 +58,14 @@ enum EncryptedKey {
     /// In PKCS#12's own schemes and PBES1, the identifier itself says which cipher is used.
     private static func requireSupport(forOlderScheme scheme: X509_ALGOR) throws(Problem) {
         var cipher: Int32 = 0
-        guard EVP_PBE_find(EVP_PBE_TYPE_OUTER, OBJ_obj2nid(scheme.algorithm), &cipher, nil, nil) == 1,
+        var digest: Int32 = 0
+        guard EVP_PBE_find(EVP_PBE_TYPE_OUTER, OBJ_obj2nid(scheme.algorithm), &cipher, &digest, nil) == 1,
             let cipherName = OBJ_nid2sn(cipher)
         else { throw unsupported(name(of: scheme.algorithm)) }
         try requireCipher(named: String(cString: cipherName))
+        let digestName = name(of: OBJ_nid2obj(digest))
+        guard let found = EVP_MD_fetch(nil, digestName, nil) else { throw unsupported(digestName) }
+        EVP_MD_free(found)
         let parameters = ASN1_TYPE_unpack_sequence(PBEPARAM_it(), scheme.parameter)?
             .assumingMemoryBound(to: PBEPARAM.self)
         defer { PBEPARAM_free(parameters) }

@@ -1,0 +1,38 @@
+import PKI
+import Support
+
+extension Pin {
+    /// The pins in lines that were pasted from tools, with the words around each. Nil unless every line is one.
+    static func all(inToolOutput text: String) throws(Problem) -> [Pin]? {
+        // Most pins are one word, and are spared the regular expressions.
+        guard text.contains(where: { " \n('\"".contains($0) }) else { return nil }
+        var pins: [Pin] = []
+        for line in text.split(separator: "\n").map(\.trimmed) where !line.isEmpty {
+            guard let digest = digest(inLine: line), let pin = try written(String(digest)) else { return nil }
+            pins.append(pin)
+        }
+        return pins.isEmpty ? nil : pins
+    }
+
+    private static func digest(inLine line: String) -> Substring? {
+        let forms: [Regex<(Substring, Substring)>] = [
+            // `pingate pins hash`, and OkHttp's error, which adds the subject.
+            #/(sha256/[A-Za-z0-9+/]{43}=)(?:: (?:(?!sha256/).)*)?/#,
+            // `openssl dgst`, and BSD's `sha256`.
+            #/SHA(?:2-)?256 ?\([^()]*\) ?= ?([0-9a-fA-F:]{64,95})/#,
+            // `sha256sum`, and `openssl dgst -r`.
+            #/([0-9a-fA-F]{64}) [ *]?(?![0-9a-fA-F]{64})\S+/#,
+            // `curl --verbose`.
+            #/\*? *public key hash: (sha256//\S+)/#,
+            // GnuTLS's `certtool`.
+            #/(pin-sha256:\S{44})/#,
+            // A line of Android's configuration.
+            #/<pin digest="SHA-256"> *([^ <]+) *</pin>/#,
+            // A string in code, as TrustKit's script prints it.
+            #/[@b]?["']([A-Za-z0-9+/]{43}=)["'],?/#,
+            // The data of a TLSA record that hashes the public key with SHA-256.
+            #/[0-3] 1 1 ([0-9a-fA-F ]{64,65})/#,
+        ]
+        return forms.lazy.compactMap { line.wholeMatch(of: $0)?.output.1 }.first
+    }
+}
