@@ -1,3 +1,5 @@
+import Addresses
+
 /// Everything that a rule asks of an origin's certificates. Cheap to hash and compare.
 package struct TrustRequirements: Hashable, Sendable {
     /// Any certificate in these ends a path. With none, nothing is trusted.
@@ -18,12 +20,17 @@ package struct TrustRequirements: Hashable, Sendable {
     package var limitsLifetime: Bool
     /// Admits RSA keys from 1024 bits, and SHA-1 signatures.
     package var allowsWeakCertificates: Bool
+    /// The name that the leaf must be valid for, in place of the host's own.
+    package var serverName: HostName?
+    /// Lets a leaf without alternative names match by its common name, under an anchor that is not the system's.
+    package var allowsCommonName: Bool
 
     package init(
         anchors: [CertificatePool] = [], intermediates: [CertificatePool] = [],
         fetchesIntermediates: Bool = false, pins: PinSet? = nil, revocation: RevocationMode = .stapled,
         revocationLists: [RevocationList] = [], transparency: TransparencyLogs? = nil,
-        isStrict: Bool = false, limitsLifetime: Bool = false, allowsWeakCertificates: Bool = false
+        isStrict: Bool = false, limitsLifetime: Bool = false, allowsWeakCertificates: Bool = false,
+        serverName: HostName? = nil, allowsCommonName: Bool = false
     ) {
         self.anchors = anchors
         self.intermediates = intermediates
@@ -35,6 +42,8 @@ package struct TrustRequirements: Hashable, Sendable {
         self.isStrict = isStrict
         self.limitsLifetime = limitsLifetime
         self.allowsWeakCertificates = allowsWeakCertificates
+        self.serverName = serverName
+        self.allowsCommonName = allowsCommonName
     }
 }
 

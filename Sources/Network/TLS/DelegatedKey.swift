@@ -27,6 +27,7 @@ final class DelegatedKey {
     let pointer: OpaquePointer
     private let delegate: Delegate
 
+    var publicKey: PublicKey { delegate.signer.publicKey }
     var hasSigned: Bool { delegate.hasSigned }
     var failure: Problem? { delegate.failure }
 

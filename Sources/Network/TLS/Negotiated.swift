@@ -8,18 +8,32 @@ package struct Negotiated: Hashable, Sendable {
     /// The cipher suite, as OpenSSL names it.
     package let suite: String
     package let isResumed: Bool
+    /// Those that the peer's certificate and the key exchange use.
+    package let extraCurves: [ExtraCurve]
+    /// RFC 5746. Always true in TLS 1.3, which cannot be renegotiated.
+    package let hasSecureRenegotiation: Bool
+    /// Whether the peer signed the handshake with SHA-1.
+    package let isSignedWithSHA1: Bool
 }
 
 extension TLSSession {
     /// Known once the handshake has paused for a certificate, or has finished.
     package var negotiated: Negotiated? {
-        guard let version = TLSVersion(rawValue: UInt16(clamping: SSL_version(ssl))),
-            let cipher = SSL_get_pending_cipher(ssl) ?? SSL_get_current_cipher(ssl)
-        else { return nil }
+        guard let version, let cipher = SSL_get_pending_cipher(ssl) ?? SSL_get_current_cipher(ssl) else {
+            return nil
+        }
+        let curves = [
+            peerCertificate?.publicKey.flatMap(ExtraCurve.init(of:)),
+            ExtraCurve(identifier: shim_negotiated_group(ssl)),
+        ]
         return Negotiated(
-            version: version, suite: String(cString: SSL_CIPHER_get_name(cipher)),
-            isResumed: isResumed)
+            version: version, suite: String(cString: SSL_CIPHER_get_name(cipher)), isResumed: isResumed,
+            extraCurves: curves.compactMap(\.self).distinct,
+            hasSecureRenegotiation: version == .tls13 || shim_has_secure_renegotiation(ssl) == 1,
+            isSignedWithSHA1: shim_peer_signature_digest(ssl) == NID_sha1)
     }
+
+    package var version: TLSVersion? { TLSVersion(rawValue: UInt16(clamping: SSL_version(ssl))) }
 
     package var isResumed: Bool { SSL_session_reused(ssl) == 1 }
 

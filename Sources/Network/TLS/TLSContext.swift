@@ -73,8 +73,9 @@ package final class TLSContext: Sendable {
         try context.setLists(
             ciphers: offer.cipherList, groups: offer.groups, signatures: offer.signatureAlgorithms)
         if !offer.allowsRenegotiation { SSL_CTX_set_options(pointer, shim_op_no_renegotiation) }
+        let highest = offer.avoidsPSS ? min(offer.maximumVersion, .tls12) : offer.maximumVersion
+        try require(shim_set_versions(pointer, Int32(offer.minimumVersion.rawValue), Int32(highest.rawValue)))
         if offer.avoidsPSS {
-            try require(shim_set_versions(pointer, Int32(offer.minimumVersion.rawValue), TLS1_2_VERSION))
             try require(shim_set_own_signature_algorithms(pointer, "RSA+SHA256:RSA+SHA384:RSA+SHA512"))
         }
         if offer.admitsLegacyServers { SSL_CTX_set_options(pointer, shim_op_legacy_server_connect) }

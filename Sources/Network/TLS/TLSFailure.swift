@@ -11,6 +11,7 @@ package struct Alert: Hashable, Sendable, CustomStringConvertible {
 
     package var objectsToProtocols: Bool { code == 120 }
     package var objectsToVersion: Bool { code == 70 }
+    package var objectsToName: Bool { code == 112 }
     /// What a server says when it shares no suite, group or signature with the client.
     package var objectsToParameters: Bool { code == 40 || code == 71 }
     package var objectsToCertificate: Bool { (41...46).contains(code) || [48, 49, 51, 116].contains(code) }

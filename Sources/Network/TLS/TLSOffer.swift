@@ -1,9 +1,14 @@
 import COpenSSL
+import PKI
 import Support
 
 /// What the gateway proposes to an origin. It is spelled out in full, so no system setting can move it.
 package struct TLSOffer: Hashable, Sendable {
     package var minimumVersion: TLSVersion
+    package var maximumVersion = TLSVersion.tls13
+    /// Offered after the usual curves.
+    package var extraCurves: [ExtraCurve] = []
+    package var requiresSecureRenegotiation = true
     package var requiresForwardSecrecy: Bool
     package var allowsWeakSignatures: Bool
     package var allowsRenegotiation: Bool
@@ -26,6 +31,7 @@ package struct TLSOffer: Hashable, Sendable {
         var offer = TLSOffer(
             minimumVersion: .tls10, requiresForwardSecrecy: false, allowsWeakSignatures: true,
             allowsRenegotiation: false)
+        offer.extraCurves = ExtraCurve.allCases
         offer.isUnrestricted = true
         return offer
     }
@@ -35,13 +41,17 @@ package struct TLSOffer: Hashable, Sendable {
     }
 
     /// Servers from before TLS 1.2 may also be from before secure renegotiation (RFC 5746).
-    var admitsLegacyServers: Bool { minimumVersion < .tls12 }
+    package var admitsLegacyServers: Bool { !requiresSecureRenegotiation || minimumVersion < .tls12 }
 
     var cipherList: String { isUnrestricted ? "ALL:eNULL:!aNULL" : suites.joined(separator: ":") }
-    var groups: String { isUnrestricted ? Self.groups + ":X448:P-224:P-192:secp256k1" : Self.groups }
+
+    var groups: String {
+        let weak = isUnrestricted ? ["P-224", "P-192"] : []
+        return ([Self.groups] + extraCurves.distinct.map(\.rawValue) + weak).joined(separator: ":")
+    }
 
     var signatureAlgorithms: String {
-        let weak = allowsWeakSignatures || admitsLegacyServers ? ":ECDSA+SHA1:RSA+SHA1" : ""
+        let weak = allowsWeakSignatures || minimumVersion < .tls12 ? ":ECDSA+SHA1:RSA+SHA1" : ""
         return Self.signatureAlgorithms + weak
     }
 

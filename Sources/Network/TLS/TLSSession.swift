@@ -114,6 +114,9 @@ package final class TLSSession {
     /// Whether the identity was really used. OpenSSL leaves out one whose kind of key the origin excludes.
     package var hasSigned: Bool { key?.hasSigned ?? false }
 
+    /// The curve of the identity that was chosen, if it is one that is offered only on request.
+    package var identityCurve: ExtraCurve? { key.flatMap { ExtraCurve(of: $0.publicKey) } }
+
     /// Takes all of `input`, drives any handshake, and appends what it could decrypt to `plain`.
     func process(_ input: Bytes, into plain: inout ByteBuffer) -> Status {
         let isContinuing = !unread.isEmpty

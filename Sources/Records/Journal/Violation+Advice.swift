@@ -58,21 +58,31 @@ extension ViolationKind {
             "ask the origin's operator whether its keys changed, and only then add the new pin; "
                 + "otherwise someone may be intercepting the connection"
         case .untrustedRoot:
-            "if the origin uses a private CA, add it to the rule's `anchors`; if it leaves out an intermediate, "
-                + "add that to `intermediates`"
+            "if the origin uses a private CA, confirm it with the operator, save it as partner-ca.pem and set "
+                + "`anchors: partner-ca.pem`; if it leaves out an intermediate, save that as issuer.pem and set "
+                + "`intermediates: issuer.pem`"
         case .expired: "ask the origin's operator to renew the certificate, and check this machine's clock"
         case .notYetValid: "check this machine's clock, and then ask the origin's operator"
-        case .hostnameMismatch: "check the name that the caller asks for, and the rule's `connect_to`"
+        case .hostnameMismatch:
+            "first confirm the name with the partner, and check the rule's `connect_to`; "
+                + "`pingate probe` gives the setting that would accept the certificate"
         case .invalidChain: "send the origin's operator what `pingate probe` prints for the host"
-        case .weakCrypto: "ask the origin's operator for a stronger certificate"
+        case .weakCrypto:
+            "ask the origin's operator for a stronger certificate; for RSA 1024 or SHA-1, until then, "
+                + SettingAdvice.loosening("transport.weak_certificates: true")
         case .revoked: "tell the origin's operator at once; its key may have been stolen"
-        case .revocationUnknown: "let the gateway reach the CA's responder, or give the rule a CRL in `crls`"
-        case .transparency: "ask for a certificate with SCTs, and check that `transparency_logs` is current"
+        case .revocationUnknown:
+            "let the gateway reach the CA's responder, or save its CRL as issuer.crl and set `crls: issuer.crl`"
+        case .transparency:
+            "check that `transparency_logs` is current, and ask for a certificate with SCTs, or "
+                + SettingAdvice.loosening("transport.transparency: false")
         case .tlsVersion:
-            "ask the origin's operator for TLS 1.2 or later, or lower `transport.min_tls` for this host"
+            "ask the origin's operator for TLS 1.2 or later, or "
+                + SettingAdvice.loosening("transport.min_tls: \"1.0\"")
         case .cipherSuite:
-            "ask the origin's operator for ECDHE suites, or set `transport.forward_secrecy: false` for this host"
-        case .privateAddress: "if the address is expected, allow its range with `private` in the host's rule"
+            "ask the origin's operator for ECDHE suites, or "
+                + SettingAdvice.loosening("transport.forward_secrecy: false")
+        case .privateAddress: "if the address is expected, " + SettingAdvice.loosening("private: true")
         case .identityRejected:
             "check with `pingate identity show` that the certificate is the one that the partner registered"
         case .identityUnavailable:
@@ -80,8 +90,10 @@ extension ViolationKind {
         case .credentialUnavailable:
             "check that the credential's secret is in the keychain, and that its token URL answers"
         case .denied:
-            "if the call is meant, allow it in the host's rule; `pingate explain` shows what decided"
-        case .cleartext: "use https://, or set `upgrade: true` or `transport.cleartext: true` for this host"
+            "if the call is meant, give the host a rule with `action: allow`; `pingate explain` shows what decided"
+        case .cleartext:
+            "use https:// or set `upgrade: true`; if the host has no TLS, "
+                + SettingAdvice.loosening("transport.cleartext: true")
         case .callerUnknown: "add the service to `callers`, or correct its password or certificate"
         case .hostFronting: "make the caller use one name in CONNECT, SNI and Host"
         case .pinsExpired: "confirm the pins with the origin's operator, and set a later `expires`"

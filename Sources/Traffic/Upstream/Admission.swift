@@ -51,12 +51,19 @@ package struct Admission: Sendable {
         return trust
     }
 
+    /// The name to send as SNI. The evaluator holds the certificate to the same one.
+    var serverName: HostName { rule[RuleKeys.serverName] ?? endpoint.host }
+
     var offer: TLSOffer {
-        TLSOffer(
+        var offer = TLSOffer(
             minimumVersion: rule.transport.minimumVersion,
             requiresForwardSecrecy: rule.transport.requiresForwardSecrecy,
             allowsWeakSignatures: rule.trust.allowsWeakCertificates,
             allowsRenegotiation: rule.transport.allowsRenegotiation)
+        offer.maximumVersion = rule[RuleKeys.maxTLS]
+        offer.extraCurves = rule[RuleKeys.extraCurves]
+        offer.requiresSecureRenegotiation = rule[RuleKeys.secureRenegotiation]
+        return offer
     }
 
     private func checkAccess() throws(Refusal) {
@@ -72,7 +79,7 @@ package struct Admission: Sendable {
             throw refusal(
                 .denied, .ports,
                 "port \(endpoint.port) of \(endpoint.host) is not among the allowed (\(listed))",
-                fix: "add \(endpoint.port) to the rule's `ports`")
+                fix: "if the call is meant, set `ports: [\(listed), \(endpoint.port)]` for this host")
         }
         let isForGateway =
             if case .gateway = destination.asker { true } else { destination.asker == .probe(as: nil) }
@@ -80,14 +87,16 @@ package struct Admission: Sendable {
             destination.caller.map(callers.contains) != true
         {
             let caller = destination.caller.map { "the caller \($0)" } ?? "an unnamed caller"
+            let widened = destination.caller.map { (callers.sorted() + [$0]).map(\.text) } ?? ["any"]
             throw refusal(
                 .denied, .callers, "\(caller) may not reach \(endpoint)",
-                fix: "add it to the rule's `callers`")
+                fix: "if the call is meant, set `callers: \(SettingAdvice.list(widened))` for this host")
         }
         if !usesTLS, !rule.transport.allowsCleartext {
             throw refusal(
                 .cleartext, .cleartext, "the request to \(endpoint) would travel without TLS",
-                fix: "use https://, or set `upgrade: true` or `transport.cleartext: true` for this host")
+                fix: "use https:// or set `upgrade: true`; if the host has no TLS, "
+                    + SettingAdvice.loosening("transport.cleartext: true"))
         }
     }
 
@@ -137,6 +146,7 @@ package struct Admission: Sendable {
             case .untrustedRoot: .anchors
             case .revoked, .revocationUnknown: .revocation
             case .transparency: .transparency
+            case .hostnameMismatch: .serverName
             default: nil
             }
         var violation = violation(finding.kind, setting, finding.detail, action: action)

@@ -43,6 +43,8 @@ struct ProfileTests {
 
     @Test(arguments: [
         ([], ["basicConstraints=CA:TRUE"], "is a CA certificate"),
+        ([], ["subjectAltName=critical,DNS:\(bank)"], "critical if its subject is empty"),
+        ([], ["keyUsage=digitalSignature,keyCertSign"], "keyCertSign"),
         ([], ["authorityKeyIdentifier=none"], "no authority key identifier"),
         ([], ["subjectAltName=DNS:\(bank),DNS:my_app.test"], "letters, digits and hyphens"),
         (["nameConstraints=permitted;DNS:.test"], [], "leading dot"),
@@ -55,6 +57,43 @@ struct ProfileTests {
         expectTrusted(try rule.judge(chain))
         let strict = TrustRequirements(trusting: root.certificate) { $0.isStrict = true }
         expect(try strict.judge(chain), refusedAs: .invalidChain, saying: words)
+        #expect(try strict.judge(chain).finding?.fix.contains("`strict: false`") == true)
+    }
+
+    @Test func anEmptySubjectNeedsACriticalNameOnlyWhenStrict() throws {
+        let chain = [try root.issue("server", names, options: "-subj /").certificate]
+        #expect(chain[0].subject.isEmpty)
+        expectTrusted(try rule.judge(chain))
+        let strict = TrustRequirements(trusting: root.certificate) { $0.isStrict = true }
+        expect(try strict.judge(chain), refusedAs: .invalidChain, saying: "critical")
+    }
+
+    @Test func keyCertSignLetsNoServerIssue() throws {
+        let server = try root.issue("server", names + ["keyUsage=digitalSignature,keyCertSign"])
+        let chain = [try server.server(bank).certificate, server.certificate]
+        expect(try rule.judge(chain), refusedAs: .invalidChain, saying: "CA:TRUE")
+        let trustingServer = TrustRequirements(trusting: server.certificate)
+        expect(try trustingServer.judge(chain), refusedAs: .invalidChain, saying: "CA:TRUE")
+    }
+
+    @Test(arguments: [
+        (["policyConstraints=critical,requireExplicitPolicy:0"], nil, false),
+        (["policyConstraints=critical,requireExplicitPolicy:0"], "1.2.3", true),
+        (["policyConstraints=critical,requireExplicitPolicy:1"], nil, false),
+        (["policyConstraints=critical,requireExplicitPolicy:2"], nil, true),
+        (
+            ["policyConstraints=critical,requireExplicitPolicy:0", "certificatePolicies=1.2.4"], "1.2.3",
+            false
+        ),
+        (["policyConstraints=critical,requireExplicitPolicy:0", "inhibitAnyPolicy=0"], "anyPolicy", false),
+        (["certificatePolicies=1.2.4"], "1.2.3", true),
+    ])
+    func anAnchorsPolicyConstraintsCount(extensions: [String], policy: String?, passes: Bool) throws {
+        let anchor = try root.issue("anchor", ["basicConstraints=critical,CA:true"] + extensions)
+        let policies = policy.map { ["certificatePolicies=\($0)"] } ?? []
+        let chain = [try anchor.issue("server", names + policies).certificate]
+        let verdict = try TrustRequirements(trusting: anchor.certificate).judge(chain)
+        #expect(verdict.finding?.kind == (passes ? nil : .invalidChain))
     }
 
     @Test(arguments: [

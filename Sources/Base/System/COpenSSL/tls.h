@@ -28,6 +28,15 @@ static inline long shim_set_own_signature_algorithms(SSL_CTX *context, const cha
 static inline long shim_set_server_name(SSL *ssl, const char *name) {
     return SSL_set_tlsext_host_name(ssl, name);
 }
+static inline int shim_negotiated_group(SSL *ssl) {
+    return SSL_get_session(ssl) == NULL ? NID_undef : (int)SSL_get_negotiated_group(ssl);
+}
+static inline long shim_has_secure_renegotiation(SSL *ssl) { return SSL_get_secure_renegotiation_support(ssl); }
+static inline int shim_peer_signature_digest(SSL *ssl) {
+    int digest = NID_undef;
+    SSL_get_peer_signature_nid(ssl, &digest);
+    return digest;
+}
 static inline void shim_set_chain_limit(SSL *ssl, long bytes) { SSL_set_max_cert_list(ssl, bytes); }
 static inline long shim_request_staple(SSL *ssl) {
     return SSL_set_tlsext_status_type(ssl, TLSEXT_STATUSTYPE_ocsp);

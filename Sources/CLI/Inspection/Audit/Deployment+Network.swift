@@ -28,6 +28,27 @@ extension Deployment {
                     otherwise: "no host is exempt")
             },
             AuditCheck(
+                .network1, "own-names", .medium, "Every certificate has its host among its alternative names"
+            ) {
+                .flaws(
+                    exceptions(
+                        to: .serverName, .commonName,
+                        fix:
+                            "ask the host's operator for a certificate with its name, and remove the exception"
+                    ),
+                    otherwise: "no host has `server_name` or `common_name`")
+            },
+            AuditCheck(
+                .network1, "usual-handshake", .medium,
+                "Every host is offered TLS 1.3 and the usual curves, and needs secure renegotiation"
+            ) {
+                .flaws(
+                    exceptions(
+                        to: .maxTLS, .extraCurves, .secureRenegotiation,
+                        fix: "ask the host's operator for TLS 1.3, and remove the exception"),
+                    otherwise: "no host is exempt")
+            },
+            AuditCheck(
                 .network1, "chains-judged", .medium,
                 "The gateway judges every chain, with its revocation status"
             ) {

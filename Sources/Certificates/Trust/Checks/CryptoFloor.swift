@@ -17,7 +17,7 @@ struct CryptoFloor {
             let minimum = allowsWeak ? 1024 : 2048
             guard bits >= minimum else {
                 let fault = "has an \(algorithm) key, below the minimum of \(minimum) bits"
-                return finding(certificate, fault, isExcusable: bits >= 1024)
+                return finding(certificate, fault, isExcusable: bits >= 1024 && bits.isMultiple(of: 8))
             }
             // An odd size is the mark of a faulty key generator.
             if bits.isMultiple(of: 8) { return nil }
@@ -60,10 +60,11 @@ struct CryptoFloor {
 
     /// A fault is excusable if `allowsWeak` would admit it, and the fix then names that setting.
     private func finding(_ certificate: Certificate, _ fault: String, isExcusable: Bool) -> Finding {
-        Finding(
+        let exception = "; until then, \(SettingAdvice.loosening("transport.weak_certificates: true"))"
+        return Finding(
             kind: .weakCrypto, detail: "\(certificate.label) \(fault)",
             fix: "ask for a certificate with RSA 2048, EC 256 or Ed25519, signed with SHA-2"
-                + (isExcusable ? "; until then, set `transport.weak_certificates` for this host alone" : ""),
+                + (isExcusable ? exception : ""),
             certificate: certificate)
     }
 }

@@ -46,8 +46,9 @@ extension ProfileRule {
     }
 
     /// RFC 5280, 4.2.1.9: software that looks only at key usage would take such a certificate for a CA.
+    /// Here it can issue nothing, and common tools give self-signed servers this usage.
     static let onlyAuthoritiesSignCertificates = ProfileRule(
-        complaint: "has the key usage keyCertSign, but is not a CA"
+        complaint: "has the key usage keyCertSign, but is not a CA", isStrict: true
     ) {
         let certificate = $0.certificate
         return !certificate.assertsAuthority && certificate.has(flag: EXFLAG_KUSAGE)

@@ -14,10 +14,10 @@ extension ProfileRule {
         !$0.certificate.assertsAuthority && $0.certificate.extensions.contains(NID_name_constraints)
     }
 
-    /// RFC 5280, 4.2.1.6, and the Baseline Requirements, 7.1.2.7.12.
+    /// RFC 5280, 4.2.1.6, and the Baseline Requirements, 7.1.2.7.12. The names are checked either way.
     static let alternativeNameCriticality = ProfileRule(
         complaint: "must mark its subject alternative name critical if its subject is empty, and only then",
-        isForServers: true
+        isStrict: true, isForServers: true
     ) {
         $0.isLeaf
             && $0.certificate.extensions.isCritical(NID_subject_alt_name) != $0.certificate.hasEmptySubject

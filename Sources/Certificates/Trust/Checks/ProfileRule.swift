@@ -1,4 +1,5 @@
 import PKI
+import Support
 
 /// One demand of RFC 5280 or the Web PKI that OpenSSL does not make.
 struct ProfileRule: Sendable {
@@ -30,7 +31,7 @@ struct ProfileRule: Sendable {
         guard isBroken(member) else { return nil }
         return Finding(
             kind: .invalidChain, detail: "\(member.title) \(complaint)",
-            fix: Self.reissue + (isStrict ? ", or turn off `strict`" : ""),
+            fix: Self.reissue + (isStrict ? ", or \(SettingAdvice.loosening("strict: false"))" : ""),
             certificate: member.certificate)
     }
 }

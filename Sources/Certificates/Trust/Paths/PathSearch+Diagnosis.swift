@@ -19,7 +19,8 @@ extension PathSearch {
         }
         let path = unfinishedPaths.last ?? graph.path(to: 0)
         let top = path[path.count - 1]
-        var finding = untrusted(top, isLeaf: path.count == 1, anchors: anchors)
+        var finding = untrusted(
+            top, isLeaf: path.count == 1, anchors: anchors, hasFetched: fetchFailure != nil)
         if let fetchFailure { finding.detail += "; \(fetchFailure)" }
         return Distrust(finding: finding, path: path)
     }
@@ -56,11 +57,15 @@ extension PathSearch {
         fix: "have the origin send only its certificate and that certificate's issuers")
 
     /// Explains why `top`, the last certificate of an unfinished path, leads to no anchor.
-    private func untrusted(_ top: Certificate, isLeaf: Bool, anchors: [CertificatePool]) -> Finding {
+    private func untrusted(_ top: Certificate, isLeaf: Bool, anchors: [CertificatePool], hasFetched: Bool)
+        -> Finding
+    {
         func finding(_ detail: String, fix: String) -> Finding {
             Finding(kind: .untrustedRoot, detail: detail, fix: fix, certificate: top)
         }
-        let confirm = "confirm it with the origin's operator, then add it to `anchors`"
+        let confirm =
+            "confirm it with the origin's operator, save it as partner-ca.pem, "
+            + "and set `anchors: partner-ca.pem` for this host"
         let namesakes = anchors.flatMap { $0.named(top.issuerName) }
         if !namesakes.isEmpty, !namesakes.contains(where: top.hasSubjectAndKey) {
             return finding(
@@ -79,11 +84,20 @@ extension PathSearch {
                     : "the chain ends at the root \(top.label), which is not an anchor",
                 fix: "if this certificate is expected, \(confirm)")
         }
+        let missing =
+            "the issuer \(top.issuer.quoted) of \(top.label) is missing: it was not sent and is not an anchor"
         let source = top.issuerAddresses.first.map { " (published at \($0.withoutQuery))" } ?? ""
+        let opening = "if that issuer\(source) is an intermediate, have the origin send it"
+        if !source.isEmpty, !hasFetched {
+            return finding(
+                missing,
+                fix: "\(opening), add it to `intermediates`, or set `fetch_intermediates: true`; if it is a "
+                    + "private root, confirm it with the origin's operator, then add it to `anchors`")
+        }
         return finding(
-            "the issuer \(top.issuer.quoted) of \(top.label) is missing: it was not sent and is not an anchor",
-            fix: "if that issuer\(source) is an intermediate, have the origin send it, add it to "
-                + "`intermediates`, or set `fetch_intermediates`; if it is a private root, \(confirm)")
+            missing,
+            fix: "\(opening), or save it as issuer.pem and set `intermediates: issuer.pem`; "
+                + "if it is a private root, \(confirm)")
     }
 }
 

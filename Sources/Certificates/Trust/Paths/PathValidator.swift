@@ -28,11 +28,14 @@ struct PathValidator {
         let members = path.indices.map { PathMember(path: path, position: $0) }
         for member in members {
             if let finding = ownFault(of: member) {
-                return Fault(finding: finding, position: member.position)
+                // Whether a common name counts depends on the CAs above it, so another path may do.
+                let dependsOnPath = finding.kind == .hostnameMismatch && requirements.allowsCommonName
+                return Fault(finding: finding, position: dependsOnPath ? nil : member.position)
             }
         }
         let finding =
             OpenSSLValidation.fault(in: path, purpose: purpose)
+            ?? AnchorPolicies.fault(in: path)
             ?? members.lazy.compactMap { fault(of: $0, under: ProfileRule.ofPaths) }.first
             ?? lifetimeFault(in: path)
         return finding.map { Fault(finding: $0) }
@@ -43,11 +46,17 @@ struct PathValidator {
         let floor = CryptoFloor(allowsWeak: requirements.allowsWeakCertificates)
         let certificate = member.certificate
         if let finding = distrust(of: member) ?? dateFault(of: member) { return finding }
-        if member.isLeaf, let finding = host.flatMap(certificate.mismatch(with:)) { return finding }
+        if member.isLeaf, let finding = nameFault(in: member.path) { return finding }
         if let finding = floor.keyFault(of: certificate) { return finding }
         // Trust in an anchor does not come from the signature on it.
         if !member.isAnchor, let finding = floor.signatureFault(of: certificate) { return finding }
         return fault(of: member, under: ProfileRule.ofCertificates)
+    }
+
+    private func nameFault(in path: [Certificate]) -> Finding? {
+        guard let host else { return nil }
+        return HostMatch(host: requirements.serverName ?? host, path: path, requirements: requirements)
+            .mismatch
     }
 
     private func fault(of member: PathMember, under rules: [ProfileRule]) -> Finding? {
@@ -103,7 +112,8 @@ struct PathValidator {
             kind: .invalidChain,
             detail: "\(leaf.label) is valid from \(leaf.notBefore.day) to \(leaf.notAfter.day), "
                 + "longer than the limit of \(days) days",
-            fix: "have it issued again for a shorter time, or turn off `lifetime_limits`",
+            fix: "have it issued again for a shorter time, or "
+                + SettingAdvice.loosening("lifetime_limits: false"),
             certificate: leaf)
     }
 }

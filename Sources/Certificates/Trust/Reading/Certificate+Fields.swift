@@ -56,6 +56,16 @@ extension Certificate {
         return names?.compactMap(\.dns) ?? []
     }
 
+    /// The subject's common names as written: not canonical, and not safe to print.
+    var commonNames: [String] {
+        (0..<X509_NAME_entry_count(subjectName)).compactMap { index in
+            let entry = X509_NAME_get_entry(subjectName, index)
+            guard OBJ_obj2nid(X509_NAME_ENTRY_get_object(entry)) == NID_commonName else { return nil }
+            let text = encodeDER { ASN1_STRING_to_UTF8($0, X509_NAME_ENTRY_get_data(entry)) }
+            return String(decoding: text, as: UTF8.self)
+        }
+    }
+
     /// Nil if the extension is absent or malformed.
     var nameConstraints: (permitted: [GeneralName], excluded: [GeneralName])? {
         func bases(_ subtrees: OpaquePointer?) -> [GeneralName] {

@@ -128,18 +128,24 @@ struct RevocationCheck {
 
     private func unknown(_ member: PathMember, _ status: RevocationStatus?) -> Finding {
         let why = if case .unknown(let why) = status { why } else { "no OCSP response or CRL covers it" }
+        let list = "a current CRL from \(member.certificate.issuer.quoted)"
+        let isBlocking = mayFetch && validator.requirements.revocation == .hard
+        var fix =
+            isBlocking ? "add \(list) to `crls`" : "save \(list) as issuer.crl and set `crls: issuer.crl`"
+        if mayFetch { fix += ", or make its OCSP responder or CRL reachable" }
+        if !member.isLeaf { fix += "; a CA that is named as an anchor needs no status" }
+        if isBlocking { fix += "; until then, \(SettingAdvice.loosening("revocation: soft"))" }
         return Finding(
             kind: .revocationUnknown, detail: "the revocation status of \(member.title) is unknown: \(why)",
-            fix: "add a current CRL from \(member.certificate.issuer.quoted) to `crls`"
-                + (mayFetch ? ", or make its OCSP responder or CRL reachable" : "")
-                + (member.isLeaf ? "" : "; a CA that is named as an anchor needs no status"),
-            certificate: member.certificate)
+            fix: fix, certificate: member.certificate)
     }
 
     private func unstapled(_ member: PathMember, _ stapled: RevocationStatus?) -> Finding {
         let why = if case .unknown(let why) = stapled { why } else { "the origin stapled no OCSP response" }
         return Finding(
             kind: .revocationUnknown, detail: "\(member.title) is marked must-staple, but \(why)",
-            fix: "ask the origin's operator to mend its OCSP stapling", certificate: member.certificate)
+            fix: "ask the origin's operator to mend its OCSP stapling; until then, "
+                + SettingAdvice.loosening("revocation: off"),
+            certificate: member.certificate)
     }
 }

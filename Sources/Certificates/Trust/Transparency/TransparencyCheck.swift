@@ -66,11 +66,12 @@ extension TransparencyLogs {
                     + "approved logs, but needs \(needed) embedded ones, at most \(perOperator) from each operator, "
                     + "or 2 with one of them delivered by TLS or OCSP"
             }
+        let exception = SettingAdvice.loosening("transport.transparency: false")
         return Finding(
             kind: .transparency, detail: "the certificate \(leaf.label) \(shortfall)",
             fix: offered == 0
-                ? "private CAs do not log certificates: if this is one, turn off `transport.transparency` for the host"
-                : "update `transparency_logs`; if it is current, ask the origin's operator for a new certificate",
+                ? "private CAs do not log certificates: if this is one, \(exception)"
+                : "update `transparency_logs`; if it is current, ask the origin's operator for a new certificate, or \(exception)",
             certificate: leaf)
     }
 

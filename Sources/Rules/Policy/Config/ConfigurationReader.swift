@@ -65,12 +65,31 @@ struct ConfigurationReader {
 
     private func sections() throws(Problem) -> Sections {
         var sections = Sections()
-        for field in try topLevelFields() {
+        let fields = try topLevelFields()
+        for field in fields where !field.key.hasPrefix("limits.") {
             builder.attempt { () throws(Problem) in
                 sections[try field.name(among: Key.self, in: file.name)] = field.value
             }
         }
+        for field in fields where field.key.hasPrefix("limits.") {
+            builder.attempt { () throws(Problem) in
+                sections[.limits] = try nesting(field, in: sections[.limits])
+            }
+        }
         return sections
+    }
+
+    /// Moves a dotted key such as `limits.streams` into its section, so that advice can be pasted as it is printed.
+    private func nesting(_ dotted: Node.Field, in section: Node?) throws(Problem) -> Node {
+        let key = String(dotted.key.trimmingPrefix("limits."))
+        let nested = try section?.fields(like: "limits: {connect_timeout: 10s}") ?? []
+        if let first = nested.first(where: { $0.key == key }) {
+            throw Problem(
+                "`\(dotted.key)` is repeated; \(first.place) sets it too", at: dotted.place,
+                hint: "remove one")
+        }
+        let added = Node.Field(key: key, place: dotted.place, value: dotted.value)
+        return Node(content: .map(nested + [added]), place: section?.place ?? dotted.place)
     }
 
     private func locations(in sections: Sections) throws(Problem) -> Locations {

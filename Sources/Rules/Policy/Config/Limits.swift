@@ -10,6 +10,7 @@ package struct Limits: Hashable, Sendable {
     package var connections = 50_000
     /// The largest size of the certificates that an origin sends, with whatever is stapled to them.
     package var chainBytes = 128 << 10
+    package static let chainBytesRange = 1024...(1 << 20)
     /// The largest size of a file that the configuration names.
     package var fileBytes = SourceSnapshot.usualFileSizeLimit
     /// The most unused connections that a worker keeps for one route.
@@ -67,7 +68,7 @@ package struct Limits: Hashable, Sendable {
             case .headerCount: headerCount = try value.integer(in: 1...100_000)
             case .streams: streams = try value.integer(in: 1...10_000)
             case .connections: connections = try value.integer(in: 1...10_000_000)
-            case .chainBytes: chainBytes = try value.integer(in: 1024...(1 << 20))
+            case .chainBytes: chainBytes = try value.integer(in: Self.chainBytesRange)
             case .fileBytes: fileBytes = try value.integer(in: (1 << 20)...(256 << 20))
             case .poolSize: poolSize = try value.integer(in: 1...100_000)
             case .cacheEntries: cacheEntries = try value.integer(in: 1...1_000_000)

@@ -77,7 +77,19 @@ struct RuleReader {
                 }
             }
         }
+        builder.attempt { () throws(Problem) in try refuseRepeats(in: statements) }
         return statements
+    }
+
+    /// A key of `transport` has two spellings, nested and dotted, so YAML does not see that it is repeated.
+    private func refuseRepeats(in statements: [Statement]) throws(Problem) {
+        var places: [Setting: SourceLine] = [:]
+        for statement in statements {
+            let setting = statement.value.setting
+            guard let first = places.updateValue(statement.place, forKey: setting) else { continue }
+            throw Problem(
+                "`\(setting)` is repeated; \(first) sets it too", at: statement.place, hint: "remove one")
+        }
     }
 
     private func read(_ field: Node.Field, as setting: Setting, for pattern: HostPattern?) throws(Problem)
@@ -89,6 +101,11 @@ struct RuleReader {
                 hint: "move it to pingate.yaml; a pin file holds only "
                     + Self.pinFileKeys.joined(separator: ", "))
         }
+        if setting.declaration.allowedIn == .singleHostRule, pattern?.isSingleHost != true {
+            throw Problem(
+                "`\(setting)` is an exception for one host, so \(pattern?.description ?? "`defaults`") may not set it",
+                at: field.place, hint: "move it under the exact name or address of each host that needs it")
+        }
         return Statement(try setting.declaration.read(field, with: self), at: field.place, for: pattern)
     }
 
@@ -98,7 +115,8 @@ struct RuleReader {
     }
 
     private func setting(named field: Node.Field) throws(Problem) -> Setting {
-        if let setting = Setting(rawValue: field.key), !setting.isUnderTransport { return setting }
+        // This takes `transport.min_tls` too, so that advice can be pasted as it is printed.
+        if let setting = Setting(rawValue: field.key) { return setting }
         var problem = field.unknown(in: "a rule", known: Self.ruleKeys)
         if Self.transportKeys.contains(field.key) { problem.hint = "indent it under `transport`" }
         if PinSetReader.Key(rawValue: field.key) != nil { problem.hint = "indent it under `pins`" }

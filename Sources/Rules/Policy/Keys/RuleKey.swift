@@ -59,6 +59,9 @@ protocol AnyRuleKey: AnyObject, Sendable {
 enum AllowedFiles {
     /// Only pingate.yaml. Pin files often come from a partner, so they have no say in access or routes.
     case configuration
+    /// Only pingate.yaml, under one exact name or address. An exception for one odd server must not spread to
+    /// others through `defaults`, a wildcard or a range.
+    case singleHostRule
     /// pingate.yaml and pin files.
     case anyFile
 }

@@ -1,4 +1,5 @@
 import Addresses
+import PKI
 import Support
 import Trust
 
@@ -54,6 +55,15 @@ package enum RuleKeys {
         .fetchIntermediates, .boolean, builtIn: false,
         allowedIn: .configuration, decides: .connection, whileHeld: .waits)
 
+    package static let serverName = RuleKey<HostName?>(
+        .serverName, .optional(.hostName, nilWord: "none"), builtIn: nil,
+        allowedIn: .singleHostRule, decides: .connection, whileHeld: .waits, isRelaxed: { $0 != nil })
+
+    package static let commonName = RuleKey<Bool>(
+        .commonName, .boolean, builtIn: false,
+        allowedIn: .singleHostRule, decides: .connection, whileHeld: .prefers(false),
+        isRelaxed: { $0 == true })
+
     package static let strict = RuleKey<Bool>(
         .strict, .boolean, builtIn: false,
         allowedIn: .configuration, decides: .connection, whileHeld: .prefers(true))
@@ -68,6 +78,20 @@ package enum RuleKeys {
         .minTLS, .tlsVersion, builtIn: .tls12,
         allowedIn: .anyFile, decides: .connection, whileHeld: .laterCase(), isRelaxed: { $0 < .tls12 })
 
+    package static let maxTLS = RuleKey<TLSVersion>(
+        .maxTLS, .tlsVersion, builtIn: .tls13,
+        allowedIn: .singleHostRule, decides: .connection, whileHeld: .laterCase(), isRelaxed: { $0 < .tls13 })
+
+    package static let extraCurves = RuleKey<[ExtraCurve]>(
+        .extraCurves, .list(of: .extraCurve), builtIn: [],
+        allowedIn: .singleHostRule, decides: .connection, whileHeld: .shorterList(),
+        isRelaxed: { !$0.isEmpty })
+
+    package static let secureRenegotiation = RuleKey<Bool>(
+        .secureRenegotiation, .boolean, builtIn: true,
+        allowedIn: .singleHostRule, decides: .connection, whileHeld: .prefers(true),
+        isRelaxed: { $0 == false })
+
     package static let forwardSecrecy = RuleKey<Bool>(
         .forwardSecrecy, .boolean, builtIn: true,
         allowedIn: .anyFile, decides: .connection, whileHeld: .prefers(true), isRelaxed: { $0 == false })
@@ -78,7 +102,7 @@ package enum RuleKeys {
 
     package static let closeNotify = RuleKey<Bool>(
         .closeNotify, .boolean, builtIn: true,
-        allowedIn: .configuration, decides: .request, whileHeld: .prefers(true), isRelaxed: { $0 == false })
+        allowedIn: .singleHostRule, decides: .request, whileHeld: .prefers(true), isRelaxed: { $0 == false })
 
     /// It waits because the configuration in force may have no list of logs to check against.
     package static let transparency = RuleKey<Bool>(

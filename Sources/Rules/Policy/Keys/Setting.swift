@@ -6,6 +6,9 @@ import Support
 package enum Setting: String, CaseIterable, Sendable, JSONString {
     case action, ports, callers, anchors, pins, identity, credential
     case minTLS = "transport.min_tls"
+    case maxTLS = "transport.max_tls"
+    case extraCurves = "transport.extra_curves"
+    case secureRenegotiation = "transport.secure_renegotiation"
     case forwardSecrecy = "transport.forward_secrecy"
     case cleartext = "transport.cleartext"
     case closeNotify = "transport.close_notify"
@@ -14,6 +17,8 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
     case renegotiation = "transport.renegotiation"
     case revocation, crls, intermediates
     case fetchIntermediates = "fetch_intermediates"
+    case serverName = "server_name"
+    case commonName = "common_name"
     case strict
     case lifetimeLimits = "lifetime_limits"
     case upgrade, mode, `protocol`, alpn, http2, via
@@ -30,6 +35,9 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
         case .identity: RuleKeys.identity
         case .credential: RuleKeys.credential
         case .minTLS: RuleKeys.minTLS
+        case .maxTLS: RuleKeys.maxTLS
+        case .extraCurves: RuleKeys.extraCurves
+        case .secureRenegotiation: RuleKeys.secureRenegotiation
         case .forwardSecrecy: RuleKeys.forwardSecrecy
         case .cleartext: RuleKeys.cleartext
         case .closeNotify: RuleKeys.closeNotify
@@ -40,6 +48,8 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
         case .crls: RuleKeys.crls
         case .intermediates: RuleKeys.intermediates
         case .fetchIntermediates: RuleKeys.fetchIntermediates
+        case .serverName: RuleKeys.serverName
+        case .commonName: RuleKeys.commonName
         case .strict: RuleKeys.strict
         case .lifetimeLimits: RuleKeys.lifetimeLimits
         case .upgrade: RuleKeys.upgrade

@@ -1,3 +1,5 @@
+import Addresses
+import PKI
 import Support
 import Trust
 
@@ -45,6 +47,25 @@ extension ValueFormat {
 
     static var tlsVersion: ValueFormat<TLSVersion> {
         .init(json: \.json) { field, _ throws(Problem) in try field.value.tlsVersion() }
+    }
+
+    static var hostName: ValueFormat<HostName> {
+        .init(json: \.json) { field, _ throws(Problem) in
+            try field.value.parsed("a host name") { text throws(Problem) in try HostName(parsing: text) }
+        }
+    }
+
+    static var extraCurve: ValueFormat<ExtraCurve> {
+        .init(json: \.json) { field, _ throws(Problem) in
+            let written = try field.value.string("a curve").lowercased()
+            if let curve = ExtraCurve.allCases.first(where: { $0.rawValue.lowercased() == written }) {
+                return curve
+            }
+            let names = ExtraCurve.allCases.map(\.rawValue).joined(separator: ", ")
+            throw field.value.unexpected(
+                "a further curve",
+                hint: "write any of \(names); X25519, P-256, P-384 and P-521 are always offered")
+        }
     }
 
     /// A Boolean that can be true only when there is a list of logs.

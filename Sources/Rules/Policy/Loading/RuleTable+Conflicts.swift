@@ -13,7 +13,27 @@ extension RuleTable {
     }
 }
 
+extension RuleTable {
+    /// The errors of rules whose highest TLS version is below their lowest, which may be inherited.
+    var emptyVersionRanges: [Problem] {
+        guard statements.contains(where: { $0.value.setting == .maxTLS }) else { return [] }
+        let rules = Self.regions(affecting: [.minTLS, .maxTLS], in: [self]).map { rule(for: $0) }
+        return rules.compactMap(\.emptyVersionRange).distinct
+    }
+}
+
 extension Rule {
+    fileprivate var emptyVersionRange: Problem? {
+        let lowest = self[RuleKeys.minTLS]
+        let highest = self[RuleKeys.maxTLS]
+        guard highest < lowest else { return nil }
+        let source = place(of: .minTLS).map { "that \($0) sets" } ?? "that is built in"
+        return Problem(
+            "`transport.max_tls` is \(highest), below the `transport.min_tls` of \(lowest) \(source)",
+            at: place(of: .maxTLS),
+            hint: "raise it, or \(SettingAdvice.loosening("transport.min_tls: \"\(highest)\""))")
+    }
+
     fileprivate var conflict: Problem? {
         func conflict(_ carried: Setting, with cause: Setting, in traffic: String, fix: String) -> Problem? {
             guard let source = place(of: carried) else { return nil }

@@ -67,6 +67,10 @@ package struct HostPattern: Hashable, Sendable, JSONString {
             hint: "write a host without a scheme or path, or a range like 10.1.0.0/16")
     }
 
+    var isSingleHost: Bool {
+        if case .exact = hosts { true } else { false }
+    }
+
     package var description: String {
         let suffix = port.map { ":\($0)" } ?? ""
         return switch hosts {

@@ -126,6 +126,8 @@ extension Rule {
             transparency: self[RuleKeys.transparency] ? material.logs : nil,
             isStrict: self[RuleKeys.strict],
             limitsLifetime: self[RuleKeys.lifetimeLimits],
-            allowsWeakCertificates: self[RuleKeys.weakCertificates])
+            allowsWeakCertificates: self[RuleKeys.weakCertificates],
+            serverName: self[RuleKeys.serverName],
+            allowsCommonName: self[RuleKeys.commonName])
     }
 }

@@ -34,15 +34,22 @@ struct AddressGuard {
             var violation = admission.violation(.denied, nil, "\(subject) denied by an address rule")
             violation.address = address
             violation.rule = place
-            violation.fix = "allow the address with a more specific rule"
+            violation.fix =
+                "if the address is expected, give \(address) a rule of its own with `action: allow`"
             return .violation(violation)
         }
         guard admission.rule.connectTo == nil, !admission.rule.privateAddresses.allows(address.ip) else {
             return nil
         }
+        var allowed = [address.ip.description]
+        if case .within(let ranges) = admission.rule.privateAddresses {
+            allowed = ranges.map(\.description) + allowed
+        }
+        let value = SettingAdvice.list(allowed.map(\.quoted))
         return admission.refusal(
             .privateAddress, .privateAddresses, "\(subject) not a public address",
-            fix: "if that is where the host lives, list the range under its rule's `private`", at: address)
+            fix: "if that is where the host lives, \(SettingAdvice.loosening("private: \(value)"))",
+            at: address)
     }
 
     func isOwnListener(_ address: SocketAddress) -> Bool {

@@ -17,7 +17,7 @@ extension OriginConnector {
         guard !parentAddresses.isEmpty else {
             throw admission.refusal(
                 .denied, .via, "the parent proxy \(parent.endpoint) is the gateway itself",
-                fix: "point `via` at another proxy")
+                fix: "point `via` at another proxy, or set `via: none` to connect directly")
         }
         var untried = (addresses ?? []).prefix(4)
         while true {

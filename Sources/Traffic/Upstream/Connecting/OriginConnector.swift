@@ -133,7 +133,11 @@ package final class OriginConnector {
                 default: .unroutable
                 }
             let place = error.address.map { " at \($0)" } ?? ""
-            throw .fault(fault, detail: "cannot connect to \(name)\(place): \(error.cause)")
+            var detail = "cannot connect to \(name)\(place): \(error.cause)"
+            if fault == .connectionTimeout {
+                detail += "; " + SettingAdvice.longer(["connect_timeout"], than: limits.connectTimeout)
+            }
+            throw .fault(fault, detail: detail)
         }
         let meter = upstream.meter
         let channel: Channel
@@ -188,7 +192,8 @@ package final class OriginConnector {
                 try await showIdentity(
                     plan.identity, to: channel, trusting: proof, goal: goal, after: roundTrips)
             } catch {
-                throw admission.refusal(forUnfinished: channel, at: address, end: error)
+                throw admission.refusal(
+                    forUnfinished: channel, at: address, end: error, timeout: limits.handshakeTimeout)
             }
         }
         isKept = true
@@ -204,7 +209,7 @@ package final class OriginConnector {
         do {
             let context = try upstream.context(offering: offer)
             let session = try TLSSession(
-                to: admission.endpoint.host, using: context, speaking: protocols, resuming: ticket)
+                to: admission.serverName, using: context, speaking: protocols, resuming: ticket)
             session.limitChain(toBytes: limits.chainBytes)
             channel.start(session)
         } catch {
@@ -256,20 +261,27 @@ package final class OriginConnector {
     /// followed by nothing, shows what it would have taken.
     private func explain(_ end: ChannelEnd, on failed: Channel) async -> Refusal {
         failed.close()
-        if case .timedOut = end {
-            return .fault(
-                .connectionTimeout,
-                detail:
-                    "\(admission.endpoint) did not finish the TLS handshake within \(limits.handshakeTimeout.withUnit)"
-            )
-        }
-        if let channel = try? await connect(to: address.map { [$0] }) {
+        if case .timedOut = end { return admission.handshakeTimeout(after: limits.handshakeTimeout) }
+        return admission.refusal(forRejectedOffer: end, trial: await trialHandshake(), at: address)
+    }
+
+    /// Tries the rule's highest version, and then another: some origins break off at an offer of TLS 1.3, and
+    /// some take nothing else.
+    private func trialHandshake() async -> TrialHandshake? {
+        let highest = admission.offer.maximumVersion
+        for version in [highest, highest == .tls13 ? .tls12 : .tls13] {
+            guard let channel = try? await connect(to: address.map { [$0] }) else { return nil }
             defer { channel.close() }
-            if (try? await handshake(channel, offering: .unrestricted, resuming: nil)) != nil {
-                evidence = gatherEvidence(from: channel)
+            var offer = TLSOffer.unrestricted
+            offer.maximumVersion = version
+            do { try await handshake(channel, offering: offer, resuming: nil) } catch {
+                if case .timedOut = error { return nil }
+                continue
             }
+            let seen = gatherEvidence(from: channel)
+            evidence = seen
+            return negotiated.map { TrialHandshake(maximumVersion: version, choice: $0, chain: seen.chain) }
         }
-        return admission.refusal(
-            forRejectedOffer: end, wouldTake: negotiated, chain: evidence?.chain, at: address)
+        return nil
     }
 }

@@ -221,7 +221,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         switch end {
         case .truncated where link.admission.rule[RuleKeys.closeNotify]:
             let detail =
-                "\(link.endpoint) ended a body of no stated length without a TLS close_notify, so it may have been cut; if it always does, set `transport.close_notify: false` in its rule"
+                "\(link.endpoint) ended a body of no stated length without a TLS close_notify, so it may have been cut; if it always does, set `transport.close_notify: false` for this host, which lowers security"
             fail(.fault(.connectionTerminated, detail: detail), fate: .unknown)
         case .finished, .truncated:
             endResponse(trailers: nil)

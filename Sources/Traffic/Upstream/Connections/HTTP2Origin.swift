@@ -120,8 +120,9 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
             retire()
         case .abort:
             let detail = "\(link.endpoint) did not answer a PING within \(link.limits.pingTimeout.withUnit)"
+            let advice = SettingAdvice.longer(["ping_timeout"], than: link.limits.pingTimeout)
             end(
-                .fault(.responseTimeout, detail: "\(detail), which is `limits.ping_timeout`"),
+                .fault(.responseTimeout, detail: "\(detail); \(advice)"),
                 couldBeIdleness: true)
             // So that the kernel does not deliver a request after its caller has been told that it failed.
             channel.reset()

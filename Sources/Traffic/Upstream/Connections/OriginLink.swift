@@ -110,7 +110,12 @@ package final class OriginLink {
     }
 
     func timeoutRefusal(after timeout: Duration) -> Refusal {
-        .fault(.responseTimeout, detail: "nothing moved to or from \(endpoint) for \(timeout.withUnit)")
+        var keys: [String] = []
+        if timeout == limits.responseTimeout { keys.append("response_timeout") }
+        if timeout == limits.streamTimeout { keys.append("stream_timeout") }
+        let advice = keys.isEmpty ? "" : "; \(SettingAdvice.longer(keys, than: timeout))"
+        return .fault(
+            .responseTimeout, detail: "nothing moved to or from \(endpoint) for \(timeout.withUnit)\(advice)")
     }
 
     func badResponse(_ reason: String) -> Refusal {

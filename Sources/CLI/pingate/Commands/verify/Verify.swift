@@ -38,7 +38,11 @@ private struct VerifyOptions {
     static let strict = Option("strict", nil, "Add the checks that private PKIs often fail")
     static let lifetime = Option("lifetime-limits", nil, "Apply Apple's limits of 825 and 398 days")
     static let weak = Option("weak-certificates", nil, "Admit RSA 1024 and SHA-1")
-    static let all = [host, anchors, intermediates, crl, ocsp, logs, at, policy, strict, lifetime, weak]
+    static let commonName = Option(
+        "common-name", nil, "Without a SAN, match the common name; not under `system`")
+    static let all = [
+        host, anchors, intermediates, crl, ocsp, logs, at, policy, strict, lifetime, weak, commonName,
+    ]
 
     let invocation: Invocation
 
@@ -86,7 +90,8 @@ private struct VerifyOptions {
             anchors: anchors, intermediates: intermediates, revocation: lists.isEmpty ? .stapled : .hard,
             revocationLists: lists, transparency: logs,
             isStrict: invocation.has(Self.strict), limitsLifetime: invocation.has(Self.lifetime),
-            allowsWeakCertificates: invocation.has(Self.weak))
+            allowsWeakCertificates: invocation.has(Self.weak),
+            allowsCommonName: invocation.has(Self.commonName))
     }
 
     /// Warns of whatever else the file holds.
