@@ -38,12 +38,25 @@ import Testing
         }
     }
 
+    @Test func aConnectionWhoseOriginAnsweredEarlyServesNobodyElse() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin(script: "respond(str(connection)); body()")
+            let wire = try lab.gateway(to: origin).tunnel()
+            #expect(
+                try wire.exchange("POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 1\r\n\r\n").body == "0")
+            try wire.send("x")
+            #expect(try wire.get("/").body == "1")
+            #expect(try origin.requests().first?.body == "x")
+        }
+    }
+
     enum Stall: CaseIterable { case handshake, head, body, bodyAtOnce, relay }
 
     @Test(arguments: Stall.allCases)
     func aCallerThatGivesUpOnOnePartnerCanReachAnother(stall: Stall) async throws {
         try await Lab.run { lab in
-            let script = #"if target.startswith("/body"): send("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n")"#
+            let script =
+                #"if target.startswith("/body"): send("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n")"#
             let tls = stall == .handshake ? nil : Origin.TLS(serving: try lab.root.server("b.test"))
             let stalled = try lab.origin(tls, script: script + "\nwait('never')")
             let gateway = try lab.gateway(

@@ -188,7 +188,8 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         } else {
             let decoder = BodyDecoder(after: head, limits: MessageLimits(limits))
             reading = .body(decoder, endsAtClose: head.endsAtClose)
-            keepsAlive = keepsAlive && head.keepsAlive
+            // An origin that answers early may still be reading this request when another caller's comes.
+            keepsAlive = keepsAlive && head.keepsAlive && requestFraming == nil
             announcedTimeout = head.keepAliveTimeout ?? announcedTimeout
             channel.deadline = channel.loop.now + limits.streamTimeout
         }
