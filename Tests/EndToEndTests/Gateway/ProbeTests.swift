@@ -25,6 +25,10 @@ struct ProbeTests {
             }
             #expect(json["trusted"] as? Bool == true)
             #expect(json["tls_version"] as? String == "1.3")
+            // In TLS 1.3 the probe can finish before the origin has read its certificate.
+            try waitUntil("the origin's connections to end") {
+                try !origin.connections().contains(where: \.isOpen)
+            }
             #expect(try origin.connections().map(\.client) == ["payments", "payments"])
             #expect(try origin.requests().isEmpty)
         }

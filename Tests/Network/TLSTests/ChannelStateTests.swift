@@ -16,18 +16,22 @@ import Testing
                 #expect(!state.isPaused)
                 buffered = 0
             }
-            guard state.takeEnd() != nil else { return }
-            endsHeard += 1
-            #expect(!state.isPaused)
-            #expect(buffered == 0)
+            if state.takeEnd() != nil {
+                endsHeard += 1
+                #expect(!state.isPaused)
+                #expect(buffered == 0)
+            }
         }
 
         mutating func readable(isEnd: Bool) {
-            guard state.watchesSocket else { return }
-            guard !state.isPaused else { return state.stopWatching() }
-            guard !isEnd else { return state.finishAtEndOfFile(expectingCloseNotify: false) }
-            buffered += 1
-            state.noteBufferedInput()
+            if state.isPaused || !state.watchesSocket {
+                state.stopWatching()
+            } else if isEnd {
+                state.finishAtEndOfFile(expectingCloseNotify: false)
+            } else {
+                buffered += 1
+                state.noteBufferedInput()
+            }
         }
     }
 
