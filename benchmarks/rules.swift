@@ -51,3 +51,18 @@ for ruleCount in [100, 1000, 10_000, 100_000] {
     let times = [load, advice, reload].map { String(($0 * 1000).rounded() / 1000) }
     print(([String(ruleCount)] + times + [String(Int(lookUp * 1e9) / lookUpCount)]).joined(separator: "\t"))
 }
+
+let entries = (0..<1000).map {
+    "      - {methods: [GET, POST], paths: [\"/v1/resource-\($0)/*/items/**\"]}\n"
+}
+try file.replace(with: Array(("hosts:\n  a.example:\n    requests:\n" + entries.joined()).utf8))
+let requests = try Configuration.load(file).rules.rule(for: Endpoint(parsing: "a.example:443")).requests
+let paths = (0..<lookUpCount).map { _ in "/v1/resource-\(Int.random(in: 0..<1000))/id/items/7" }
+let decisions = seconds {
+    for path in paths {
+        guard case .entry? = requests?.decide(RequestSpellings(method: "POST", path: path), by: nil) else {
+            preconditionFailure("no entry matches \(path)")
+        }
+    }
+}
+print("\na decision among 1,000 entries of `requests`: \(Int(decisions * 1e9) / lookUpCount) ns")

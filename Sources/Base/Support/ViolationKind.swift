@@ -17,6 +17,7 @@ package enum ViolationKind: String, CaseIterable, Sendable, JSONString {
     case identityUnavailable = "identity-unavailable"
     case credentialUnavailable = "credential-unavailable"
     case denied
+    case requestDenied = "request-denied"
     case cleartext
     case callerUnknown = "caller-unknown"
     case hostFronting = "host-fronting"

@@ -31,6 +31,10 @@ package struct DemoScript {
             story: "A call without TLS.",
             url: DemoURL(scheme: .http, host: DemoBank.genuine, path: "/balance"),
             expectedStatus: "403 cleartext"),
+        Call(
+            story: "A path that the rule's `requests` do not allow, however it is spelt.",
+            url: DemoURL(host: DemoBank.genuine, path: "/balance/../admin/keys"),
+            expectedStatus: "403 request-denied"),
     ]
 
     private let bank: DemoBank
@@ -81,6 +85,9 @@ package struct DemoScript {
                 pins:
                   ca: [\(pins)]
                 identity: payments
+                requests:
+                  - {paths: ["/admin/**"], action: deny}
+                  - {methods: [GET]}
 
             """
         let partnerRules = """

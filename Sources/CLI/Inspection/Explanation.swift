@@ -1,5 +1,6 @@
 import Addresses
 import HTTP
+import Journal
 import Policy
 import Support
 import Trust
@@ -12,9 +13,25 @@ package struct Explanation {
     /// After an upgrade this is the rule of the port that the request goes to, not the port that was asked for.
     private let rule: Rule
 
-    package init(of endpoint: Endpoint, scheme: Scheme, under configuration: Configuration) {
+    /// Nil if no request was asked about, or the host is refused.
+    private let clearance: Result<RequestClearance, Refusal>?
+    private let withholdsCredentials: Bool
+
+    package init(
+        of endpoint: Endpoint, scheme: Scheme, caller: CallerName?, request: RequestSpellings?,
+        under configuration: Configuration
+    ) {
         asked = endpoint
-        admission = configuration.admissionOfAnyCaller(to: endpoint, scheme: scheme)
+        admission = configuration.admission(to: endpoint, scheme: scheme, as: caller)
+        if let request, case .success(let admitted) = admission {
+            clearance = Result { () throws(Refusal) in
+                try configuration.clearance(of: request, under: admitted)
+            }
+        } else {
+            clearance = nil
+        }
+        withholdsCredentials = !configuration.credentials(sentTo: (try? admission.get().endpoint) ?? endpoint)
+            .isEmpty
         switch admission {
         case .success(let admitted): rule = admitted.rule
         case .failure: rule = configuration.rules.rule(for: endpoint)
@@ -27,11 +44,51 @@ package struct Explanation {
         let topLevel = values(of: Setting.allCases.filter { !$0.isUnderTransport })
         let transport = values(of: Setting.allCases.filter(\.isUnderTransport))
         let sources = JSON.object(Setting.allCases.map { ($0.rawValue, rule.place(of: $0).json) })
-        return subject.adding(topLevel).adding(["transport": transport, "sources": sources])
+        return subject.adding(topLevel).adding([
+            "transport": transport, "sources": sources, "verdict": verdict, "entry": decidingPlace,
+        ])
+    }
+
+    /// `allowed`, `reported` or the kind of the refusal.
+    private var verdict: String {
+        do {
+            let reports = [try admission.get().report, try clearance?.get().report]
+            return reports.contains { $0 != nil } ? "reported" : "allowed"
+        } catch {
+            return error.name
+        }
+    }
+
+    /// The entry of `requests` that decides, or `requests` itself if none does.
+    private var decidingPlace: SourceLine? {
+        switch clearance {
+        case .success(let cleared): cleared.entry?.place
+        case .failure(.violation(let violation, _)) where violation.kind == .requestDenied: violation.rule
+        case .failure, nil: nil
+        }
     }
 
     /// Whether a request is allowed, in a sentence or two.
-    package var summary: String {
+    package var summary: String { [hostSummary, requestSummary].compactMap(\.self).joined(separator: "\n") }
+
+    private var requestSummary: String? {
+        let source = decidingPlace.map { " by \($0)" } ?? ""
+        switch clearance {
+        case .success(let cleared):
+            let carried =
+                cleared.credentials.isEmpty ? "no credential" : cleared.credentials.joined(separator: " and ")
+            return
+                "the request is \(cleared.report == nil ? "allowed" : "passed and reported")\(source), and carries \(carried)"
+        case .failure(let refusal):
+            return
+                "the request is denied (\(refusal.name))\(source): \(refusal.detail)\nfix: \(refusal.fix ?? "")"
+        case nil:
+            return rule.action == .report && verdict == "reported"
+                ? "each use is reported, as `action: deny` would block it" : nil
+        }
+    }
+
+    private var hostSummary: String {
         switch admission {
         case .failure(let refusal):
             let fix = refusal.fix.map { "\nfix: \($0)" } ?? ""
@@ -51,7 +108,7 @@ package struct Explanation {
         if let expires = pins.expires, pins.hasExpired(at: .now) {
             return "and its pins expired on \(expires) and no longer block"
         }
-        if !pins.enforce, rule.credential != nil {
+        if !pins.enforce, withholdsCredentials {
             return "and after a pin mismatch its callers get 503, since no credential is sent past one"
         }
         if !pins.enforce { return "and a pin mismatch is only reported" }
@@ -73,6 +130,8 @@ package struct Explanation {
         case .pins where rule.pins == nil: []
         case .ports where rule.ports == nil: ["any"]
         case .callers where rule.callers == nil: ["any"]
+        case .requests:
+            rule.requests?.entries.map { Self.lines(of: $0.json).joined(separator: ", ") } ?? ["any"]
         default: Self.lines(of: rule.json(of: setting))
         }
     }

@@ -76,6 +76,12 @@ package struct Fields: Sendable {
         entries.first { matches($0.name, anyCase: name) }.map { text($0.value) }
     }
 
+    /// The fields whose names begin with `x`, in either case.
+    package var extensionFields: [(name: String, value: String)] {
+        entries.filter { storage[$0.name.lowerBound].asciiLowercased == UInt8(ascii: "x") }
+            .map { (text($0.name), text($0.value)) }
+    }
+
     /// The members of every comma-separated field of that name.
     package func members(ofFieldsNamed lowercase: StaticString) -> [String] {
         entries.filter { matches($0.name, lowercase) }.flatMap(members(of:)).map(text)

@@ -1,11 +1,13 @@
 import Support
 
-/// A response of the gateway's own. In HTTP/1.1 the connection closes after it.
+/// A response of the gateway's own.
 package struct LocalResponse: Sendable {
     package let status: Int
     package let reason: String
     package let body: String
     package var contentType = "text/plain; charset=utf-8"
+    /// Whether it concerns only this request, so that an HTTP/1.1 connection may go on to the next.
+    package var keepsConnection = false
     /// Values must be printable ASCII.
     package var fields: [(name: String, value: String)] = []
 
@@ -25,7 +27,7 @@ package struct LocalResponse: Sendable {
     package func write(to output: inout ByteBuffer, answering method: RequestHead.Method?) {
         output.append(text: "HTTP/1.1 \(status) \(reason)\r\n")
         for (name, value) in allFields { output.append(text: "\(name): \(value)\r\n") }
-        output.append("Connection: close\r\n\r\n")
+        output.append(keepsConnection ? "\r\n" : "Connection: close\r\n\r\n")
         if method != .head { output.append(text: body) }
     }
 

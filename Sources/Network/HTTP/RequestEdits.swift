@@ -40,7 +40,17 @@ package struct RequestEdits: Sendable {
     package func remaining(of original: Fields) -> Fields {
         guard !fields.isEmpty else { return original }
         var kept = original
-        kept.entries.removeAll { entry in fields.contains { original.matches(entry.name, anyCase: $0.name) } }
+        kept.entries.removeAll { entry in
+            fields.contains { original.storage[entry.name].elementsEqual($0.name.utf8, by: Self.areAlike) }
+        }
         return kept
+    }
+
+    /// CGI and its heirs cannot tell an underscore in a name from a hyphen.
+    private static func areAlike(_ one: UInt8, _ other: UInt8) -> Bool {
+        func folded(_ byte: UInt8) -> UInt8 {
+            byte == UInt8(ascii: "_") ? UInt8(ascii: "-") : byte.asciiLowercased
+        }
+        return folded(one) == folded(other)
     }
 }

@@ -143,6 +143,8 @@ extension Violation {
         key.port = port
         key.caller = caller
         key.rule = rule
+        key.method = method
+        key.path = path
         key.chain = chain
         return key
     }
@@ -150,7 +152,8 @@ extension Violation {
     /// Roughly how many bytes of memory the violation keeps alive.
     var footprint: Int {
         let pins = (expectedPins?.count ?? 0) + (seenPins?.count ?? 0)
-        return 1024 + detail.utf8.count + (caller?.utf8.count ?? 0) + 72 * pins + (chain?.footprint ?? 0)
+        let text = [detail, caller, method, path].reduce(0) { $0 + ($1?.utf8.count ?? 0) }
+        return 1024 + text + 72 * pins + (chain?.footprint ?? 0)
     }
 }
 

@@ -13,7 +13,9 @@ package struct JournalLink: Hashable, Sendable, JSONString {
         // A tampered journal may hold any number, so the addition must not trap.
         let nextSequence = sequence &+ 1
         let head: [SQLValue] = [.text("record"), .integer(nextSequence), .blob(seal), chainDigest.sqlValue]
-        return JournalLink(sequence: nextSequence, seal: key.seal(head + values))
+        // A record without a method and a path is sealed as it was before the journal had those two columns.
+        let sealed = values.suffix(2) == [.null, .null] ? Array(values.dropLast(2)) : values
+        return JournalLink(sequence: nextSequence, seal: key.seal(head + sealed))
     }
 }
 

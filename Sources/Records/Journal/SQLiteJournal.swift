@@ -84,6 +84,10 @@ package final class SQLiteJournal: JournalStore {
             );
             CREATE TABLE bookmarks (name TEXT PRIMARY KEY, sequence INTEGER NOT NULL);
             """,
+            """
+            ALTER TABLE violations ADD COLUMN method TEXT;
+            ALTER TABLE violations ADD COLUMN path TEXT;
+            """,
         ])
 }
 

@@ -12,7 +12,7 @@ extension ViolationRecord {
             violation.identity, violation.rule?.file.text, violation.rule?.line,
             violation.expectedPins.map(StoredPins.init), violation.seenPins.map(StoredPins.init),
             violation.fix,
-            violation.failingCertificate,
+            violation.failingCertificate, violation.method, violation.path,
         ]
         return columns.map(\.sqlValue)
     }
@@ -38,6 +38,8 @@ extension JournalEntry {
         violation.seenPins = try row.next(StoredPins?.self)?.pins
         violation.fix = try row.next(String?.self)
         violation.failingCertificate = try row.next(Int?.self)
+        violation.method = try row.next(String?.self)
+        violation.path = try row.next(String?.self)
         if let stored = try row.next([UInt8]?.self) { violation.chain = try decoder.decode(stored) }
         self.init(
             record: ViolationRecord(id: id, time: time, violation: violation, count: count),

@@ -97,6 +97,7 @@ extension ViolationKind {
         case .callerUnknown: "add the service to `callers`, or correct its password or certificate"
         case .hostFronting: "make the caller use one name in CONNECT, SNI and Host"
         case .pinsExpired: "confirm the pins with the origin's operator, and set a later `expires`"
+        case .requestDenied: "if the call is meant, add an entry for it to the rule's `requests`"
         case .caRefused: "make the caller trust the gateway's ca.pem"
         }
     }

@@ -22,6 +22,10 @@ package struct Violation: Hashable, Sendable {
     package var caller: String?
     package var client: SocketAddress?
     package var identity: String?
+    /// The request's method, if a rule for requests was broken.
+    package var method: String?
+    /// The request's path without its query, if a rule for requests was broken.
+    package var path: String?
     package var rule: SourceLine?
     package var expectedPins: [Pin]?
     package var seenPins: [Pin]?

@@ -19,7 +19,7 @@ extension ViolationRecord: JSONRepresentable {
         case id, time, kind, action, host, port, address, caller, client, identity, rule, detail
         case expectedPins = "expected_pins"
         case seenPins = "seen_pins"
-        case chain, count, fix
+        case chain, count, fix, method, path
     }
 
     package var json: JSON { json(omitting: []) }
@@ -48,6 +48,8 @@ extension ViolationRecord: JSONRepresentable {
         case .chain: violation.chain?.map(\.pem).json ?? .null
         case .count: count.json
         case .fix: violation.likelyFix.json
+        case .method: violation.method.json
+        case .path: violation.path.json
         }
     }
 }

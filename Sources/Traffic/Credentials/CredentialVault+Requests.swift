@@ -5,7 +5,9 @@ import Upstream
 
 extension CredentialVault {
     /// The paths on a request's host at which tokens are handed out.
-    package func tokenPaths(under admission: Admission, through upstream: Upstream) async throws(Problem) -> [String] {
+    package func tokenPaths(under admission: Admission, through upstream: Upstream) async throws(Problem)
+        -> [String]
+    {
         let host = admission.endpoint.host
         var paths: [String] = []
         for client in upstream.configuration.credentials.clients(of: host) {
@@ -18,25 +20,27 @@ extension CredentialVault {
 
 extension Admission {
     /// The refusal of a request that cannot have its credential.
-    package func unavailable(_ problem: Problem) -> Refusal {
+    package func unavailable(_ credential: Credential, because problem: Problem) -> Refusal {
         refusal(
             .credentialUnavailable, .credential,
-            "the credential \((rule.credential ?? "").quoted) is unavailable: \(problem.message)",
+            "the credential \(credential.name.quoted) is unavailable: \(problem.message)",
             fix: problem.hint ?? "see the gateway's log")
     }
 
-    package func requireTLSForCredential() throws(Refusal) {
+    package func requireTLS(for credential: Credential) throws(Refusal) {
         guard !usesTLS else { return }
         throw unavailable(
-            Problem(
+            credential,
+            because: Problem(
                 "the request to \(endpoint) would travel without TLS",
                 hint: "use https://, or set `upgrade: true` for this host"))
     }
 
     /// The refusal of a credential for a connection that passed only because its pins are report-only.
-    package var credentialWithheld: Refusal {
+    package func withholding(_ credential: Credential) -> Refusal {
         unavailable(
-            Problem(
+            credential,
+            because: Problem(
                 "the connection to \(endpoint) misses its report-only pins",
                 hint: "add the host's key to its pins; `pingate probe \(endpoint)` shows it"))
     }

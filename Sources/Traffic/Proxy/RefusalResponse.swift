@@ -22,6 +22,7 @@ extension LocalResponse {
         }
         parameters.append("details=\(Self.structuredString("\(refusal.name): \(refusal.detail)"))")
         fields = [("Proxy-Status", (["pingate"] + parameters).joined(separator: "; "))]
+        if case .violation(let violation, _) = refusal { keepsConnection = violation.kind == .requestDenied }
         if status == 429 { fields.append(("Retry-After", "1")) }
         if status == 407 { fields.append(("Proxy-Authenticate", "Basic realm=\"pingate\"")) }
     }
@@ -64,7 +65,7 @@ extension Refusal {
             case .identityRejected: (502, alert == nil ? "tls_protocol_error" : "tls_alert_received")
             case .privateAddress: (502, "destination_ip_prohibited")
             case .identityUnavailable, .credentialUnavailable: (503, "proxy_configuration_error")
-            case .denied, .cleartext: (403, "http_request_denied")
+            case .denied, .requestDenied, .cleartext: (403, "http_request_denied")
             case .callerUnknown: (407, "http_request_denied")
             case .hostFronting: (421, "http_request_denied")
             }

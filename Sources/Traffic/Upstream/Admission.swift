@@ -12,6 +12,8 @@ package struct Admission: Sendable {
     package let endpoint: Endpoint
     package let usesTLS: Bool
     package let rule: Rule
+    /// What to put in the journal, for a rule with `action: report`.
+    package private(set) var report: Violation?
 
     package init(_ destination: Destination, under configuration: Configuration) throws(Refusal) {
         self.destination = destination
@@ -33,6 +35,11 @@ package struct Admission: Sendable {
         }
         try checkAccess()
         if case .caller = destination.asker { try checkHandling(given: configuration.credentials) }
+        if rule.action == .report, destination.asker != .fetch || rule.actionIsFromPattern {
+            report = violation(
+                .denied, .action, "`action: deny` would block connections to \(endpoint)", action: .reported)
+            report?.fix = "if the call is meant, give \(endpoint.host) a rule with `action: allow`"
+        }
     }
 
     package var identityName: String? {
@@ -109,6 +116,11 @@ package struct Admission: Sendable {
                 fix: "call the API itself; the gateway adds the token")
         }
         if rule.payload.usesStartTLS, destination.handling != .bytes { throw tunnelListenerRequired }
+        if destination.handling != .requests, rule.requests != nil {
+            throw refusal(
+                .denied, .requests, "\(endpoint) has `requests`, which a relay of bytes would skip",
+                fix: "send HTTP through a `proxy` or an `http` listener")
+        }
         if destination.handling == .passthrough, rule.mode != .passthrough {
             throw refusal(
                 .denied, .mode, "connections to \(endpoint) are no longer passed through",

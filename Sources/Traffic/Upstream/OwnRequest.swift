@@ -11,6 +11,8 @@ package struct OwnRequest: Sendable {
     let scheme: Scheme
     /// Such a request is never sent in cleartext or past a pin mismatch, even one that is only reported.
     package var carriesSecret = false
+    /// Lets a request with a secret past a pin mismatch that is only reported.
+    package var passesPinReports = false
 
     /// A POST if there is a body, else a GET.
     package init(
@@ -44,6 +46,7 @@ extension Upstream {
         _ request: OwnRequest, as asker: Destination.Asker, sizeLimit: Int, timeout: Duration
     ) async throws(Problem) -> (head: ResponseHead, body: [UInt8]) {
         let destination = Destination(request.endpoint, scheme: request.scheme, asker: asker)
+        if let report = report(forGoingTo: destination) { _ = services.journal?.record(report) }
         let gatherer = ResponseGatherer(request, to: destination, through: self, sizeLimit: sizeLimit)
         let deadline = loop.after(timeout) {
             gatherer.end(.failure(Problem("no answer came within \(timeout.withUnit)")))
@@ -92,7 +95,8 @@ private final class ResponseGatherer: ResponseReceiver {
     }
 
     private func send(over connection: any OriginStream) {
-        if request.carriesSecret, !connection.link.mayCarrySecret {
+        if request.carriesSecret, !connection.link.mayCarrySecret(despitePinReports: request.passesPinReports)
+        {
             let flaw = connection.link.scheme == .http ? "is in cleartext" : "misses its report-only pins"
             end(
                 .failure(Problem("the connection to \(request.endpoint) \(flaw), so no secret is sent on it"))

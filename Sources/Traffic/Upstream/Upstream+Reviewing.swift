@@ -1,11 +1,26 @@
 import Addresses
+import HTTP
+import Journal
+import Policy
 import Support
 import Trust
 
 extension Upstream {
-    /// Throws if the rules now in force would refuse a connection that is in use.
-    package func review(_ link: OriginLink, for destination: Destination) async throws(Refusal) {
+    /// What to put in the journal for going there, if its rule has `action: report`.
+    package func report(forGoingTo destination: Destination) -> Violation? {
+        (knownPlan(for: destination)?.admission ?? (try? Admission(destination, under: configuration)))?
+            .report
+    }
+
+    /// Throws if the rules now in force would refuse a connection that is in use, or the request on it.
+    package func review(_ link: OriginLink, for destination: Destination, carrying request: RequestHead?)
+        async throws(Refusal)
+    {
         let admission = try Admission(destination, under: configuration)
+        if let request, admission.rule.requests != nil {
+            let isTokenHost = !configuration.credentials.clients(of: admission.endpoint.host).isEmpty
+            _ = try admission.judge(RequestSpellings(request), isTokenHost: isTokenHost)
+        }
         let address = link.address
         if let refusal = address.flatMap({ addressGuard.objection(to: $0, for: admission) }) { throw refusal }
         let hasNewRequirements = admission.requirements != link.plan.pool.route.requirements

@@ -63,7 +63,10 @@ struct LifecycleTests {
                 "demo", environment: ["TMPDIR": "tmp", "PINGATE_CONFIG": "elsewhere.yaml"])
             #expect(demo.status == 0, "\(demo)")
             let answers = demo.output.matches(of: /→ (.*)/).map { String($0.1) }
-            #expect(answers == ["200 OK", "502 pin-mismatch", "502 expired", "403 cleartext"])
+            #expect(
+                answers == [
+                    "200 OK", "502 pin-mismatch", "502 expired", "403 cleartext", "403 request-denied",
+                ])
             #expect(demo.output.contains("knows you as CN=payments"))
             #expect(
                 demo.output.split(separator: "$ pingate violations").last?.contains("pin-mismatch") == true)

@@ -17,6 +17,8 @@ extension Gateway {
         let client: String?
         let identity: String?
         let rule: String?
+        let method: String?
+        let path: String?
         let detail: String
         let expectedPins: [String]?
         let seenPins: [String]?

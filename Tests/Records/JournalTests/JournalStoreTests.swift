@@ -45,7 +45,7 @@ struct JournalStoreTests {
                 {"id":"\(record.id)","time":"1970-01-01T00:00:00.000Z","kind":"cleartext","action":"blocked",\
                 "host":null,"port":null,"address":null,"caller":null,"client":null,"identity":null,\
                 "rule":null,"detail":"No.","expected_pins":null,"seen_pins":null,"chain":null,"count":1,\
-                "fix":"\(record.violation.likelyFix)"}
+                "fix":"\(record.violation.likelyFix)","method":null,"path":null}
                 """)
     }
 
@@ -171,6 +171,27 @@ struct JournalStoreTests {
         let chains = try old.seenChains(of: nil, since: nil).map(\.sighting)
         #expect(chains.map(\.refusal) == [nil, .pinMismatch])
         #expect(chains.map(\.path.count) == [3, 0])
+    }
+
+    @Test func aJournalInTheSecondFormatKeepsItsSealsBesideNewRecords() throws {
+        let script = try Project.root.resolving("Tests/Fixtures/journal-2.sql").read(limit: 1 << 20)
+        var connection: OpaquePointer?
+        sqlite3_open(try scratch.write("old/journal/journal.db", "").text, &connection)
+        #expect(sqlite3_exec(connection, String(decoding: script, as: UTF8.self), nil, nil, nil) == SQLITE_OK)
+        sqlite3_close(connection)
+        let key = try JournalKey(
+            in: scratch.write("key", "a key that seals only the journal fixture"))
+        let journal = try SQLiteJournal(state: scratch["old"], key: key)
+        var denial = Violation(kind: .requestDenied, action: .blocked, detail: "No.")
+        denial.method = "POST"
+        denial.path = "/pay"
+        try journal.append(
+            [ViolationRecord(id: ViolationID(at: .now), time: .now, violation: denial, count: 1)], chains: [])
+        #expect(try journal.violations().map(\.violation.path) == [nil, nil, "/pay"])
+        #expect(try journal.verify(under: key, passingThrough: nil).flaws.isEmpty)
+
+        try journal.database.execute("UPDATE violations SET method = NULL, path = NULL")
+        #expect(try journal.verify(under: key, passingThrough: nil).flaws.count == 1)
     }
 
     @Test func aReaderMakesNoJournal() throws {

@@ -81,7 +81,7 @@ import Testing
         ("hosts: {a.test: {ports: []}}", "an empty list", "`any`"),
         ("hosts: {a.test: {callers: [nobody]}}", "no caller is named", "nobody"),
         ("hosts: {a.test: {anchors: gone.pem}}", "gone.pem does not exist", "relative"),
-        ("hosts: {a.test: {action: alow}}", "allow or deny", "did you mean"),
+        ("hosts: {a.test: {action: alow}}", "allow or report or deny", "did you mean"),
         ("hosts: {a.test: {transport: {transparency: true}}}", "list of logs", "transparency_logs"),
         ("listen: [{proxy: 0.0.0.0:3128}]", "beyond loopback", "`callers`"),
         ("listen: [3128, 3128]", "already has", "another port"),

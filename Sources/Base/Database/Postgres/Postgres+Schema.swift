@@ -31,7 +31,8 @@ extension Postgres {
             CREATE TABLE pingate.bookmarks (
                 name text PRIMARY KEY, sequence bigint NOT NULL, record text NOT NULL, moved bigint NOT NULL)
             """,
-        ]
+        ],
+        ["ALTER TABLE pingate.violations ADD COLUMN method text, ADD COLUMN path text"],
     ]
 
     /// Brings the tables up to date in one step. Those of a newer pingate are left as they are.

@@ -104,7 +104,7 @@ extension Deployment {
         let patterns: [HostPattern?] = [nil] + configuration.patterns
         let partners = patterns.filter { pattern in
             let rule = configuration.rule(under: pattern)
-            return rule.action == .allow && (!rule.identityNames.isEmpty || rule.credential != nil)
+            return rule.action != .deny && (!rule.identityNames.isEmpty || !rule.credentialNames.isEmpty)
         }
         guard !partners.isEmpty else { return .notApplicable("no host gets an identity or a credential") }
         let flaws = partners.compactMap { pattern -> Problem? in

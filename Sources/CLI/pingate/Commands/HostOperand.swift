@@ -8,10 +8,13 @@ struct HostOperand {
     let endpoint: Endpoint
 
     init(_ text: String) throws(Problem) {
-        let prefix = ["https://", "http://"].first(where: text.lowercased().hasPrefix)
-        var authority = text[...]
-        if let prefix { authority = text.dropFirst(prefix.count).prefix { !"/?#".contains($0) } }
-        scheme = prefix == "http://" ? .http : .https
-        endpoint = try Endpoint(parsing: authority.trimmed, defaultPort: scheme.defaultPort)
+        guard text.contains("://") else {
+            scheme = .https
+            endpoint = try Endpoint(parsing: text.trimmed, defaultPort: scheme.defaultPort)
+            return
+        }
+        let origin = try AbsoluteURL.Origin(of: text.trimmed, schemes: [.https, .http])
+        scheme = origin.scheme == .http ? .http : .https
+        endpoint = origin.endpoint
     }
 }

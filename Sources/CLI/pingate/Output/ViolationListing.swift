@@ -83,7 +83,7 @@ struct ViolationListing {
         let single: KeyValuePairs<String, (any CustomStringConvertible)?> = [
             "id": record.id, "time": record.time, "kind": violation.kind, "action": violation.action,
             "count": record.count, "detail": violation.detail, "fix": violation.likelyFix,
-            "host": violation.destination,
+            "host": violation.destination, "method": violation.method, "path": violation.path,
             "address": violation.address, "caller": violation.caller, "client": violation.client,
             "identity": violation.identity, "rule": violation.rule,
         ]

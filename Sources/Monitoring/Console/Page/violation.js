@@ -23,6 +23,7 @@ function page(record) {
     Time: `${day(record.time)} ${clock(record.time)} (${relative(record.time)})`,
     Count: number(record.count),
     Host: record.host && el("a", { href: `#/violations${query({ host: record.host })}` }, destination(record)),
+    Request: record.method && el("code", `${record.method} ${record.path}`),
     Address: record.address,
     Caller: record.caller && el("a", { href: `#/violations${query({ caller: record.caller })}` }, record.caller),
     Client: record.client,

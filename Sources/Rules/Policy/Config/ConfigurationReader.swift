@@ -153,7 +153,7 @@ struct ConfigurationReader {
         let filesRead = readPinFiles(listedIn: sections[.pinFiles], with: selection)
         let rules = builder.table(logs: logs)
         warnOfKeyFiles()
-        return Configuration(
+        let configuration = Configuration(
             file: file, listeners: listeners, admin: admin, workers: workers, state: locations.state,
             keychain: locations.keychain, limits: limits, dns: dns ?? DNSSettings(),
             probeInterval: probeInterval, callers: callers ?? CallerTable(),
@@ -163,6 +163,10 @@ struct ConfigurationReader {
             isBlank: sections.values.allSatisfy(\.isNull),
             warnings: builder.warnings.distinct, sources: builder.reader.snapshot,
             candidates: builder.candidates, pinnedCertificates: builder.reader.pinnedCertificates)
+        for error in configuration.errorsInRequestRules {
+            builder.attempt { () throws(Problem) in throw error }
+        }
+        return configuration
     }
 
     private func warnOfKeyFiles() {

@@ -9,6 +9,8 @@ package struct Listener: Hashable, Sendable {
         case proxy, socks, transparent
         /// Plain TCP in, verified TLS out.
         case tunnel(to: Endpoint)
+        /// A base URL: plain HTTP in, and each request out over TLS under the host's whole rule.
+        case http(to: Endpoint)
     }
 
     /// TLS on a proxy listener itself, under a certificate from the gateway's CA.
@@ -35,7 +37,7 @@ package struct Listener: Hashable, Sendable {
 
 extension Listener {
     private enum Key: String, CaseIterable {
-        case proxy, socks, transparent, tunnel, to, tls
+        case proxy, socks, transparent, tunnel, http, to, tls
         case balancers = "proxy_protocol"
     }
 
@@ -46,10 +48,10 @@ extension Listener {
     /// An address alone is a proxy listener.
     init(_ item: Node, reader: SourceReader) throws(Problem) {
         let values = try item.values(in: "a listener", shorthandFor: Key.proxy)
-        let kindKeys = [Key.proxy, .socks, .transparent, .tunnel].filter { values[$0] != nil }
+        let kindKeys = [Key.proxy, .socks, .transparent, .tunnel, .http].filter { values[$0] != nil }
         guard kindKeys.count == 1, let kindKey = kindKeys.first, let written = values[kindKey] else {
             throw Problem(
-                "a listener needs exactly one of `proxy`, `socks`, `transparent` and `tunnel`",
+                "a listener needs exactly one of `proxy`, `socks`, `transparent`, `tunnel` and `http`",
                 at: item.place,
                 hint: "begin each listener with a dash, like `- proxy: 127.0.0.1:3128`")
         }
@@ -58,6 +60,11 @@ extension Listener {
         case (.socks, nil): kind = .socks
         case (.transparent, nil): kind = .transparent
         case (.tunnel, let target?): kind = .tunnel(to: try target.endpoint())
+        case (.http, let target?): kind = .http(to: try target.endpoint())
+        case (.http, nil):
+            throw Problem(
+                "`http` and `to` go together", at: item.place,
+                hint: "write {http: 127.0.0.1:8081, to: api.psp.example:443}")
         default:
             throw Problem(
                 "`tunnel` and `to` go together", at: item.place,

@@ -17,6 +17,8 @@ package struct Credential: Sendable {
     package let prefix: String
     /// Whether the secret is masked where a response repeats it.
     package let redacts: Bool
+    /// Whether it is sent even to an origin that misses its report-only pins.
+    package let passesPinReports: Bool
 
     package var client: OAuthClient? {
         if case .oauth(let client) = source { client } else { nil }
@@ -54,13 +56,10 @@ extension Credential {
         }
     }
 
-    private enum Key: String, CaseIterable { case type, header, prefix, redact, secret, user }
-
-    /// Fields that frame or route a message, or that end at the next hop.
-    private static let reservedHeaders: Set = [
-        "host", "content-length", "transfer-encoding", "connection", "keep-alive", "te", "trailer", "upgrade",
-        "expect", "accept-encoding", "proxy-authorization", "proxy-connection",
-    ]
+    private enum Key: String, CaseIterable {
+        case type, header, prefix, redact, secret, user
+        case despitePinReports = "despite_pin_reports"
+    }
 
     init(_ entry: Node.Field) throws(Problem) {
         name = entry.key
@@ -83,12 +82,16 @@ extension Credential {
             throw stray.unknown(in: "a credential of type \(kind)", known: known)
         }
         let values = CredentialFields<Key>(fields, of: entry)
+        passesPinReports = try values[.despitePinReports]?.boolean() ?? false
         switch kind {
         case .header: source = .secret(try values.required(.secret).keychainItem())
         case .basic:
             source = try .basic(
                 user: values[.user]?.userName(), secret: values.required(.secret).keychainItem())
-        case .oauth2: source = .oauth(try OAuthClient(CredentialFields(fields, of: entry)))
+        case .oauth2:
+            var client = try OAuthClient(CredentialFields(fields, of: entry))
+            client.passesPinReports = passesPinReports
+            source = .oauth(client)
         }
         header = try values[.header].map(Self.header) ?? "Authorization"
         prefix = try values[.prefix].map(Self.prefix) ?? kind.usualPrefix
@@ -97,14 +100,12 @@ extension Credential {
 
     private static func header(_ node: Node) throws(Problem) -> String {
         let name = try node.string("a header's name")
-        guard name.utf8.count <= 256,
-            name.utf8.allSatisfy({ $0.isUnreservedInURL || "!#$%&'*+^`|".utf8.contains($0) })
-        else {
+        guard FixedHeader.isName(name) else {
             throw Problem(
                 "this is not a header's name", at: node.place,
                 hint: "write the name alone, like X-Api-Key; text before the secret goes in `prefix`")
         }
-        guard !reservedHeaders.contains(name.lowercased()) else {
+        guard !FixedHeader.isReserved(name), name.lowercased() != "accept-encoding" else {
             throw Problem(
                 "the header \(name) cannot carry a credential", at: node.place,
                 hint: "name the one that the API reads, like Authorization")

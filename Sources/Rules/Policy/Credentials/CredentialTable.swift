@@ -50,9 +50,15 @@ package struct CredentialTable: Sendable {
     package func clients(of host: HostName) -> [OAuthClient] { byTokenHost[host] ?? [] }
 
     /// Whether callers are kept from the whole host, because it hands out tokens. A rule with a credential
-    /// makes it an API's host as well, and then only the paths of its OAuth endpoints are closed.
+    /// makes it an API's host as well, and an entry of `requests` can open the paths that it names. The paths
+    /// of its OAuth endpoints stay closed even then.
     package func closes(_ endpoint: Endpoint, to exposure: TokenExposure, under rule: Rule) -> Bool {
-        byTokenHost[endpoint.host] != nil && (exposure == .opaque || rule.credential == nil)
+        guard byTokenHost[endpoint.host] != nil else { return false }
+        // A list that is inherited from a wildcard or from `defaults` was not written with this host in mind.
+        let hasOwnList = rule.pattern(of: .requests)?.hosts == .exact(endpoint.host)
+        let opensPaths =
+            rule.requests?.entries.contains { $0.namesPaths && $0.effect.action != .deny } ?? false
+        return exposure == .opaque || (rule.credentialNames.isEmpty && !(hasOwnList && opensPaths))
     }
 }
 
@@ -90,7 +96,9 @@ extension Configuration {
     }
 
     private func rules(using credential: Credential) -> [Rule] {
-        RuleTable.regions(affecting: [.identity, .credential], in: [rules]).map { rules.rule(for: $0) }
-            .filter { $0.credential == credential.name }
+        RuleTable.regions(affecting: [.identity, .credential, .requests], in: [rules]).map {
+            rules.rule(for: $0)
+        }
+        .filter { $0.credentialNames.contains(credential.name) }
     }
 }

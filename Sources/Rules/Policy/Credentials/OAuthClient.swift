@@ -71,6 +71,8 @@ package struct OAuthClient: Hashable, Sendable {
 
     package let id: String
     package let server: Server
+    /// Whether the client authenticates even to a server that misses its report-only pins.
+    package internal(set) var passesPinReports = false
     package let grant: Grant
     package let authentication: Authentication
     package let scopes: [String]

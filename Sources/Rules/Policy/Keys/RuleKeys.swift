@@ -10,7 +10,7 @@ package enum RuleKeys {
 
     package static let action = RuleKey<Rule.Action>(
         .action, .choice(), builtIn: .allow,
-        allowedIn: .configuration, decides: .request, whileHeld: .prefers(.deny))
+        allowedIn: .configuration, decides: .request, whileHeld: .laterCase())
 
     package static let ports = RuleKey<Set<UInt16>?>(
         .ports, .optional(.ports, nilWord: "any"), builtIn: nil,
@@ -25,9 +25,17 @@ package enum RuleKeys {
         .identity, .identity, builtIn: .anonymous,
         allowedIn: .configuration, decides: .request, whileHeld: .fewerCallers)
 
-    package static let credential = RuleKey<String?>(
-        .credential, .optional(.credentialName, nilWord: "none"), builtIn: nil,
-        allowedIn: .configuration, decides: .request, whileHeld: .prefers(nil))
+    package static let credential = RuleKey<CredentialChoice>(
+        .credential, .credentials, builtIn: .always([]),
+        allowedIn: .configuration, decides: .request, whileHeld: .fewerCredentials)
+
+    static let headers = RuleKey<[FixedHeader]>(
+        .headers, .headers, builtIn: [],
+        allowedIn: .configuration, decides: .request, whileHeld: .waits)
+
+    static let requests = RuleKey<RequestRules?>(
+        .requests, .optional(.requests, nilWord: "any"), builtIn: nil,
+        allowedIn: .configuration, decides: .request, whileHeld: .bothLists)
 
     // MARK: How the host's certificate is verified
 

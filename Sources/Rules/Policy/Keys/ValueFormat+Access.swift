@@ -40,9 +40,22 @@ extension ValueFormat {
         }
     }
 
-    static var credentialName: ValueFormat<String> {
-        .init(json: \.json) { field, reader throws(Problem) in
-            try reader.knownCredential(field.value.string("a credential's name"), at: field.value.place)
+    static var credentials: ValueFormat<CredentialChoice> {
+        .init(json: \.json) { field, reader throws(Problem) in try CredentialChoice(field.value, with: reader)
+        }
+    }
+
+    static var headers: ValueFormat<[FixedHeader]> {
+        .init(json: FixedHeader.json(of:)) { field, _ throws(Problem) in try FixedHeader.all(in: field.value)
+        }
+    }
+
+    static var requests: ValueFormat<RequestRules> {
+        .init(json: \.entries.json) { field, reader throws(Problem) in
+            let items = try field.value.nonEmptyItems(
+                "entries", hint: "list them under it; or write `any`, or `action: deny` to admit no request")
+            return RequestRules(
+                try items.map { item throws(Problem) in try RequestEntry(item, with: reader) })
         }
     }
 

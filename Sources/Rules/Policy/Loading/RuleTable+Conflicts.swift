@@ -8,7 +8,8 @@ extension RuleTable {
             $0.value[RuleKeys.mode] == .passthrough || [.protocol, .alpn].contains($0.value.setting)
         }
         guard hasRelays else { return [] }
-        let regions = Self.regions(affecting: [.mode, .protocol, .alpn, .identity, .credential], in: [self])
+        let regions = Self.regions(
+            affecting: [.mode, .protocol, .alpn, .identity, .credential, .headers, .requests], in: [self])
         return regions.compactMap { rule(for: $0).conflict }.distinct
     }
 }
@@ -39,11 +40,12 @@ extension Rule {
             guard let source = place(of: carried) else { return nil }
             return Problem(
                 "\(traffic) cannot carry the \(carried) that \(source) gives it", at: place(of: cause),
-                hint: "use `\(fix)`, or set `\(carried): none` for these hosts")
+                hint:
+                    "use `\(fix)`, or set `\(carried): \(carried == .requests ? "any" : "none")` for these hosts"
+            )
         }
-        let hasIdentity = self[RuleKeys.identity] != .anonymous
-        if mode == .passthrough, hasIdentity || credential != nil {
-            let carried: Setting = hasIdentity ? .identity : .credential
+        let needsHTTP = settingThatNeedsHTTP
+        if mode == .passthrough, let carried = self[RuleKeys.identity] == .anonymous ? needsHTTP : .identity {
             return conflict(carried, with: .mode, in: "a passthrough connection", fix: "mode: intercept")
         }
         if payload != .bytes, !self[RuleKeys.alpn].isEmpty {
@@ -51,9 +53,15 @@ extension Rule {
                 "`alpn` does not apply to `protocol: \(payload)`", at: place(of: .alpn),
                 hint: "set `protocol: bytes`, or `alpn: []` for these hosts")
         }
-        if payload != .http, credential != nil {
-            return conflict(.credential, with: .protocol, in: "a relay of bytes", fix: "protocol: http")
+        if payload != .http, let needsHTTP {
+            return conflict(needsHTTP, with: .protocol, in: "a relay of bytes", fix: "protocol: http")
         }
         return nil
+    }
+
+    private var settingThatNeedsHTTP: Setting? {
+        if requests != nil { return .requests }
+        if !credentialNames.isEmpty { return .credential }
+        return headers.isEmpty ? nil : .headers
     }
 }

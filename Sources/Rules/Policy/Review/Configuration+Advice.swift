@@ -10,6 +10,7 @@ extension Configuration {
     /// What is valid today, but is likely to cause an outage or to grant more than was meant.
     package func advice(at now: Timestamp) -> [Problem] {
         var advice = credentials.all.compactMap { self.advice(on: $0) } + adviceOnReportOnlyPins(at: now)
+        advice += adviceOnRequestRules
         var anchorFiles: Set<FilePath> = []
         for statement in rules.statements {
             if let pins = statement.value.pins {

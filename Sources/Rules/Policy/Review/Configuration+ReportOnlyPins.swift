@@ -7,30 +7,35 @@ import Trust
 extension Configuration {
     /// The credentials that callers cannot have while the endpoint misses its report-only pins.
     package func credentials(sentTo endpoint: Endpoint) -> [String] {
-        var names: [String] = []
-        if let own = rules.rule(for: endpoint).credential { names.append(own) }
+        var names = rules.rule(for: endpoint).credentialNames
         for credential in credentials.all where credential.client?.tokenHosts.contains(endpoint.host) == true
         {
             names.append(credential.name)
         }
-        return names.distinct
+        return names.distinct.filter(isWithheldAfterPinReport)
+    }
+
+    package func isWithheldAfterPinReport(credential name: String) -> Bool {
+        credentials[name]?.passesPinReports != true
     }
 
     func adviceOnReportOnlyPins(at now: Timestamp) -> [Problem] {
         guard !credentials.names.isEmpty else { return [] }
         func advice(on rule: Rule, credential: String?) -> Problem? {
-            guard let credential, rule.action == .allow, let pins = rule.pins, !pins.enforce,
+            guard let credential, isWithheldAfterPinReport(credential: credential), rule.action != .deny,
+                let pins = rule.pins, !pins.enforce,
                 !pins.hasExpired(at: now)
             else { return nil }
             return Problem(
                 "these pins are report-only, but after a mismatch the callers that need the credential "
                     + "\(credential.quoted) get 503 credential-unavailable",
                 at: rule.place(of: .pins),
-                hint: "treat them as enforced: run `pingate pins test` before each change")
+                hint: "treat them as enforced: run `pingate pins test` before each change; "
+                    + "or give the credential `despite_pin_reports: true`, which may send it to an impostor")
         }
-        let onAPIs = RuleTable.regions(affecting: [.pins, .credential, .action], in: [rules])
+        let onAPIs = RuleTable.regions(affecting: [.pins, .credential, .requests, .action], in: [rules])
             .map { rules.rule(for: $0) }
-            .map { advice(on: $0, credential: $0.credential) }
+            .map { advice(on: $0, credential: $0.credentialNames.first(where: isWithheldAfterPinReport)) }
         let onTokenHosts = credentials.all.flatMap { credential in
             let hosts = (credential.client?.tokenHosts ?? []).sorted().map { HostPattern(.exact($0)) }
             return PatternIndex.regions(of: hosts, in: [rules.index]).map {

@@ -4,7 +4,14 @@ import Trust
 
 /// The settings in force for one host and port, and the place in the files that each comes from.
 package struct Rule: Sendable {
-    package enum Action: String, CaseIterable, Sendable { case allow, deny }
+    /// From the loosest to the strictest.
+    package enum Action: String, CaseIterable, Sendable {
+        case allow
+        /// Passes, and records what `deny` would have blocked.
+        case report
+        case deny
+    }
+
     package enum Mode: String, CaseIterable, Sendable { case intercept, passthrough }
 
     /// What travels inside the TLS connection.
@@ -81,8 +88,9 @@ extension Rule {
     package var ports: Set<UInt16>? { self[RuleKeys.ports] }
     /// Nil for any known caller.
     package var callers: Set<CallerName>? { self[RuleKeys.callers] }
-    /// A key of `Configuration.credentials`.
-    package var credential: String? { self[RuleKeys.credential] }
+    package var headers: [FixedHeader] { self[RuleKeys.headers] }
+    /// Nil for any request.
+    package var requests: RequestRules? { self[RuleKeys.requests] }
     package var pins: PinSet? { self[RuleKeys.pins] }
     package var upgrades: Bool { self[RuleKeys.upgrade] }
     package var mode: Mode { self[RuleKeys.mode] }
@@ -91,6 +99,12 @@ extension Rule {
     package var via: ParentProxy? { self[RuleKeys.via] }
     package var connectTo: Endpoint? { self[RuleKeys.connectTo] }
     package var privateAddresses: PrivateAddresses { self[RuleKeys.privateAddresses] }
+
+    /// Every credential that some request gets, as keys of `Configuration.credentials`.
+    package var credentialNames: [String] {
+        let ofEntries = (requests?.entries ?? []).compactMap(\.effect.credentials)
+        return ([self[RuleKeys.credential]] + ofEntries).flatMap { $0.lists.joined() }.distinct
+    }
 
     /// Every identity that some caller gets.
     package var identityNames: [String] { self[RuleKeys.identity].names }

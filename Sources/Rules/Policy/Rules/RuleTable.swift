@@ -54,7 +54,7 @@ package final class RuleTable: Sendable {
 
     package func isPinnedAndAllowed(_ endpoint: Endpoint) -> Bool {
         let rule = rule(for: endpoint)
-        return rule.pins != nil && rule.action == .allow && rule.ports?.contains(endpoint.port) != false
+        return rule.pins != nil && rule.action != .deny && rule.ports?.contains(endpoint.port) != false
     }
 
     package var patternCount: Int { index.patterns.count }

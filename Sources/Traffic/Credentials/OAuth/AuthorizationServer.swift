@@ -101,7 +101,9 @@ struct AuthorizationServer {
         }
         let secrets =
             form.filter { Self.secretFields.contains($0.name) }.map(\.value) + [secret, basic ?? ""]
-        return try await upstream.ask(url, as: identityName, posting: form, basic: basic, secrets: secrets)
+        return try await upstream.ask(
+            url, as: identityName, posting: form, basic: basic, secrets: secrets,
+            despitePinReports: client.passesPinReports)
     }
 
     private func sign(_ assertion: OAuthClient.Assertion) async throws(RetryableFailure) -> String {
@@ -121,7 +123,7 @@ extension Upstream {
     /// discovery document counts as carrying a secret, since the document says where secrets go.
     func ask(
         _ url: OAuthURL, as identity: String?, posting form: [FormField]? = nil, basic: String? = nil,
-        secrets: [String] = []
+        secrets: [String] = [], despitePinReports: Bool = false
     ) async throws(RetryableFailure) -> Reply {
         let asked = Timestamp.now
         do throws(Problem) {
@@ -131,6 +133,7 @@ extension Upstream {
                 fields: [("Accept", "application/json")]
                     + (basic.map { [("Authorization", "Basic \($0)")] } ?? []))
             request.carriesSecret = true
+            request.passesPinReports = despitePinReports
             let (head, body) = try await send(
                 request, as: .gateway(identity: identity), sizeLimit: Reply.sizeLimit, timeout: .seconds(30))
             return Reply(

@@ -1,5 +1,6 @@
 import Addresses
 import EventLoop
+import HTTP
 import Journal
 import Policy
 import Support
@@ -54,7 +55,7 @@ extension CallerSession {
     /// Calls back if the rules now in force would refuse this caller this connection.
     func review(
         _ link: OriginLink, to destination: Destination, as login: CallerLogin?,
-        onRefusal: @escaping (Refusal) -> Void
+        carrying request: RequestHead?, onRefusal: @escaping (Refusal) -> Void
     ) {
         worker.loop.spawn { [self] in
             do throws(Refusal) {
@@ -62,7 +63,7 @@ extension CallerSession {
                 let current = Destination(
                     destination.endpoint, scheme: destination.scheme, asker: .caller(caller?.name),
                     handling: destination.handling)
-                try await worker.upstream.review(link, for: current)
+                try await worker.upstream.review(link, for: current, carrying: request)
             } catch {
                 onRefusal(error)
             }

@@ -19,6 +19,13 @@ extension CallerSession {
         return LocalResponse(refusal, id: worker.upstream.services.journal?.record(violation))
     }
 
+    /// Records a tunnel whose rule has `action: report`.
+    func reportIfUnlisted(_ destination: Destination) {
+        if let violation = worker.upstream.report(forGoingTo: destination) {
+            report(.violation(violation), going: nil)
+        }
+    }
+
     /// The caller's answer, once any refusal has been reported.
     func answer(for rejection: Rejection, going endpoint: Endpoint?) -> LocalResponse {
         switch rejection {

@@ -15,7 +15,10 @@ extension CallerSession {
         if let standingRefusal { throw standingRefusal }
         let (endpoint, scheme) = try requested(by: head)
         let login =
-            if case .open = routingMode { head.proxyAuthorization.flatMap(CallerLogin.init) } else { login }
+            switch routingMode {
+            case .open, .baseURL: head.proxyAuthorization.flatMap(CallerLogin.init)
+            case .tunnel, .transparent: self.login
+            }
         let generation = worker.upstream.generation
         let caller: Caller?
         do { caller = try await admit(login, going: endpoint) } catch {
@@ -31,6 +34,8 @@ extension CallerSession {
             if let host = head.host, !target.hasFittingHost {
                 throw .refused(.fronting("Host", String(decoding: host, as: UTF8.self), in: destination))
             }
+        } else {
+            target.report = worker.upstream.report(forGoingTo: destination)
         }
         let kept = worker.targets.share(target, of: head, keepingUpTo: worker.limits.cacheEntries)
         lastTarget = kept
@@ -40,6 +45,9 @@ extension CallerSession {
     func requested(by head: RequestHead) throws(Rejection) -> (endpoint: Endpoint, scheme: Scheme) {
         switch (head.form, routingMode) {
         case (.authority, .open): return (try Endpoint(authority: head.authority, defaultPort: nil), .https)
+        case (.origin, .baseURL(let endpoint)): return (endpoint, .https)
+        case (_, .baseURL):
+            throw .malformed(MessageError("this port is a base URL and no proxy: send it only a path"))
         case (.authority, _): throw .malformed(MessageError("CONNECT cannot be sent inside a tunnel"))
         case (_, .tunnel(let endpoint, let scheme)): return (endpoint, scheme)
         case (.absolute(let scheme), _):

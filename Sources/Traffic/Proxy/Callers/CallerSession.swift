@@ -24,6 +24,8 @@ final class CallerSession {
         case open
         /// Every request goes where the tunnel was opened to.
         case tunnel(Endpoint, Scheme)
+        /// Every request goes where the `http` listener leads, whatever its Host field says.
+        case baseURL(Endpoint)
         /// Each request names a host. The port is the one that the caller dialled, if known.
         case transparent(port: UInt16?)
     }

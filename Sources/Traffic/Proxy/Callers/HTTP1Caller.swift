@@ -11,6 +11,8 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
     private enum State {
         case awaitingHead(SectionScanner, hasBegun: Bool)
         case exchanging(Exchange)
+        /// A request has been refused, and the rest of its body is being read and dropped.
+        case skippingBody
         /// Closed, or handed on.
         case over
     }
@@ -35,6 +37,8 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
     private var halfCloseDeadline = Moment.never
     private var version = HTTPVersion.http11
     private var keepsAlive = true
+    /// A caller that waits for a 100 Continue may or may not send its body after a refusal.
+    private var mayWithholdBody = false
     /// Takes the request's body out of its framing. Nil once the request is whole.
     private var body: BodyDecoder?
     /// How the response's body is framed for the caller.
@@ -101,6 +105,13 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
                 exchange.forwardEnd(trailers: trailers)
             }
             return true
+        case .skippingBody:
+            switch try body?.next(from: &rest) {
+            case .needsMore: return false
+            case .data: channel.deadline = worker.loop.now + worker.limits.headerTimeout
+            case .end, nil: exchangeEnded(isRequestWhole: true)
+            }
+            return true
         case .over:
             return false
         }
@@ -112,6 +123,7 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
         version = head.version
         keepsAlive = head.keepsAlive
         body = head.hasBody ? BodyDecoder(after: head, limits: MessageLimits(worker.limits)) : nil
+        mayWithholdBody = head.hasBody && head.expectsContinue
         response = .unsent
         halfCloseDeadline = head.hasBody ? .never : worker.loop.now + Self.halfCloseTime
         let exchange = Exchange(head, from: self, in: session)
@@ -183,8 +195,17 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
     }
 
     func answer(_ response: LocalResponse, to method: RequestHead.Method?) {
-        writeHead { response.write(to: &$0, answering: method) }
-        finish()
+        var answer = response
+        if !keepsAlive || version == .http10 || mayWithholdBody || worker.isDraining {
+            answer.keepsConnection = false
+        }
+        writeHead { answer.write(to: &$0, answering: method) }
+        guard answer.keepsConnection else { return finish() }
+        channel.flushSoon()
+        guard body != nil else { return exchangeEnded(isRequestWhole: true) }
+        state = .skippingBody
+        channel.deadline = worker.loop.now + worker.limits.headerTimeout
+        channel.resume()
     }
 
     /// Without a length or chunks, only a reset shows that a body is not whole.
@@ -200,6 +221,7 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
 
     private func reject(_ error: MessageError) {
         if case .exchanging(let exchange) = state { return exchange.fail(.malformed(error)) }
+        if case .skippingBody = state { return finish() }
         answer(LocalResponse(error), to: nil)
     }
 
@@ -232,7 +254,7 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
         // A caller that left without a close_notify is not waiting for one.
         case .awaitingHead: if case .finished = end { finish() } else { finish(isComplete: false) }
         // An exchange pauses the channel once its request is whole, so this one never will be.
-        case .exchanging: reject(MessageError("the request's body was cut short"))
+        case .exchanging, .skippingBody: reject(MessageError("the request's body was cut short"))
         case .over: break
         }
     }
@@ -264,7 +286,7 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
     func writabilityChanged(_ isWritable: Bool) {
         switch state {
         case .exchanging(let exchange): exchange.callerWritabilityChanged(isWritable)
-        case .awaitingHead: setReading(isWritable)
+        case .awaitingHead, .skippingBody: setReading(isWritable)
         case .over: break
         }
     }

@@ -1,6 +1,7 @@
 import Credentials
 import EventLoop
 import HTTP
+import Policy
 import Support
 import Telemetry
 import Upstream
@@ -32,7 +33,7 @@ extension Exchange {
             case .needsBody(let limit):
                 gatherBody(upTo: limit)
             case .done:
-                record.times.prepared = loop.now
+                notePrepared(request)
                 guard let stream = pipeline.plan.takeStream(for: needs(of: request)) else {
                     return prepareInTask()
                 }
@@ -54,7 +55,16 @@ extension Exchange {
         guard state.phase != .over else { return }
         self.target = target
         do { try session.countRequest(by: target.caller) } catch { return fail(.refused(error)) }
+        if let report = target.report { session.report(.violation(report), going: nil) }
         prepare()
+    }
+
+    /// The steps may run several times for one request, and only the first to finish is reported.
+    private func notePrepared(_ request: OutboundRequest) {
+        if record.times.prepared == nil, let report = request.report {
+            session.report(.violation(report), going: nil)
+        }
+        record.times.prepared = loop.now
     }
 
     private func prepareWaiting() async throws(Refusal) {
@@ -65,7 +75,7 @@ extension Exchange {
             if case .needsBody(let limit) = try await pipeline.steps.runWaiting(on: &request) {
                 return gatherBody(upTo: limit)
             }
-            record.times.prepared = loop.now
+            notePrepared(request)
             let stream = try await upstream.stream(
                 to: target.destination, for: session.requester, needs: needs(of: request))
             if generation == upstream.generation { return try sendIfCleared(request, over: stream) }
@@ -85,9 +95,10 @@ extension Exchange {
     }
 
     private func sendIfCleared(_ request: OutboundRequest, over stream: any OriginStream) throws(Refusal) {
-        guard request.credential == nil || stream.link.mayCarrySecret else {
+        for credential in request.credentials
+        where !stream.link.mayCarrySecret(despitePinReports: credential.passesPinReports) {
             stream.release()
-            throw stream.link.admission.credentialWithheld
+            throw stream.link.admission.withholding(credential)
         }
         send(request, over: stream)
     }

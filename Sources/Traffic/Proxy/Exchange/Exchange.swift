@@ -137,7 +137,8 @@ final class Exchange: ResponseReceiver {
         session.noteAnswer(answer.status, in: &record)
         guard let channel = caller.switchProtocols(answer) else { return link.channel.close() }
         describeRequest()
-        Relay(link, to: target.destination, as: target.login, in: session, continuing: record).join(channel)
+        Relay(link, to: target.destination, as: target.login, in: session, continuing: record, openedBy: head)
+            .join(channel)
     }
 
     func callerWritabilityChanged(_ isWritable: Bool) {
@@ -180,7 +181,9 @@ final class Exchange: ResponseReceiver {
     /// Ends the exchange if new rules would refuse it.
     func rulesChanged() {
         guard let origin, let target else { return }
-        session.review(origin.link, to: target.destination, as: target.login) { [self] in fail(.refused($0)) }
+        session.review(origin.link, to: target.destination, as: target.login, carrying: head) { [self] in
+            fail(.refused($0))
+        }
     }
 
     /// Sends no more to an origin whose certificate is revoked. A request that has all left may be answered.

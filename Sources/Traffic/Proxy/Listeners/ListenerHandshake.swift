@@ -112,6 +112,9 @@ final class ListenerHandshake {
         case .socks: return try await speakSOCKS()
         case .transparent: return try await findTransparentDestination()
         case .tunnel(let endpoint): await relay(to: endpoint)
+        case .http(let endpoint):
+            session.routingMode = .baseURL(endpoint)
+            HTTP1Caller.serve(channel, in: session, waiting: worker.limits.headerTimeout)
         }
         return true
     }
@@ -124,6 +127,7 @@ final class ListenerHandshake {
             record.caller = caller?.name
             try session.countRequest(by: caller)
             let destination = Destination(endpoint, asker: .caller(caller?.name), handling: .bytes)
+            session.reportIfUnlisted(destination)
             let link = try await session.whileDialling(for: channel) { () async throws(Refusal) in
                 try await worker.upstream.link(to: destination, for: session.requester)
             }

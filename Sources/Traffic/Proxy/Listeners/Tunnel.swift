@@ -70,6 +70,7 @@ final class Tunnel {
             }
             guard await agree() else { return false }
             if !callerSpeaksTLS {
+                session.reportIfUnlisted(Destination(endpoint, scheme: .http, asker: asker))
                 session.routingMode = .tunnel(endpoint, .http)
                 HTTP1Caller.serve(channel, in: session, waiting: worker.limits.headerTimeout)
                 return true
@@ -103,6 +104,7 @@ final class Tunnel {
     }
 
     private func serveRequests(to destination: Destination) async throws(Refusal) -> Bool {
+        session.reportIfUnlisted(destination)
         do { try await judge(destination) } catch {
             // A caller that expects no reply can be told only inside TLS, in answer to its request.
             guard pendingReply == .none else { throw error }
@@ -119,6 +121,7 @@ final class Tunnel {
     }
 
     private func relay(to destination: Destination) async throws(Refusal) -> Bool {
+        session.reportIfUnlisted(destination)
         let link = try await session.whileDialling(for: channel) { () async throws(Refusal) in
             try await worker.upstream.link(to: destination, for: session.requester)
         }

@@ -5,44 +5,44 @@ import Policy
 import Support
 import Upstream
 
-/// Puts a credential into the request, in place of whatever the caller sent in that field.
+/// Puts the chosen credentials into the request, each in place of whatever the caller sent in its field.
 final class CredentialStep: RequestStep {
-    private let credential: Credential
     private let admission: Admission
     private let vault: CredentialVault
     private let upstream: Upstream
-    /// A stored secret, once it has been read. The step is replaced whenever the keychain changes.
-    private var stored: PreparedCredential?
+    /// The stored secrets that have been read, by credential. The step is replaced whenever the keychain changes.
+    private var stored: [String: PreparedCredential] = [:]
 
-    init(_ credential: Credential, under admission: Admission, vault: CredentialVault, upstream: Upstream) {
-        self.credential = credential
+    init(admission: Admission, vault: CredentialVault, upstream: Upstream) {
         self.admission = admission
         self.vault = vault
         self.upstream = upstream
     }
 
     func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome {
-        guard let stored else { return .mustWait }
-        add(stored, to: &request)
+        let ready = request.credentials.compactMap { stored[$0.name] }
+        guard ready.count == request.credentials.count else { return .mustWait }
+        for prepared in ready { add(prepared, to: &request) }
         return .done
     }
 
     func runWaiting(on request: inout OutboundRequest) async throws(Refusal) {
-        try admission.requireTLSForCredential()
-        let prepared: PreparedCredential
-        do {
-            prepared = try await vault.prepare(
-                credential, identity: admission.identityName, caller: admission.destination.caller,
-                through: upstream)
-        } catch {
-            throw admission.unavailable(error)
+        for credential in request.credentials {
+            try admission.requireTLS(for: credential)
+            let prepared: PreparedCredential
+            do {
+                prepared = try await vault.prepare(
+                    credential, identity: admission.identityName, caller: admission.destination.caller,
+                    through: upstream)
+            } catch {
+                throw admission.unavailable(credential, because: error)
+            }
+            if !prepared.isRenewable { stored[credential.name] = prepared }
+            add(prepared, to: &request)
         }
-        if !prepared.isRenewable { stored = prepared }
-        add(prepared, to: &request)
     }
 
     private func add(_ prepared: PreparedCredential, to request: inout OutboundRequest) {
-        request.credential = credential.name
         request.edits.set(
             RequestEdits.Field(name: prepared.field.name, value: prepared.field.value, isSecret: true))
         if prepared.isRenewable { request.watchers.append(TokenRenewal(prepared)) }

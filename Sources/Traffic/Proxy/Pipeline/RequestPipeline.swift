@@ -15,12 +15,20 @@ struct RequestPipeline {
     static func recipe(using vault: CredentialVault) -> Recipe {
         { admission, upstream in
             let credentials = upstream.configuration.credentials
-            guard let credential = admission.rule.credential.flatMap({ credentials[$0] }) else { return [] }
-            var steps: [any RequestStep] = [EchoGuard(admission: admission)]
-            if !credentials.clients(of: admission.endpoint.host).isEmpty {
+            let rule = admission.rule
+            let isTokenHost = !credentials.clients(of: admission.endpoint.host).isEmpty
+            let hasCredentials = !rule.credentialNames.isEmpty
+            guard hasCredentials || rule.requests != nil || !rule.headers.isEmpty else { return [] }
+            var steps: [any RequestStep] = [
+                RuleStep(admission: admission, credentials: credentials, isTokenHost: isTokenHost)
+            ]
+            if hasCredentials { steps.append(EchoGuard(admission: admission)) }
+            if isTokenHost {
                 steps.append(TokenPathGuard(admission: admission, vault: vault, upstream: upstream))
             }
-            steps.append(CredentialStep(credential, under: admission, vault: vault, upstream: upstream))
+            if hasCredentials {
+                steps.append(CredentialStep(admission: admission, vault: vault, upstream: upstream))
+            }
             return steps
         }
     }

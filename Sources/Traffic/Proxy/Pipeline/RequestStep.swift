@@ -1,4 +1,6 @@
 import HTTP
+import Journal
+import Policy
 import Support
 import Upstream
 
@@ -34,8 +36,12 @@ struct OutboundRequest {
     let body: [UInt8]?
     var edits = RequestEdits()
     var watchers = ResponseWatchers()
-    /// The credential that an edit carries, if any. It goes only on a connection that may carry a secret.
-    var credential: String?
+    /// The credentials that the request is to carry. It goes only on a connection that may carry each of them.
+    var credentials: [Credential] = []
+    /// What to put in the journal, once, if the request passes all its steps.
+    var report: Violation?
+    /// The methods and paths that the request names.
+    lazy var spellings = RequestSpellings(head)
 
     init(_ head: RequestHead, body: [UInt8]? = nil) {
         self.head = head

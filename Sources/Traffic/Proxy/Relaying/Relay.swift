@@ -1,5 +1,6 @@
 import Addresses
 import EventLoop
+import HTTP
 import Policy
 import Support
 import TLS
@@ -15,6 +16,8 @@ final class Relay: ConnectionHandler {
     private let destination: Destination
     private let login: CallerLogin?
     private let session: CallerSession
+    /// The request that opened a WebSocket.
+    private let request: RequestHead?
     private var record: ExchangeRecord
     /// Resets both connections. Nil unless the relay is running.
     private var cut: (() -> Void)?
@@ -22,8 +25,9 @@ final class Relay: ConnectionHandler {
     /// `record` is that of the tunnel, or of the request that opened a WebSocket.
     init(
         _ link: OriginLink, to destination: Destination, as login: CallerLogin?, in session: CallerSession,
-        continuing record: ExchangeRecord
+        continuing record: ExchangeRecord, openedBy request: RequestHead? = nil
     ) {
+        self.request = request
         self.link = link
         self.destination = destination
         self.login = login
@@ -75,7 +79,9 @@ final class Relay: ConnectionHandler {
     /// Nothing says when a stream of bytes is idle, so a relay lasts until the drain's time is up.
     func closeIfIdle() {}
 
-    func rulesChanged() { session.review(link, to: destination, as: login, onRefusal: stop) }
+    func rulesChanged() {
+        session.review(link, to: destination, as: login, carrying: request, onRefusal: stop)
+    }
 
     func chainWithdrawn() {
         if let refusal = link.revocation { stop(for: refusal) }

@@ -85,10 +85,10 @@ package final class OriginLink {
         return .violation(violation)
     }
 
-    /// A secret goes only under TLS, and never past a pin mismatch, even one that is only reported.
-    package var mayCarrySecret: Bool {
+    /// A secret goes only under TLS, and past a report-only pin mismatch only if its credential says so.
+    package func mayCarrySecret(despitePinReports: Bool) -> Bool {
         guard case .verified(let verification) = clearance else { return false }
-        return !verification.proof.reports.contains { $0.kind == .pinMismatch }
+        return despitePinReports || !verification.proof.reports.contains { $0.kind == .pinMismatch }
     }
 
     /// For an origin that asks for it late, by post-handshake authentication or renegotiation. The session has made sure

@@ -1,6 +1,6 @@
 import Testing
 
-@testable import Credentials
+@testable import Policy
 
 struct LoosePathTests {
     private let token = LoosePath("/oauth/token")

@@ -1,0 +1,50 @@
+import Support
+
+/// The methods and paths that a request names: in its first line, and in the fields with which some
+/// frameworks let it name others.
+package struct RequestSpellings {
+    private static let methodOverrides: Set = [
+        "x-http-method-override", "x-http-method", "x-method-override",
+    ]
+    private static let pathOverrides: Set = ["x-original-url", "x-rewrite-url"]
+    private static let limit = 8
+
+    /// The first is the request line's.
+    package private(set) var methods: [String]
+    /// The first is the request line's. None has a query.
+    package private(set) var paths: [String]
+
+    /// `fields` may leave out any whose name does not begin with `x`.
+    package init(method: String, path: String, fields: [(name: String, value: String)] = []) {
+        methods = [method]
+        paths = [path.isEmpty ? "/" : path]
+        for field in fields {
+            let name = Self.canonical(field.name)
+            if Self.methodOverrides.contains(name) {
+                methods += field.value.split(separator: ",").map(\.trimmed)
+            }
+            if Self.pathOverrides.contains(name) { paths += Self.paths(inOverride: field.value) }
+        }
+        if methods != ["GET"] { methods = (methods + methods.map { $0.uppercased() }).distinct }
+    }
+
+    static func isOverride(_ name: String) -> Bool {
+        methodOverrides.union(pathOverrides).contains(canonical(name))
+    }
+
+    /// CGI and its heirs cannot tell an underscore from a hyphen.
+    private static func canonical(_ name: String) -> String { name.lowercased().replacing("_", with: "-") }
+
+    package var hasPathOverride: Bool { paths.count > 1 }
+
+    /// Whether it names so many that judging them all would take too long.
+    var isExcessive: Bool { methods.count > Self.limit || paths.count > Self.limit }
+
+    /// The value may be a path, with or without its first slash, or a whole URL.
+    private static func paths(inOverride value: String) -> [String] {
+        let path = String(value.prefix { $0 != "?" })
+        guard !path.hasPrefix("/") else { return [path] }
+        guard let schemeEnd = path.firstRange(of: "://") else { return ["/" + path] }
+        return ["/" + path, "/" + path[schemeEnd.upperBound...].drop { $0 != "/" }.dropFirst()]
+    }
+}
