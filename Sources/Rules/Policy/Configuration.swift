@@ -25,6 +25,9 @@ package struct Configuration: Sendable {
     package internal(set) var callers: CallerTable
     package let credentials: CredentialTable
     package let monitoring: MonitoringSettings
+    /// The identities that come from files or are renewed. Others are only in the keychain.
+    package let identities: [DeclaredIdentity]
+    package let secrets: [DeclaredSecret]
     package internal(set) var rules: RuleTable
     /// Every identity that a rule or a credential names.
     package let identityNames: Set<String>

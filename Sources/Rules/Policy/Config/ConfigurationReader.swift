@@ -10,6 +10,7 @@ struct ConfigurationReader {
         case probeInterval = "probe_interval"
         case transparencyLogs = "transparency_logs"
         case database, credentials, monitoring
+        case identities, secrets
     }
 
     private typealias Sections = [Key: Node]
@@ -140,6 +141,12 @@ struct ConfigurationReader {
             value(.credentials) { node throws(Problem) in try CredentialTable(node, builder: builder) }
             ?? CredentialTable()
         let monitoring = value(.monitoring, MonitoringSettings.init) ?? MonitoringSettings()
+        let identities = entries(
+            in: sections[.identities], like: "identities: {mesh: {certificate: tls.crt, key: tls.key}}",
+            DeclaredIdentity.init)
+        let secrets = entries(
+            in: sections[.secrets], like: "secrets: {psp/live: {file: /run/secrets/psp}}", DeclaredSecret.init
+        )
         let ruleReader = RuleReader(
             builder: builder,
             fileKind: .configuration(callers: callers?.names ?? [], credentials: credentials.names))
@@ -157,7 +164,8 @@ struct ConfigurationReader {
             file: file, listeners: listeners, admin: admin, workers: workers, state: locations.state,
             keychain: locations.keychain, limits: limits, dns: dns ?? DNSSettings(),
             probeInterval: probeInterval, callers: callers ?? CallerTable(),
-            credentials: credentials, monitoring: monitoring.adding(builder.reportAddresses), rules: rules,
+            credentials: credentials, monitoring: monitoring.adding(builder.reportAddresses),
+            identities: identities, secrets: secrets, rules: rules,
             identityNames: Set((rules.identityUses + credentials.identityUses).map(\.name)),
             pinFiles: filesRead,
             isBlank: sections.values.allSatisfy(\.isNull),
@@ -167,6 +175,17 @@ struct ConfigurationReader {
             builder.attempt { () throws(Problem) in throw error }
         }
         return configuration
+    }
+
+    /// The entries of a map that are right. An error is recorded for each of the others.
+    private func entries<Entry>(
+        in section: Node?, like example: String, _ read: (Node.Field) throws(Problem) -> Entry
+    ) -> [Entry] {
+        var fields: [Node.Field] = []
+        var entries: [Entry] = []
+        builder.attempt { () throws(Problem) in fields = try section?.fields(like: example) ?? [] }
+        for field in fields { builder.attempt { () throws(Problem) in entries.append(try read(field)) } }
+        return entries
     }
 
     private func warnOfKeyFiles() {

@@ -2,23 +2,8 @@ import Arguments
 import Installation
 import Keychain
 import PKI
+import Policy
 import Support
-
-private enum KeyType: String, CaseIterable {
-    case p256, p384, p521, ed25519, rsa2048, rsa3072, rsa4096
-
-    var algorithm: KeyAlgorithm {
-        switch self {
-        case .p256: .ec(bits: 256)
-        case .p384: .ec(bits: 384)
-        case .p521: .ec(bits: 521)
-        case .ed25519: .ed25519
-        case .rsa2048: .rsa(bits: 2048)
-        case .rsa3072: .rsa(bits: 3072)
-        case .rsa4096: .rsa(bits: 4096)
-        }
-    }
-}
 
 extension Option {
     fileprivate static let keyType = Option(
