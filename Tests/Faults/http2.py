@@ -8,6 +8,7 @@ import h2.config
 import h2.connection
 import h2.events
 import h2.exceptions
+import h2.stream
 from h2.errors import ErrorCodes
 from h2.settings import SettingCodes
 from http1 import Malformed, collect_fields
@@ -16,6 +17,12 @@ from plan import CONNECTION_FAULTS, HEAD_LIMIT, Framing, Kind, Phase
 from wire import Cut, Signal
 
 HEAD_EVENTS = (h2.events.RequestReceived, h2.events.ResponseReceived, h2.events.InformationalResponseReceived)
+
+# An interim head may cross a caller's RST_STREAM, as a final one may. The library allows only the final one.
+CLOSED, INPUTS = h2.stream.StreamState.CLOSED, h2.stream.StreamInputs
+h2.stream._transitions[CLOSED, INPUTS.RECV_INFORMATIONAL_HEADERS] = h2.stream._transitions[
+    CLOSED, INPUTS.RECV_HEADERS
+]
 
 
 class Unprocessed(Cut):

@@ -104,6 +104,12 @@ package final class Database {
         return wasBlocked == false
     }
 
+    /// Writes the database as it is at one moment to a new file. It holds up no writer.
+    package func copy(to target: FilePath) throws(Problem) {
+        try target.create([], permissions: 0o600)
+        try execute("VACUUM INTO \(target.absolute.text)")
+    }
+
     /// Reads the whole file, and throws if its structure is damaged.
     package func checkIntegrity() throws(Problem) {
         let verdict = try value("PRAGMA integrity_check(1)", as: String.self)

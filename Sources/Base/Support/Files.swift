@@ -72,12 +72,13 @@ extension FilePath {
         return names.filter { $0 != "." && $0 != ".." }.sorted().map(resolving)
     }
 
-    /// Flushes this folder's entries to the disk, so that a new name survives a crash.
-    private func synchronize() {
+    /// Flushes a file's bytes or a folder's entries to the disk, so that they survive a crash. False if it fails.
+    @discardableResult
+    package func synchronize() -> Bool {
         let descriptor = open(text, O_RDONLY | O_CLOEXEC)
-        guard descriptor >= 0 else { return }
-        fsync(descriptor)
-        close(descriptor)
+        guard descriptor >= 0 else { return false }
+        defer { close(descriptor) }
+        return fsync(descriptor) == 0
     }
 
     private func failure(to verb: String, _ error: SystemError) -> Problem {

@@ -14,6 +14,16 @@ package struct JournalLocation: Sendable {
     /// Opens the journal for anything but storing records, which needs the key.
     func open() throws(Problem) -> sending any JournalStore { try SQLiteJournal(state: state) }
 
+    /// The one file that holds a journal which nobody has open.
+    package var file: FilePath { SQLiteJournal.file(in: state) }
+
+    /// Writes the journal as it is at one moment to a new file. False if there is no journal.
+    package func copy(to target: FilePath) throws(Problem) -> Bool {
+        guard let journal = try SQLiteJournal.existing(in: state) else { return false }
+        try journal.database.copy(to: target)
+        return true
+    }
+
     /// Opens the journal without creating one. Nil if no gateway has run there yet.
     package func existing() throws(Problem) -> (any JournalStore)? { try SQLiteJournal.existing(in: state) }
 }

@@ -160,8 +160,8 @@ import Testing
                 "hosts: {a.test: {connect_to: \(balancer.address)}}")
             #expect(try gateway.connect().status == 502)
             #expect(try gateway.waitForLog("fault").first?["fault"] as? String == "loop")
-            // The second is the hello that asks what the origin would have taken.
-            #expect(balancer.process.output.ranges(of: "round").count == 2)
+            // The other two are the hellos that ask what the origin would have taken.
+            #expect(balancer.process.output.ranges(of: "round").count == 3)
         }
     }
 

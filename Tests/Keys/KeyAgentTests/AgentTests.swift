@@ -90,7 +90,7 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
             .status, .lock, .list(Query()), .read(Query(), proof: nil), .exportItems, .removeIdentity("bank"),
             .activateAuthority,
             .reconfigure(AgentRules(identities: ["other"])), .certificates(.identity("other")),
-            .wrapFileKey(Secret([])),
+            .wrapFileKey(Secret([])), .sealedCopy,
             .requestCertificate(identity: "bank", CertificateRequest(subject: nil, alternativeNames: [])),
         ]
         for client in [proxy, narrowed] {

@@ -36,6 +36,7 @@ import Testing
             .activateAuthority,
             .retireAuthority, .exportItems, .importItems([item], replacing: true), .wrapFileKey(secret),
             .unwrapFileKey(try WrappedFileKey(unpacking: Packer("keychain", [UInt8(1)]).joined)),
+            .sealedCopy,
         ]
     }
 

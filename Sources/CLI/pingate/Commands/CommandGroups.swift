@@ -3,7 +3,7 @@ import Arguments
 /// Every command, under the heading that help lists it under.
 extension CommandGroup {
     static let gateway = CommandGroup(
-        "Running the gateway", [.demo, .serve, .runProgram, .probe, .fleetMove])
+        "Running the gateway", [.demo, .serve, .runProgram, .probe, .backup, .restore, .fleetMove])
 
     static let rules = CommandGroup(
         "Rules and pins", [.check, .explain, .pinsHash, .pinsLearn, .pinsTest, .pinsExport])

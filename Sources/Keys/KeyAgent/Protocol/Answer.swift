@@ -17,6 +17,7 @@ enum Answer {
     case item(Item)
     case certificateRequest(der: [UInt8])
     case export(Archive)
+    case sealedCopy(SealedCopy)
     case wrappedFileKey(WrappedFileKey)
     case fileKey(Secret)
 
@@ -34,6 +35,7 @@ enum Answer {
         case .list(let attributes): attributes.packed
         case .item(let item): item.packed
         case .export(let archive): archive.packed
+        case .sealedCopy(let copy): copy.packed
         case .wrappedFileKey(let key): key.packed
         }
     }

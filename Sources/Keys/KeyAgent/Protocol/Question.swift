@@ -63,6 +63,10 @@ extension Question<Archive> {
     package static var exportItems: Self { Self(.exportItems) }
 }
 
+extension Question<SealedCopy> {
+    package static var sealedCopy: Self { Self(.sealedCopy) }
+}
+
 extension Question<WrappedFileKey> {
     package static func wrapFileKey(_ key: Secret) -> Self { Self(.wrapFileKey(key)) }
 }

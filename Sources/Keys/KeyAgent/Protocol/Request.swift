@@ -47,6 +47,7 @@ package enum Request: Sendable {
     case importItems([Item], replacing: Bool)
     case wrapFileKey(Secret)
     case unwrapFileKey(WrappedFileKey)
+    case sealedCopy
 }
 
 /// The numbers are the wire format: a number never changes, and is never given to another request.
@@ -83,6 +84,7 @@ extension Request: Packable {
         case .importItems(let items, let replacing): packer.put(41, items, replacing)
         case .wrapFileKey(let key): packer.put(42, key)
         case .unwrapFileKey(let wrapped): packer.put(43, wrapped)
+        case .sealedCopy: packer.put(44)
         }
     }
 
@@ -119,6 +121,7 @@ extension Request: Packable {
         case 41: self = try .importItems(next(), replacing: next())
         case 42: self = .wrapFileKey(try next())
         case 43: self = .unwrapFileKey(try next())
+        case 44: self = .sealedCopy
         default: throw Malformed()
         }
     }

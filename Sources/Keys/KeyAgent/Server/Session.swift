@@ -104,6 +104,8 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
             return .wrappedFileKey(try asOwner().wrap(fileKey: key))
         case .unwrapFileKey(let wrapped):
             return .fileKey(try asOwner().unwrap(wrapped))
+        case .sealedCopy:
+            return .sealedCopy(try asOwner().sealedCopy())
 
         // These change the agent or a connection, so `Agent` answers them itself when it allows them.
         case .becomeProxy, .reconfigure:

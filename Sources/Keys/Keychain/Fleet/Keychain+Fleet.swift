@@ -19,12 +19,8 @@ extension Keychain {
     @discardableResult
     package func share(through fleet: any KeychainStore) throws(KeychainError) -> [Attributes] {
         let own = try view(for: .owner)
-        guard own.snapshot.damaged.isEmpty else { throw .damaged("a row") }
-        let shared = own.snapshot.entries.filter { $0.value.isShared }
-        var catalog = own.snapshot.catalog
-        catalog.rowDigests = shared.mapValues(\.digest)
-        let head = try catalog.head(revision: 1, keyring: own.snapshot.head.keyring, keys: own.keys)
-        if try !fleet.commit(head, rows: shared.mapValues(\.body)) {
+        let (head, rows) = try own.portableContents()
+        if try !fleet.commit(head, rows: rows) {
             state.withLock { $0.sharedSnapshot = nil }
             _ = try sharedSnapshot(in: fleet, for: own)
         }
@@ -134,6 +130,18 @@ extension Keychain {
             hint:
                 "to join that fleet, start with an empty `state`; to mend the database, see fleet.md in the manual"
         )
+    }
+}
+
+extension Transaction {
+    /// The first commit of a store on another machine: everything but the this-device-only items.
+    func portableContents() throws(KeychainError) -> (head: StoreHead, rows: [RowID: [UInt8]]) {
+        guard snapshot.damaged.isEmpty else { throw .damaged("a row") }
+        let shared = snapshot.entries.filter { $0.value.isShared }
+        var catalog = snapshot.catalog
+        catalog.rowDigests = shared.mapValues(\.digest)
+        let head = try catalog.head(revision: 1, keyring: snapshot.head.keyring, keys: keys)
+        return (head, shared.mapValues(\.body))
     }
 }
 

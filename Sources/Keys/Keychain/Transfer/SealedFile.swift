@@ -4,9 +4,9 @@ import Support
 
 /// A stream of any length, encrypted in chunks with libsodium's secretstream, in constant memory.
 package enum SealedFile {
-    /// The header says which kind the stream holds, so that neither can be passed off as the other.
+    /// The header says which kind the stream holds, so that none can be passed off as another.
     package enum Contents: String, Sendable, Packable {
-        case file, items
+        case file, items, backup
     }
 
     /// Returns fewer bytes than asked for only at the end.
@@ -19,7 +19,7 @@ package enum SealedFile {
     private static let overhead = crypto_secretstream_xchacha20poly1305_abytes()
     private static let finalTag = crypto_secretstream_xchacha20poly1305_tag_final()
 
-    static let damaged = KeychainError(
+    package static let damaged = KeychainError(
         .damaged, "the sealed file is damaged or was tampered with", hint: "get another copy of it")
     private static let truncated = KeychainError(
         .damaged, "the sealed file is cut short", hint: "copy it again, to its end")
@@ -106,8 +106,11 @@ package enum SealedFile {
                 throw KeychainError(
                     .parameter, "this is an export of items", hint: "use `pingate keychain import`")
             case .file:
+                let wanted = expected == .backup ? "a backup" : "an export"
                 throw KeychainError(
-                    .parameter, "this is a sealed file, not an export", hint: "use `pingate keychain open`")
+                    .parameter, "this is a sealed file, not \(wanted)", hint: "use `pingate keychain open`")
+            case .backup:
+                throw KeychainError(.parameter, "this is a gateway's backup", hint: "use `pingate restore`")
             }
         }
         return (start + fields, key, nonce)

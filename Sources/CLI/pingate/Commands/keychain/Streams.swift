@@ -19,7 +19,7 @@ enum Streams {
     }
 
     /// The file appears only when it is whole, and never in place of another.
-    static func writing(_ name: String?, _ body: (SealedFile.Writer) throws -> Void) throws {
+    static func writing<Value>(_ name: String?, _ body: (SealedFile.Writer) throws -> Value) throws -> Value {
         guard let name, !isStandard(name) else {
             return try body { try write($0, to: STDOUT_FILENO, named: "standard output") }
         }
@@ -34,13 +34,14 @@ enum Streams {
             close(output)
             unlink(draft.text)
         }
-        try body { try write($0, to: output, named: file) }
+        let value = try body { try write($0, to: output, named: file) }
         guard fsync(output) == 0 else { throw failure(to: "write", file, .last) }
         // Unlike `rename`, `link` never replaces a file. But a memory stick's file system may have no links.
-        if link(draft.text, file.text) == 0 { return }
+        if link(draft.text, file.text) == 0 { return value }
         guard errno == EPERM, rename(draft.text, file.text) == 0 else {
             throw failure(to: "write", file, .last)
         }
+        return value
     }
 
     private static func write(_ bytes: [UInt8], to output: Int32, named file: FilePath) throws(KeychainError)
