@@ -63,6 +63,24 @@ import Testing
         }
     }
 
+    @Test func anUpgradeThatIsGivenUpReachesItsOriginAsAReset() async throws {
+        try await Lab.run { lab in
+            let script = """
+                try: receive()
+                except ConnectionResetError: note('reset', 1)
+                else: note('reset', 0)
+                """
+            let origin = try lab.origin(nil, script: script)
+            let gateway = try lab.gateway(
+                """
+                limits: {response_timeout: 1s}
+                hosts: {a.test: {connect_to: \(origin.address), transport: {cleartext: true}}}
+                """)
+            #expect(try gateway.wire().exchange(Self.upgrade.replacing("https", with: "http")).status == 504)
+            #expect(try origin.note("reset") == 1)
+        }
+    }
+
     @Test(arguments: [SIGTERM, SIGKILL])
     func theEndOfTheGatewayIsNoEndOfAStream(signal: Int32) async throws {
         try await Lab.run { lab in

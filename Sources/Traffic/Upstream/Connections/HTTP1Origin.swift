@@ -55,6 +55,8 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         self.receiver = receiver
         method = head.method
         asksForWebSocket = head.opensWebSocket
+        // The origin may switch at any moment, and would then take a plain close for the stream's end.
+        if asksForWebSocket { channel.resetUnlessFinished() }
         requestFraming = head.outgoingFraming
         reading = .head(SectionScanner(.repairing))
         channel.deadline = channel.loop.now + limits.responseTimeout
