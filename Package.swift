@@ -227,7 +227,9 @@ if Context.environment["PINGATE_FUZZ"] != nil {
     package.targets.append(
         .executableTarget(
             name: "Fuzz",
-            dependencies: ["HTTP", "KeyAgent", "Keychain", "PKI", "Policy", "Proxy", "Support", "TLS"],
+            dependencies: [
+                "HTTP", "KeyAgent", "Keychain", "PKI", "Policy", "Proxy", "Support", "TLS", "Upstream",
+            ],
             path: "Tests/Fuzz", swiftSettings: settings,
             // The default linker prints a page of warnings about ASan's symbols.
             linkerSettings: [.unsafeFlags(["-use-ld=lld"])]))

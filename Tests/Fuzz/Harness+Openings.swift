@@ -45,7 +45,7 @@ extension Harness {
 }
 
 /// A message is the same without what follows it, and is still awaited without its last byte.
-private func isMessage(_ input: Bytes, measuredBy measure: (Bytes) throws -> Int?) -> Bool {
+func isMessage(_ input: Bytes, measuredBy measure: (Bytes) throws -> Int?) -> Bool {
     guard let length = try? measure(input) else { return false }
     precondition((1...input.count).contains(length) && (try? measure(input.first(length))) == length)
     do { if try measure(input.first(length - 1)) == nil { return true } } catch {}

@@ -3,7 +3,8 @@ import Support
 /// One parser under test. Refusing an input is fine; a trap, a leak or a failed precondition is a finding.
 struct Harness: Sendable {
     static let all: [Harness] = [
-        .heads, .bodies, .headerBlocks, .hello, .socks, .proxyHeader, .pinFiles, .configuration, .agent,
+        .heads, .bodies, .headerBlocks, .hello, .socks, .proxyHeader, .postgres, .smtp, .pinFiles,
+        .configuration, .agent,
     ]
 
     let name: String

@@ -15,6 +15,11 @@ package enum SettingAdvice {
         return "if it is only slow, set \(settings.joined(separator: " and "))"
     }
 
+    /// Advice to trust a CA's certificate that the clause before it has named.
+    package static let newAnchor =
+        "confirm it with the origin's operator, save it as partner-ca.pem, "
+        + "and set `anchors: partner-ca.pem` for this host"
+
     /// The value of a list. A single item needs no brackets.
     package static func list(_ items: [String]) -> String {
         items.count == 1 ? items[0] : "[\(items.joined(separator: ", "))]"

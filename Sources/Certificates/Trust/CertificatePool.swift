@@ -8,25 +8,31 @@ package struct CertificatePool: Hashable, Sendable {
     package let certificates: [Certificate]
     /// Whether these are the system's public roots, under which Apple's limit on lifetime is shorter.
     package let isSystem: Bool
-    /// The keys that the file marks as not trusted. Among anchors, they spoil any path that has one of them.
-    let distrustedKeys: Set<Pin>
+    /// The certificates that the file marks as not trusted.
+    let distrusted: [Certificate]
+    /// Their keys. Among anchors, they spoil any path that has one of them.
+    package let distrustedKeys: Set<Pin>
     private let bySubject: [UInt: [Certificate]]
     /// Stands for the whole pool, in any order, when it is hashed or compared.
     private let digest: [UInt8]
 
     /// The file's certificates, without those that it distrusts for `role`.
     package init(_ file: KeyFile, for role: PeerRole = .server, isSystem: Bool = false) throws(Problem) {
-        let distrusted = Set(file.distrusted(for: role).map(\.pin))
-        let trusted = try file.certificates().filter { distrusted.isEmpty || !distrusted.contains($0.pin) }
+        let distrusted = file.distrusted(for: role)
+        let keys = Set(distrusted.map(\.pin))
+        let trusted = try file.certificates().filter { keys.isEmpty || !keys.contains($0.pin) }
         self.init(trusted, isSystem: isSystem, distrusting: distrusted)
     }
 
-    package init(_ certificates: [Certificate], isSystem: Bool = false, distrusting keys: Set<Pin> = []) {
+    package init(
+        _ certificates: [Certificate], isSystem: Bool = false, distrusting distrusted: [Certificate] = []
+    ) {
         self.certificates = certificates.distinct
-        distrustedKeys = keys
+        self.distrusted = distrusted
+        distrustedKeys = Set(distrusted.map(\.pin))
         self.isSystem = isSystem
         bySubject = Dictionary(grouping: self.certificates) { Self.key($0.subjectName) }
-        let digests = (self.certificates.map(\.der.sha256) + keys.map(\.digest))
+        let digests = (self.certificates.map(\.der.sha256) + distrustedKeys.map(\.digest))
             .sorted { $0.lexicographicallyPrecedes($1) }
         digest = (digests.joined() + [isSystem ? 1 : 0]).sha256
     }

@@ -101,7 +101,7 @@ struct Evaluation {
             var end = path.reduce(statusEnd) { min($0, $1.notAfter + .seconds(1)) }
             if let pins = requirements.pins, let day = pins.expires {
                 if pins.hasExpired(at: validator.time) {
-                    reports.append(pins.expiry(seen: path))
+                    reports.append(pins.expiry(seen: path, at: validator.time))
                 } else {
                     end = min(end, day.start)
                 }

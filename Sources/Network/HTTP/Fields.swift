@@ -8,13 +8,32 @@ import Support
 
 /// A message that breaks HTTP's grammar, or a limit.
 package struct MessageError: Error, Equatable, Sendable {
+    /// One of `MessageLimits`, with its value.
+    package enum Limit: Equatable, Sendable {
+        case headBytes(Int)
+        case fieldCount(Int)
+    }
+
     /// What a request that has this fault is answered with.
     package let status: Int
     package let reason: String
+    /// Nil unless the message's fault is its size.
+    package let exceededLimit: Limit?
 
     package init(_ reason: String, status: Int = 400) {
         self.status = status
         self.reason = reason
+        exceededLimit = nil
+    }
+
+    init(exceeding limit: Limit) {
+        status = 431
+        exceededLimit = limit
+        reason =
+            switch limit {
+            case .headBytes(let bytes): "the header section is larger than \(bytes) bytes"
+            case .fieldCount(let count): "there are more than \(count) header fields"
+            }
     }
 }
 
@@ -61,7 +80,7 @@ package struct Fields: Sendable {
         var position = start
         while position + 2 < section.count {
             guard entries.count < limit else {
-                throw MessageError("there are more than \(limit) header fields", status: 431)
+                throw MessageError(exceeding: .fieldCount(limit))
             }
             let field = try Self.field(in: section, at: position)
             entries.append(field)

@@ -29,7 +29,7 @@ package struct SectionScanner: Sendable {
             lineStart = scanned
         }
         guard bytes.count < limit else {
-            throw MessageError("the header section is larger than \(limit) bytes", status: 431)
+            throw MessageError(exceeding: .headBytes(limit))
         }
         return nil
     }

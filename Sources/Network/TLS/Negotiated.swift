@@ -47,6 +47,11 @@ extension TLSSession {
         SSL_get0_peer_certificate(ssl).map(Certificate.init(retaining:))
     }
 
+    /// The path on which a client's certificate was verified, from that certificate to the anchor.
+    package var clientPath: [Certificate] {
+        stackElements(SSL_get0_verified_chain(ssl)).map { Certificate(retaining: OpaquePointer($0)) }
+    }
+
     package var speaksHTTP2: Bool { chosenProtocol == "h2" }
 
     /// What the server chose by ALPN, if anything.

@@ -96,7 +96,8 @@ extension ViolationKind {
                 + SettingAdvice.loosening("transport.cleartext: true")
         case .callerUnknown: "add the service to `callers`, or correct its password or certificate"
         case .hostFronting: "make the caller use one name in CONNECT, SNI and Host"
-        case .pinsExpired: "confirm the pins with the origin's operator, and set a later `expires`"
+        case .pinsExpired:
+            "confirm the pins with the origin's operator, and set a later `expires: YYYY-MM-DD` under `pins`"
         case .requestDenied: "if the call is meant, add an entry for it to the rule's `requests`"
         case .caRefused: "make the caller trust the gateway's ca.pem"
         }

@@ -33,6 +33,8 @@ package struct Violation: Hashable, Sendable {
     package var chain: [Certificate]?
     /// What an operator can do about it, if the check that failed knows more than the kind tells.
     package var fix: String?
+    /// What the refused caller is told instead, if `fix` says more than a caller should learn. It is not stored.
+    package var fixForCaller: String?
     /// A position in `chain`, if the check that failed blames one certificate.
     package var failingCertificate: Int?
 

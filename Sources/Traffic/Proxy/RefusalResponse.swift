@@ -8,7 +8,8 @@ extension LocalResponse {
     init(_ refusal: Refusal, id: ViolationID?) {
         let (status, errorType) = refusal.statusAndErrorType
         let lines = [
-            "pingate: \(refusal.name): \(refusal.detail.asSentence)", refusal.fix.map { "fix: \($0)" },
+            "pingate: \(refusal.name): \(refusal.detail.asSentence)",
+            refusal.fixForCaller.map { "fix: \($0)" },
             id.map { "violation: \($0)" },
         ]
         self.init(
@@ -41,7 +42,7 @@ extension LocalResponse {
         ]
         self.init(
             status: error.status, reason: reasons[error.status] ?? "Bad Request",
-            body: "pingate: \(error.reason.printable)\n")
+            body: "pingate: \(error.reasonAndAdvice.printable)\n")
         fields = [
             (
                 "Proxy-Status",

@@ -95,9 +95,12 @@ package struct Admission: Sendable {
         {
             let caller = destination.caller.map { "the caller \($0)" } ?? "an unnamed caller"
             let widened = destination.caller.map { (callers.sorted() + [$0]).map(\.text) } ?? ["any"]
-            throw refusal(
-                .denied, .callers, "\(caller) may not reach \(endpoint)",
-                fix: "if the call is meant, set `callers: \(SettingAdvice.list(widened))` for this host")
+            var denial = violation(.denied, .callers, "\(caller) may not reach \(endpoint)")
+            denial.fix = "if the call is meant, set `callers: \(SettingAdvice.list(widened))` for this host"
+            // The names of the other callers are for the operator alone.
+            denial.fixForCaller =
+                "if the call is meant, ask the gateway's operator; the violation's record has the setting"
+            throw .violation(denial)
         }
         if !usesTLS, !rule.transport.allowsCleartext {
             throw refusal(

@@ -31,6 +31,11 @@ package enum Refusal: Error, Sendable {
         if case .violation(let violation, _) = self { violation.likelyFix } else { nil }
     }
 
+    /// The advice for the answer to the refused caller.
+    package var fixForCaller: String? {
+        if case .violation(let violation, _) = self { violation.fixForCaller ?? fix } else { nil }
+    }
+
     /// Writes a fault's line in the log. A violation goes to the journal instead.
     package func log(going endpoint: Endpoint?, from client: SocketAddress? = nil) {
         let fields: JSON = [

@@ -47,6 +47,18 @@ struct VerifyCommandTests {
         #expect((refused.output + refused.errors).contains("TRUSTED CERTIFICATE"))
     }
 
+    @Test func aDistrustedRootIsNotCalledMissing() throws {
+        try root.scratch.shell("openssl x509 -in root.pem -addreject serverAuth -out marked.pem")
+        let refused = try verify("chain.pem --host \(bank) --anchors marked.pem")
+        #expect(refused.errors.contains("TRUSTED CERTIFICATE block in `anchors` rules out \"CN=root\""))
+    }
+
+    @Test func whateverElseAFileOfCRLsHoldsGetsAWarning() throws {
+        try root.scratch.write("mixed.crl", bytes: Array(root.certificate.pem.utf8) + root.revocationList())
+        let outcome = try verify("chain.pem --host \(bank) --crl mixed.crl")
+        #expect(outcome.errors.contains("mixed.crl:1: passed over a block labelled \"CERTIFICATE\""))
+    }
+
     @Test func theTreeShowsEachCertificateAndMarksTheFailingLink() throws {
         let trusted = try verify("chain.pem --host \(bank)")
         #expect(trusted.status == 0, "\(trusted)")

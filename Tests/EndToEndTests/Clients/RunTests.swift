@@ -81,6 +81,36 @@ struct RunTests {
         }
     }
 
+    @Test func aBundleKeepsItsTrustSettingsAndWhateverIsLeftOutGetsAWarning() async throws {
+        try await Lab.run { lab in
+            _ = try lab.gateway("")
+            try lab.scratch.shell(
+                """
+                openssl x509 -in root.pem -addtrust serverAuth -out marked.pem
+                (cat marked.pem; openssl x509 -in root.pem -pubkey -noout) > own.pem
+                openssl x509 -in root.pem -outform DER -out own.der
+                (cat ca.pem; openssl x509 -in ca.pem -pubkey -noout) > given.pem
+                """)
+            let script = #"cp "$PIP_CERT" pip.pem; cp "$(dirname "$PIP_CERT")/roots.jks" ."#
+            let outcome = try lab.scratch.pingate(
+                "run", "--ca", "given.pem", "--", "sh", "-c", script,
+                environment: [
+                    "SSL_CERT_FILE": "marked.pem", "PIP_CERT": "own.pem", "AWS_CA_BUNDLE": "own.pem",
+                    "GIT_SSL_CAINFO": "own.der",
+                ])
+            #expect(outcome.status == 0, "\(outcome)")
+            #expect(
+                try lab.scratch.read("pip.pem") == lab.scratch.read("ca.pem") + lab.scratch.read("marked.pem")
+            )
+            let store = try lab.scratch["roots.jks"].read(limit: 1 << 20)
+            #expect(store.firstRange(of: lab.root.certificate.der) != nil)
+            let warned = outcome.errors.matches(of: /warning: \S*?([a-z.]+)(?::\d+)?: passed over/).map {
+                String($0.1)
+            }
+            #expect(warned == ["given.pem", "own.der", "own.pem"], "\(outcome)")
+        }
+    }
+
     @Test func nodesOwnModulesGoThroughTheGatewayUnlessExempt() async throws {
         try await Lab.run { lab in
             let secure = try lab.origin()

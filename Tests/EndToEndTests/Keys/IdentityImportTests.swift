@@ -100,6 +100,9 @@ import Testing
                 "cat c.key c.crt p.key p.crt > a": "2 keys",
                 "(cat c.crt; head -n 3 c.key) > a": "damaged or cut short",
                 "head -c 2000000 /dev/zero > a": "limit",
+                "openssl req -new -key c.key -subj /CN=a -out a": "holds a signing request",
+                "sed 's/PRIVATE KEY/OPENSSH PRIVATE KEY/; 2d' c.key > a": "ssh-keygen",
+                "openssl req -x509 -newkey ed448 -noenc -subj /CN=a -keyout - > a": "is not supported",
             ]
             for (recipe, complaint) in cases {
                 try lab.scratch.shell(recipe)
@@ -128,7 +131,8 @@ import Testing
             for undecided in [command, "\(command) --key other"] {
                 let outcome = try lab.command(undecided)
                 #expect(outcome.status == 2)
-                #expect(outcome.errors.contains(#"(1) "transport", CN=for-transport; (2) "signing""#))
+                let listed = /\(1\) "transport", CN=for-transport, EC \d+, until [\d-]+; \(2\) "signing"/
+                #expect(outcome.errors.contains(listed), "\(outcome)")
                 #expect(outcome.errors.contains("--key"))
             }
             for choice in ["signing", "2", "CN=for-signing"] {
@@ -200,6 +204,35 @@ import Testing
             let outcome = try lab.command("identity import bank a b")
             #expect(outcome.status == 0)
             #expect(outcome.errors.contains("`transport.extra_curves: [brainpoolP256r1]`"))
+        }
+    }
+
+    @Test func noSettingIsAdvisedForACurveThatNoneAdmits() async throws {
+        try await Lab.run { lab in
+            try lab.succeed("init")
+            try lab.scratch.shell(
+                "openssl ecparam -genkey -name secp224r1 -out a; openssl req -x509 -key a -subj /CN=a -out b")
+            let outcome = try lab.command("identity import bank a b")
+            #expect(outcome.status == 0)
+            #expect(outcome.errors.contains("\"secp224r1\", which the gateway cannot offer"))
+            #expect(!outcome.errors.contains("extra_curves"))
+        }
+    }
+
+    @Test func anRSAPSSKeyCannotBeTheGatewaysCA() async throws {
+        try await Lab.run { lab in
+            try lab.scratch.shell("openssl req -x509 -newkey rsa-pss -noenc -subj /CN=a -keyout a -out b")
+            let first = try lab.command("init --ca a --ca b")
+            #expect(first.status == 2)
+            #expect(first.errors.contains("cannot have an RSA-PSS key"))
+            #expect(!lab.scratch["ca.pem"].exists)
+
+            try lab.succeed("init")
+            let authority = try lab.succeed("ca")
+            let rotation = try lab.command("ca rotate --ca a --ca b")
+            #expect(rotation.status == 2)
+            #expect(rotation.errors.contains("cannot have an RSA-PSS key"))
+            #expect(try lab.succeed("ca") == authority)
         }
     }
 

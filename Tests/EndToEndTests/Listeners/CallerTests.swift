@@ -77,6 +77,58 @@ import Testing
         }
     }
 
+    @Test func onlyTheJournalNamesTheCallersThatAHostAdmits() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let gateway = try lab.gateway(
+                """
+                callers: {batch: {networks: [127.0.0.1]}, payouts: {networks: [10.1.0.0/16]}}
+                hosts: {a.test: {connect_to: \(origin.address), callers: [payouts]}}
+                """)
+            let answer = try gateway.connect()
+            try gateway.expectRefusal(answer, 403, .denied)
+            #expect(!answer.body.contains("payouts"))
+            #expect(!answer.fields.joined().contains("payouts"))
+            #expect(try gateway.succeed(["violations", "--json"]).contains("`callers: [payouts, batch]`"))
+            #expect(try origin.connections().isEmpty)
+        }
+    }
+
+    @Test(arguments: ["corp", "issuing", "payouts"])
+    func aCertificateThatAnyFileDistrustsLetsNoCallerIn(distrusted: String) async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let open = try lab.reservePort()
+            let closed = try lab.reservePort()
+            try lab.scratch.shell(
+                """
+                new() { name=$1; shift; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=$name -keyout $name.key -out $name.crt "$@"; }
+                new corp; new issuing -CA corp.crt -CAkey corp.key
+                new payouts -CA issuing.crt -CAkey issuing.key -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:payouts.corp
+                cat payouts.crt issuing.crt > chain.crt
+                openssl x509 -in \(distrusted).crt -addreject clientAuth -out no-clients.crt
+                openssl x509 -in \(distrusted).crt -addreject serverAuth -addtrust clientAuth -out no-servers.crt
+                """)
+            let gateway = try lab.gateway(
+                listening: """
+                    {proxy: "127.0.0.1:\(open)", tls: {client_anchors: [corp.crt, no-servers.crt]}}, \
+                    {proxy: "127.0.0.1:\(closed)", tls: {client_anchors: [corp.crt, no-clients.crt]}}
+                    """,
+                "callers: {payouts: {certificate: payouts.corp}}\nhosts: {a.test: {connect_to: \(origin.address)}}"
+            )
+            func call(at port: UInt16) throws -> Outcome {
+                try gateway.curl(
+                    "-xhttps://127.0.0.1:\(port)", "--proxy-cacert", "ca.pem", "--proxy-cert", "chain.crt",
+                    "--proxy-key", "payouts.key", "https://a.test/")
+            }
+            #expect(try call(at: closed).status != 0)
+            let detail = try #require(gateway.waitForLog("fault").first?["detail"] as? String)
+            #expect(detail.contains("rules out \"CN=\(distrusted)\""))
+            #expect(try origin.connections().isEmpty)
+            #expect(try call(at: open).output == "ok")
+        }
+    }
+
     @Test func oneCallerCannotStarveTheRest() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin()

@@ -12,7 +12,7 @@ import Testing
         ("a.test: {pins: {ca: \(two), expires: 2020-01-01}}", "expired on 2020-01-01"),
         ("a.test: {pins: {ca: \(two), expires: \((Timestamp.now + .days(10)).day)}}", "expire on"),
         ("'*.co.uk': {pins: \(two)}", "public suffix"), ("'**.github.io': {identity: x}", "public suffix"),
-        ("a.test: {identity: {a: x}}", "no identity: b"),
+        ("a.test: {identity: {a: x}}", "no identity: b"), ("a.test: {common_name: true}", "no effect"),
     ])
     func warnsOnce(rule: String, words: String) throws {
         let advice = try self.advice(on: rule)
@@ -26,6 +26,27 @@ import Testing
         "'**.internal': {private: true}", "a.test: {identity: {a: x}, callers: a}",
     ])
     func isSilentOnSoundRules(rule: String) throws { #expect(try advice(on: rule).isEmpty) }
+
+    @Test func aCommonNameUnderAPrivateAnchorIsSound() throws {
+        let configuration = try load(
+            "defaults: {anchors: root.pem}\nhosts: {a.test: {common_name: true}}",
+            files: ["root.pem": Issued.root("Root").certificate.pem])
+        #expect(configuration.advice(at: .now).isEmpty)
+    }
+
+    @Test func warnsOfWhateverElseAFileOfCRLsHolds() throws {
+        let root = try OpenSSLAuthority.root()
+        let list = String(decoding: try root.revocationList(), as: UTF8.self)
+        let commented = list.split(separator: "\n").map { "# \($0)\n" }.joined()
+        let configuration = try load(
+            "defaults: {crls: a.crl}", files: ["a.crl": root.certificate.pem + list + commented])
+        #expect(configuration.warns("a.crl:1: passed over a block labelled \"CERTIFICATE\""))
+        #expect(configuration.warns("passed over a block that is commented out"))
+    }
+
+    @Test func aLimitThatIsPastedIntoARuleIsSentToTheTopLevel() {
+        expectError(outcome("hosts: {a.test: {limits.header_bytes: 131072}}"), "top level")
+    }
 
     @Test func warnsOfCertificatesNearTheirEnd() throws {
         let files = ["root.pem": try Issued.root("Old Root").certificate.pem]

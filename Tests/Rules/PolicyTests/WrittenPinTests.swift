@@ -62,7 +62,7 @@ import Testing
         ("sha256/<base64>", "placeholder"),
         ("sha256/47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=", "empty input"),
         ("sha256/\(base64(1).dropFirst(4))", "29 bytes"), ("SHA256 Fingerprint=AB:CD", "whole certificate"),
-        ("certs/your_bank.pem", "does not exist"),
+        ("certs/your_bank.pem", "does not exist"), ("3 0 1 \(pin(1).digest.hex)", "TLSA record is no pin"),
     ])
     func refusesByName(text: String, words: String) {
         expectError(outcome(yaml("{ca: ['\(text)']}")), "pingate.yaml:3", words)

@@ -64,6 +64,18 @@ extension KeyFile.Content {
         }
     }
 
+    /// What it is, as a message would name it.
+    package var summary: String {
+        switch self {
+        case .certificate(let certificate, _): "the certificate \(certificate.subject)"
+        case .privateKey, .unopenedKey: "a private key"
+        case .publicKey: "a public key"
+        case .request: "a signing request"
+        case .otherBlock(let label): "a block labelled \(label.quoted)"
+        case .other(let description): description
+        }
+    }
+
     private static func key(ofRequest der: [UInt8]) -> PublicKey? {
         guard let request = decodeDER(der, freeing: X509_REQ_free, with: { d2i_X509_REQ(nil, $0, $1) }) else {
             return nil
@@ -92,15 +104,7 @@ extension KeyFile.Content {
 extension KeyFile.Entry {
     /// The warning for an entry that is of no use to whoever reads the file.
     package var passedOver: Problem {
-        let what =
-            switch content {
-            case .certificate(let certificate, _): "the certificate \(certificate.subject)"
-            case .privateKey, .unopenedKey: "a private key"
-            case .publicKey: "a public key"
-            case .request: "a signing request"
-            case .otherBlock(let label): "a block labelled \(label.quoted)"
-            case .other(let description): description
-            }
-        return Problem("passed over \(what)", at: place, hint: "if it is not needed, take it out of the file")
+        Problem(
+            "passed over \(content.summary)", at: place, hint: "if it is not needed, take it out of the file")
     }
 }

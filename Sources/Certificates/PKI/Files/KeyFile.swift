@@ -86,17 +86,12 @@ package struct KeyFile {
     }
 
     private mutating func add(_ section: PEMSection, passwords: FilePassword.Source?) throws(Problem) {
-        switch section {
-        case .commentedOut(let line):
-            let place = SourceLine(file: file, line: line)
-            entries.append(Entry(content: .other("a block that is commented out"), place: place))
-        case .withoutBeginning(let line):
-            let place = SourceLine(file: file, line: line)
-            entries.append(Entry(content: .other("a block whose BEGIN line is damaged"), place: place))
-        case .block(let block):
-            let place = SourceLine(file: file, line: block.line)
-            do { try add(block, at: place, passwords: passwords) } catch { throw error.located(at: place) }
+        guard case .block(let block) = section else {
+            entries.append(section.unreadEntry(in: file))
+            return
         }
+        let place = SourceLine(file: file, line: block.line)
+        do { try add(block, at: place, passwords: passwords) } catch { throw error.located(at: place) }
     }
 
     private mutating func add(_ block: PEMBlock, at place: SourceLine, passwords: FilePassword.Source?)
@@ -115,6 +110,10 @@ package struct KeyFile {
         switch kind {
         case .privateKey where passwords == nil:
             entries.append(Entry(content: .unopenedKey, place: place))
+        case .privateKey where block.label == "OPENSSH PRIVATE KEY":
+            throw Problem(
+                "this key is in OpenSSH's own format",
+                hint: "convert a copy of an RSA or ECDSA key: ssh-keygen -p -m PKCS8 -f COPY")
         case .privateKey, .certificates:
             throw Problem(
                 "this \(block.label.quoted) block cannot be read",

@@ -63,9 +63,10 @@ extension PathSearch {
         func finding(_ detail: String, fix: String) -> Finding {
             Finding(kind: .untrustedRoot, detail: detail, fix: fix, certificate: top)
         }
-        let confirm =
-            "confirm it with the origin's operator, save it as partner-ca.pem, "
-            + "and set `anchors: partner-ca.pem` for this host"
+        if let issuer = anchors.flatMap(\.distrusted).first(where: top.namesAsIssuer) {
+            return .distrust(of: issuer.label, blaming: top)
+        }
+        let confirm = SettingAdvice.newAnchor
         let namesakes = anchors.flatMap { $0.named(top.issuerName) }
         if !namesakes.isEmpty, !namesakes.contains(where: top.hasSubjectAndKey) {
             return finding(
@@ -87,17 +88,25 @@ extension PathSearch {
         let missing =
             "the issuer \(top.issuer.quoted) of \(top.label) is missing: it was not sent and is not an anchor"
         let source = top.issuerAddresses.first.map { " (published at \($0.withoutQuery))" } ?? ""
-        let opening = "if that issuer\(source) is an intermediate, have the origin send it"
-        if !source.isEmpty, !hasFetched {
-            return finding(
-                missing,
-                fix: "\(opening), add it to `intermediates`, or set `fetch_intermediates: true`; if it is a "
-                    + "private root, confirm it with the origin's operator, then add it to `anchors`")
-        }
+        let cure =
+            source.isEmpty || hasFetched
+            ? "save it as issuer.pem and set `intermediates: issuer.pem`" : "set `fetch_intermediates: true`"
         return finding(
             missing,
-            fix: "\(opening), or save it as issuer.pem and set `intermediates: issuer.pem`; "
+            fix: "if that issuer\(source) is an intermediate, have the origin send it, or \(cure); "
                 + "if it is a private root, \(confirm)")
+    }
+}
+
+extension Finding {
+    /// The anchors' own trust settings rule out the certificate with this title.
+    static func distrust(of title: String, blaming certificate: Certificate) -> Finding {
+        Finding(
+            kind: .untrustedRoot,
+            detail: "a TRUSTED CERTIFICATE block in `anchors` rules out \(title) for TLS servers",
+            fix:
+                "ask the origin's operator for another chain; if the setting is a mistake, remove that block",
+            certificate: certificate)
     }
 }
 

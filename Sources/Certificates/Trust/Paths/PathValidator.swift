@@ -72,13 +72,7 @@ struct PathValidator {
         let isDistrusted = requirements.anchors.contains {
             !$0.distrustedKeys.isEmpty && $0.distrustedKeys.contains(member.certificate.pin)
         }
-        guard isDistrusted else { return nil }
-        return Finding(
-            kind: .untrustedRoot,
-            detail: "a TRUSTED CERTIFICATE block in `anchors` rules out \(member.title) for TLS servers",
-            fix:
-                "ask the origin's operator for another chain; if the setting is a mistake, remove that block",
-            certificate: member.certificate)
+        return isDistrusted ? .distrust(of: member.title, blaming: member.certificate) : nil
     }
 
     private func dateFault(of member: PathMember) -> Finding? {
@@ -93,7 +87,7 @@ struct PathValidator {
         return Finding(
             kind: .expired, detail: "\(member.title) expired at \(certificate.notAfter)",
             fix: member.isAnchor
-                ? "replace it in `anchors` with its successor" : "ask the origin's operator to renew it",
+                ? "get its successor, \(SettingAdvice.newAnchor)" : "ask the origin's operator to renew it",
             certificate: certificate)
     }
 

@@ -8,13 +8,14 @@ extension PinSet {
     }
 
     /// The report that the pins are past their date.
-    func expiry(seen path: [Certificate]) -> Finding {
+    func expiry(seen path: [Certificate], at time: Timestamp) -> Finding {
+        let nextYear = (time + .days(365)).day
         let day = expires?.description ?? ""
         let state = matches(on: path) == nil ? "; the chain does not match them" : ""
         return Finding(
             kind: .pinsExpired, detail: "the pins expired on \(day) and no longer block\(state)",
-            fix: "confirm the pins with the origin's operator, and set a later `expires`", expectedPins: all,
-            seenPins: path.map(\.pin))
+            fix: "confirm the pins with the origin's operator, and set `expires: \(nextYear)` under `pins`",
+            expectedPins: all, seenPins: path.map(\.pin))
     }
 
     /// Why none of the valid paths, of which there is at least one, meets the pins.

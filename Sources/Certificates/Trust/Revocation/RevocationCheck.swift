@@ -130,8 +130,8 @@ struct RevocationCheck {
         let why = if case .unknown(let why) = status { why } else { "no OCSP response or CRL covers it" }
         let list = "a current CRL from \(member.certificate.issuer.quoted)"
         let isBlocking = mayFetch && validator.requirements.revocation == .hard
-        var fix =
-            isBlocking ? "add \(list) to `crls`" : "save \(list) as issuer.crl and set `crls: issuer.crl`"
+        var fix = "save \(list) as issuer.crl and set `crls: issuer.crl`"
+        if !validator.requirements.revocationLists.isEmpty { fix += " beside the files that it has" }
         if mayFetch { fix += ", or make its OCSP responder or CRL reachable" }
         if !member.isLeaf { fix += "; a CA that is named as an anchor needs no status" }
         if isBlocking { fix += "; until then, \(SettingAdvice.loosening("revocation: soft"))" }

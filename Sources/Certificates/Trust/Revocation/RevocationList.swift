@@ -48,11 +48,14 @@ package final class RevocationList: Hashable, Sendable {
 
     deinit { X509_CRL_free(pointer) }
 
-    /// The lists in a PEM or DER file: at least one.
-    package static func all(in bytes: [UInt8], from file: FilePath) throws(Problem) -> [RevocationList] {
+    /// The lists in a PEM or DER file: at least one. `passOver` is called for each other thing in the file.
+    package static func all(
+        in bytes: [UInt8], from file: FilePath, passOver: (KeyFile.Entry) -> Void = { _ in }
+    ) throws(Problem) -> [RevocationList] {
         if let list = RevocationList(der: bytes) { return [list] }
         var lists: [RevocationList] = []
-        for block in try PEMBlock.all(in: bytes, from: file) where block.label == "X509 CRL" {
+        let selection = try PEMSelection(labelled: ["X509 CRL"], in: bytes, from: file)
+        for block in selection.blocks {
             guard let list = RevocationList(der: block.der) else {
                 throw Problem(
                     "this is not a valid CRL", at: SourceLine(file: file, line: block.line),
@@ -65,6 +68,7 @@ package final class RevocationList: Hashable, Sendable {
                 "the file holds no CRL", at: SourceLine(file: file),
                 hint: "give a PEM file with a BEGIN X509 CRL line, or a DER file")
         }
+        for entry in selection.others { passOver(entry) }
         return lists
     }
 

@@ -52,10 +52,15 @@ extension PublicKey {
             EVP_PKEY_get_group_name(pointer, &name, name.count, &length)
             let curve = String(decoding: name.prefix(length).map(UInt8.init(bitPattern:)), as: UTF8.self)
             if Self.usualCurves.contains(curve) { return nil }
+            guard let extra = ExtraCurve(of: self) else {
+                return Problem(
+                    "the key is on the curve \(curve.quoted), which the gateway cannot offer",
+                    hint: "ask for a P-256 key")
+            }
             return Problem(
                 "the key is on the curve \(curve.quoted), which TLS 1.3 cannot use",
-                hint: "ask for a P-256 key, or give its hosts `transport.extra_curves: [\(curve)]` "
-                    + "and `transport.max_tls: 1.2`")
+                hint: "ask for a P-256 key, or give its hosts `transport.extra_curves: [\(extra)]` "
+                    + "and `transport.max_tls: \"1.2\"`, which lowers security")
         case .rsa, .rsaPSS, .ed25519, .other:
             return nil
         }

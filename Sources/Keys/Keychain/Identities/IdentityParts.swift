@@ -70,7 +70,7 @@ package struct IdentityParts {
         }
         if case .other = identity.key.publicKey.algorithm {
             throw Problem(
-                "a \(identity.key.publicKey.algorithm) key is not supported",
+                "the key's type, \(identity.key.publicKey.algorithm), is not supported",
                 hint: "use RSA, ECDSA or Ed25519")
         }
         return identity
@@ -99,12 +99,21 @@ package struct IdentityParts {
     private func list(_ identities: [Complete]) -> String {
         identities.enumerated().map { index, identity in
             let name = alias(of: identity.key).map { " \($0.quoted)," } ?? ""
-            return "(\(index + 1))\(name) \(identity.chain[0].subject)"
+            // An old and a new certificate usually have one subject.
+            let leaf = identity.chain[0]
+            let algorithm = identity.key.publicKey.algorithm
+            return "(\(index + 1))\(name) \(leaf.subject), \(algorithm), until \(leaf.notAfter.day)"
         }.joined(separator: "; ")
     }
 
     private mutating func addRequired(_ file: KeyFile) throws(Problem) {
         guard file.hasIdentityParts else {
+            if let first = file.entries.first {
+                throw Problem(
+                    "the file holds \(first.content.summary), and no private key or certificate",
+                    at: SourceLine(file: file.file),
+                    hint: "name only the files of the key and its certificates")
+            }
             throw Problem(
                 "the file holds no key or certificate, or is cut short", at: SourceLine(file: file.file),
                 hint: "give PEM, DER, PKCS#7 or PKCS#12; if it is one of those, get it again")

@@ -27,6 +27,8 @@ package final class HTTP2Session {
     package private(set) var peerError: HTTP2Code?
     /// The error that this side's GOAWAY named, if any.
     package private(set) var ownError: HTTP2Code?
+    /// Set when a head is so far over the limit that `receive` fails.
+    package private(set) var oversizedHead: MessageError?
 
     private(set) var pointer: OpaquePointer?
     private let limits: MessageLimits
@@ -205,7 +207,9 @@ package final class HTTP2Session {
         let isNeverIndexed = UInt32(flags) & NGHTTP2_NV_FLAG_NO_INDEX.rawValue != 0
         stream.block?.add(name: name, value: value, isNeverIndexed: isNeverIndexed)
         // A little over the limit is answered; far over it is a flood, and ends the connection.
-        return stream.block?.size ?? 0 > 4 * limits.headBytes ? NGHTTP2_ERR_CALLBACK_FAILURE.rawValue : 0
+        guard stream.block?.size ?? 0 > 4 * limits.headBytes else { return 0 }
+        oversizedHead = MessageError(exceeding: .headBytes(limits.headBytes))
+        return NGHTTP2_ERR_CALLBACK_FAILURE.rawValue
     }
 
     private func sent(_ frame: UnsafePointer<nghttp2_frame>) {

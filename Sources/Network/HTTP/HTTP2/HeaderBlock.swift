@@ -31,7 +31,7 @@ package struct HeaderBlock {
     mutating func add(name: Bytes, value: Bytes, isNeverIndexed: Bool = false) {
         size += name.count + value.count + 4
         guard size <= limits.headBytes else {
-            fault = MessageError("the header section is larger than \(limits.headBytes) bytes", status: 431)
+            fault = MessageError(exceeding: .headBytes(limits.headBytes))
             return
         }
         let isPseudo = name.first == UInt8(ascii: ":")

@@ -3,7 +3,9 @@ import Support
 /// The `limits` section.
 package struct Limits: Hashable, Sendable {
     package var headerBytes = 65536
+    package static let headerBytesRange = 256...(16 << 20)
     package var headerCount = 200
+    package static let headerCountRange = 1...100_000
     /// The most streams open at once on one HTTP/2 connection from a caller.
     package var streams = 128
     /// The most connections from callers, on all listeners together.
@@ -64,8 +66,8 @@ package struct Limits: Hashable, Sendable {
         for field in try section.fields(like: "limits: {connect_timeout: 10s}") {
             let value = field.value
             switch try field.name(among: Key.self, in: "`limits`") {
-            case .headerBytes: headerBytes = try value.integer(in: 256...(16 << 20))
-            case .headerCount: headerCount = try value.integer(in: 1...100_000)
+            case .headerBytes: headerBytes = try value.integer(in: Self.headerBytesRange)
+            case .headerCount: headerCount = try value.integer(in: Self.headerCountRange)
             case .streams: streams = try value.integer(in: 1...10_000)
             case .connections: connections = try value.integer(in: 1...10_000_000)
             case .chainBytes: chainBytes = try value.integer(in: Self.chainBytesRange)

@@ -19,6 +19,8 @@ package struct Listener: Hashable, Sendable {
         package var names: [HostName] = []
         /// If there are any, callers are asked for a certificate, and one that is given must lead to these.
         package var clientAnchors: [Certificate] = []
+        /// The keys that any file of `client_anchors` rules out. No caller's path may have one.
+        package var distrustedKeys: Set<Pin> = []
     }
 
     package let kind: Kind
@@ -99,6 +101,7 @@ extension Listener.Security {
                 case .clientAnchors:
                     let file = try reader.certificates(in: item.path(), for: .client, namedAt: item.place)
                     clientAnchors += file.contents.certificates
+                    distrustedKeys.formUnion(file.contents.distrustedKeys)
                 }
             }
         }

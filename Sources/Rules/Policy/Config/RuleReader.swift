@@ -120,6 +120,7 @@ struct RuleReader {
         var problem = field.unknown(in: "a rule", known: Self.ruleKeys)
         if Self.transportKeys.contains(field.key) { problem.hint = "indent it under `transport`" }
         if PinSetReader.Key(rawValue: field.key) != nil { problem.hint = "indent it under `pins`" }
+        if field.key.hasPrefix("limits.") { problem.hint = "move it to the top level of pingate.yaml" }
         throw problem
     }
 

@@ -8,7 +8,7 @@ final class SourceReader {
     private let readsDisk: Bool
     /// The paths that the command line names. Only these may be pipes.
     private let operands: [FilePath]
-    /// A warning for each thing in a file of certificates or pins that is of no use there.
+    /// A warning for each thing in a file of certificates, CRLs or pins that is of no use there.
     private(set) var passedOver: [Problem] = []
     private var pools: [PeerRole: [FilePath: LoadedFile<CertificatePool>]] = [:]
     private var lists: [FilePath: LoadedFile<[RevocationList]>] = [:]
@@ -82,7 +82,13 @@ final class SourceReader {
         -> LoadedFile<[RevocationList]>
     {
         if let known = lists[file] { return known }
-        let contents = try RevocationList.all(in: bytes(of: file, namedAt: place), from: file)
+        let contents = try RevocationList.all(in: bytes(of: file, namedAt: place), from: file) { entry in
+            // What stands in for a private key has a warning of its own.
+            if case .otherBlock(let label) = entry.content, label.hasSuffix(" KEY"), heldPrivateKey(file) {
+                return
+            }
+            passedOver.append(entry.passedOver)
+        }
         let loaded = LoadedFile(file: file, contents: contents)
         lists[file] = loaded
         return loaded

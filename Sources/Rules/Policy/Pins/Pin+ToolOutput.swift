@@ -8,10 +8,19 @@ extension Pin {
         guard text.contains(where: { " \n('\"".contains($0) }) else { return nil }
         var pins: [Pin] = []
         for line in text.split(separator: "\n").map(\.trimmed) where !line.isEmpty {
+            try refuseOtherTLSARecord(line)
             guard let digest = digest(inLine: line), let pin = try written(String(digest)) else { return nil }
             pins.append(pin)
         }
         return pins.isEmpty ? nil : pins
+    }
+
+    /// A record's second number says what was hashed, and its third with which hash.
+    private static func refuseOtherTLSARecord(_ line: String) throws(Problem) {
+        guard line.wholeMatch(of: #/[0-3] (?:0 [0-2]|1 [02]) [0-9a-fA-F ]{64,}/#) != nil else { return }
+        throw Problem(
+            "this TLSA record is no pin, as only one like \"3 1 1\" holds the SHA-256 of a public key",
+            hint: advice)
     }
 
     private static func digest(inLine line: String) -> Substring? {

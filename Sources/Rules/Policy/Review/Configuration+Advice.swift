@@ -19,6 +19,14 @@ extension Configuration {
             if case .byCaller(let names)? = statement.value[RuleKeys.identity] {
                 advice += callersLeftOut(of: names, by: statement)
             }
+            if statement.value[RuleKeys.commonName] == true,
+                rule(under: statement.pattern)[RuleKeys.anchors] == [.system]
+            {
+                advice.append(
+                    Problem(
+                        "`common_name` has no effect under the system's roots", at: statement.place,
+                        hint: "get the partner's CA, \(SettingAdvice.newAnchor)"))
+            }
             for case .file(let loaded) in statement.value[RuleKeys.anchors] ?? [] {
                 guard anchorFiles.insert(loaded.file).inserted,
                     let expiry = Self.nearExpiry(of: loaded.contents.certificates, at: now)

@@ -2,6 +2,7 @@ import Addresses
 import EventLoop
 import HTTP
 import Journal
+import PKI
 import Policy
 import Support
 import TLS
@@ -79,6 +80,7 @@ final class ListenerHandshake {
                 channel.present(leaf.certificate, issuers: leaf.issuers, key: leaf.key)
             }
             try await channel.wait { tls.isEstablished }
+            try refuseDistrusted(in: tls.clientPath)
             session.certificateNames = (tls.peerCertificate?.alternativeNames ?? []).map {
                 $0.contains("://") ? $0 : $0.lowercased()
             }
@@ -93,6 +95,14 @@ final class ListenerHandshake {
                 .fault(
                     .tlsError, detail: "the TLS handshake on \(bound.listener.address) failed: \(error)"))
         }
+    }
+
+    private func refuseDistrusted(in path: [Certificate]) throws(Problem) {
+        let keys = bound.listener.tls?.distrustedKeys ?? []
+        guard let distrusted = path.first(where: { keys.contains($0.pin) }) else { return }
+        throw Problem(
+            "a TRUSTED CERTIFICATE block in `client_anchors` rules out \(distrusted.subject.quoted) for TLS clients"
+        )
     }
 
     /// The name to put in the listener's certificate.

@@ -17,6 +17,7 @@ extension Admission {
         case .finished, .truncated, .broken:
             let advice =
                 adviceOnIdentityCurve(on: channel) ?? "ask the partner which certificate it expects"
+                + (identityName == nil ? ", \(Self.adviceOnMissingIdentity)" : "")
             let shown =
                 identityName.map { "the identity \($0.quoted)" } ?? "none, as the rule names no identity"
             return .fault(
@@ -31,11 +32,23 @@ extension Admission {
         }
     }
 
-    func handshakeTimeout(after timeout: Duration) -> Refusal {
-        .fault(
-            .connectionTimeout,
-            detail: "\(endpoint) did not finish the TLS handshake within \(timeout.withUnit); "
-                + SettingAdvice.longer(["handshake_timeout"], than: timeout))
+    /// The origin did not get as far as its certificate. No trial looks for the cause, since the caller would
+    /// wait as long again for every origin that is down.
+    func helloTimeout(after timeout: Duration) -> Refusal {
+        let couldAvoidTLS13 = offer.maximumVersion == .tls13 && offer.minimumVersion < .tls13
+        let avoidance =
+            "if it always hangs at an offer of TLS 1.3, "
+            + SettingAdvice.loosening(settingsAvoidingTLS13(reaching: .tls12))
+        return handshakeTimeout(
+            after: timeout, adding: adviceOnStartTLS ?? (couldAvoidTLS13 ? avoidance : nil))
+    }
+
+    private func handshakeTimeout(after timeout: Duration, adding advice: String? = nil) -> Refusal {
+        let clauses: [String?] = [
+            "\(endpoint) did not finish the TLS handshake within \(timeout.withUnit)",
+            SettingAdvice.longer(["handshake_timeout"], than: timeout), advice,
+        ]
+        return .fault(.connectionTimeout, detail: clauses.compactMap(\.self).joined(separator: "; "))
     }
 
     /// A connection that had passed has ended before its response did.
@@ -84,8 +97,7 @@ extension Admission {
         case nil:
             detail =
                 "\(endpoint) requires a client certificate and the rule names no identity, so it refused \(how)"
-            fix =
-                "import one with `pingate identity import partner FILE`, and set `identity: partner` for this host"
+            fix = Self.adviceOnMissingIdentity
         case let name? where channel.tls?.hasSigned == false:
             detail =
                 "\(endpoint) does not take the kind of key that the identity \(name.quoted) has, and refused \(how)"
@@ -101,6 +113,9 @@ extension Admission {
         violation.fix = adviceOnIdentityCurve(on: channel) ?? fix
         return .violation(violation, alert: alert)
     }
+
+    private static let adviceOnMissingIdentity =
+        "import one with `pingate identity import partner FILE`, and set `identity: partner` for this host"
 
     /// An identity on an extra curve can sign only in TLS 1.2 or earlier, and origins take it only if the hello
     /// listed its curve. Nil unless the origin asked for such an identity and one of the two did not hold.

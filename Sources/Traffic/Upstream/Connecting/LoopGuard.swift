@@ -20,6 +20,9 @@ package struct Requester: Sendable {
 /// Notices a connection of the gateway's own that has been led back to it, by way of an address that the
 /// address guard cannot know for its own, such as a balancer's.
 package final class LoopGuard: Sendable {
+    /// The cure for a parent proxy that is, or leads to, the gateway.
+    static let advice = "point `via` at another proxy, or set `via: none` to connect directly"
+
     private static let namePrefix = "pingate-"
     /// More gateways in a row than this are taken for a loop.
     private static let hopLimit = 16
@@ -39,7 +42,7 @@ package final class LoopGuard: Sendable {
             .compactMap { $0.split(separator: " ").dropFirst().first.map(String.init) }
             .filter { $0.hasPrefix(Self.namePrefix) && $0.count <= 32 }
         guard names.contains(name) || names.count >= Self.hopLimit else { return names }
-        throw .fault(.loop, detail: "the gateway's own CONNECT came back to it; point `via` at another proxy")
+        throw .fault(.loop, detail: "the gateway's own CONNECT came back to it; \(Self.advice)")
     }
 
     package func helloSent(withRandom random: [UInt8]) { _ = hellos.withLock { $0.insert(random) } }

@@ -73,7 +73,11 @@ extension Admission {
         // The origin took the rest of the offer, so whatever else it preferred in the trial is beside the point.
         if case .tls(.legacyServer) = end { return legacyServer(at: address) }
         if case .tls(.alertReceived(let alert)) = end, alert.objectsToProtocols { return protocolsRejection }
-        guard let trial else { return refusal(withoutTrial: end, at: address) }
+        guard let trial else {
+            if case .tls(.alertReceived) = end { return refusal(withoutTrial: end, at: address) }
+            guard let advice = adviceOnStartTLS else { return refusal(withoutTrial: end, at: address) }
+            return fault(for: end, adding: "; \(advice)")
+        }
         if trial.maximumVersion < offer.maximumVersion { return intolerance(end, choosing: trial.choice) }
         if trial.maximumVersion > offer.maximumVersion, trial.choice.version > offer.maximumVersion {
             return refusal(
@@ -139,7 +143,8 @@ extension Admission {
         case .oversizedMessage:
             "; the most that can be allowed is `limits.chain_bytes: \(Limits.chainBytesRange.upperBound)`"
         case .alertReceived(let alert) where alert.objectsToName:
-            "; confirm with the partner which name it expects, and give that as the rule's `server_name`"
+            "; confirm with the partner which name it expects, and "
+                + SettingAdvice.loosening("server_name: NAME")
         default:
             ""
         }

@@ -17,7 +17,7 @@ extension OriginConnector {
         guard !parentAddresses.isEmpty else {
             throw admission.refusal(
                 .denied, .via, "the parent proxy \(parent.endpoint) is the gateway itself",
-                fix: "point `via` at another proxy, or set `via: none` to connect directly")
+                fix: LoopGuard.advice)
         }
         var untried = (addresses ?? []).prefix(4)
         while true {
@@ -34,15 +34,31 @@ extension OriginConnector {
             channel.close()
             if status == 502, head?.reason == Fault.loop.rawValue {
                 let detail =
-                    "the parent proxy \(parent.endpoint) leads back to the gateway; point `via` at another"
+                    "the parent proxy \(parent.endpoint) leads back to the gateway; \(LoopGuard.advice)"
                 throw .fault(.loop, detail: detail)
             }
             if let status, status >= 500, !untried.isEmpty { continue }
             let answer = status.map { "answered \($0) to" } ?? "gave no usable answer to"
-            let advice = status == 407 ? "; check the `user` and `password` of the rule's `via`" : ""
+            let advice = self.advice(onStatus: status, from: parent).map { "; \($0)" } ?? ""
             throw .fault(
                 .parentRefused,
                 detail: "the parent proxy \(parent.endpoint) \(answer) CONNECT \(target)\(advice)")
+        }
+    }
+
+    private func advice(onStatus status: Int?, from parent: ParentProxy) -> String? {
+        switch status {
+        case 407 where parent.login == nil:
+            let resolve = parent.resolver == .parent ? ", resolve: parent" : ""
+            return "store its password with `pingate keychain set parent/pingate`, and set "
+                + "`via: {url: \"http://\(parent.endpoint)\", user: NAME, password: parent/pingate\(resolve)}`"
+        case 407:
+            return "check the `user` and `password` of the rule's `via`"
+        case 403 where parent.resolver == .gateway:
+            return "if it admits hosts only by name, set `resolve: parent` under `via`, "
+                + "which leaves the address guard to it"
+        default:
+            return nil
         }
     }
 

@@ -261,7 +261,7 @@ package final class OriginConnector {
     /// followed by nothing, shows what it would have taken.
     private func explain(_ end: ChannelEnd, on failed: Channel) async -> Refusal {
         failed.close()
-        if case .timedOut = end { return admission.handshakeTimeout(after: limits.handshakeTimeout) }
+        if case .timedOut = end { return admission.helloTimeout(after: limits.handshakeTimeout) }
         return admission.refusal(forRejectedOffer: end, trial: await trialHandshake(), at: address)
     }
 

@@ -134,7 +134,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         do {
             while try read(&rest) {}
         } catch {
-            fail(link.badResponse(error.reason), fate: .unknown)
+            fail(link.badResponse(error.reasonAndAdvice), fate: .unknown)
         }
         return bytes.count - rest.count
     }

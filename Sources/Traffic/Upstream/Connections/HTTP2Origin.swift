@@ -147,7 +147,9 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
 
     func received(_ bytes: Bytes) -> Int {
         link.keepTicket()
-        if !session.receive(bytes) { end(link.badResponse("it broke the rules of HTTP/2")) }
+        if !session.receive(bytes) {
+            end(link.badResponse(session.oversizedHead?.reasonAndAdvice ?? "it broke the rules of HTTP/2"))
+        }
         if session.peerError == .http11Required { link.plan.pool.requireHTTP1() }
         if !hasSettings {
             hasSettings = true

@@ -147,7 +147,7 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
 
     private func refuse(_ error: MessageError) {
         stream.take()?.reset(.protocolError)
-        fail(link.badResponse(error.reason), fate: .unknown)
+        fail(link.badResponse(error.reasonAndAdvice), fate: .unknown)
     }
 
     private func fail(_ refusal: Refusal, fate: RequestFate) {

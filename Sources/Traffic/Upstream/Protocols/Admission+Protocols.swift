@@ -21,6 +21,17 @@ extension Admission {
         )
     }
 
+    /// For an origin that did not answer a hello with TLS. Nil unless its port is usual for a protocol that
+    /// begins in cleartext, and the rule does not say so.
+    var adviceOnStartTLS: String? {
+        guard !rule.payload.usesStartTLS else { return nil }
+        switch endpoint.port {
+        case 5432, 6432: return "if it is a PostgreSQL server, set `protocol: postgres` for this host"
+        case 25, 587, 2525: return "if it is a mail server, set `protocol: smtp` for this host"
+        default: return nil
+        }
+    }
+
     /// Callers of other listeners speak TLS or HTTP from their first byte, which a STARTTLS origin does not.
     var tunnelListenerRequired: Refusal {
         refusal(

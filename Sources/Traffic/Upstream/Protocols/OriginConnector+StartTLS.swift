@@ -40,7 +40,8 @@ extension OriginConnector {
 
     private func refusal(for failure: StartTLSFailure) -> Refusal {
         let endpoint = admission.endpoint
-        let setting = "`protocol: \(admission.rule.payload)`"
+        // Only advice is written as `key: value`, so that nobody pastes what the rule has already.
+        let spoken = "the protocol \(admission.rule.payload)"
         let otherwise = "if TLS begins at once on that port, set `protocol: bytes`"
         switch failure {
         case .declined(let answer):
@@ -57,16 +58,18 @@ extension OriginConnector {
                 .connectionRefused,
                 detail: "\(endpoint) turned the connection away before TLS, answering \(answer)")
         case .malformed:
-            return .fault(.badResponse, detail: "\(endpoint) does not speak \(setting); \(otherwise)")
+            return .fault(.badResponse, detail: "\(endpoint) does not speak \(spoken); \(otherwise)")
         case .ended(.timedOut):
-            let limit = "`limits.handshake_timeout: \(limits.handshakeTimeout.withUnit)`"
+            let timeout = limits.handshakeTimeout
             return .fault(
                 .connectionTimeout,
-                detail: "\(endpoint) did not agree to TLS in \(setting) within \(limit); \(otherwise)")
+                detail:
+                    "\(endpoint) did not agree to TLS in \(spoken) within \(timeout.withUnit); \(otherwise); "
+                    + SettingAdvice.longer(["handshake_timeout"], than: timeout))
         case .ended(let end):
             return .fault(
                 .connectionTerminated,
-                detail: "\(endpoint) did not agree to TLS in \(setting): \(end); \(otherwise)")
+                detail: "\(endpoint) did not agree to TLS in \(spoken): \(end); \(otherwise)")
         }
     }
 }

@@ -12,7 +12,13 @@ struct ClientSettings {
         "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "AWS_CA_BUNDLE", "PIP_CERT",
     ]
 
+    private static let plainLabel = "CERTIFICATE"
+    /// What OpenSSL takes from a bundle as certificates.
+    private static let certificateLabels: Set = [plainLabel, "X509 CERTIFICATE", "TRUSTED CERTIFICATE"]
+
     private(set) var variables: [String: String] = [:]
+    /// One for each thing in the user's bundles that the program will not get.
+    private(set) var warnings: [Problem] = []
     private let folder: FilePath
 
     init(_ access: ProxyAccess, trusting authorities: [Certificate], keptIn folder: FilePath) throws(Problem)
@@ -30,21 +36,22 @@ struct ClientSettings {
 
         // A passthrough host shows its own chain, so each client also keeps the roots that it had.
         let systemRoots = try? SystemRoots.file()
-        let trusted = try authorities.map(\.der) + Self.certificates(in: systemRoots)
+        let authorityBlocks = authorities.map { PEMBlock(label: Self.plainLabel, der: $0.der) }
+        let trusted = try authorityBlocks + certificates(in: systemRoots)
         let common = try writeBundle("roots.pem", of: trusted)
         for name in Self.bundleVariables {
             variables[name] = common.text
             // If the user had named a bundle of their own, its roots take the place of the system's.
             guard let own = environmentVariable(name).map({ FilePath($0) }), own != systemRoots, !own.isFolder
             else { continue }
-            let certificates = try authorities.map(\.der) + Self.certificates(in: own)
-            variables[name] = try writeBundle("\(name).pem", of: certificates).text
+            let blocks = try authorityBlocks + certificates(in: own)
+            variables[name] = try writeBundle("\(name).pem", of: blocks).text
         }
 
         variables["NODE_USE_ENV_PROXY"] = "1"
         append(
             ["--require", try write("proxy.cjs", PackageResources.node_preload_js).text], to: "NODE_OPTIONS")
-        let store = try write("roots.jks", JavaTrustStore.bytes(trusting: trusted))
+        let store = try write("roots.jks", JavaTrustStore.bytes(trusting: Self.anchors(among: trusted)))
         append(Self.javaProperties(access, trustStore: store).map { "-D" + $0 }, to: "JAVA_TOOL_OPTIONS")
     }
 
@@ -76,11 +83,28 @@ struct ClientSettings {
         return [name, "*." + name]
     }
 
-    /// The file's certificates as DER. Parsing a system's roots would delay every start, so they are not parsed.
-    private static func certificates(in file: FilePath?) throws(Problem) -> [[UInt8]] {
+    /// The file's certificates, with any trust settings. Parsing a system's roots would delay every start, so they
+    /// are not parsed.
+    private mutating func certificates(in file: FilePath?) throws(Problem) -> [PEMBlock] {
         guard let file else { return [] }
-        return try PEMBlock.all(in: file.read(limit: Certificate.fileSizeLimit), from: file)
-            .filter { $0.label == "CERTIFICATE" }.map(\.der)
+        let bytes = try file.read(limit: Certificate.fileSizeLimit)
+        let selection = try PEMSelection(labelled: Self.certificateLabels, in: bytes, from: file)
+        warnings += selection.others.map(\.passedOver)
+        if !bytes.isEmpty, selection.blocks.isEmpty, selection.others.isEmpty {
+            warnings.append(
+                Problem(
+                    "passed over this bundle, which is not PEM", at: SourceLine(file: file),
+                    hint: "save its certificates as PEM"))
+        }
+        return selection.blocks
+    }
+
+    /// As DER, for Java, whose store has no trust settings. Only the blocks that may have some are parsed.
+    private static func anchors(among blocks: [PEMBlock]) -> [[UInt8]] {
+        let plain = blocks.filter { $0.label == plainLabel }.map(\.der)
+        let others = blocks.filter { $0.label != plainLabel }.map(\.text).joined()
+        let pool = try? CertificatePool(KeyFile(Array(others.utf8), from: ""))
+        return plain + (pool?.certificates ?? []).map(\.der)
     }
 
     private mutating func append(_ options: [String], to name: String) {
@@ -88,9 +112,8 @@ struct ClientSettings {
         variables[name] = ([environmentVariable(name)].compactMap { $0 } + quoted).joined(separator: " ")
     }
 
-    private func writeBundle(_ name: String, of certificates: [[UInt8]]) throws(Problem) -> FilePath {
-        try write(
-            name, Array(certificates.map { PEMBlock(label: "CERTIFICATE", der: $0).text }.joined().utf8))
+    private func writeBundle(_ name: String, of blocks: [PEMBlock]) throws(Problem) -> FilePath {
+        try write(name, Array(blocks.map(\.text).joined().utf8))
     }
 
     private func write(_ name: String, _ bytes: [UInt8]) throws(Problem) -> FilePath {

@@ -29,6 +29,7 @@ extension Command {
         do {
             defer { folder.remove() }
             let settings = try ClientSettings(access, trusting: authorities, keptIn: folder.path)
+            for warning in settings.warnings.distinct { Terminal.warning(warning) }
             for (name, value) in settings.variables { setenv(name, value, 1) }
             ending = runner.run(invocation.operands)
         }
@@ -71,7 +72,10 @@ extension Invocation {
 
     fileprivate func authorities() throws(Problem) -> [Certificate] {
         do {
-            return try Certificate.all(inFile: file(.authorityFile) ?? configFile.folder.resolving("ca.pem"))
+            let contents = try KeyFile(reading: file(.authorityFile) ?? configFile.folder.resolving("ca.pem"))
+            let certificates = try contents.certificates()
+            for entry in contents.entriesBesidesCertificates { Terminal.warning(entry.passedOver) }
+            return certificates
         } catch {
             throw Problem(
                 error.message, at: error.place,

@@ -75,8 +75,10 @@ private struct VerifyOptions {
     }
 
     func requirements() throws -> TrustRequirements {
-        let lists = try files(Self.crl).flatMap {
-            try RevocationList.all(in: $0.read(limit: RevocationList.fileSizeLimit), from: $0)
+        let lists = try files(Self.crl).flatMap { file in
+            try RevocationList.all(in: file.read(limit: RevocationList.fileSizeLimit), from: file) {
+                Terminal.warning($0.passedOver)
+            }
         }
         let anchorFiles: [FilePath] = invocation.has(Self.anchors) ? files(Self.anchors) : ["system"]
         let anchors = try anchorFiles.map {

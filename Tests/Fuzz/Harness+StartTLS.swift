@@ -1,0 +1,74 @@
+import Support
+
+@testable import Proxy
+@testable import Upstream
+
+extension Harness {
+    static let postgres = Harness(
+        name: "postgres",
+        seeds: [
+            PostgresStartTLS.request + "\0\0\0\u{10}\0\u{3}\0\0user\0a\0\0".latin1,
+            [0, 0, 0, 8, 0x04, 0xD2, 0x16, 0x30] + PostgresStartTLS.request,
+            postgresMessage("R", "\0\0\0\nSCRAM-SHA-256-PLUS\0SCRAM-SHA-256\0\0"),
+            postgresMessage("v", "\0\0\0\0\0\0\0\0") + postgresMessage("R", "\0\0\0\0"),
+        ]
+    ) { input in
+        [
+            filtersAlike(input, with: PostgresCallerOpening()),
+            filtersAlike(input, with: PostgresOriginOpening()),
+        ].contains(true)
+    }
+
+    static let smtp = Harness(
+        name: "smtp",
+        seeds: [
+            "220 mail.test ESMTP\r\n".latin1, "250-mail.test\r\n250-SIZE 1000\r\n250 STARTTLS\r\n".latin1,
+            "454\n250 more\n".latin1,
+        ]
+    ) { input in isMessage(input) { try SMTPReply($0)?.length } }
+}
+
+/// What a filter has made of a stream.
+private struct Filtered: Equatable {
+    var forwarded: [UInt8] = []
+    var answered: [UInt8] = []
+    /// How many messages it answered or replaced.
+    var messageCount = 0
+
+    init(_ input: Bytes, by fresh: some OpeningFilter, inPiecesOf size: Int) {
+        var filter = fresh
+        var used = 0
+        var arrived = 0
+        while true {
+            switch filter.step(for: input.first(arrived).after(used)) {
+            case .wait:
+                guard arrived < input.count else { return }
+                arrived = min(arrived + size, input.count)
+                continue
+            case .finish:
+                forwarded += input.after(used)
+                return
+            case .answer(let answer, let length):
+                precondition(length > 0 && used + length <= arrived)
+                answered += answer
+                used += length
+            case .forward(let message, let length):
+                precondition(length > 0 && used + length <= arrived)
+                forwarded += message
+                used += length
+            }
+            messageCount += 1
+        }
+    }
+}
+
+/// A stream comes out the same whole as byte by byte. Returns whether the filter dealt with any message.
+private func filtersAlike(_ input: Bytes, with filter: some OpeningFilter) -> Bool {
+    let whole = Filtered(input, by: filter, inPiecesOf: input.count)
+    precondition(whole == Filtered(input, by: filter, inPiecesOf: 1))
+    return whole.messageCount > 0
+}
+
+private func postgresMessage(_ type: String, _ body: String) -> [UInt8] {
+    type.latin1 + [0, 0, 0, UInt8(4 + body.latin1.count)] + body.latin1
+}
