@@ -115,8 +115,8 @@ let modules: [Target] = [
     module(
         "Credentials", in: .traffic,
         uses: [
-            "Addresses", "COpenSSL", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "Policy", "Support",
-            "TLS", "Telemetry", "Upstream",
+            "Addresses", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "Policy", "Support", "TLS",
+            "Telemetry", "Upstream",
         ]),
     module(
         "Proxy", in: .traffic,

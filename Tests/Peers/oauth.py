@@ -6,20 +6,24 @@ authenticates. Tokens are bound to the certificate that fetched them, and a refr
 The test posts changes to SETTINGS at /lab/settings, and reads what happened at /lab/events.
 """
 
+import json
 import logging
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
-from urllib.parse import unquote
+from urllib.parse import unquote, urlencode
 
+import signatures
 from authlib.integrations.flask_oauth2 import AuthorizationServer, ResourceProtector, current_token
-from authlib.jose import JsonWebKey
+from authlib.jose import JsonWebKey, jwt
 from authlib.oauth2 import rfc6749, rfc6750, rfc7009, rfc7523, rfc7636, rfc8628, rfc9207
 from authlib.oidc.core import UserInfo
 from authlib.oidc.core.grants import OpenIDCode
 from cryptography import x509
-from flask import Flask, g, request
+from flask import Flask, g, redirect, request
+from requests.structures import CaseInsensitiveDict
 from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.serving import make_server
 
@@ -39,7 +43,10 @@ SETTINGS = {
     "held": "",  # Requests to this path wait, and are then handled as the settings say by that time.
     "failing": "",  # Requests to this path get 503.
     "retryAfter": "",
+    "requiresPush": False,  # Whether it takes an authorization request only if that has been pushed.
+    "scheme": "",  # How payments must be signed: a name in signatures.py.
 }
+PUSHED = []
 EVENTS, TOKENS, CODES, DEVICES, SEEN_IDS = [], [], {}, {}, set()
 SIGNING_KEY = JsonWebKey.generate_key("EC", "P-256", is_private=True)
 
@@ -160,6 +167,20 @@ class DeviceCode(rfc8628.DeviceCodeGrant):
         return SETTINGS["slowDowns"] >= 0
 
 
+class BearerGrant(rfc7523.JWTBearerGrant):
+    def resolve_issuer_client(self, issuer):
+        return Client(issuer)
+
+    def resolve_client_key(self, client, headers, payload):
+        return SETTINGS["publicKey"]
+
+    def authenticate_user(self, subject):
+        return subject if subject == "ann" else None
+
+    def has_granted_permission(self, client, user):
+        return True
+
+
 class DeviceAuthorization(rfc8628.DeviceAuthorizationEndpoint):
     CLIENT_AUTH_METHODS = METHODS
     INTERVAL = 1
@@ -235,7 +256,7 @@ server._token_generators["default"].expires_generator = lambda *_: SETTINGS["lif
 server.register_client_auth_method("tls_client_auth", by_certificate)
 server.register_client_auth_method("private_key_jwt", by_assertion)
 server.register_grant(AuthorizationCode, [rfc7636.CodeChallenge(required=True), OpenID(require_nonce=True)])
-for grant in (ClientCredentials, Refresh, DeviceCode):
+for grant in (ClientCredentials, Refresh, DeviceCode, BearerGrant):
     server.register_grant(grant)
 server.register_endpoint(DeviceAuthorization)
 server.register_endpoint(Revocation)
@@ -257,6 +278,11 @@ def begin():
         "client": shown.subject.rfc4514_string() if shown else "",
         "issued": [],
     }
+    if assertion := request.form.get("assertion") or request.form.get("client_assertion"):
+        with suppress(Exception):
+            claims = jwt.decode(assertion, SETTINGS["publicKey"])
+            members = {**claims.header, **claims}
+            g.event["jwt"] = {name: v if isinstance(v, str) else json.dumps(v) for name, v in members.items()}
     if not request.path.startswith("/lab/"):
         EVENTS.append(g.event)
     while request.path == SETTINGS["held"]:
@@ -286,13 +312,29 @@ def discovery(document):
         "issuer": ISSUER,
         "authorization_endpoint": f"{ISSUER}/authorize",
         "authorization_response_iss_parameter_supported": True,
+        "pushed_authorization_request_endpoint": f"{ISSUER}/par",
+        "require_pushed_authorization_requests": SETTINGS["requiresPush"],
         "mtls_endpoint_aliases": endpoints(SETTINGS["aliasHost"]) if SETTINGS["aliasHost"] else None,
         **endpoints(SETTINGS["tokenHost"]),
     }
 
 
+@app.post("/par")
+def push():
+    client = server.authenticate_client(server.create_oauth2_request(None), METHODS)
+    PUSHED.append({**request.form.to_dict(), "client_id": client.client_id})
+    return {"request_uri": f"urn:ietf:params:oauth:request_uri:{len(PUSHED) - 1}", "expires_in": 60}, 201
+
+
 @app.get("/authorize")
 def authorize():
+    if reference := request.args.get("request_uri"):
+        return redirect("/consent?" + urlencode(PUSHED[int(reference.rpartition(":")[2])]))
+    return ("push it", 400) if SETTINGS["requiresPush"] else consent()
+
+
+@app.get("/consent")
+def consent():
     user = "ann" if SETTINGS["consent"] == "grant" else None
     return server.create_authorization_response(
         grant_user=user, grant=server.get_consent_grant(end_user="ann")
@@ -318,6 +360,15 @@ def revoke():
 @protected()
 def api():
     return f"token {TOKENS.index(current_token) + 1}"
+
+
+@app.post("/v1/payments/<product>")
+@protected()
+def pay(product):
+    sent = signatures.Request("POST", request.path, CaseInsensitiveDict(request.headers), request.get_data())
+    if reason := signatures.objection(SETTINGS["scheme"], sent, SETTINGS["publicKey"]):
+        return {"error": reason}, 400
+    return {"transactionStatus": "RCVD"}, 201
 
 
 @app.get("/echo")

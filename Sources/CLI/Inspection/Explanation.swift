@@ -16,12 +16,14 @@ package struct Explanation {
     /// Nil if no request was asked about, or the host is refused.
     private let clearance: Result<RequestClearance, Refusal>?
     private let withholdsCredentials: Bool
+    private let credentials: CredentialTable
 
     package init(
         of endpoint: Endpoint, scheme: Scheme, caller: CallerName?, request: RequestSpellings?,
         under configuration: Configuration
     ) {
         asked = endpoint
+        credentials = configuration.credentials
         admission = configuration.admission(to: endpoint, scheme: scheme, as: caller)
         if let request, case .success(let admitted) = admission {
             clearance = Result { () throws(Refusal) in
@@ -46,7 +48,14 @@ package struct Explanation {
         let sources = JSON.object(Setting.allCases.map { ($0.rawValue, rule.place(of: $0).json) })
         return subject.adding(topLevel).adding([
             "transport": transport, "sources": sources, "verdict": verdict, "entry": decidingPlace,
+            "signatures": signatures.compactMap(\.signatureJSON),
         ])
+    }
+
+    /// Those of the request that was asked about, or else of any request to the host.
+    private var signatures: [Credential] {
+        let names = clearance.map { (try? $0.get().credentials) ?? [] } ?? rule.credentialNames
+        return names.compactMap { credentials[$0] }.filter { $0.signature != nil }
     }
 
     /// `allowed`, `reported` or the kind of the refusal.
@@ -69,7 +78,14 @@ package struct Explanation {
     }
 
     /// Whether a request is allowed, in a sentence or two.
-    package var summary: String { [hostSummary, requestSummary].compactMap(\.self).joined(separator: "\n") }
+    package var summary: String {
+        let signing = signatures.map { credential in
+            credential.signature.map {
+                "\(credential.name) signs by \($0.schemeName.rawValue), with \($0.key)"
+            }
+        }
+        return ([hostSummary, requestSummary] + signing).compactMap(\.self).joined(separator: "\n")
+    }
 
     private var requestSummary: String? {
         let source = decidingPlace.map { " by \($0)" } ?? ""

@@ -17,20 +17,21 @@ extension Configuration {
         }
         var seen: Set<String> = []
         let firstUses = identityUses.filter { seen.insert($0.name).inserted }
-        return firstUses.compactMap { name, place in
-            guard let identity = stored.first(where: { $0.item.name == name }) else {
-                let guess = name.nearest(among: stored.map(\.item.name))
+        return signingWarnings(given: stored)
+            + firstUses.compactMap { name, place in
+                guard let identity = stored.first(where: { $0.item.name == name }) else {
+                    let guess = name.nearest(among: stored.map(\.item.name))
+                    return Problem(
+                        "the keychain has no identity \(name.quoted), so these hosts cannot be reached",
+                        at: place,
+                        hint: guess.map { "did you mean \($0.quoted)?" }
+                            ?? "add it with `pingate identity import`")
+                }
+                guard let fault = validityFault(of: identity.chain.first, at: now) else { return nil }
                 return Problem(
-                    "the keychain has no identity \(name.quoted), so these hosts cannot be reached",
-                    at: place,
-                    hint: guess.map { "did you mean \($0.quoted)?" }
-                        ?? "add it with `pingate identity import`")
+                    "the identity \(name.quoted) \(fault)", at: place,
+                    hint: "`pingate identity import` under the same name replaces it without a restart")
             }
-            guard let fault = validityFault(of: identity.chain.first, at: now) else { return nil }
-            return Problem(
-                "the identity \(name.quoted) \(fault)", at: place,
-                hint: "`pingate identity import` under the same name replaces it without a restart")
-        }
     }
 }
 

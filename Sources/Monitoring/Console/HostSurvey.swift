@@ -27,6 +27,7 @@ struct HostSurvey: Sendable, JSONRepresentable {
     /// The endpoint that was seen, or a rule's pattern if no endpoint under it was seen.
     let name: String
     let rule: Rule
+    private let credentials: CredentialTable
     private var seen: SeenEndpoint?
     /// The recent chains, latest first. Empty if the rule has no pins, since nothing then reads them.
     private var chains: [Sighting] = []
@@ -83,6 +84,7 @@ struct HostSurvey: Sendable, JSONRepresentable {
             "outlook": enforceability?.rawValue,
             "action": rule.action.rawValue, "rule": rule.place(of: .pins) ?? rule.place,
             "identities": rule.identityNames,
+            "signatures": rule.credentialNames.compactMap { credentials[$0]?.signatureJSON },
             "expires": rule.pins?.expires, "pins": pinStates, "last_seen": seen?.lastSeen,
             "refusal": seen?.refusal,
             "matches": latestChainMatches,
@@ -106,7 +108,7 @@ extension HostSurvey {
                 }
             let isPlainDenial = rule.action == .deny && rule.pins == nil
             if isCovered || isPlainDenial { return nil }
-            return HostSurvey(name: pattern.description, rule: rule)
+            return HostSurvey(name: pattern.description, rule: rule, credentials: configuration.credentials)
         }
         return seen + others.prefix(API.rowLimit + 1)
     }
@@ -131,7 +133,8 @@ extension HostSurvey {
             let chains = rule.pins == nil ? [] : try store.seenChains(of: seen.endpoint.host, since: since)
             surveys.append(
                 HostSurvey(
-                    name: seen.endpoint.description, rule: rule, seen: seen,
+                    name: seen.endpoint.description, rule: rule, credentials: configuration.credentials,
+                    seen: seen,
                     chains: chains.map(\.sighting).filter { $0.endpoint == seen.endpoint }))
         }
         return surveys

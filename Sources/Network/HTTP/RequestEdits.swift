@@ -13,11 +13,19 @@ package struct RequestEdits: Sendable {
             self.value = value
             self.isSecret = isSecret
         }
+
+        func isNamed(_ other: String) -> Bool {
+            name.utf8.count == other.utf8.count
+                && name.utf8.elementsEqual(other.utf8) { $0.asciiLowercased == $1.asciiLowercased }
+        }
     }
 
     /// In place of the Host field.
     package var host: String?
     package private(set) var fields: [Field] = []
+    /// The length of a body that came in chunks, and is to leave without them.
+    package private(set) var statedLength: Int?
+    private var removedNames: [String] = []
 
     package init(host: String? = nil) { self.host = host }
 
@@ -26,8 +34,22 @@ package struct RequestEdits: Sendable {
 
     /// Replaces any field of that name that was set before.
     package mutating func set(_ field: Field) {
-        fields.removeAll { $0.name.lowercased() == field.name.lowercased() }
+        fields.removeAll { $0.isNamed(field.name) }
         fields.append(field)
+    }
+
+    /// Drops the request's own fields of that name, and any that was set before.
+    package mutating func remove(_ name: String) {
+        fields.removeAll { $0.isNamed(name) }
+        removedNames.append(name)
+    }
+
+    /// Sends a body that is held whole with a Content-Length, whatever its framing was.
+    package mutating func state(length: Int) {
+        statedLength = length
+        set(Field(name: "Content-Length", value: Array(String(length).utf8), isSecret: false))
+        remove("Transfer-Encoding")
+        remove("Trailer")
     }
 
     /// Counts the gateway as one of the proxies that the request may pass.
@@ -38,12 +60,18 @@ package struct RequestEdits: Sendable {
 
     /// Those of a request's own fields that nothing takes the place of.
     package func remaining(of original: Fields) -> Fields {
-        guard !fields.isEmpty else { return original }
+        guard !fields.isEmpty || !removedNames.isEmpty else { return original }
         var kept = original
-        kept.entries.removeAll { entry in
-            fields.contains { original.storage[entry.name].elementsEqual($0.name.utf8, by: Self.areAlike) }
-        }
+        kept.entries.removeAll { displaces(original.storage[$0.name]) }
         return kept
+    }
+
+    /// Whether a field of this name in the request is replaced or removed.
+    func displaces(_ name: ArraySlice<UInt8>) -> Bool {
+        func isAlike(_ other: String) -> Bool {
+            name.count == other.utf8.count && name.elementsEqual(other.utf8, by: Self.areAlike)
+        }
+        return fields.contains { isAlike($0.name) } || removedNames.contains(where: isAlike)
     }
 
     /// CGI and its heirs cannot tell an underscore in a name from a hyphen.

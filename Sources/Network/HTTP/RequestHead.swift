@@ -80,7 +80,7 @@ package struct RequestHead: Sendable {
 
     package var hasBody: Bool { framing != .empty }
 
-    /// The framing in which `write` says that the body will follow.
+    /// The framing in which `write` says that the body will follow, unless its edits state a length.
     package var outgoingFraming: Framing { expectsTrailers ? .chunked : framing }
 
     /// How many more proxies may pass it on. Only OPTIONS and TRACE are counted (RFC 9110, section 7.6.2).
@@ -97,6 +97,7 @@ package struct RequestHead: Sendable {
     /// Whether the caller has said that sending it twice does no more than sending it once.
     package var isIdempotent: Bool {
         method == .idempotent || method == .head || fields.value(named: "Idempotency-Key")?.isEmpty == false
+            || fields.value(named: "X-Idempotency-Key")?.isEmpty == false
     }
 
     /// Whether the caller may be waiting for a 100 Continue before it sends the body.
@@ -128,7 +129,8 @@ package struct RequestHead: Sendable {
         method == .idempotent && version == .http11 && framing == .empty && fields.namesWebSocket
     }
 
-    var originFormTarget: ArraySlice<UInt8> {
+    /// The path and the query, as an origin gets them.
+    package var originFormTarget: ArraySlice<UInt8> {
         let written = fields.storage[pathAndQuery]
         if form == .origin || written.first == UInt8(ascii: "/") { return written }
         return [UInt8(ascii: written.isEmpty && methodName == "OPTIONS" ? "*" : "/")] + written
@@ -145,7 +147,7 @@ package struct RequestHead: Sendable {
             role == .ordinary || role == .transferEncoding || (role == .contentLength && !expectsTrailers)
                 || (role == .host && keepsHost)
         }
-        if expectsTrailers { output.append("Transfer-Encoding: chunked\r\n") }
+        if expectsTrailers, edits.statedLength == nil { output.append("Transfer-Encoding: chunked\r\n") }
         for field in edits.fields {
             output.append(text: field.name + ": ")
             field.value.withUnsafeBytes { output.append($0) }

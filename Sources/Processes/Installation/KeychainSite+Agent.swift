@@ -85,5 +85,6 @@ extension AgentRules {
             identities: configuration.identityNames, secrets: configuration.secretNames,
             logins: configuration.credentials.loginNames, accessGroups: groups,
             idleLock: configuration.keychain.idleLock)
+        keyUses = KeyUses(configuration)
     }
 }

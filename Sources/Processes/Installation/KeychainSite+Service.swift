@@ -42,6 +42,6 @@ extension KeychainSite {
     func session(on keychain: Keychain) -> Session {
         // A command exits straight after its last use of a key, so it waits longer for that use to be logged.
         let log = KeyUseLog(in: state.path, timeout: .seconds(10))
-        return Session(keychain, role: .user(.owner), caller: "uid \(geteuid())", log: log)
+        return Session(keychain, role: .user(.owner), caller: "uid \(geteuid())", log: log, keyUses: keyUses)
     }
 }

@@ -17,6 +17,8 @@ package struct KeychainSite: Sendable {
     package let config: FilePath
     package let state: StateFolder
     package let settings: KeychainSettings
+    /// What a command may sign when it opens the keychain itself. A running agent has its own rules.
+    private(set) var keyUses = KeyUses()
 
     package init(config: FilePath, state: FilePath, settings: KeychainSettings) {
         self.config = config
@@ -26,6 +28,7 @@ package struct KeychainSite: Sendable {
 
     package init(_ configuration: Configuration) {
         self.init(config: configuration.file, state: configuration.state, settings: configuration.keychain)
+        keyUses = KeyUses(configuration)
     }
 
     /// Reads only the keys that locate the keychain, so an error in the rules does not stand in the way.

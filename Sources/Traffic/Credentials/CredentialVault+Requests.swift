@@ -12,7 +12,7 @@ extension CredentialVault {
         var paths: [String] = []
         for client in upstream.configuration.credentials.clients(of: host) {
             let server = try await metadata(of: client, identity: admission.identityName, through: upstream)
-            paths += server.backChannel.filter { $0.endpoint.host == host }.map(\.path)
+            paths += server.backChannel(of: client).filter { $0.endpoint.host == host }.map(\.path)
         }
         return paths
     }
@@ -25,6 +25,16 @@ extension Admission {
             .credentialUnavailable, .credential,
             "the credential \(credential.name.quoted) is unavailable: \(problem.message)",
             fix: problem.hint ?? "see the gateway's log")
+    }
+
+    /// The refusal of a request that could not be signed.
+    package func unsigned(by credential: Credential, because failure: SigningFailure) -> Refusal {
+        guard case .badRequest(let problem) = failure else {
+            return unavailable(credential, because: failure.problem)
+        }
+        let fix = problem.hint.map { "; \($0)" } ?? ""
+        return .fault(
+            .badRequest, detail: "\(credential.name.quoted) cannot sign it: \(problem.message)\(fix)")
     }
 
     package func requireTLS(for credential: Credential) throws(Refusal) {

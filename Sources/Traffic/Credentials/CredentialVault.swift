@@ -4,6 +4,9 @@
 // secrets through `KeychainCache`, and keeps each token in a `TokenCache`, fetched from an
 // `AuthorizationServer`. `Renewable` lets all event loops share one fetch. `LoginManager` serves
 // `pingate login` and `logout`, and `Redactor` masks secrets that a response repeats.
+//
+// A signature credential becomes a `RequestSigner` instead, in which a `SigningScheme` signs each
+// `SignableRequest` with a `SigningKey`.
 
 import EventLoop
 import Glibc
@@ -65,6 +68,8 @@ package final class CredentialVault: Sendable {
                     .perishable
             }
             return PreparedCredential(credential, token.text, cache: cache)
+        case .signature:
+            throw Problem("a signature is no header of its own, and needs the whole request")
         }
     }
 
@@ -148,7 +153,7 @@ package final class CredentialVault: Sendable {
                 if server.client.grant.needsLogin {
                     try await renewLogin(name, at: server, replacing: outdated, for: cache)
                 } else {
-                    try await server.clientCredentialsToken()
+                    try await server.tokenWithoutLogin()
                 }
             let expires = token.expires == .distantFuture ? nil : token.expires
             ServerLog.write(

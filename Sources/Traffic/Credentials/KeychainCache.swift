@@ -1,6 +1,7 @@
 import EventLoop
 import KeySource
 import PKI
+import Policy
 import Support
 
 /// What credentials need from the keychain, read once for each change to it.
@@ -10,6 +11,8 @@ final class KeychainCache: Sendable {
     private let secrets = Renewables<String, String>(longestBackOff: retryInterval)
     private let identities = Renewables<String, Identity>(longestBackOff: retryInterval)
     private let storedLogins = Renewables<String, Login?>(longestBackOff: retryInterval)
+    /// These outlast a change to the keychain, as do the signatures that are under way.
+    private let signingTurns = Guarded<[SignatureSettings.KeyLocation: SigningTurns]>([:])
 
     /// The keychain is local, so a failed read is tried again soon.
     private static let retryInterval = Duration.milliseconds(500)
@@ -25,10 +28,22 @@ final class KeychainCache: Sendable {
         }
     }
 
-    func identity(named name: String?, on loop: EventLoop) async throws(Problem) -> Identity? {
-        guard let name else { return nil }
-        return try await read(identities[name], on: loop) { [source] () throws(Problem) in
+    func identity(named name: String, on loop: EventLoop) async throws(Problem) -> Identity {
+        try await read(identities[name], on: loop) { [source] () throws(Problem) in
             try source.identity(named: name)
+        }
+    }
+
+    func identity(ifNamed name: String?, on loop: EventLoop) async throws(Problem) -> Identity? {
+        guard let name else { return nil }
+        return try await identity(named: name, on: loop)
+    }
+
+    func turns(of key: SignatureSettings.KeyLocation) -> SigningTurns {
+        signingTurns.withLock { all in
+            let turns = all[key] ?? SigningTurns()
+            all[key] = turns
+            return turns
         }
     }
 

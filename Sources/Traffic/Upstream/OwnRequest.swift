@@ -5,8 +5,10 @@ import Support
 
 /// A request of the gateway's own. It takes the same path as a caller's, from the rule onwards.
 package struct OwnRequest: Sendable {
-    let head: RequestHead
-    let body: [UInt8]
+    package let head: RequestHead
+    package let body: [UInt8]
+    /// It names the host, and may be given more, such as a signature.
+    package var edits: RequestEdits
     let endpoint: Endpoint
     let scheme: Scheme
     /// Such a request is never sent in cleartext or past a pin mismatch, even one that is only reported.
@@ -35,6 +37,7 @@ package struct OwnRequest: Sendable {
             case .absolute(let scheme) = head.form
         else { throw unusable }
         self.head = head
+        edits = RequestEdits(host: String(decoding: head.authority, as: UTF8.self))
         self.scheme = scheme
         self.body = body?.bytes ?? []
         endpoint = url.origin.endpoint
@@ -104,8 +107,7 @@ private final class ResponseGatherer: ResponseReceiver {
         }
         guard outcome == nil else { return connection.release() }
         self.connection = connection
-        let host = String(decoding: request.head.authority, as: UTF8.self)
-        connection.send(request.head, edits: RequestEdits(host: host), to: self)
+        connection.send(request.head, edits: request.edits, to: self)
         request.body.withUnsafeBytes { connection.send(body: $0) }
         connection.sendEnd(trailers: nil)
     }

@@ -16,6 +16,8 @@ final class Authlib {
         let client: String
         /// Of a client assertion, with its key ID.
         let algorithm: String?
+        /// The header's members and the claims of an assertion that the key in `publicKey` signed.
+        let jwt: [String: String]?
         let issued: [String]
         /// Nil until it is answered.
         let status: Int?
@@ -36,7 +38,7 @@ final class Authlib {
         port = try lab.reservePort()
         http2Port = try lab.reservePort()
         served = try lab.root.server("auth.test", "mtls.test", "a.test")
-        let program = [".tools/bin/python", "Tests/Peers/oauth.py"].map { Project.root.resolving($0).text }
+        let program = [Project.toolsPython.text, "-B", Project.root.resolving("Tests/Peers/oauth.py").text]
         process = try Subprocess(
             program + [String(port)], in: lab.scratch.path, environment: Lab.peerEnvironment)
         nginx = try lab.nginx(
@@ -90,7 +92,8 @@ final class Authlib {
     /// Does what a browser would, up to the redirect. Returns where that leads.
     func authorize(_ url: some StringProtocol) throws -> String {
         let answer = try ask("GET \(url.dropFirst("https://auth.test".count))")
-        return try #require(answer["Location"], "\(answer)")
+        let next = try #require(answer["Location"], "\(answer)")
+        return next.hasPrefix("/") ? try authorize("https://auth.test" + next) : next
     }
 
     /// Checks that no token and no client secret is in the log, the journal or any file of the gateway's.

@@ -67,6 +67,32 @@ struct OAuthLoginTests {
         }
     }
 
+    @Test func aLoginIsPushedOnlyWhereTheServerOrTheProfileRequiresIt() async throws {
+        try await Lab.run { lab in
+            let signer = try lab.root.issue("signer", as: .client, key: .rsa(bits: 2048))
+            let bank = try Authlib(
+                in: lab, ["publicKey": signer.publicKeyPEM, "audience": "https://auth.test"])
+            let gateway = try lab.idleGateway()
+            try gateway.importIdentity("signer", signer)
+            try gateway.configure(bank.yaml(Self.client))
+            #expect(try logIn(to: bank, in: lab).status == 0)
+            #expect(try bank.events("/par").isEmpty)
+
+            let fapi = Self.client.replacing(
+                "none", with: "private_key_jwt, profile: fapi2, signing_identity: signer")
+            for (client, isRequired) in [(Self.client, true), (fapi, false)] {
+                try bank.set(["requiresPush": isRequired])
+                try gateway.configure(bank.yaml(client))
+                let outcome = try logIn(to: bank, in: lab)
+                #expect(outcome.status == 0, "\(outcome)")
+                #expect(
+                    outcome.errors.contains(/authorize\?client_id=\w+&request_uri=[^&\s]+\n/), "\(outcome)")
+                #expect(try bank.events("/par").last?.form["code_challenge_method"] == "S256")
+            }
+            #expect(try bank.events("/par").map(\.algorithm) == [nil, "PS256"])
+        }
+    }
+
     @Test func aWrongStateIssuerOrIDTokenEndsTheLogin() async throws {
         try await Lab.run { lab in
             let bank = try Authlib(in: lab)

@@ -44,7 +44,7 @@ struct RefreshTests {
                 ("GET /api", [], 0, [401, 200]), ("PUT /api", [], 2000, [401, 200]),
                 ("POST /api", [], 10, [401]),
                 ("POST /api", ["Idempotency-Key: 1"], 10, [401, 200]), ("PUT /api", [], 600_000, [401]),
-                ("GET /never", [], 0, [401, 401]),
+                ("POST /api", ["x-idempotency-key: 1"], 10, [401, 200]), ("GET /never", [], 0, [401, 401]),
             ]
             for (number, (line, fields, size, statuses)) in cases.enumerated() {
                 #expect(try gateway.call().body == "token \(number + 1)")
@@ -58,11 +58,11 @@ struct RefreshTests {
             }
             try bank.revokeAccessTokens()
             let viaHTTP2 = try gateway.curl("--http2", "-X", "PUT", "-d", "body", "https://a.test/api")
-            #expect(viaHTTP2.output == "token 8")
+            #expect(viaHTTP2.output == "token 9")
             #expect(try bank.events("/api").last?.bodySize == 4)
 
             for _ in 0..<20 { #expect(try gateway.call("GET /never").status == 401) }
-            #expect(try bank.events("/token").count < 8 + 12)
+            #expect(try bank.events("/token").count < 9 + 12)
             #expect(try bank.nginx.requests().allSatisfy { $0.line.hasSuffix(overHTTP2 ? "2.0" : "1.1") })
         }
     }

@@ -83,6 +83,20 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
         #expect(lines[2].contains(#""refused":"identity bank signs only"#))
     }
 
+    @Test func aSealMakesNoHandshakeAndATransportKeySignsNoRequest() throws {
+        var rules = AgentRules(identities: ["bank", "other"])
+        rules.keyUses = KeyUses(["other": [.cavage(KeyUse.Components(required: ["digest"], optional: []))]])
+        agent.apply(rules)
+        let request = Array("digest: SHA-256=AA==".utf8)
+        let seal = try proxy.identity(named: "other").signer
+        let signature = try seal.sign(request, using: sha256)
+        #expect(seal.publicKey.verifies(signature, of: request))
+        #expect(throws: Problem.self) { try seal.sign(certificateVerify, using: sha256) }
+        #expect(throws: Problem.self) {
+            try proxy.identity(named: "bank").signer.sign(request, using: sha256)
+        }
+    }
+
     @Test func theProxyCanDoNothingElse() throws {
         let narrowed = AgentClient()
         try narrowed.attach(try #require(try AgentClient.dialForProxy(socket)))

@@ -62,6 +62,13 @@ extension Deployment {
             ) {
                 try examineKeyLifetimes()
             },
+            AuditCheck(.crypto2, "separate-seals", .low, "A key that signs requests makes no handshakes") {
+                let count = configuration.credentials.all.count { $0.signature?.identityName != nil }
+                guard count > 0 else { return .notApplicable("no identity signs requests") }
+                return .flaws(
+                    configuration.sealsUsedForTLS,
+                    otherwise: "no rule names the identity of \(count.counting("signature"))")
+            },
         ]
     }
 

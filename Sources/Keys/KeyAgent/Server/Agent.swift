@@ -87,7 +87,9 @@ package final class Agent: Sendable {
         let connection = AgentConnection(owning: socket)
         try startBackgroundThread(named: "agent-proxy") {
             self.serve(connection) {
-                Session(self.keychain, role: self.proxyRole, caller: "proxy", log: self.log)
+                Session(
+                    self.keychain, role: self.proxyRole, caller: "proxy", log: self.log, keyUses: self.keyUses
+                )
             }
             whenClosed()
         }
@@ -110,6 +112,8 @@ package final class Agent: Sendable {
         }
         log.close()
     }
+
+    private var keyUses: KeyUses { state.withLock { $0.rules.keyUses } }
 
     private var proxyRole: Session.Role {
         .proxy { self.state.withLock { $0.rules } }
@@ -173,7 +177,7 @@ package final class Agent: Sendable {
         }
         let isOnlyGateway = access == .groups([Access.gatewayGroup])
         let role = isOnlyGateway ? proxyRole : .user(access)
-        return Session(keychain, role: role, caller: "uid \(user)", log: log)
+        return Session(keychain, role: role, caller: "uid \(user)", log: log, keyUses: keyUses)
     }
 
     /// The caller's rights are looked up for each request, so a reload reaches connections that are open.
@@ -182,7 +186,9 @@ package final class Agent: Sendable {
         var isNarrowed = false
         do throws(KeychainError) {
             while let frame = try connection.receive(
-                limit: isNarrowed ? FrameHeader.proxyLimit : try caller().role.requestLimit)
+                limit: max(
+                    keyUses.requestLimit, isNarrowed ? FrameHeader.proxyLimit : try caller().role.requestLimit
+                ))
             {
                 guard frame.header.kind == .request, let request = try? Request(unpacking: frame.body) else {
                     throw KeychainError(

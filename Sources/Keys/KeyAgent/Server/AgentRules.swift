@@ -14,6 +14,8 @@ package struct AgentRules: Sendable, Packable {
     package var accessGroups: [String: [uid_t]]
     /// The keychain locks itself when no when-unlocked item has been used for this long. Nil for never.
     package var idleLock: Duration?
+    /// What each identity may sign, whoever asks.
+    package var keyUses = KeyUses()
 
     package init(
         identities: Set<String>, secrets: Set<String> = [], logins: Set<String> = [],
@@ -43,6 +45,8 @@ package struct AgentRules: Sendable, Packable {
             identities.sorted(), secrets.sorted(), logins.sorted(),
             accessGroups.mapValues { $0.map(Int.init) },
             idleMilliseconds)
+        // Left out when empty, so that an agent which knows no request signatures can still be reloaded.
+        if !keyUses.isEmpty { packer.put(keyUses) }
     }
 
     package init(from unpacker: inout Unpacker) throws(Malformed) {
@@ -51,5 +55,6 @@ package struct AgentRules: Sendable, Packable {
         logins = Set(try [String](from: &unpacker))
         accessGroups = try [String: [Int]](from: &unpacker).mapValues { $0.compactMap(uid_t.init(exactly:)) }
         idleLock = try Int?(from: &unpacker).map { .milliseconds(min(max($0, 0), 1 << 48)) }
+        if !unpacker.isAtEnd { keyUses = try unpacker.take() }
     }
 }

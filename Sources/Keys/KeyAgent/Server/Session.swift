@@ -10,8 +10,12 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
     private let log: KeyUseLog
     /// Who is asking, as the log names them.
     private let caller: String
+    let keyUses: KeyUses
 
-    package init(_ keychain: Keychain, role: Role, caller: String, log: KeyUseLog) {
+    package init(
+        _ keychain: Keychain, role: Role, caller: String, log: KeyUseLog, keyUses: KeyUses = KeyUses()
+    ) {
+        self.keyUses = keyUses
         self.keychain = keychain
         self.role = role
         self.caller = caller
@@ -27,7 +31,7 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
                 .missingEntitlement, "this user may not run a gateway on the key agent",
                 hint: "add the user to keychain.access_groups.\(Access.gatewayGroup)")
         }
-        return Session(keychain, role: proxy, caller: "proxy, \(caller)", log: log)
+        return Session(keychain, role: proxy, caller: "proxy, \(caller)", log: log, keyUses: keyUses)
     }
 
     package func answer(_ request: Request) throws(KeychainError) -> Secret { try carryOut(request).packed }
@@ -137,7 +141,7 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
     ) throws(KeychainError) -> [UInt8] {
         do throws(KeychainError) {
             let opened = try keychain.signer(name, withPublicKey: publicKey, for: role.access(to: name))
-            let purpose = try Self.purpose(of: message, signedBy: name, using: scheme)
+            let purpose = try self.purpose(of: message, signedBy: name, using: scheme)
             let signature = try failing(as: .notAvailable) { try opened.signer.sign(message, using: scheme) }
             log.record(name, usedBy: caller, for: purpose.description)
             return signature
@@ -147,7 +151,7 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
         }
     }
 
-    private static func purpose(of message: [UInt8], signedBy name: SignerName, using scheme: SignatureScheme)
+    private func purpose(of message: [UInt8], signedBy name: SignerName, using scheme: SignatureScheme)
         throws(KeychainError) -> SigningPurpose
     {
         switch name {
@@ -156,11 +160,15 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
                 return purpose
             }
             throw KeychainError(.badRequest, "\(name) signs only server leaf certificates")
-        case .identity:
-            if let purpose = SigningPurpose(ofClientMessage: message, using: scheme, at: .now) {
+        case .identity(let identity):
+            let uses = keyUses[identity]
+            if let purpose = SigningPurpose(ofClientMessage: message, using: scheme, among: uses, at: .now) {
                 return purpose
             }
-            throw KeychainError(.badRequest, "\(name) signs only TLS handshakes and client assertions")
+            let allowed = uses.map { "\(SigningPurpose($0))s" }.distinct.joined(separator: " and ")
+            throw KeychainError(
+                .badRequest, "\(name) signs only \(allowed), and this message is none",
+                hint: "if the credential is new and the key agent runs by itself, run `pingate agent reload`")
         }
     }
 

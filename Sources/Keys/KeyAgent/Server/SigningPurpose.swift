@@ -1,27 +1,42 @@
 import COpenSSL
-import FoundationEssentials
 import PKI
 import Support
 
 /// What a message is, judged by its shape. The agent signs nothing else, so a proxy that has been taken
-/// over cannot sign a payment order, or make itself a CA.
+/// over can use an identity only as the configuration does, and cannot make itself a CA.
 enum SigningPurpose: Equatable, CustomStringConvertible {
     case handshake
     case clientAssertion
+    case bearerGrant
+    case request(scheme: String)
     case leafCertificate(names: [String])
 
     static let longestLeafLife = Duration.days(825)
-    static let longestAssertionLife = Duration.hours(1)
+    /// How far ahead a request's signature may be dated, so that none can be laid in for later.
+    private static let clockSkew = Duration.minutes(5)
 
-    /// What a client identity may sign.
-    init?(ofClientMessage message: [UInt8], using scheme: SignatureScheme, at now: Timestamp) {
-        if Self.isTranscript(message) || (scheme.isStrong && Self.isCertificateVerify(message)) {
-            self = .handshake
-        } else if scheme.isStrong, Self.isAssertion(message, at: now) {
-            self = .clientAssertion
-        } else {
+    init(_ use: KeyUse) {
+        switch use {
+        case .handshake: self = .handshake
+        case .clientAssertion: self = .clientAssertion
+        case .bearerGrant: self = .bearerGrant
+        case .cavage: self = .request(scheme: "draft-cavage")
+        case .messageSignature: self = .request(scheme: "RFC 9421")
+        case .openBanking: self = .request(scheme: "Open Banking")
+        }
+    }
+
+    /// What a client identity with those uses may sign.
+    init?(
+        ofClientMessage message: [UInt8], using scheme: SignatureScheme,
+        among uses: [KeyUse] = [.handshake, .clientAssertion], at now: Timestamp
+    ) {
+        // TLS 1.0 and 1.1 have only weak hashes.
+        let candidates = uses.filter { scheme.isStrong || ($0 == .handshake && Self.isTranscript(message)) }
+        guard let use = candidates.first(where: { Self.hasShape(message, of: $0, at: now) }) else {
             return nil
         }
+        self.init(use)
     }
 
     /// What the CA may sign: the body of a certificate that is good for a TLS server and nothing more.
@@ -40,7 +55,23 @@ enum SigningPurpose: Equatable, CustomStringConvertible {
         switch self {
         case .handshake: "TLS handshake"
         case .clientAssertion: "client assertion"
+        case .bearerGrant: "JWT-bearer grant"
+        case .request(let scheme): "\(scheme) request"
         case .leafCertificate(let names): "certificate for \(names.joined(separator: ", ").prefix(512))"
+        }
+    }
+
+    private static func hasShape(_ message: [UInt8], of use: KeyUse, at now: Timestamp) -> Bool {
+        switch use {
+        case .handshake: isTranscript(message) || isCertificateVerify(message)
+        case .clientAssertion: UnsignedToken(message)?.isClientAssertion(at: now) == true
+        case .bearerGrant(let issuer, let subject):
+            UnsignedToken(message)?.isBearerGrant(from: issuer, for: subject, at: now) == true
+        case .cavage(let components): components.describeCavageString(message)
+        case .messageSignature(let components):
+            components.describeSignatureBase(message, createdBy: now + clockSkew)
+        case .openBanking(let issuer):
+            UnsignedToken(message)?.isOpenBankingSignature(from: issuer, issuedBy: now + clockSkew) == true
         }
     }
 
@@ -91,29 +122,6 @@ enum SigningPurpose: Equatable, CustomStringConvertible {
         ]
         return middles.contains { types == opening + $0 + closing }
     }
-
-    /// RFC 7523, section 3: a short-lived token in which a client vouches for itself. Other claims are
-    /// refused, because some banks take payment orders as signed tokens.
-    private static func isAssertion(_ message: [UInt8], at now: Timestamp) -> Bool {
-        guard message.count <= 8192 else { return false }
-        let parts = message.split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false)
-        guard parts.count == 2,
-            let header = decode(parts[0], as: AssertionHeader.self),
-            let claims = decode(parts[1], as: AssertionClaims.self),
-            let names = decode(parts[1], as: [String: Ignored].self).map({ Set($0.keys) })
-        else { return false }
-        return header.alg != "none" && claims.iss == claims.sub && names.contains("aud")
-            && names.isSubset(of: ["iss", "sub", "aud", "exp", "nbf", "iat", "jti"])
-            && (now.seconds...(now + longestAssertionLife).seconds).contains(claims.exp)
-    }
-
-    private static func decode<Value: Decodable>(_ base64URL: ArraySlice<UInt8>, as type: Value.Type)
-        -> Value?
-    {
-        guard let json = [UInt8](base64URL: base64URL), String(validating: json, as: UTF8.self) != nil
-        else { return nil }
-        return try? JSONDecoder().decode(type, from: Data(json))
-    }
 }
 
 private enum HandshakeType: UInt8 {
@@ -125,20 +133,6 @@ private enum HandshakeType: UInt8 {
     case serverHelloDone = 14
     case clientKeyExchange = 16
     case certificateStatus = 22
-}
-
-private struct AssertionHeader: Decodable {
-    let alg: String
-}
-
-private struct AssertionClaims: Decodable {
-    let iss: String
-    let sub: String
-    let exp: Int
-}
-
-private struct Ignored: Decodable {
-    init(from decoder: any Decoder) {}
 }
 
 extension SignatureScheme {

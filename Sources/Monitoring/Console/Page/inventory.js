@@ -68,12 +68,17 @@ function pinLine({ pin, list, matches, subject }) {
     el("code", `${pin.slice(0, 19)}…`), el("span.dim", [list, subject].filter(Boolean).join(" · ")));
 }
 
+function signatureLine({ credential, scheme, identity }) {
+  return el("small", `Signed by ${credential} (${[scheme, identity].filter(Boolean).join(", ")})`);
+}
+
 function hostRow(host) {
   const { tone, label, note } = standing(host);
   const violations = `#/violations${query({ search: searchText(host.name), since: "30d" })}`;
   return el(
     "tr",
-    el("td.name", rowLink(host.name, violations, host.name), el("small", host.rule)),
+    el("td.name", rowLink(host.name, violations, host.name), el("small", host.rule),
+      ...host.signatures.map(signatureLine)),
     el("td", badge(PINNING_TONES[host.pinning], host.pinning)),
     el("td", host.pins.length ? el("ul.keys", host.pins.map(pinLine)) : nothing()),
     el("td", label && el(`strong.${tone}`, label), note && el("small", prose(note))),

@@ -22,6 +22,10 @@ package struct Limits: Hashable, Sendable {
     package var fetchCacheBytes = 128 << 20
     /// The largest size of each queue of records or lines that wait to be written.
     package var queueBytes = 16 << 20
+    /// The largest body that is held whole, so that it can be signed.
+    package var signedBodyBytes = 8 << 20
+    /// The most that is held of all such bodies together.
+    package var heldBodiesBytes = 256 << 20
     package var connectTimeout = Duration.seconds(10)
     package var handshakeTimeout = Duration.seconds(10)
     package var headerTimeout = Duration.seconds(30)
@@ -50,6 +54,8 @@ package struct Limits: Hashable, Sendable {
         case cacheEntries = "cache_entries"
         case fetchCacheBytes = "fetch_cache_bytes"
         case queueBytes = "queue_bytes"
+        case signedBodyBytes = "signed_body_bytes"
+        case heldBodiesBytes = "held_bodies_bytes"
         case connectTimeout = "connect_timeout"
         case handshakeTimeout = "handshake_timeout"
         case headerTimeout = "header_timeout"
@@ -76,6 +82,8 @@ package struct Limits: Hashable, Sendable {
             case .cacheEntries: cacheEntries = try value.integer(in: 1...1_000_000)
             case .fetchCacheBytes: fetchCacheBytes = try value.integer(in: 1024...(16 << 30))
             case .queueBytes: queueBytes = try value.integer(in: (64 << 10)...(16 << 30))
+            case .signedBodyBytes: signedBodyBytes = try value.integer(in: 1...(1 << 30))
+            case .heldBodiesBytes: heldBodiesBytes = try value.integer(in: 1...(64 << 30))
             case .connectTimeout: connectTimeout = try value.duration()
             case .handshakeTimeout: handshakeTimeout = try value.duration()
             case .headerTimeout: headerTimeout = try value.duration()

@@ -8,11 +8,13 @@ package struct Credential: Sendable {
         /// The keychain item `secret` holds the password of `user`. Without a user, it holds `USER:PASSWORD`.
         case basic(user: String?, secret: String)
         case oauth(OAuthClient)
+        case signature(SignatureSettings)
     }
 
     package let name: String
     package let place: SourceLine
     package let source: Source
+    /// The field that a secret or a token goes in. A signature has `fieldNames` instead.
     package let header: String
     package let prefix: String
     /// Whether the secret is masked where a response repeats it.
@@ -24,34 +26,46 @@ package struct Credential: Sendable {
         if case .oauth(let client) = source { client } else { nil }
     }
 
+    package var signature: SignatureSettings? {
+        if case .signature(let settings) = source { settings } else { nil }
+    }
+
+    /// The fields that it sets.
+    package var fieldNames: [String] { signature?.fieldNames ?? [header] }
+
+    /// The identity that signs its requests or its assertions.
+    package var signingIdentity: String? { signature?.identityName ?? client?.signingIdentity }
+
     /// The keychain item that the credential needs, as SERVICE/ACCOUNT.
     package var secretName: String? {
         switch source {
         case .secret(let name), .basic(_, let name): name
         case .oauth(let client): client.authentication.secretName
+        case .signature(let settings): settings.secretName
         }
     }
 }
 
 extension Credential {
     private enum Kind: String, CaseIterable {
-        case header, basic, oauth2
+        case header, basic, oauth2, signature
 
         var usualPrefix: String {
             switch self {
-            case .header: ""
+            case .header, .signature: ""
             case .basic: "Basic "
             case .oauth2: "Bearer "
             }
         }
 
-        /// The keys that a credential of this type may have.
+        /// The keys that a credential of this type may have. A signature's scheme adds its own.
         var keys: [String] {
             let common = Key.allCases.filter { $0 != .user }.map(\.rawValue)
             return switch self {
             case .header: common
             case .basic: common + [Key.user.rawValue]
             case .oauth2: common + OAuthClient.Key.allCases.map(\.rawValue)
+            case .signature: [Key.type.rawValue, Key.despitePinReports.rawValue]
             }
         }
     }
@@ -74,11 +88,11 @@ extension Credential {
             let kind = try fields.first(where: { $0.key == "type" })?.value.choice(of: Kind.self)
         else {
             throw Problem(
-                "the credential \(name.quoted) needs a `type`: header, basic or oauth2", at: place,
+                "the credential \(name.quoted) needs a `type`: header, basic, oauth2 or signature", at: place,
                 hint: "write it like {type: header, prefix: \"Bearer \", secret: SERVICE/ACCOUNT}")
         }
         let known = kind.keys
-        if let stray = fields.first(where: { !known.contains($0.key) }) {
+        if kind != .signature, let stray = fields.first(where: { !known.contains($0.key) }) {
             throw stray.unknown(in: "a credential of type \(kind)", known: known)
         }
         let values = CredentialFields<Key>(fields, of: entry)
@@ -91,14 +105,17 @@ extension Credential {
         case .oauth2:
             var client = try OAuthClient(CredentialFields(fields, of: entry))
             client.passesPinReports = passesPinReports
+            client.takesAnyTokenType = values[.prefix] != nil
             source = .oauth(client)
+        case .signature:
+            source = .signature(try SignatureSettings(fields, of: entry, commonKeys: known))
         }
         header = try values[.header].map(Self.header) ?? "Authorization"
         prefix = try values[.prefix].map(Self.prefix) ?? kind.usualPrefix
         redacts = try values[.redact]?.boolean() ?? false
     }
 
-    private static func header(_ node: Node) throws(Problem) -> String {
+    static func header(_ node: Node) throws(Problem) -> String {
         let name = try node.string("a header's name")
         guard FixedHeader.isName(name) else {
             throw Problem(
@@ -113,7 +130,7 @@ extension Credential {
         return name
     }
 
-    private static func prefix(_ node: Node) throws(Problem) -> String {
+    static func prefix(_ node: Node) throws(Problem) -> String {
         if node.isNull { return "" }
         guard let text = node.text, text.utf8.count <= 256,
             text.utf8.allSatisfy({ (0x20..<0x7F).contains($0) })

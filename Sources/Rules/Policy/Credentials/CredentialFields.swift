@@ -16,9 +16,10 @@ struct CredentialFields<Key: RawRepresentable<String>> {
     @discardableResult
     func required(_ key: Key, because reason: String = "") throws(Problem) -> Node {
         if let node = self[key] { return node }
+        let page = Key.self == SignatureSettings.Key.self ? "signing" : "credentials"
         throw Problem(
             "the credential \(entry.key.quoted) needs `\(key.rawValue)`\(reason)", at: entry.place,
-            hint: "add the key; docs/credentials.md describes it")
+            hint: "add the key; docs/\(page).md describes it")
     }
 
     /// Throws if any of these keys is present, because without `condition` it would have no effect.

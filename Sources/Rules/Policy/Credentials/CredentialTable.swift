@@ -26,6 +26,9 @@ package struct CredentialTable: Sendable {
         for client in all.compactMap(\.client) {
             for host in client.tokenHosts { byTokenHost[host, default: []].append(client) }
         }
+        for credential in all {
+            builder.attempt { () throws(Problem) in try checkSignatures(of: credential) }
+        }
     }
 
     package subscript(name: String) -> Credential? { byName[name] }
@@ -39,10 +42,10 @@ package struct CredentialTable: Sendable {
 
     var secretNames: [String] { all.compactMap(\.secretName) }
 
-    /// The identities that sign client assertions.
+    /// The identities that sign requests or assertions.
     var identityUses: [(name: String, place: SourceLine)] {
         all.compactMap { credential in
-            credential.client?.authentication.signingIdentity.map { ($0, credential.place) }
+            credential.signingIdentity.map { ($0, credential.place) }
         }
     }
 
@@ -60,6 +63,23 @@ package struct CredentialTable: Sendable {
             rule.requests?.entries.contains { $0.namesPaths && $0.effect.action != .deny } ?? false
         return exposure == .opaque || (rule.credentialNames.isEmpty && !(hasOwnList && opensPaths))
     }
+
+    private func checkSignatures(of credential: Credential) throws(Problem) {
+        guard let client = credential.client else { return }
+        // A credential that has errors of its own is in `names` alone.
+        for name in client.signatureNames ?? [] where byName[name] != nil || !names.contains(name) {
+            guard let signature = byName[name], signature.signature != nil else {
+                throw Problem(
+                    "`sign_with` names \(name.quoted), which is no credential of the type signature",
+                    at: credential.place, hint: "define it under `credentials`; docs/signing.md shows how")
+            }
+            guard client.canCarry(signature) else {
+                throw Problem(
+                    "\(name.quoted) would replace the client secret in Authorization", at: credential.place,
+                    hint: "set `client_auth: client_secret_post`, or give the signature another `header`")
+            }
+        }
+    }
 }
 
 extension Configuration {
@@ -71,6 +91,12 @@ extension Configuration {
     /// The identities of the requests that carry a credential.
     package func identities(usedWith credential: Credential) -> Set<String> {
         Set(rules(using: credential).flatMap(\.identityNames))
+    }
+
+    /// The signatures of a client's request to its server: those of `sign_with`, or else of that host's rule.
+    package func signatures(of client: OAuthClient, at endpoint: Endpoint) -> [Credential] {
+        let names = client.signatureNames ?? rules.rule(for: endpoint)[RuleKeys.credential].names(for: nil)
+        return names.compactMap { credentials[$0] }.filter { $0.signature != nil && client.canCarry($0) }
     }
 
     /// Why a credential that is valid can get no token, if the rules show that.

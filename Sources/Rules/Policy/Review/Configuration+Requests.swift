@@ -76,13 +76,14 @@ extension Configuration {
     private func clash(in names: [String], at place: SourceLine) -> Problem? {
         var setters: [String: String] = [:]
         for credential in names.compactMap({ credentials[$0] }) {
-            guard let earlier = setters.updateValue(credential.name, forKey: credential.header.lowercased())
-            else {
-                continue
+            for field in credential.fieldNames {
+                guard let earlier = setters.updateValue(credential.name, forKey: field.lowercased()) else {
+                    continue
+                }
+                return Problem(
+                    "the credentials \(earlier.quoted) and \(credential.name.quoted) both set \(field)",
+                    at: place, hint: "keep one, or give one of them another `header`")
             }
-            return Problem(
-                "the credentials \(earlier.quoted) and \(credential.name.quoted) both set \(credential.header)",
-                at: place, hint: "keep one, or give one of them another `header`")
         }
         return nil
     }

@@ -18,7 +18,8 @@ struct BrowserLogin {
     func run(telling tell: (String) -> Void) async throws(RetryableFailure) -> Reply {
         guard let page = server.endpoints.authorization else {
             throw RetryableFailure(
-                "the server has no authorization endpoint", hint: "give `authorization_url`, or use --device")
+                "the server has no authorization endpoint at an https URL",
+                hint: "give `authorization_url`, or use --device")
         }
         let redirect = server.client.redirect
         let listener = try RedirectListener(at: redirect, on: server.upstream.loop)
@@ -33,6 +34,7 @@ struct BrowserLogin {
         ]
         if server.client.scopes.contains("openid") { query.append(FormField("nonce", nonce)) }
         query += server.scopeAndParameters
+        if server.metadata.takesOnlyPushedRequests(from: server.client) { query = try await push(query) }
         tell("Open this address in a browser on this machine:")
         tell("\(page)\(page.description.contains("?") ? "&" : "?")\(query.formEncoded)")
         guard let result = await listener.query(within: Self.timeout) else {
@@ -45,6 +47,21 @@ struct BrowserLogin {
             [FormField("code", try code(in: result)), returnTo, FormField("code_verifier", verifier)])
     }
 
+    /// Hands the authorization request to the server itself (RFC 9126), and returns the query that refers to it.
+    private func push(_ query: [FormField]) async throws(RetryableFailure) -> [FormField] {
+        guard let url = server.endpoints.pushed else {
+            throw RetryableFailure(
+                "the login must be pushed, but the server names no https pushed_authorization_request_endpoint",
+                hint: "give `token_url`, `authorization_url` and `par_url`")
+        }
+        let reply = try await server.post(query.filter { $0.name != "client_id" }, to: url)
+        try reply.requireSuccess()
+        guard let reference = reply.members["request_uri"] else {
+            throw reply.unusable("with no request_uri")
+        }
+        return [FormField("client_id", server.client.id), FormField("request_uri", reference)]
+    }
+
     /// The authorization code in the redirect's query, once its state and issuer have been checked.
     private func code(in result: [FormField]) throws(RetryableFailure) -> String {
         guard result[only: "state"] == state else {
@@ -52,7 +69,9 @@ struct BrowserLogin {
                 "the browser came back with the wrong state, so its answer is not to this login",
                 hint: "close older login pages, and try again")
         }
-        let isNamed = server.metadata.namesIssuerInRedirects || result.contains { $0.name == "iss" }
+        let isNamed =
+            server.metadata.namesIssuerInRedirects || server.client.profile == .fapi2
+            || result.contains { $0.name == "iss" }
         if let issuer = server.metadata.issuer, isNamed, result[only: "iss"] != issuer {
             throw RetryableFailure(
                 "the browser came back from the issuer \((result[only: "iss"] ?? "").quoted), and not from \(issuer)",

@@ -103,7 +103,7 @@ package struct LoginManager {
                 .subject
         }
         var login = Login(of: client, refreshToken: reply.members["refresh_token"] ?? givenRefreshToken)
-        login.keep(try AccessToken(in: reply), for: server.binding.certificate)
+        login.keep(try server.accessToken(in: reply), for: server.binding.certificate)
         return (login, subject)
     }
 

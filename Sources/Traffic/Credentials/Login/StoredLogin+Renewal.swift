@@ -32,7 +32,7 @@ extension StoredLogin {
         try reply.requireSuccess(
             hint: reply.error == .invalidGrant ? "run `pingate login \(name)`" : nil)
         // The old refresh token may be spent, so save the new one even if the access token is unusable.
-        let token = try? AccessToken(in: reply)
+        let token = try? server.accessToken(in: reply)
         let isKept = await save(whileUnsaved: whileUnsaved) { stored in
             guard stored?.id == login.id else { return false }
             stored?.refreshToken = reply.members["refresh_token"] ?? refreshToken
@@ -43,7 +43,7 @@ extension StoredLogin {
         guard isKept else {
             throw RetryableFailure("the login ended while it was being renewed", hint: "try again")
         }
-        return try AccessToken(in: reply)
+        return try server.accessToken(in: reply)
     }
 
     private func save(whileUnsaved: (Problem) -> Void, _ edit: (inout Login?) -> Bool) async -> Bool {

@@ -13,11 +13,13 @@ struct AuthorizationServer {
         case authorizationCode = "authorization_code"
         case refreshToken = "refresh_token"
         case deviceCode = "urn:ietf:params:oauth:grant-type:device_code"
+        case jwtBearer = "urn:ietf:params:oauth:grant-type:jwt-bearer"
     }
 
     /// The form fields whose values are masked if an error repeats them.
     private static let secretFields: Set = [
         "client_secret", "client_assertion", "refresh_token", "code", "code_verifier", "device_code", "token",
+        "assertion",
     ]
 
     let metadata: ServerMetadata
@@ -25,7 +27,8 @@ struct AuthorizationServer {
     let identityName: String?
     let binding: TokenBinding
     let upstream: Upstream
-    private let signer: (any Signer)?
+    private let signingIdentity: Identity?
+    private let keychain: KeychainCache
 
     var client: OAuthClient { binding.client }
 
@@ -47,12 +50,12 @@ struct AuthorizationServer {
         if let name = client.authentication.secretName {
             secret = try await keychain.secret(named: name, on: upstream.loop)
         }
-        let signing = try await keychain.identity(
-            named: client.authentication.signingIdentity, on: upstream.loop)
-        let shown = try await keychain.identity(named: approach.identity, on: upstream.loop)
+        let signing = try await keychain.identity(ifNamed: client.signingIdentity, on: upstream.loop)
+        let shown = try await keychain.identity(ifNamed: approach.identity, on: upstream.loop)
+        self.keychain = keychain
         self.metadata = metadata
         self.upstream = upstream
-        signer = signing?.signer
+        signingIdentity = signing
         endpoints = approach.endpoints
         identityName = approach.identity
         binding = TokenBinding(
@@ -66,10 +69,23 @@ struct AuthorizationServer {
         return [FormField("scope", client.scopes.joined(separator: " "))] + client.parameters
     }
 
-    func clientCredentialsToken() async throws(RetryableFailure) -> AccessToken {
-        let reply = try await grant(.clientCredentials, scopeAndParameters)
+    /// By the client credentials grant, or the JWT-bearer grant.
+    func tokenWithoutLogin() async throws(RetryableFailure) -> AccessToken {
+        let reply: Reply
+        if let bearer = client.bearerGrant {
+            // Some servers read the scope from the form, and some from the JWT.
+            let fields = scopeAndParameters
+            let jwt = try await sign(bearer.assertion, about: bearer.subject, scope: fields[only: "scope"])
+            reply = try await grant(.jwtBearer, [FormField("assertion", jwt)] + fields)
+        } else {
+            reply = try await grant(.clientCredentials, scopeAndParameters)
+        }
         try reply.requireSuccess()
-        return try AccessToken(in: reply)
+        return try accessToken(in: reply)
+    }
+
+    func accessToken(in reply: Reply) throws(RetryableFailure) -> AccessToken {
+        try AccessToken(in: reply, ofAnyType: client.takesAnyTokenType)
     }
 
     /// Sends no `scope`, so that it stays as the user granted it.
@@ -95,35 +111,62 @@ struct AuthorizationServer {
         case .assertion(let assertion):
             form += [
                 FormField("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"),
-                FormField("client_assertion", try await sign(assertion)),
+                FormField("client_assertion", try await sign(assertion, about: client.id)),
             ]
         case .certificate, .unauthenticated: break
         }
         let secrets =
             form.filter { Self.secretFields.contains($0.name) }.map(\.value) + [secret, basic ?? ""]
+        let signatures = upstream.configuration.signatures(of: client, at: url.endpoint)
         return try await upstream.ask(
             url, as: identityName, posting: form, basic: basic, secrets: secrets,
-            despitePinReports: client.passesPinReports)
+            despitePinReports: client.passesPinReports && signatures.allSatisfy(\.passesPinReports)
+        ) { request throws(Problem) in
+            try await edits(signing: request, to: url, with: signatures)
+        }
     }
 
-    private func sign(_ assertion: OAuthClient.Assertion) async throws(RetryableFailure) -> String {
-        guard let signer else { throw RetryableFailure("there is no key to sign the client assertion") }
-        let id = client.id
-        let url = endpoints.token
+    private func sign(_ assertion: OAuthClient.Assertion, about subject: String, scope: String? = nil)
+        async throws(RetryableFailure) -> String
+    {
+        guard let signingIdentity else {
+            throw RetryableFailure("there is no key to sign the client assertion")
+        }
+        let usualAudience = (client.profile == .fapi2 ? metadata.issuer : nil) ?? endpoints.token.description
+        let claims = AssertionClaims(
+            issuer: client.id, subject: subject, audience: assertion.audience ?? usualAudience, scope: scope)
         return try await RetryableFailure.wrapping { () throws(Problem) in
             try await WorkerPool.waiting.run { () throws(Problem) in
-                try assertion.signed(by: signer, as: id, for: url)
+                try assertion.signed(claims, by: signingIdentity)
             }
         }
+    }
+
+    private func edits(signing request: OwnRequest, to url: OAuthURL, with signatures: [Credential])
+        async throws(Problem) -> RequestEdits
+    {
+        guard !signatures.isEmpty else { return request.edits }
+        var signed = SignableRequest(request.head, edits: request.edits, body: request.body, to: url.endpoint)
+        for settings in signatures.compactMap(\.signature) {
+            let signer = try await RequestSigner(settings, keychain: keychain, on: upstream.loop)
+            do { signed = try await signer.signed(signed) } catch {
+                throw Problem(
+                    "it cannot be signed: \(error.problem.message)",
+                    hint: "`sign_with` chooses the signature of token requests; `pingate sign` tries one")
+            }
+        }
+        return signed.edits
     }
 }
 
 extension Upstream {
     /// Makes one request to an authorization server: a POST of `form`, or else a GET. Even the request for a
-    /// discovery document counts as carrying a secret, since the document says where secrets go.
+    /// discovery document counts as carrying a secret, since the document says where secrets go. `finish`
+    /// returns the edits with which the request leaves.
     func ask(
         _ url: OAuthURL, as identity: String?, posting form: [FormField]? = nil, basic: String? = nil,
-        secrets: [String] = [], despitePinReports: Bool = false
+        secrets: [String] = [], despitePinReports: Bool = false,
+        finish: (OwnRequest) async throws(Problem) -> RequestEdits = { $0.edits }
     ) async throws(RetryableFailure) -> Reply {
         let asked = Timestamp.now
         do throws(Problem) {
@@ -132,6 +175,7 @@ extension Upstream {
                 body: form.map { ("application/x-www-form-urlencoded", Array($0.formEncoded.utf8)) },
                 fields: [("Accept", "application/json")]
                     + (basic.map { [("Authorization", "Basic \($0)")] } ?? []))
+            request.edits = try await finish(request)
             request.carriesSecret = true
             request.passesPinReports = despitePinReports
             let (head, body) = try await send(

@@ -1,63 +1,57 @@
-import COpenSSL
 import PKI
 import Policy
 import Support
 
+/// What a JWT of RFC 7523 says. A client that authenticates itself is its own subject.
+struct AssertionClaims: Sendable {
+    let issuer: String
+    let subject: String
+    let audience: String
+    var scope: String?
+}
+
 extension OAuthClient.Assertion {
     private static let life = Duration.minutes(2)
 
-    /// A JWT with which the client authenticates itself (RFC 7523). Signing may block.
-    func signed(by signer: any Signer, as client: String, for tokenURL: OAuthURL) throws(Problem) -> String {
-        let (algorithm, scheme) = try method(for: signer.publicKey.algorithm)
+    /// Signing may block.
+    func signed(_ claims: AssertionClaims, by identity: Identity) throws(Problem) -> String {
+        let algorithm: SigningAlgorithm
+        let keyName: String?
+        do {
+            (algorithm, keyName) = try terms(for: identity.certificate)
+        } catch {
+            throw Problem(
+                "the identity \(self.identity.quoted) is of no use: \(error.message)", hint: error.hint)
+        }
         let now = Timestamp.now
-        var header: JSON = ["alg": algorithm, "typ": "JWT"]
-        if let keyID { header = header.adding(["kid": keyID]) }
-        let claims: JSON = [
-            "iss": client, "sub": client, "aud": audience ?? tokenURL.description,
-            "jti": String.unguessable(),
+        var header: JSON = ["alg": algorithm.nameInJWS, "typ": "JWT"]
+        var payload: JSON = [
+            "iss": claims.issuer, "sub": claims.subject, "aud": claims.audience, "jti": String.unguessable(),
             "iat": now.seconds, "exp": (now + Self.life).seconds,
         ]
-        let message = "\(header.text.utf8.base64URL).\(claims.text.utf8.base64URL)"
-        var signature = try signer.sign(Array(message.utf8), using: scheme)
-        if case .ec(let bits) = signer.publicKey.algorithm {
-            signature = try Self.fixedWidthSignature(signature, width: (bits + 7) / 8)
+        if let keyName { header = header.adding(["kid": keyName]) }
+        if let scope = claims.scope { payload = payload.adding(["scope": scope]) }
+        if hasThumbprint {
+            header = header.adding(["x5t#S256": identity.certificate.der.sha256.base64URL])
+            payload = payload.adding(["nbf": now.seconds])
         }
-        return "\(message).\(signature.base64URL)"
+        let message = "\(header.text.utf8.base64URL).\(payload.text.utf8.base64URL)"
+        return "\(message).\(try algorithm.sign(Array(message.utf8), with: identity.signer).base64URL)"
     }
+}
 
-    private func method(for key: KeyAlgorithm) throws(Problem) -> (name: String, scheme: SignatureScheme) {
-        switch key {
-        case .rsa:
-            (
-                rsaAlgorithm.rawValue.uppercased(),
-                SignatureScheme(digest: .sha256, usesPSS: rsaAlgorithm == .ps256)
-            )
-        case .rsaPSS: ("PS256", SignatureScheme(digest: .sha256, usesPSS: true))
-        case .ec(bits: 256): ("ES256", SignatureScheme(digest: .sha256))
-        case .ec(bits: 384): ("ES384", SignatureScheme(digest: .sha384))
-        case .ec(bits: 521): ("ES512", SignatureScheme(digest: .sha512))
-        case .ed25519: ("EdDSA", SignatureScheme(digest: nil))
-        case .ec, .other:
-            throw Problem(
-                "the \(key) key of \(identity.quoted) cannot sign a client assertion",
-                hint: "use an RSA, P-256, P-384, P-521 or Ed25519 key")
+extension SigningAlgorithm {
+    /// Nil for one that signs no assertion.
+    fileprivate var nameInJWS: String? {
+        switch self {
+        case .rsaV15SHA256: "RS256"
+        case .rsaPSSSHA256: "PS256"
+        case .ecdsaP256: "ES256"
+        case .ecdsaP384: "ES384"
+        case .ecdsaP521: "ES512"
+        case .ed25519: "EdDSA"
+        case .rsaPSSSHA512, .hmacSHA256, .rsaSHA256, .rsaSHA512, .ecdsaSHA256: nil
         }
-    }
-
-    /// JWS wants ECDSA's two numbers at a fixed width, and not in DER.
-    private static func fixedWidthSignature(_ der: [UInt8], width: Int) throws(Problem) -> [UInt8] {
-        let malformed = Problem("the key made a malformed signature")
-        guard let pair = decodeDER(der, freeing: ECDSA_SIG_free, with: { d2i_ECDSA_SIG(nil, $0, $1) }) else {
-            throw malformed
-        }
-        defer { ECDSA_SIG_free(pair) }
-        var joined: [UInt8] = []
-        for number in [ECDSA_SIG_get0_r(pair), ECDSA_SIG_get0_s(pair)] {
-            var digits = [UInt8](repeating: 0, count: width)
-            guard BN_bn2binpad(number, &digits, Int32(width)) == width else { throw malformed }
-            joined += digits
-        }
-        return joined
     }
 }
 

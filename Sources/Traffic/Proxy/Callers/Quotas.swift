@@ -25,6 +25,8 @@ final class Quotas: Sendable {
     private let connections = Guarded<[CallerName: Int]>([:])
     private let requests = Guarded<[CallerName: TokenBucket]>([:])
     private let allConnections = Atomic(0)
+    /// The size of the bodies that are held whole for a step.
+    let heldBytes = Atomic(0)
 
     /// Counts one more connection, and says whether it is within the limit.
     func open(limit: Int) -> Bool { allConnections.add(1, ordering: .relaxed).newValue <= limit }

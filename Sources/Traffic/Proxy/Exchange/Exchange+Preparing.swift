@@ -85,7 +85,10 @@ extension Exchange {
     }
 
     private var outboundRequest: OutboundRequest {
-        OutboundRequest(head, body: state.isRequestWhole ? keptBody : nil)
+        var request = OutboundRequest(head, body: state.isRequestWhole ? keptBody : nil)
+        // The gateway has answered the expectation itself.
+        if heldBody != nil, head.expectsContinue { request.edits.remove("Expect") }
+        return request
     }
 
     private func needs(of request: OutboundRequest) -> RequestNeeds {
@@ -101,22 +104,5 @@ extension Exchange {
             throw stream.link.admission.withholding(credential)
         }
         send(request, over: stream)
-    }
-
-    private func gatherBody(upTo limit: Int) {
-        if case .length(let announced) = head.framing, announced > limit {
-            return fail(.refused(.bodyTooLarge(limit: limit)))
-        }
-        guard state.gatherBody(upTo: limit) else { return }
-        if head.expectsContinue, let proceed = ResponseHead.proceed { caller.send(proceed) }
-        caller.setReading(true)
-    }
-}
-
-extension Refusal {
-    static func bodyTooLarge(limit: Int) -> Refusal {
-        .fault(
-            .bodyTooLarge,
-            detail: "the request's body has to be held whole, and is larger than \(limit) bytes")
     }
 }

@@ -18,6 +18,10 @@ final class Exchange: ResponseReceiver {
     var needs: RequestNeeds
     /// The body so far, while a step needs it or it may have to be sent again.
     private(set) var keptBody: [UInt8] = []
+    /// Set from when a step asks for the body until that is no longer kept.
+    var heldBody: HeldBody?
+    /// Runs while the body is being gathered.
+    var stallTimer: Timer?
 
     private var origin: (any OriginStream)?
     private var edits = RequestEdits()
@@ -54,8 +58,8 @@ final class Exchange: ResponseReceiver {
         origin = stream
         watchers = request.watchers
         edits = request.edits
-        edits.countHop(of: head)
-        edits.host = target?.replacementHost(on: link)
+        // A signature has already settled the Host that it covers.
+        if edits.host == nil { edits.host = target?.replacementHost(on: link) }
         // First, so that a body that is already here is checked before the head leaves.
         if !state.isRequestWhole { caller.setReading(true) }
         stream.send(head, edits: edits, to: self)
@@ -73,6 +77,7 @@ final class Exchange: ResponseReceiver {
             keptBody = []
             origin?.send(body: body)
         case .keep:
+            guard makeRoom(for: body.count) else { return }
             keptBody += body
         case .refuse(let limit):
             return fail(.refused(.bodyTooLarge(limit: limit)))
@@ -91,7 +96,7 @@ final class Exchange: ResponseReceiver {
             sendEnd()
             finish()
         case .prepare:
-            prepare()
+            bodyGathered()
         case .ignore:
             break
         }
@@ -112,6 +117,7 @@ final class Exchange: ResponseReceiver {
         } else {
             state.responseBegan()
             keptBody = []
+            heldBody = nil
             session.noteAnswer(answer.status, in: &record)
         }
         caller.send(answer)

@@ -6,6 +6,7 @@ import Support
 import Upstream
 
 /// Puts the chosen credentials into the request, each in place of whatever the caller sent in its field.
+/// Signatures are left to `SigningStep`.
 final class CredentialStep: RequestStep {
     private let admission: Admission
     private let vault: CredentialVault
@@ -21,13 +22,15 @@ final class CredentialStep: RequestStep {
 
     func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome {
         let ready = request.credentials.compactMap { stored[$0.name] }
-        guard ready.count == request.credentials.count else { return .mustWait }
+        guard ready.count == request.credentials.count(where: { $0.signature == nil }) else {
+            return .mustWait
+        }
         for prepared in ready { add(prepared, to: &request) }
         return .done
     }
 
     func runWaiting(on request: inout OutboundRequest) async throws(Refusal) {
-        for credential in request.credentials {
+        for credential in request.credentials where credential.signature == nil {
             try admission.requireTLS(for: credential)
             let prepared: PreparedCredential
             do {

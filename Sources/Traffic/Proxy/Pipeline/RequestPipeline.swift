@@ -29,6 +29,9 @@ struct RequestPipeline {
             if hasCredentials {
                 steps.append(CredentialStep(admission: admission, vault: vault, upstream: upstream))
             }
+            if rule.credentialNames.contains(where: { credentials[$0]?.signature != nil }) {
+                steps.append(SigningStep(admission: admission, vault: vault, upstream: upstream))
+            }
             return steps
         }
     }

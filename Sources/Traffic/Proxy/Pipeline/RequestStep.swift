@@ -46,5 +46,6 @@ struct OutboundRequest {
     init(_ head: RequestHead, body: [UInt8]? = nil) {
         self.head = head
         self.body = body
+        edits.countHop(of: head)
     }
 }

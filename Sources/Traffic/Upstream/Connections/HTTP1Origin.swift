@@ -57,7 +57,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         asksForWebSocket = head.opensWebSocket
         // The origin may switch at any moment, and would then take a plain close for the stream's end.
         if asksForWebSocket { channel.resetUnlessFinished() }
-        requestFraming = head.outgoingFraming
+        requestFraming = edits.statedLength.map(Framing.length) ?? head.outgoingFraming
         reading = .head(SectionScanner(.repairing))
         channel.deadline = channel.loop.now + limits.responseTimeout
         head.write(to: &channel.output, edits: edits)

@@ -19,13 +19,7 @@ struct LoginTarget {
         KeychainSite.guardMemory()
         name = invocation.operands[0]
         configuration = try Configuration.load(invocation.configFile)
-        guard let credential = configuration.credentials[name] else {
-            let guess = name.nearest(among: configuration.credentials.names)
-            throw Problem(
-                "no credential is named \(name.quoted)",
-                hint: guess.map { "did you mean \($0.quoted)?" }
-                    ?? "define it under `credentials` in \(configuration.file)")
-        }
+        let credential = try configuration.credential(named: name)
         guard let client = credential.client, client.grant.needsLogin else {
             throw Problem(
                 "the credential \(name.quoted) needs no login", at: credential.place,

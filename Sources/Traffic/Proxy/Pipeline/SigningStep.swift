@@ -1,0 +1,73 @@
+import Credentials
+import HTTP
+import Policy
+import Support
+import Upstream
+
+/// Signs the request with each signature among its credentials, in their order. It must be the last step, so
+/// that what it signs is what leaves.
+final class SigningStep: RequestStep {
+    private let admission: Admission
+    private let vault: CredentialVault
+    private let upstream: Upstream
+    /// By credential. The step is replaced whenever the keychain changes.
+    private var signers: [String: RequestSigner] = [:]
+
+    init(admission: Admission, vault: CredentialVault, upstream: Upstream) {
+        self.admission = admission
+        self.vault = vault
+        self.upstream = upstream
+    }
+
+    func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome {
+        let signatures = request.credentials.filter { $0.signature != nil }
+        guard let first = signatures.first else { return .done }
+        try admission.requireTLS(for: first)
+        let limits = upstream.configuration.limits
+        if request.body == nil,
+            let limit = signatures.compactMap({ $0.signature?.bodyLimit(for: request.head, under: limits) })
+                .min()
+        {
+            return .needsBody(limit: limit)
+        }
+        var signed = signable(request)
+        for credential in signatures {
+            guard let signer = signers[credential.name], signer.isQuick(forBodyOf: request.body?.count ?? 0)
+            else {
+                return .mustWait
+            }
+            do { try signer.sign(&signed) } catch { throw admission.unsigned(by: credential, because: error) }
+        }
+        request.edits = signed.edits
+        return .done
+    }
+
+    func runWaiting(on request: inout OutboundRequest) async throws(Refusal) {
+        var signed = signable(request)
+        for credential in request.credentials {
+            guard let settings = credential.signature else { continue }
+            let signer = try await signer(of: credential, settings)
+            do { signed = try await signer.signed(signed) } catch {
+                throw admission.unsigned(by: credential, because: error)
+            }
+        }
+        request.edits = signed.edits
+    }
+
+    private func signable(_ request: OutboundRequest) -> SignableRequest {
+        SignableRequest(request.head, edits: request.edits, body: request.body, to: admission.endpoint)
+    }
+
+    private func signer(of credential: Credential, _ settings: SignatureSettings) async throws(Refusal)
+        -> RequestSigner
+    {
+        if let known = signers[credential.name] { return known }
+        do {
+            let made = try await vault.signer(for: settings, on: upstream.loop)
+            signers[credential.name] = made
+            return made
+        } catch {
+            throw admission.unavailable(credential, because: error)
+        }
+    }
+}
