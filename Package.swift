@@ -67,7 +67,8 @@ let modules: [Target] = [
     module(
         "Inspection", in: .cli,
         uses: [
-            "Addresses", "Confinement", "HTTP", "Installation", "Journal", "KeyAgent", "KeySource",
+            "Addresses", "Confinement", "EventLoop", "HTTP", "Installation", "Journal", "KeyAgent",
+            "KeySource",
             "Keychain", "PKI", "PinLifecycle", "Policy", "Support", "Trust", "Upstream",
         ]),
     executable(
@@ -184,7 +185,9 @@ let unitTests: [Target] = [
             "Addresses", "EventLoop", "HTTP", "KeySource", "PKI", "Policy", "Proxy", "Support", "TLS",
             "TestSupport", "Upstream",
         ]),
-    tests(of: "Upstream", in: .traffic, uses: ["EventLoop", "TestSupport", "Upstream"]),
+    tests(
+        of: "Upstream", in: .traffic,
+        uses: ["Addresses", "EventLoop", "Policy", "Support", "Telemetry", "TestSupport", "Upstream"]),
     tests(
         of: "Journal", in: .records,
         uses: ["Addresses", "CSQLite", "Database", "Journal", "Support", "Telemetry", "TestSupport"]),

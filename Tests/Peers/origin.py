@@ -33,12 +33,13 @@ CURRENT = threading.local()
 
 
 class Peer:
-    def __init__(self, stream):
+    def __init__(self, stream, source):
         self.stream = stream
         self.index = len(CONNECTIONS)
         self.unread = ""
         self.patience = None
         self.seen = {"sawCertificate": False, "bytesReceived": 0, "requests": [], "isOpen": True}
+        self.seen["source"] = source[0]
         CONNECTIONS.append(self.seen)
 
     def serve(self, context):
@@ -199,7 +200,7 @@ def main():
     while True:
         # Waiting connections come first, so that a report includes every one made before it.
         if listener in select.select([listener, control], [], [])[0]:
-            threading.Thread(target=Peer(listener.accept()[0]).serve, args=[context], daemon=True).start()
+            threading.Thread(target=Peer(*listener.accept()).serve, args=[context], daemon=True).start()
         else:
             with control.accept()[0] as asker:
                 asker.sendall(json.dumps({"connections": CONNECTIONS, "notes": NOTES}).encode())

@@ -25,6 +25,7 @@ package struct ConfigurationCheck {
         warnings += configuration.advice(at: .now)
         warnings += configuration.identityWarnings(at: .now)
         warnings += configuration.credentialWarnings()
+        warnings += configuration.sourceAddressWarnings
         // A CI job has no journal and needs none to validate, so a journal that cannot be read is no error.
         let journal = try? JournalSource(
             state: StateFolder(configuration.state), database: nil, withChains: true, warn: { _ in })

@@ -17,6 +17,8 @@ package struct Explanation {
     private let clearance: Result<RequestClearance, Refusal>?
     private let withholdsCredentials: Bool
     private let credentials: CredentialTable
+    /// The top-level `limits`, with the rule's own timeouts in place.
+    private let limits: Limits
 
     package init(
         of endpoint: Endpoint, scheme: Scheme, caller: CallerName?, request: RequestSpellings?,
@@ -38,16 +40,17 @@ package struct Explanation {
         case .success(let admitted): rule = admitted.rule
         case .failure: rule = configuration.rules.rule(for: endpoint)
         }
+        limits = RuleTimeouts(of: rule)?.applied(to: configuration.limits) ?? configuration.limits
     }
 
     package var json: JSON {
         func values(of settings: [Setting]) -> JSON { .object(settings.map { ($0.key, rule.json(of: $0)) }) }
         let subject: JSON = ["host": asked.host, "port": Int(asked.port), "rule": rule.place]
-        let topLevel = values(of: Setting.allCases.filter { !$0.isUnderTransport })
-        let transport = values(of: Setting.allCases.filter(\.isUnderTransport))
+        let topLevel = values(of: Setting.allCases.filter { $0.section == nil })
+        let sections = JSON.object(Setting.Section.allCases.map { ($0.rawValue, values(of: $0.settings)) })
         let sources = JSON.object(Setting.allCases.map { ($0.rawValue, rule.place(of: $0).json) })
-        return subject.adding(topLevel).adding([
-            "transport": transport, "sources": sources, "verdict": verdict, "entry": decidingPlace,
+        return subject.adding(topLevel).adding(sections).adding([
+            "sources": sources, "verdict": verdict, "entry": decidingPlace,
             "signatures": signatures.compactMap(\.signatureJSON),
         ])
     }
@@ -136,9 +139,17 @@ package struct Explanation {
 
     private func rows(for setting: Setting) -> [[String]] {
         let pattern = rule.pattern(of: setting).map { " (\($0))" } ?? ""
-        let source = rule.place(of: setting).map { "\($0)\(pattern)" } ?? "built in"
+        let source = rule.place(of: setting).map { "\($0)\(pattern)" } ?? source(ofUnstated: setting)
         let values = lines(for: setting)
         return [["  \(setting)", values.first ?? "none", source]] + values.dropFirst().map { ["", $0] }
+    }
+
+    private func source(ofUnstated setting: Setting) -> String {
+        switch setting {
+        case .handshakeTimeout where rule.place(of: .connectTimeout) != nil: "as \(Setting.connectTimeout)"
+        case .connectTimeout, .handshakeTimeout, .responseTimeout, .streamTimeout: "the top-level limits"
+        default: "built in"
+        }
     }
 
     private func lines(for setting: Setting) -> [String] {
@@ -146,6 +157,10 @@ package struct Explanation {
         case .pins where rule.pins == nil: []
         case .ports where rule.ports == nil: ["any"]
         case .callers where rule.callers == nil: ["any"]
+        case .connectTimeout: [limits.connectTimeout.withUnit]
+        case .handshakeTimeout: [limits.handshakeTimeout.withUnit]
+        case .responseTimeout: [limits.responseTimeout.withUnit]
+        case .streamTimeout: [limits.streamTimeout.withUnit]
         case .requests:
             rule.requests?.entries.map { Self.lines(of: $0.json).joined(separator: ", ") } ?? ["any"]
         default: Self.lines(of: rule.json(of: setting))

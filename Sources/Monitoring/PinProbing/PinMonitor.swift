@@ -59,6 +59,9 @@ package final class PinMonitor {
     private func examine(_ endpoint: Endpoint) async {
         let probe = await upstream.probe(endpoint, showsIdentity: false)
         let rule = upstream.configuration.rules.rule(for: endpoint)
+        for problem in probe.problemsOfOtherTargets {
+            log("probe-failed", problem, about: endpoint, under: rule)
+        }
         if let refusal = probe.refusal {
             let problem = Problem("a caller would get \(refusal.name): \(refusal.detail)", hint: refusal.fix)
             log("probe-failed", problem, about: endpoint, under: rule)

@@ -34,7 +34,10 @@ package final class Resolver {
         self.hosts = hosts
     }
 
-    package func addresses(of host: HostName) async throws(ResolutionFailure) -> [IPAddress] {
+    /// The query goes on after `deadline`, for whoever asks next.
+    package func addresses(of host: HostName, until deadline: Moment = .never) async throws(ResolutionFailure)
+        -> [IPAddress]
+    {
         if let literal = host.address { return [literal] }
         if let listed = (hosts ?? SystemResolver.current.hosts)[host] { return listed }
         let settings = currentSettings()
@@ -46,7 +49,15 @@ package final class Resolver {
             }
         while true {
             if let answer = entry.answer { return try answer.get() }
-            await entry.answered.wait()
+            guard loop.now < deadline else {
+                throw ResolutionFailure(cause: .timeout, reason: "no answer came in time")
+            }
+            if deadline == .never {
+                await entry.answered.wait()
+            } else {
+                await entry.answered.wait(
+                    atMost: .milliseconds(deadline.milliseconds(since: loop.now)), on: loop)
+            }
         }
     }
 

@@ -9,17 +9,19 @@ package struct DialFailure: Error, Sendable {
 
 extension EventLoop {
     /// Connects to whichever address answers first. Each next one is tried when the last has failed, or
-    /// has been silent for a moment (RFC 8305).
+    /// has been silent for a moment (RFC 8305). `isUnwanted` is asked on every tick, and ends the wait early.
     package func dial(
-        _ addresses: [SocketAddress], timeout: Duration
+        _ addresses: [SocketAddress], from source: IPAddress? = nil, timeout: Duration,
+        unless isUnwanted: () -> Bool = { false }
     ) async throws(DialFailure) -> (socket: Socket, address: SocketAddress) {
-        let race = ConnectionRace(on: self, among: addresses)
+        let race = ConnectionRace(on: self, among: addresses, from: source)
         let deadline = after(timeout) { race.end(.failure(race.timedOut)) }
         defer { deadline.cancel() }
         race.startNext()
         while true {
             if let outcome = race.outcome { return try outcome.get() }
-            await race.ended.wait()
+            await race.ended.wait(atMost: Self.tickInterval, on: self)
+            if isUnwanted() { race.end(.failure(race.timedOut)) }
         }
     }
 }
@@ -30,12 +32,14 @@ private final class ConnectionRace {
     let ended = AsyncCondition()
     private(set) var outcome: Outcome?
     private let loop: EventLoop
+    private let source: IPAddress?
     private var untried: ArraySlice<SocketAddress>
     private var attempts: [(socket: Socket, address: SocketAddress, watcher: Watcher)] = []
     private var headStart: Timer?
     private var lastFailure = DialFailure(address: nil, cause: SystemError(EHOSTUNREACH))
 
-    init(on loop: EventLoop, among addresses: [SocketAddress]) {
+    init(on loop: EventLoop, among addresses: [SocketAddress], from source: IPAddress?) {
+        self.source = source
         self.loop = loop
         untried = Self.alternatingFamilies(addresses)[...]
     }
@@ -67,7 +71,7 @@ private final class ConnectionRace {
     }
 
     private func start(_ address: SocketAddress) throws(SystemError) {
-        let socket = try Socket(connectingTo: address)
+        let socket = try Socket(connectingTo: address, from: source)
         let watcher: Watcher
         do { watcher = try Watcher(socket.descriptor, for: .writable, on: loop) } catch {
             socket.close()

@@ -13,6 +13,8 @@ package protocol DeferredWork: AnyObject {
 /// One thread's event loop. Everything made with it belongs to that thread; other threads reach it only
 /// through `mailbox`. It lasts as long as the process.
 package final class EventLoop {
+    static let tickInterval = Duration.milliseconds(250)
+
     package let mailbox: Mailbox
     /// Shared by every socket's reads, so that an idle connection holds no buffer.
     package let readSpace = UnsafeMutableRawBufferPointer.allocate(byteCount: 128 << 10, alignment: 64)
@@ -117,7 +119,7 @@ package final class EventLoop {
     package func stopTicking(_ object: any Ticking) { ticking[ObjectIdentifier(object)] = nil }
 
     private func scheduleTick() {
-        after(.milliseconds(250)) { [self] in
+        after(Self.tickInterval) { [self] in
             let now = now
             for object in ticking.values { object.tick(at: now) }
             scheduleTick()

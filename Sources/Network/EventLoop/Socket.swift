@@ -36,8 +36,16 @@ package struct Socket: Sendable {
     }
 
     /// The attempt has ended when the socket turns writable; `pendingError` says how.
-    package init(connectingTo address: SocketAddress) throws(SystemError) {
+    package init(connectingTo address: SocketAddress, from source: IPAddress? = nil) throws(SystemError) {
         try self.init(for: address.ip)
+        if let source {
+            // Leaves the port to `connect`, which can use each one again for other destinations.
+            let ipBindAddressNoPort = Int32(24)
+            set(ipBindAddressNoPort, at: Int32(IPPROTO_IP), to: 1)
+            guard SocketAddress(ip: source, port: 0).withRaw({ bind(descriptor, $0, $1) }) == 0 else {
+                throw closeAfterFailure()
+            }
+        }
         guard address.withRaw({ connect(descriptor, $0, $1) }) == 0 || errno == EINPROGRESS else {
             throw closeAfterFailure()
         }

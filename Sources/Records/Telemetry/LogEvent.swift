@@ -27,6 +27,8 @@ package enum LogEvent: String, Sendable {
     // Traffic
     case violation
     case fault
+    case endpointDown = "endpoint-down"
+    case endpointUp = "endpoint-up"
     case acceptFailed = "accept-failed"
     case pinWarning = "pin-warning"
     case tokenRenewed = "token-renewed"

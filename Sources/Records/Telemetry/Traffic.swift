@@ -50,6 +50,7 @@ package final class Traffic: Sendable {
 
     /// Called on a loop as each request or relay ends, so it must not block.
     package let accessLog: (@Sendable (ExchangeRecord) -> Void)?
+    package let endpoints = EndpointHealth()
     private let meters = Guarded<[Meter]>([])
 
     package init(accessLog: (@Sendable (ExchangeRecord) -> Void)? = nil) { self.accessLog = accessLog }

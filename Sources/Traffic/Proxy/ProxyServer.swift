@@ -29,6 +29,7 @@ package final class ProxyServer: Sendable {
         let issuer = LeafIssuer(identities: services.identities)
         let vault = CredentialVault(keychain: services.identities, logins: logins)
         let quotas = Quotas()
+        services.traffic.endpoints.apply(configuration)
         let bound = try zip(configuration.listeners, listeners).map { listener, socket throws(Problem) in
             try BoundListener(listener, on: socket)
         }
@@ -52,6 +53,7 @@ package final class ProxyServer: Sendable {
     /// Returns once every worker has the new rules.
     package func apply(_ configuration: Configuration) {
         services.forgetFetches()
+        services.traffic.endpoints.apply(configuration)
         vault.apply(configuration.credentials)
         onEveryWorker { worker, done in
             worker.apply(configuration)

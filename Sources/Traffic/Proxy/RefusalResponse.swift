@@ -24,7 +24,10 @@ extension LocalResponse {
         parameters.append("details=\(Self.structuredString("\(refusal.name): \(refusal.detail)"))")
         fields = [("Proxy-Status", (["pingate"] + parameters).joined(separator: "; "))]
         if case .violation(let violation, _) = refusal { keepsConnection = violation.kind == .requestDenied }
-        if status == 429 { fields.append(("Retry-After", "1")) }
+        switch refusal {
+        case .fault(.tooManyRequests, _), .fault(.tooManyConnections, _): fields.append(("Retry-After", "1"))
+        default: break
+        }
         if status == 407 { fields.append(("Proxy-Authenticate", "Basic realm=\"pingate\"")) }
     }
 

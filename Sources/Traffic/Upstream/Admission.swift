@@ -12,6 +12,7 @@ package struct Admission: Sendable {
     package let endpoint: Endpoint
     package let usesTLS: Bool
     package let rule: Rule
+    private let timeouts: RuleTimeouts?
     /// What to put in the journal, for a rule with `action: report`.
     package private(set) var report: Violation?
 
@@ -33,6 +34,7 @@ package struct Admission: Sendable {
             rule = asked
             usesTLS = destination.scheme == .https || (mayUpgrade && asked.upgrades)
         }
+        timeouts = RuleTimeouts(of: rule)
         try checkAccess()
         if case .caller = destination.asker { try checkHandling(given: configuration.credentials) }
         if rule.action == .report, destination.asker != .fetch || rule.actionIsFromPattern {
@@ -47,6 +49,9 @@ package struct Admission: Sendable {
         if case .gateway(let chosen?) = destination.asker { return chosen }
         return rule.identity(for: destination.caller)
     }
+
+    /// The top-level limits, with the rule's own timeouts in place.
+    func limits(given general: Limits) -> Limits { timeouts?.applied(to: general) ?? general }
 
     var requirements: TrustRequirements {
         var trust = rule.trust

@@ -72,6 +72,7 @@ private final class ResponseGatherer: ResponseReceiver {
     private let destination: Destination
     private let upstream: Upstream
     private let sizeLimit: Int
+    private let turn = Turn()
     private var attemptsLeft = 3
     private var connection: (any OriginStream)?
     private var head: ResponseHead?
@@ -90,7 +91,7 @@ private final class ResponseGatherer: ResponseReceiver {
             do throws(Refusal) {
                 send(
                     over: try await upstream.stream(
-                        to: destination, for: .gateway, needs: RequestNeeds(isReplayable: false)))
+                        to: destination, for: .gateway, needs: RequestNeeds(isReplayable: false), turn: turn))
             } catch {
                 originFailed(error, fate: .unknown)
             }
@@ -115,6 +116,7 @@ private final class ResponseGatherer: ResponseReceiver {
     func end(_ result: Outcome) {
         guard outcome == nil else { return }
         outcome = result
+        turn.cancel()
         connection.take()?.close()
         ended.notify()
     }

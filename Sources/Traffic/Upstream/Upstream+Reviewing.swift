@@ -36,8 +36,9 @@ extension Upstream {
                 throw refusal
             }
             guard hasNewRequirements, admission.rule.pins != nil else { return }
-            try await OriginConnector(admission, for: .gateway, through: self).inspect(
-                at: address.map { [$0] })
+            let connector = OriginConnector(admission, for: .gateway, through: self)
+            connector.beginAttempt(at: link.target, isLast: true)
+            try await connector.inspect(at: address.map { [$0] })
         case .verified(let verification):
             let evidence = verification.evidence
             if let refusal = link.negotiated.flatMap({ admission.shortfall(of: $0, at: address) }) {

@@ -1,6 +1,7 @@
 // Upstream hands out connections to origins that have passed their rules, and nothing else. `Admission` says
 // whether a `Destination` is allowed, and `RoutePlan` keeps that with the identity and the `RoutePool`.
-// `OriginConnector` makes an `OriginLink`, and an `OriginStream` carries one exchange on it.
+// `OriginConnector` makes an `OriginLink`, and an `OriginStream` carries one exchange on it. `Failover` chooses
+// among a `Partner`'s endpoints, and a `Quota` holds requests and connections to the rule's limits.
 
 import Addresses
 import DNS
@@ -26,6 +27,8 @@ package final class Upstream {
         package let standings = ChainStandings()
         package let loopGuard = LoopGuard()
         let fetches = FetchCache()
+        let partners = SharedObjects<Partner.Key, Partner>()
+        let gates = SharedObjects<Quota.Scope, Gate>()
 
         package init(
             identities: any IdentitySource, journal: JournalWriter?, ownListeners: [SocketAddress],
@@ -49,6 +52,10 @@ package final class Upstream {
     /// Changes with the rules and with the keychain.
     package private(set) var generation = 0
     let limitsInForce: LimitsInForce
+    /// The open connections that count against a `max_connections`.
+    var countedLinks: [ObjectIdentifier: OriginLink] = [:]
+    /// The outages that this loop follows in the background.
+    var outageCount = 0
     private var plans: [Destination: RoutePlan] = [:]
     private var pools: [Route: RoutePool] = [:]
     private var identities: [String: Identity] = [:]
@@ -88,7 +95,8 @@ package final class Upstream {
             let pool = pools[route] ?? RoutePool(route, on: loop)
             pools[route] = pool
             plans[destination] = RoutePlan(
-                admission, identity: identity, pool: pool, guard: addressGuard, generation: generation)
+                admission, identity: identity, pool: pool, guard: addressGuard, generation: generation,
+                services: services)
         }
     }
 

@@ -62,6 +62,8 @@ final class Nginx {
         try process.waitWhileRunning(for: "nginx to listen") { (try? Wire(port: port)) != nil }
     }
 
+    func send(signal: Int32) { process.send(signal: signal) }
+
     /// Every request answered so far.
     func requests() throws -> [Request] {
         // nginx has one thread, so by the time it closes this connection it has logged the earlier ones.

@@ -39,6 +39,8 @@ final class Origin {
         let version: String?
         let suite: String?
         let serverName: String?
+        /// The IP address that it came from.
+        let source: String
         /// What was agreed by ALPN.
         let chosenProtocol: String?
         /// Whether a client certificate arrived, even in a handshake that then failed.
@@ -95,6 +97,10 @@ final class Origin {
         try waitUntil("the origin's connections to end") { try !connections().contains(where: \.isOpen) }
         return try connections().allSatisfy { !$0.sawCertificate && $0.bytesReceived == 0 }
     }
+
+    /// Stops its process. The kernel goes on accepting connections.
+    func freeze() throws { try suspend(process.id) }
+    func thaw() { process.send(signal: SIGCONT) }
 
     func kill() throws {
         process.send(signal: SIGKILL)

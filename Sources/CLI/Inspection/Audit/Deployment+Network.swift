@@ -65,6 +65,15 @@ extension Deployment {
                     unjudged + withoutRevocation,
                     otherwise: "no host has `revocation: off`, or is passed through without pins")
             },
+            AuditCheck(.network1, "partner-routes", .low, "Every standby, source address and limit can work")
+            {
+                guard configuration.hasPartnerSettings else {
+                    return .notApplicable("no rule has any of them")
+                }
+                return .flaws(
+                    configuration.adviceOnPartners + configuration.sourceAddressWarnings,
+                    otherwise: "none is at odds with its rule or with this machine")
+            },
             AuditCheck(
                 .network1, "private-addresses", .medium, "Only named hosts may lead to any private address"
             ) {

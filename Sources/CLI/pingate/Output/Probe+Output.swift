@@ -13,10 +13,19 @@ extension Probe {
             "tls_version": negotiated?.version, "suite": negotiated?.suite, "identity": identityName,
             "identity_requested": wasAskedForIdentity, "kind": refusal?.name, "detail": refusal?.detail,
             "fix": refusal?.fix, "chain": chain.map(\.pem), "pins": chain.map(\.pin),
+            "endpoints": targets.map(\.summary),
         ]
         let taken = Set(connection.members.map(\.name))
         let ofChain = report?.json.members.filter { !taken.contains($0.name) } ?? []
         return connection.adding(.object(ofChain))
+    }
+
+    /// How one of several endpoints fared.
+    private var summary: JSON {
+        [
+            "endpoint": target, "address": address, "trusted": refusal == nil, "kind": refusal?.name,
+            "detail": refusal?.detail, "fix": refusal?.fix, "pins": chain.map(\.pin),
+        ]
     }
 
     func printText() {
@@ -44,6 +53,11 @@ extension Probe {
 
     private var connectionRows: [[String]] {
         var rows = [["host", endpoint.description]]
+        for other in targets {
+            let outcome = other.refusal?.name ?? "passes"
+            let remark = other.target == target ? ", shown below" : ""
+            rows.append(["endpoint", "\(other.target ?? endpoint): \(outcome)\(remark)"])
+        }
         if let address { rows.append(["address", address.description]) }
         guard let negotiated else { return rows }
         rows.append(["tls", "TLS \(negotiated.version), \(negotiated.suite)"])

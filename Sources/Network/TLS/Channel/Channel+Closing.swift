@@ -57,13 +57,13 @@ extension Channel {
         guard !isClosed else { return }
         leaveLoop()
         socket.close()
-        reportSent()
+        reportClosed()
     }
 
     package var canDetach: Bool { isOpen && session == nil && partner == nil && writing.stage != .failed }
 
     /// Gives up a plain channel's socket, with what has been read but not used and written but not sent.
-    /// The new owner calls `reportSent` when it has closed the socket.
+    /// The new owner calls `reportClosed` when it has closed the socket.
     package func detach() -> (socket: Socket, unread: [UInt8], unsent: [UInt8]) {
         leaveLoop()
         defer {
@@ -73,8 +73,14 @@ extension Channel {
         return (socket, Array(input.bytes), Array(output.bytes))
     }
 
+    /// Calls `onSent` and `onClosed`, unless that has been done.
+    package func reportClosed() {
+        reportSent()
+        onClosed.take()?()
+    }
+
     /// Calls `onSent`, unless that has been done.
-    package func reportSent() {
+    private func reportSent() {
         let callback = onSent
         onSent = nil
         callback?()

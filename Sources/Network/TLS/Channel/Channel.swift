@@ -33,6 +33,8 @@ package final class Channel: DeferredWork, Ticking {
     package var delegate: (any ChannelDelegate)? { didSet { offerInputAgain() } }
     /// Called once, when the channel has nothing more to send: it is closed, or only waits for the peer to.
     package var onSent: (() -> Void)?
+    /// Called once, when the channel closes its socket.
+    package var onClosed: (() -> Void)?
     /// Called once, on the first tick after input has ended, for linear code that is not waiting for input.
     package var onEnd: (() -> Void)?
     package var deadline = Moment.never

@@ -8,8 +8,8 @@ struct RuleReader {
         case pinFile
     }
 
-    private static let ruleKeys = Setting.allCases.filter { !$0.isUnderTransport }.map(\.key) + ["transport"]
-    private static let transportKeys = Setting.allCases.filter(\.isUnderTransport).map(\.key)
+    private static let ruleKeys =
+        Setting.allCases.filter { $0.section == nil }.map(\.key) + Setting.Section.allCases.map(\.rawValue)
     private static let pinFileKeys = Setting.allCases.filter(\.isAllowedInPinFile)
         .map { $0.isUnderTransport ? "transport" : $0.key }.distinct
 
@@ -68,9 +68,10 @@ struct RuleReader {
         var statements: [Statement] = []
         for field in try rule.fields(like: "{pins: {ca: [sha256/…]}}") {
             builder.attempt { () throws(Problem) in
-                if field.key == "transport" {
-                    for inner in try field.value.fields(like: "transport: {min_tls: \"1.2\"}") {
-                        statements.append(try read(inner, as: transportSetting(named: inner), for: pattern))
+                if let section = Setting.Section(rawValue: field.key) {
+                    for inner in try field.value.fields(like: section.example) {
+                        let setting = try setting(named: inner, in: section)
+                        statements.append(try read(inner, as: setting, for: pattern))
                     }
                 } else {
                     statements.append(try read(field, as: setting(named: field), for: pattern))
@@ -81,7 +82,7 @@ struct RuleReader {
         return statements
     }
 
-    /// A key of `transport` has two spellings, nested and dotted, so YAML does not see that it is repeated.
+    /// A key of a section has two spellings, nested and dotted, so YAML does not see that it is repeated.
     private func refuseRepeats(in statements: [Statement]) throws(Problem) {
         var places: [Setting: SourceLine] = [:]
         for statement in statements {
@@ -109,16 +110,18 @@ struct RuleReader {
         return Statement(try setting.declaration.read(field, with: self), at: field.place, for: pattern)
     }
 
-    private func transportSetting(named field: Node.Field) throws(Problem) -> Setting {
-        if let setting = Setting(rawValue: "transport." + field.key) { return setting }
-        throw field.unknown(in: "`transport`", known: Self.transportKeys)
+    private func setting(named field: Node.Field, in section: Setting.Section) throws(Problem) -> Setting {
+        if let setting = Setting(rawValue: "\(section).\(field.key)") { return setting }
+        throw field.unknown(in: "`\(section)`", known: section.settings.map(\.key))
     }
 
     private func setting(named field: Node.Field) throws(Problem) -> Setting {
         // This takes `transport.min_tls` too, so that advice can be pasted as it is printed.
         if let setting = Setting(rawValue: field.key) { return setting }
         var problem = field.unknown(in: "a rule", known: Self.ruleKeys)
-        if Self.transportKeys.contains(field.key) { problem.hint = "indent it under `transport`" }
+        if let section = Setting.allCases.first(where: { $0.key == field.key })?.section {
+            problem.hint = "indent it under `\(section)`"
+        }
         if PinSetReader.Key(rawValue: field.key) != nil { problem.hint = "indent it under `pins`" }
         if field.key.hasPrefix("limits.") { problem.hint = "move it to the top level of pingate.yaml" }
         throw problem
@@ -149,5 +152,14 @@ struct RuleReader {
         return Problem(
             "no \(kind) is named \(name.quoted)", at: place,
             hint: suggestion ?? "define it under the top-level `\(kind)s`")
+    }
+}
+
+extension Setting.Section {
+    fileprivate var example: String {
+        switch self {
+        case .transport: "transport: {min_tls: \"1.2\"}"
+        case .limits: "limits: {connect_timeout: 2s}"
+        }
     }
 }

@@ -154,8 +154,12 @@ package enum RuleKeys {
         .via, .optional(.parentProxy, nilWord: "none"), builtIn: nil,
         allowedIn: .configuration, decides: .connection, whileHeld: .waits)
 
-    package static let connectTo = RuleKey<Endpoint?>(
-        .connectTo, .optional(.endpoint, nilWord: "none"), builtIn: nil,
+    package static let connectTo = RuleKey<[Endpoint]>(
+        .connectTo, .endpoints, builtIn: [],
+        allowedIn: .configuration, decides: .connection, whileHeld: .waits)
+
+    package static let sourceAddress = RuleKey<IPAddress?>(
+        .sourceAddress, .optional(.sourceAddress, nilWord: "none"), builtIn: nil,
         allowedIn: .configuration, decides: .connection, whileHeld: .waits)
 
     /// A pooled connection's address is checked against this before the connection is used again.
@@ -163,4 +167,31 @@ package enum RuleKeys {
         .privateAddresses, .privateAddresses, builtIn: .refused,
         allowedIn: .configuration, decides: .request, whileHeld: .fewerAddresses,
         isRelaxed: { $0 == .allowed })
+
+    // MARK: The keys under `limits`
+
+    // A timeout that is nil is that of the top-level `limits`.
+
+    static let connectTimeout = limit(.connectTimeout, .duration)
+    static let handshakeTimeout = limit(.handshakeTimeout, .duration)
+    static let responseTimeout = limit(.responseTimeout, .duration)
+    static let streamTimeout = limit(.streamTimeout, .duration)
+    package static let maxConnections = limit(.maxConnections, .count(in: 1...100_000))
+    package static let maxRequestsPerSecond = limit(.maxRequestsPerSecond, .count(in: 1...1_000_000))
+
+    package static let maxWait = RuleKey<Duration>(
+        .maxWait, .durationOrZero, builtIn: .seconds(10),
+        allowedIn: .configuration, decides: .request, whileHeld: .waits)
+
+    package static let maxWaiting = RuleKey<Int>(
+        .maxWaiting, .count(in: 1...100_000), builtIn: 1000,
+        allowedIn: .configuration, decides: .request, whileHeld: .waits)
+
+    private static func limit<Value: Hashable & Sendable>(_ setting: Setting, _ format: ValueFormat<Value>)
+        -> RuleKey<Value?>
+    {
+        RuleKey(
+            setting, .optional(format, nilWord: "none"), builtIn: nil,
+            allowedIn: .configuration, decides: .request, whileHeld: .waits)
+    }
 }

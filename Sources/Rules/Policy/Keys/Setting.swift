@@ -23,7 +23,23 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
     case lifetimeLimits = "lifetime_limits"
     case upgrade, mode, `protocol`, alpn, http2, via
     case connectTo = "connect_to"
+    case sourceAddress = "source_address"
     case privateAddresses = "private"
+    case connectTimeout = "limits.connect_timeout"
+    case handshakeTimeout = "limits.handshake_timeout"
+    case responseTimeout = "limits.response_timeout"
+    case streamTimeout = "limits.stream_timeout"
+    case maxConnections = "limits.max_connections"
+    case maxRequestsPerSecond = "limits.max_requests_per_second"
+    case maxWait = "limits.max_wait"
+    case maxWaiting = "limits.max_waiting"
+
+    /// A key of a rule that only holds other keys.
+    package enum Section: String, CaseIterable, Sendable {
+        case transport, limits
+
+        package var settings: [Setting] { Setting.allCases.filter { $0.section == self } }
+    }
 
     var declaration: any AnyRuleKey {
         switch self {
@@ -61,14 +77,25 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
         case .http2: RuleKeys.http2
         case .via: RuleKeys.via
         case .connectTo: RuleKeys.connectTo
+        case .sourceAddress: RuleKeys.sourceAddress
         case .privateAddresses: RuleKeys.privateAddresses
+        case .connectTimeout: RuleKeys.connectTimeout
+        case .handshakeTimeout: RuleKeys.handshakeTimeout
+        case .responseTimeout: RuleKeys.responseTimeout
+        case .streamTimeout: RuleKeys.streamTimeout
+        case .maxConnections: RuleKeys.maxConnections
+        case .maxRequestsPerSecond: RuleKeys.maxRequestsPerSecond
+        case .maxWait: RuleKeys.maxWait
+        case .maxWaiting: RuleKeys.maxWaiting
         }
     }
 
     package var description: String { rawValue }
 
     /// The last part of the key: `min_tls` for `transport.min_tls`.
-    package var key: String { String(rawValue.trimmingPrefix("transport.")) }
-    package var isUnderTransport: Bool { rawValue.hasPrefix("transport.") }
+    package var key: String { section.map { String(rawValue.dropFirst($0.rawValue.count + 1)) } ?? rawValue }
+    /// Nil for a key that stands directly in a rule.
+    package var section: Section? { Section.allCases.first { rawValue.hasPrefix($0.rawValue + ".") } }
+    package var isUnderTransport: Bool { section == .transport }
     package var isAllowedInPinFile: Bool { declaration.allowedIn == .anyFile }
 }

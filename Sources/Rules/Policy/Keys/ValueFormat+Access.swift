@@ -77,10 +77,6 @@ extension ValueFormat {
         .init(json: \.json) { field, _ throws(Problem) in try ParentProxy(field.value) }
     }
 
-    static var endpoint: ValueFormat<Endpoint> {
-        .init(json: \.json) { field, _ throws(Problem) in try field.value.endpoint() }
-    }
-
     static var privateAddresses: ValueFormat<PrivateAddresses> {
         .init(json: \.json) { field, _ throws(Problem) in
             if let isAllowed = field.value.booleanIfAny { return isAllowed ? .allowed : .refused }

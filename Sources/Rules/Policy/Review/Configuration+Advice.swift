@@ -11,6 +11,7 @@ extension Configuration {
     package func advice(at now: Timestamp) -> [Problem] {
         var advice = credentials.all.compactMap { self.advice(on: $0) } + adviceOnReportOnlyPins(at: now)
         advice += adviceOnRequestRules
+        advice += adviceOnPartners
         var anchorFiles: Set<FilePath> = []
         for statement in rules.statements {
             if let pins = statement.value.pins {

@@ -67,7 +67,7 @@ package struct HostPattern: Hashable, Sendable, JSONString {
             hint: "write a host without a scheme or path, or a range like 10.1.0.0/16")
     }
 
-    var isSingleHost: Bool {
+    package var isSingleHost: Bool {
         if case .exact = hosts { true } else { false }
     }
 

@@ -56,6 +56,8 @@ package struct PatternIndex: Sendable {
 
     package mutating func set(_ entry: PatternEntry, for pattern: HostPattern) {
         if self[pattern] == nil { patterns.append(pattern) }
+        var entry = entry
+        entry.pattern = pattern
         entries[pattern.hosts, default: ByPort()][pattern.port] = entry
         if pattern.port != nil { hasPorts = true }
         switch pattern.hosts {

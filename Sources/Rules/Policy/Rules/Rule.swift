@@ -22,13 +22,16 @@ package struct Rule: Sendable {
         package var usesStartTLS: Bool { self == .postgres || self == .smtp }
     }
 
+    /// The most specific pattern that matches. Nil if only `defaults` applies.
+    package let pattern: HostPattern?
     /// The line of the most specific pattern that matches.
     package let place: SourceLine?
     /// At most one for each setting. A setting without a statement has its built-in value.
     private let statements: [Statement]
     private let material: TrustMaterial
 
-    init(statements: [Statement], at place: SourceLine?, material: TrustMaterial) {
+    init(statements: [Statement], for pattern: HostPattern?, at place: SourceLine?, material: TrustMaterial) {
+        self.pattern = pattern
         self.statements = statements
         self.place = place
         self.material = material
@@ -62,7 +65,7 @@ package struct Rule: Sendable {
     /// This rule without whatever `held` takes away. Each key's `Restriction` says what that is.
     func restricted(by held: Rule) -> Rule {
         let restricted = Setting.allCases.compactMap { statement(of: $0, restrictedBy: held) }
-        return Rule(statements: restricted, at: place, material: material)
+        return Rule(statements: restricted, for: pattern, at: place, material: material)
     }
 
     private func statement(of setting: Setting, restrictedBy held: Rule) -> Statement? {
@@ -97,7 +100,9 @@ extension Rule {
     package var payload: Payload { self[RuleKeys.payload] }
     package var offersHTTP2: Bool { self[RuleKeys.http2] }
     package var via: ParentProxy? { self[RuleKeys.via] }
-    package var connectTo: Endpoint? { self[RuleKeys.connectTo] }
+    /// In order of preference. Empty if the host's own name is dialled.
+    package var connectTo: [Endpoint] { self[RuleKeys.connectTo] }
+    package var sourceAddress: IPAddress? { self[RuleKeys.sourceAddress] }
     package var privateAddresses: PrivateAddresses { self[RuleKeys.privateAddresses] }
 
     /// Every credential that some request gets, as keys of `Configuration.credentials`.

@@ -95,7 +95,8 @@ package final class RuleTable: Sendable {
             hiddenSections += entry.sections
         }
         takeUndecided(from: fallbacks)
-        return Rule(statements: deciding, at: entries.first?.place, material: material)
+        return Rule(
+            statements: deciding, for: entries.first?.pattern, at: entries.first?.place, material: material)
     }
 
     /// The regions in which a pattern could change one of these settings, and the one outside all patterns.

@@ -33,6 +33,8 @@ package struct PatternEntry: Sendable {
     package var statements: [Statement]
     /// The sections of foreign files that have an entry for the pattern.
     var sections: [SectionID] = []
+    /// Nil until the entry is in an index.
+    var pattern: HostPattern?
 
     package init(place: SourceLine, statements: [Statement] = []) {
         self.place = place

@@ -68,6 +68,8 @@ extension Exchange {
     }
 
     private func prepareWaiting() async throws(Refusal) {
+        let turn = turn ?? Turn()
+        self.turn = turn
         while let target, state.phase == .preparing {
             let pipeline = try await target.pipeline(on: session.worker)
             let generation = upstream.generation
@@ -77,7 +79,7 @@ extension Exchange {
             }
             notePrepared(request)
             let stream = try await upstream.stream(
-                to: target.destination, for: session.requester, needs: needs(of: request))
+                to: target.destination, for: session.requester, needs: needs(of: request), turn: turn)
             if generation == upstream.generation { return try sendIfCleared(request, over: stream) }
             // The rules or the keychain changed during the wait, so the steps run again under the new ones.
             stream.release()

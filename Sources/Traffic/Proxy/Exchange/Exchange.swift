@@ -16,6 +16,8 @@ final class Exchange: ResponseReceiver {
     var record: ExchangeRecord
     var target: Target?
     var needs: RequestNeeds
+    /// Its wait for the rule's limits. Nil as long as it has needed no task.
+    var turn: Turn?
     /// The body so far, while a step needs it or it may have to be sent again.
     private(set) var keptBody: [UInt8] = []
     /// Set from when a step asks for the body until that is no longer kept.
@@ -199,6 +201,7 @@ final class Exchange: ResponseReceiver {
 
     func fail(_ rejection: Rejection, code: HTTP2Code = .internalError) {
         guard let ending = state.end() else { return }
+        turn?.cancel()
         origin?.close()
         let endpoint = target?.destination.endpoint
         switch ending {
@@ -222,6 +225,7 @@ final class Exchange: ResponseReceiver {
     /// The caller has gone.
     func abandon() {
         guard state.end() != nil else { return }
+        turn?.cancel()
         origin?.close()
         endRecord()
     }

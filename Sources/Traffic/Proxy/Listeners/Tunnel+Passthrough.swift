@@ -6,8 +6,11 @@ import Upstream
 
 /// Reads the little that TLS leaves in the clear, and lets the rest through unseen.
 extension Tunnel {
-    /// Returns whether the two connections may be joined. Until then the origin gets only the hello.
-    func exchangeHellos(over link: OriginLink, to destination: Destination) async throws(Refusal) -> Bool {
+    /// Returns whether the two connections may be joined. Until then an origin gets only the hello, so
+    /// `link` can be replaced with one to the next endpoint.
+    func exchangeHellos(over link: inout OriginLink, to destination: Destination) async throws(Refusal)
+        -> Bool
+    {
         guard try await agreeOnTLS(to: destination) else { return false }
         guard let hello = await channel.hello(from: .client) else {
             throw .fault(.tlsError, detail: "the caller did not send a whole and well-formed TLS hello")
@@ -17,23 +20,16 @@ extension Tunnel {
         guard hello.serverName.map(host.isNamed) ?? (host.address != nil) else {
             throw .fronting("SNI", hello.serverName, in: destination)
         }
-        let origin = link.channel
         let loopGuard = worker.upstream.services.loopGuard
         loopGuard.helloSent(withRandom: hello.random)
         defer { loopGuard.helloAnswered(withRandom: hello.random) }
-        origin.write(channel.input.bytes.first(hello.length))
-        origin.deadline = worker.loop.now + worker.limits.handshakeTimeout
-        guard let version = await origin.hello(from: .server)?.version else {
+        link = try await worker.upstream.pass(
+            hello: Array(channel.input.bytes.first(hello.length)), over: link)
+        guard link.overheardVersion != nil else {
             // The origin's own alert says more than the gateway could.
-            guard origin.input.bytes.first != Alert.firstByte else {
-                channel.write(origin.input.bytes.first(Alert.recordLength))
-                return false
-            }
-            throw .fault(
-                .tlsError, detail: "\(destination.endpoint) did not answer with a hello of TLS 1.0 or later")
+            channel.write(link.channel.input.bytes.first(Alert.recordLength))
+            return false
         }
-        if let refusal = link.admission.shortfall(of: version, at: link.address) { throw refusal }
-        link.overheardVersion = version
         channel.discardInput(hello.length)
         return true
     }

@@ -122,14 +122,14 @@ final class Tunnel {
 
     private func relay(to destination: Destination) async throws(Refusal) -> Bool {
         session.reportIfUnlisted(destination)
-        let link = try await session.whileDialling(for: channel) { () async throws(Refusal) in
+        var link = try await session.whileDialling(for: channel) { () async throws(Refusal) in
             try await worker.upstream.link(to: destination, for: session.requester)
         }
         var isJoined = false
         defer { if !isJoined { link.channel.close() } }
-        let relay = Relay(link, to: destination, as: session.login, in: session, continuing: record)
+        var relay: Relay { Relay(link, to: destination, as: session.login, in: session, continuing: record) }
         if destination.handling == .passthrough {
-            isJoined = try await exchangeHellos(over: link, to: destination)
+            isJoined = try await exchangeHellos(over: &link, to: destination)
             if isJoined { relay.splice(channel) }
         } else {
             let chosen = ApplicationProtocols([link.channel.tls?.chosenProtocol].compactMap(\.self))

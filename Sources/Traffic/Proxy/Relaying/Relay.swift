@@ -38,7 +38,7 @@ final class Relay: ConnectionHandler {
     }
 
     func join(_ channel: Channel) {
-        let relay = ByteRelay(channel, link.channel, idleTimeout: session.worker.limits.streamTimeout)
+        let relay = ByteRelay(channel, link.channel, idleTimeout: link.limits.streamTimeout)
         switch link.admission.rule.payload {
         case .http, .bytes:
             break
@@ -65,12 +65,12 @@ final class Relay: ConnectionHandler {
         let origin = link.channel.detach()
         let splice = Splice(
             (caller.socket, caller.unsent + origin.unread), (origin.socket, origin.unsent + caller.unread),
-            on: channel.loop, idleTimeout: session.worker.limits.streamTimeout)
+            on: channel.loop, idleTimeout: link.limits.streamTimeout)
         splice.onFirstFinished = callerHasFinished
         splice.onEnd = { [self] up, down in
             ended(up: up, down: down)
-            channel.reportSent()
-            link.channel.reportSent()
+            channel.reportClosed()
+            link.channel.reportClosed()
         }
         began(cutting: splice.cut)
         splice.start()

@@ -38,7 +38,7 @@ struct AddressGuard {
                 "if the address is expected, give \(address) a rule of its own with `action: allow`"
             return .violation(violation)
         }
-        guard admission.rule.connectTo == nil, !admission.rule.privateAddresses.allows(address.ip) else {
+        guard admission.rule.connectTo.isEmpty, !admission.rule.privateAddresses.allows(address.ip) else {
             return nil
         }
         var allowed = [address.ip.description]

@@ -22,12 +22,12 @@ extension OriginConnector {
         var untried = (addresses ?? []).prefix(4)
         while true {
             address = untried.popFirst()
-            let target = address?.description ?? (admission.rule.connectTo ?? admission.endpoint).description
+            let target = address?.description ?? self.target.description
             let (channel, _) = try await reach(parentAddresses, named: "the parent proxy \(parent.endpoint)")
             let via = "Via: \(upstream.services.loopGuard.via(for: requester))\r\n"
             channel.output.append(text: "CONNECT \(target) HTTP/1.1\r\nHost: \(target)\r\n\(via)\(login)\r\n")
             channel.flushSoon()
-            channel.deadline = loop.now + limits.connectTimeout
+            channel.deadline = deadline.limiting(limits.connectTimeout, from: loop.now)
             let head = try? await channel.responseHead(limits: MessageLimits(limits))
             let status = head?.status
             if let status, status / 100 == 2 { return channel }
@@ -38,6 +38,8 @@ extension OriginConnector {
                 throw .fault(.loop, detail: detail)
             }
             if let status, status >= 500, !untried.isEmpty { continue }
+            // A parent that is silent is most likely waiting for that one address.
+            hasReachedAddress = status == nil
             let answer = status.map { "answered \($0) to" } ?? "gave no usable answer to"
             let advice = self.advice(onStatus: status, from: parent).map { "; \($0)" } ?? ""
             throw .fault(

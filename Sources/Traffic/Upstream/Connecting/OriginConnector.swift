@@ -10,9 +10,9 @@ import TLS
 import Telemetry
 import Trust
 
-/// One attempt to reach an origin: resolve, guard, connect, shake hands, judge, and only then show the
-/// identity. It keeps what it saw, for `probe`.
-package final class OriginConnector {
+/// Reaches an origin: resolve, guard, connect, shake hands, judge, and only then show the identity. `Failover`
+/// gives it one endpoint after another. It keeps what the last attempt saw, for `probe`.
+package final class OriginConnector: Ticking {
     enum Goal {
         /// A request is waiting, and will find out by itself if the identity is refused late.
         case request
@@ -31,26 +31,42 @@ package final class OriginConnector {
     let requester: Requester
     private var protocols: ApplicationProtocols
     var loop: EventLoop { upstream.loop }
-    var limits: Limits { upstream.configuration.limits }
+    var limits: Limits { admission.limits(given: upstream.configuration.limits) }
+
+    var deadline: DialDeadline
+    /// The endpoint of the current attempt.
+    private(set) var target: Endpoint
+    /// Whether a failure now is that of `address` alone, and not of all the addresses that were dialled.
+    var hasReachedAddress = false
+    /// Whether the origin passed, and was then answered when it asked for a certificate.
+    private(set) var hasShownIdentity = false
+    /// Asked on every tick, with the address if one has been reached. True gives the attempt up.
+    var isFutile: ((SocketAddress?) -> Bool)?
+    private(set) var isAbandoned = false
+    private weak var latestChannel: Channel?
 
     init(_ admission: Admission, for requester: Requester, through upstream: Upstream) {
         self.admission = admission
         self.requester = requester
         self.upstream = upstream
         protocols = admission.probeProtocols
+        target = admission.endpoint
+        let limits = admission.limits(given: upstream.configuration.limits)
+        deadline = DialDeadline(total: limits.connectTimeout + limits.handshakeTimeout)
     }
 
-    func open(for plan: RoutePlan, goal: Goal, speaking protocols: ApplicationProtocols) async throws(Refusal)
-        -> OriginLink
-    {
+    func open(
+        at permitted: [SocketAddress]?, for plan: RoutePlan, goal: Goal,
+        speaking protocols: ApplicationProtocols
+    ) async throws(Refusal) -> OriginLink {
         self.protocols = protocols
-        var addresses = try await permittedAddresses()
+        var addresses = permitted
         let isPassedThrough = admission.destination.handling == .passthrough
         if isPassedThrough, admission.rule.pins != nil {
             try await inspect(at: addresses)
             addresses = address.map { [$0] }
         }
-        var resumption = plan.pool.usableResumption
+        var resumption = plan.pool.usableResumption.flatMap { $0.target == target ? $0 : nil }
         while true {
             let channel = try await connect(to: addresses)
             let clearance: OriginLink.Clearance?
@@ -63,7 +79,8 @@ package final class OriginConnector {
             }
             if let clearance {
                 return OriginLink(
-                    channel, to: address, clearance: clearance, plan: plan, limits: upstream.limitsInForce)
+                    channel, to: target, at: address, clearance: clearance, plan: plan,
+                    limits: upstream.limitsInForce)
             }
             // The ticket was at fault, so the next round makes a full handshake.
             resumption = nil
@@ -72,8 +89,6 @@ package final class OriginConnector {
     }
 
     /// Goes as far as the verdict, and hangs up without showing an identity.
-    func inspect() async throws(Refusal) { try await inspect(at: permittedAddresses()) }
-
     func inspect(at addresses: [SocketAddress]?) async throws(Refusal) {
         let channel = try await connect(to: addresses)
         defer { channel.close() }
@@ -81,21 +96,88 @@ package final class OriginConnector {
             throw await explain(error, on: channel)
         }
         let evidence = gatherEvidence(from: channel)
-        _ = try conclude(await upstream.judge(evidence, for: admission), on: evidence)
+        _ = try conclude(await judge(evidence), on: evidence)
+    }
+
+    /// Goes as far as a caller's dial would without an identity, and hangs up.
+    func checkHealth(at addresses: [SocketAddress]?) async throws(Refusal) {
+        let isCallersToJudge = admission.destination.handling == .passthrough && admission.rule.pins == nil
+        if admission.usesTLS, !isCallersToJudge { return try await inspect(at: addresses) }
+        let channel = try await connect(to: addresses)
+        defer { channel.close() }
+        guard isCallersToJudge else { return }
+        do { try await handshake(channel, offering: .unrestricted, resuming: nil) } catch {
+            // An origin that turns down this hello may take the caller's.
+            if case .tls(.alertReceived) = error { return }
+            throw admission.refusal(
+                forUnfinished: channel, at: address, end: error, timeout: limits.handshakeTimeout)
+        }
+        if let refusal = negotiated.flatMap({ admission.shortfall(of: $0.version, at: address) }) {
+            throw refusal
+        }
+    }
+
+    // MARK: One attempt of several
+
+    /// When a step of a handshake that begins now must end.
+    var handshakeDeadline: Moment {
+        isAbandoned ? loop.now : deadline.limiting(limits.handshakeTimeout, from: loop.now)
+    }
+
+    func beginAttempt(at target: Endpoint, isLast: Bool) {
+        self.target = target
+        deadline.beginAttempt(at: loop.now, isLast: isLast)
+        address = nil
+        negotiated = nil
+        evidence = nil
+        verdict = nil
+        wasAskedForIdentity = false
+        hasReachedAddress = false
+        hasShownIdentity = false
+        isFutile = nil
+        isAbandoned = false
+    }
+
+    /// Runs a part of the attempt, which times out at once if `isFutile` says so.
+    func whileWatched<Value>(_ body: () async throws(Refusal) -> Value) async throws(Refusal) -> Value {
+        if isFutile != nil { loop.startTicking(self) }
+        defer { loop.stopTicking(self) }
+        return try await body()
+    }
+
+    package func tick(at now: Moment) {
+        guard isFutile?(address) == true else { return }
+        isAbandoned = true
+        latestChannel?.deadline = now
     }
 
     // MARK: TCP
 
-    /// Nil when the rule leaves the name, and so the guard, to a parent proxy.
-    private func permittedAddresses() async throws(Refusal) -> [SocketAddress]? {
-        let target = admission.rule.connectTo ?? admission.endpoint
-        if admission.rule.via?.resolver == .parent, target.host.address == nil { return nil }
-        return try upstream.addressGuard.permitted(await resolve(target), for: admission)
+    /// The target's addresses that may be dialled. A lone nil leaves the name, and so the guard, to a parent
+    /// proxy.
+    func candidates() async throws(Refusal) -> [SocketAddress?] {
+        if admission.rule.via?.resolver == .parent, target.host.address == nil { return [nil] }
+        let addresses = try upstream.addressGuard.permitted(await resolve(target), for: admission)
+        guard admission.rule.via == nil else { return addresses }
+        return try reachableFromSource(addresses, named: "\(target)")
+    }
+
+    /// A source address can reach only addresses of its own family.
+    private func reachableFromSource(_ addresses: [SocketAddress], named name: String) throws(Refusal)
+        -> [SocketAddress]
+    {
+        guard let source = admission.rule.sourceAddress else { return addresses }
+        let reachable = addresses.filter { $0.ip.isV4 == source.isV4 }
+        guard reachable.isEmpty else { return reachable }
+        throw .fault(
+            .unroutable,
+            detail:
+                "\(name) has no IPv\(source.isV4 ? 4 : 6) address, which `source_address: \(source)` needs")
     }
 
     func resolve(_ target: Endpoint) async throws(Refusal) -> [SocketAddress] {
         do {
-            return try await upstream.resolver.addresses(of: target.host).map {
+            return try await upstream.resolver.addresses(of: target.host, until: deadline.ofAttempt).map {
                 SocketAddress(ip: $0, port: target.port)
             }
         } catch {
@@ -108,6 +190,7 @@ package final class OriginConnector {
     /// A connection on which TLS can begin.
     private func connect(to addresses: [SocketAddress]?) async throws(Refusal) -> Channel {
         let channel = try await connectTCP(to: addresses)
+        hasReachedAddress = true
         try await askForTLSIfNeeded(on: channel)
         return channel
     }
@@ -124,7 +207,14 @@ package final class OriginConnector {
     ) {
         let socket: Socket
         let reached: SocketAddress
-        do { (socket, reached) = try await loop.dial(addresses, timeout: limits.connectTimeout) } catch {
+        let source = admission.rule.sourceAddress
+        let addresses = try reachableFromSource(addresses, named: name)
+        let end = deadline.limiting(limits.connectTimeout, from: loop.now)
+        do {
+            (socket, reached) = try await loop.dial(
+                addresses, from: source, timeout: .milliseconds(max(end.milliseconds(since: loop.now), 0)),
+                unless: { isAbandoned })
+        } catch {
             let fault: Fault =
                 switch error.cause.code {
                 case ETIMEDOUT: .connectionTimeout
@@ -137,6 +227,9 @@ package final class OriginConnector {
             if fault == .connectionTimeout {
                 detail += "; " + SettingAdvice.longer(["connect_timeout"], than: limits.connectTimeout)
             }
+            if let source, fault == .unroutable {
+                detail += "; check that `source_address: \(source)` is this machine's, and has a route there"
+            }
             throw .fault(fault, detail: detail)
         }
         let meter = upstream.meter
@@ -144,6 +237,7 @@ package final class OriginConnector {
         do { channel = try Channel(socket, on: loop) } catch {
             throw .fault(.overloaded, detail: "cannot watch another connection: \(error)")
         }
+        latestChannel = channel
         meter.count(.dials)
         meter.count(.openOrigins)
         channel.onSent = { meter.count(.openOrigins, by: -1) }
@@ -181,7 +275,7 @@ package final class OriginConnector {
         // A resumed session is judged like any other, on the certificates that began it.
         let evidence = resumed?.verification.evidence ?? gatherEvidence(from: channel)
         let standing = upstream.services.standings.standing(of: evidence.chain, for: admission)
-        let verdict = await upstream.judge(evidence, for: admission)
+        let verdict = await judge(evidence)
         if resumed != nil, case .failure = verdict { return nil }
         let proof = try conclude(verdict, on: evidence)
 
@@ -219,7 +313,7 @@ package final class OriginConnector {
         let random = channel.tls?.clientRandom ?? []
         loopGuard.helloSent(withRandom: random)
         defer { loopGuard.helloAnswered(withRandom: random) }
-        channel.deadline = loop.now + limits.handshakeTimeout
+        channel.deadline = handshakeDeadline
         try await channel.wait { channel.wantsCertificate || channel.tls?.isEstablished == true }
         negotiated = channel.tls?.negotiated
         wasAskedForIdentity = channel.wantsCertificate
@@ -229,6 +323,13 @@ package final class OriginConnector {
         Evidence(
             chain: channel.tls?.peerChain ?? [], stapledResponse: channel.tls?.stapledResponse,
             handshakeTimestamps: channel.tls?.timestamps)
+    }
+
+    /// Judging may fetch from other hosts, so its time is not taken from the endpoint's.
+    private func judge(_ evidence: Evidence) async -> Result<TrustProof, Distrust> {
+        let start = loop.now
+        defer { deadline.extend(byMilliseconds: loop.now.milliseconds(since: start)) }
+        return await upstream.judge(evidence, for: admission)
     }
 
     private func conclude(_ verdict: Result<TrustProof, Distrust>, on evidence: Evidence) throws(Refusal)
@@ -245,7 +346,8 @@ package final class OriginConnector {
         _ identity: Identity?, to channel: Channel, trusting _: TrustProof, goal: Goal,
         after roundTrips: Duration
     ) async throws(ChannelEnd) {
-        channel.deadline = loop.now + limits.handshakeTimeout
+        channel.deadline = handshakeDeadline
+        hasShownIdentity = true
         channel.present(identity)
         try await channel.wait { channel.tls?.isEstablished == true }
         guard goal == .readiness, negotiated?.version == .tls13 else { return }

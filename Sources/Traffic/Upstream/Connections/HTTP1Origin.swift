@@ -185,6 +185,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
     }
 
     private func begin(_ head: ResponseHead) {
+        link.noteAnswer()
         if head.isInterim {
             reading = .head(SectionScanner(.repairing))
         } else {
@@ -242,7 +243,13 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         guard case .carrying = state else { return retire() }
         let timeout = if case .head = reading { limits.responseTimeout } else { limits.streamTimeout }
         channel.deadline = channel.lastProgress + timeout
-        if channel.deadline <= channel.loop.now { fail(link.timeoutRefusal(after: timeout), fate: .unknown) }
+        guard channel.deadline <= channel.loop.now else { return }
+        let refusal = link.timeoutRefusal(after: timeout)
+        // An unfinished request may be waiting for its caller, unless the origin has stopped taking it.
+        if case .head = reading, requestFraming == nil || !channel.isWritable {
+            link.noteStall(of: timeout, refusal)
+        }
+        fail(refusal, fate: .unknown)
     }
 
     func certificateRequested() { link.presentIdentity() }

@@ -53,6 +53,8 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
         hasSettings ? session.headerListLimit ?? Self.usualHeaderListLimit : link.plan.pool.headerListLimit
     }
 
+    var isIdle: Bool { session.streamCount == 0 }
+
     func hasRoom(for needs: RequestNeeds) -> Bool {
         let limit = min(
             session.streamLimit, hasSettings ? Self.streamLimit : link.plan.pool.state.streamLimit)
@@ -115,7 +117,9 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
         case .retire(let isPingUnanswered):
             let detail = "\(link.endpoint) does not answer a PING, so new requests get another connection"
             if isPingUnanswered {
-                Refusal.fault(.connectionTimeout, detail: detail).log(going: link.endpoint)
+                let refusal = Refusal.fault(.connectionTimeout, detail: detail)
+                refusal.log(going: link.endpoint)
+                link.noteStall(of: Liveness.retireDelay, refusal)
             }
             retire()
         case .abort:
@@ -129,6 +133,18 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
         }
     }
 
+    // MARK: Under `max_connections`
+
+    /// A connection that is never idle would keep other workers waiting for ever. One with a long stream is
+    /// left alone, since it would not close in time and would serve nobody meanwhile.
+    private func makeWayIfWanted(under quota: Quota, at now: Moment) {
+        guard !isRetired, quota.gate.next != nil else { return }
+        let hasLongStream = session.handlers.contains { handler in
+            (handler as? HTTP2OriginStream).map { $0.began + quota.maxWait <= now } ?? false
+        }
+        if !hasLongStream, quota.gate.wantsDrain(of: link.plan.pool, at: now) { retire() }
+    }
+
     // MARK: The session's calls
 
     /// Pushes are turned off.
@@ -138,6 +154,8 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
         hasServed = true
         lastUse = channel.loop.now
         if isRetired, session.streamCount == 0 { session.terminate(.noError) }
+        guard !isRetired, let gate = link.permit?.quota.gate else { return }
+        if isIdle { link.plan.pool.offerIdle(to: gate) } else { gate.wake(1, waitingFor: link.plan.pool) }
     }
 
     func pingAnswered() { liveness.receivedAnswer() }
@@ -174,6 +192,7 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
         let now = channel.loop.now
         for case let stream as HTTP2OriginStream in session.handlers { stream.checkProgress(at: now) }
         checkLiveness(at: now)
+        if let quota = link.permit?.quota { makeWayIfWanted(under: quota, at: now) }
         guard session.streamCount == 0, lastUse + link.limits.poolIdleTimeout <= now else { return }
         if isRetired { end(link.refusal(forEnd: .timedOut)) } else { retire() }
     }

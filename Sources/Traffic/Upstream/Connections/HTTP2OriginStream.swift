@@ -7,6 +7,7 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
     private enum Response { case awaited, streaming, whole }
 
     let link: OriginLink
+    let began: Moment
     private let connection: HTTP2Origin
     private let loop: EventLoop
     private var stream: HTTP2Stream?
@@ -26,6 +27,7 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
         link = connection.link
         loop = connection.link.channel.loop
         mayBeStale = connection.hasServed
+        began = loop.now
         lastProgress = loop.now
     }
 
@@ -78,7 +80,9 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
         guard lastProgress + timeout <= now else { return }
         // The whole connection may have gone silent, so later requests get another.
         connection.retire()
-        fail(link.timeoutRefusal(after: timeout), fate: .unknown)
+        let refusal = link.timeoutRefusal(after: timeout)
+        if response == .awaited, isRequestWhole { link.noteStall(of: timeout, refusal) }
+        fail(refusal, fate: .unknown)
     }
 
     // MARK: The response
@@ -88,6 +92,7 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
         lastProgress = loop.now
         connection.liveness.receivedMessage()
         connection.liveness.receivedAnswer()
+        link.noteAnswer()
         do {
             let head = try block.response(
                 answering: method, acceptsTrailers: acceptsTrailers, endsStream: endsStream)

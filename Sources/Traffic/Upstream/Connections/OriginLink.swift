@@ -35,19 +35,29 @@ package final class OriginLink {
 
     let clearance: Clearance
     let negotiated: Negotiated?
+    /// The endpoint that was dialled.
+    let target: Endpoint
+    let opened: Moment
     var plan: RoutePlan
+    /// Nil unless the host has other endpoints or addresses.
+    var placement: Placement?
+    /// Nil unless the rule limits connections.
+    var permit: Permit?
+    /// The dial of a connection that is passed through, until the caller's hello has been sent.
+    var unfinishedDial: Failover?
     /// The generation of the rules that last let it pass.
     package internal(set) var generation = -1
     private let holdsUntil: Timestamp
     private let standing: ChainStanding?
-    private let opened: Moment
     private let current: LimitsInForce
 
     init(
-        _ channel: Channel, to address: SocketAddress?, clearance: Clearance, plan: RoutePlan,
+        _ channel: Channel, to target: Endpoint, at address: SocketAddress?, clearance: Clearance,
+        plan: RoutePlan,
         limits: LimitsInForce
     ) {
         self.channel = channel
+        self.target = target
         self.address = address
         self.clearance = clearance
         self.plan = plan
@@ -65,14 +75,24 @@ package final class OriginLink {
     package var admission: Admission { plan.admission }
     package var endpoint: Endpoint { plan.admission.endpoint }
     package var scheme: Scheme { plan.admission.usesTLS ? .https : .http }
-    var limits: Limits { current.limits }
+    package var limits: Limits { plan.admission.limits(given: current.limits) }
     /// Whether its chain has been refused since it passed, on any connection.
     var isWithdrawn: Bool { standing?.isWithdrawn ?? false }
 
     /// Whether it may be given a new request.
     var isUsable: Bool {
         channel.end == nil && !isWithdrawn && channel.loop.now < opened + current.limits.poolMaxAge
-            && Timestamp.now < holdsUntil
+            && Timestamp.now < holdsUntil && placement?.isPreferred != false
+    }
+
+    func takePermit() -> Permit? { permit.take() }
+
+    /// A response's head has come.
+    func noteAnswer() { placement?.lastAnswer.moment = channel.loop.now }
+
+    /// A whole request, or a PING, has gone unanswered for this long.
+    func noteStall(of wait: Duration, _ refusal: Refusal) {
+        placement?.noteStall(of: wait, refusal, under: plan.admission)
     }
 
     /// Set once its certificate has been found to be revoked, after which nothing more may be sent on it.
@@ -106,7 +126,8 @@ package final class OriginLink {
         guard let ticket = channel.tls?.ticket.take(), case .verified(let verification) = clearance else {
             return
         }
-        plan.pool.resumption = RoutePool.Resumption(ticket: ticket, verification: verification)
+        plan.pool.resumption = RoutePool.Resumption(
+            ticket: ticket, verification: verification, target: target)
     }
 
     func timeoutRefusal(after timeout: Duration) -> Refusal {

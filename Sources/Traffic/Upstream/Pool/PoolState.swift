@@ -34,6 +34,7 @@ struct PoolState<Connection: AnyObject> {
     init(offersHTTP2: Bool) { protocols = offersHTTP2 ? .expectingHTTP2 : .http1Only }
 
     var idleConnections: [Connection] { idle.map(\.connection) }
+    var oldestIdle: Connection? { idle.first?.connection }
     var isEmpty: Bool { idle.isEmpty && busyCount == 0 && dialCount == 0 }
 
     // MARK: HTTP/1.1 connections

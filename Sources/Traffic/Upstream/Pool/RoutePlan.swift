@@ -8,27 +8,47 @@ package final class RoutePlan {
 
     let identity: Identity?
     let pool: RoutePool
+    let partner: Partner
+    let rate: Quota?
+    let connections: Quota?
     private let addressGuard: AddressGuard
     private let generation: Int
 
-    init(_ admission: Admission, identity: Identity?, pool: RoutePool, guard: AddressGuard, generation: Int) {
+    init(
+        _ admission: Admission, identity: Identity?, pool: RoutePool, guard: AddressGuard, generation: Int,
+        services: Upstream.Services
+    ) {
         self.admission = admission
         self.identity = identity
         self.pool = pool
         addressGuard = `guard`
         self.generation = generation
+        // Only the gateway's callers and token calls speak for a partner, and commands keep no log.
+        let isPublished = services.journal != nil && admission.destination.asker != .fetch
+        partner = services.partners.object(for: Partner.Key(admission)) {
+            Partner(admission, publishingTo: isPublished ? services.traffic.endpoints : nil)
+        }
+        rate = Quota(of: .requestsPerSecond, under: admission, gates: services.gates)
+        connections = Quota(of: .connections, under: admission, gates: services.gates)
     }
 
-    /// A stream on a verified connection that is ready now, if there is one.
+    /// A stream on a verified connection that is ready now, if there is one and the rule limits no rate.
     package func takeStream(for needs: RequestNeeds) -> (any OriginStream)? {
+        rate == nil ? takePooled(for: needs) : nil
+    }
+
+    /// For a request that the rate has admitted. After a reload, a connection serves only if it is counted
+    /// under the limit that is now in force.
+    func takePooled(for needs: RequestNeeds) -> (any OriginStream)? {
         while !needs.needsHTTP1, let connection = pool.multiplexed(withRoomFor: needs) {
-            if connection.link.isUsable, adopt(connection.link) {
+            if connection.link.isUsable, connection.link.permit?.quota == connections, adopt(connection.link)
+            {
                 return HTTP2OriginStream(on: connection, for: needs)
             }
             connection.retire()
         }
         while let connection = pool.takeIdle(for: needs) {
-            if adopt(connection.link) { return connection }
+            if connection.link.permit?.quota == connections, adopt(connection.link) { return connection }
             connection.close()
         }
         return nil

@@ -1,3 +1,4 @@
+import Addresses
 import EventLoop
 import HTTP
 import Policy
@@ -11,6 +12,8 @@ final class RoutePool {
     struct Resumption {
         let ticket: SessionTicket
         let verification: OriginLink.Verification
+        /// The endpoint that gave it. No other is offered it, so each shows its own certificates.
+        let target: Endpoint
     }
 
     /// So that an origin has to show its certificates again now and then.
@@ -23,6 +26,7 @@ final class RoutePool {
     var headerListLimit = HTTP2Origin.usualHeaderListLimit
     private let loop: EventLoop
     private var multiplexed: [HTTP2Origin] = []
+    private var lastAnswers: [FailoverState.Place: Placement.LastAnswer] = [:]
     private var hasLastDialPassed = false
     private let dialEnded = AsyncCondition()
 
@@ -65,6 +69,31 @@ final class RoutePool {
         for connection in state.idleConnections { connection.retire() }
     }
 
+    /// What the pool's connections to one place have in common.
+    func lastAnswer(at place: FailoverState.Place) -> Placement.LastAnswer {
+        if let known = lastAnswers[place] { return known }
+        // A name may have new addresses all the time.
+        if lastAnswers.count >= 64 { lastAnswers.removeAll() }
+        let made = Placement.LastAnswer()
+        lastAnswers[place] = made
+        return made
+    }
+
+    // MARK: Under `max_connections`
+
+    var hasIdle: Bool { state.oldestIdle != nil || multiplexed.contains(where: \.isIdle) }
+
+    func closeOneIdle() {
+        if let connection = state.oldestIdle { return connection.retire() }
+        multiplexed.first(where: \.isIdle)?.retire()
+    }
+
+    /// Lets the next in line have an idle connection, or else closes one so that it can dial its own.
+    func offerIdle(to gate: Gate) {
+        guard let next = gate.next else { return }
+        if next.pool == ObjectIdentifier(self) { next.wake() } else { closeOneIdle() }
+    }
+
     // MARK: Dials under way
 
     func beginDial() { state.dialBegan() }
@@ -104,6 +133,7 @@ final class RoutePool {
     func addIdle(_ connection: HTTP1Origin, since: Moment) {
         state.addIdle(connection, since: since)
         while let surplus = state.takeSurplus(over: connection.link.limits.poolSize) { surplus.close() }
+        if let permit = connection.link.permit { offerIdle(to: permit.quota.gate) }
     }
 
     func takeIdle(for needs: RequestNeeds) -> HTTP1Origin? {

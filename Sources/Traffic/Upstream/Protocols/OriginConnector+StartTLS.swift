@@ -24,7 +24,7 @@ extension OriginConnector {
     func askForTLSIfNeeded(on channel: Channel) async throws(Refusal) {
         // The gateway's own requests to such a host, as for a CRL, are still HTTP.
         guard admission.destination.handling == .bytes else { return }
-        channel.deadline = loop.now + limits.handshakeTimeout
+        channel.deadline = handshakeDeadline
         do throws(StartTLSFailure) {
             switch admission.rule.payload {
             case .http, .bytes: return

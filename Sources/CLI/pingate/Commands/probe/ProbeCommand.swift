@@ -27,6 +27,7 @@ extension Command {
         if case .success(let proof)? = probe.verdict {
             for report in proof.reports { Terminal.warning(report.detail, hint: report.fix) }
         }
+        for problem in probe.problemsOfOtherTargets { Terminal.warning(problem.message, hint: problem.hint) }
         guard let refusal = probe.refusal else { return .fine }
         Terminal.error(refusal.detail, hint: refusal.fix)
         return .no

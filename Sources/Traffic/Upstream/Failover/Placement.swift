@@ -1,0 +1,40 @@
+import EventLoop
+
+/// Where a connection stands among the several that its host has. A host with one address needs none.
+final class Placement {
+    /// When a place last answered a request, on any of one pool's connections.
+    final class LastAnswer {
+        var moment = Moment(milliseconds: 0)
+    }
+
+    let place: FailoverState.Place
+    let lastAnswer: LastAnswer
+    private let partner: Partner
+    private let upstream: Upstream
+    /// The partner's revision when the place was last the one to use.
+    private var revision: Int
+
+    init(_ failover: Failover, of plan: RoutePlan) {
+        place = failover.place
+        lastAnswer = plan.pool.lastAnswer(at: place)
+        partner = plan.partner
+        upstream = failover.connector.upstream
+        revision = failover.revision
+    }
+
+    /// False once the place is down and another is not, or once a preferred endpoint is back.
+    var isPreferred: Bool {
+        guard partner.revision != revision else { return true }
+        let state = partner.state
+        guard state.isPreferred(place) else { return false }
+        revision = state.revision
+        return true
+    }
+
+    /// A request has waited this long in vain. If others were answered lately, only that request was slow.
+    func noteStall(of wait: Duration, _ refusal: Refusal, under admission: Admission) {
+        let now = upstream.loop.now
+        guard lastAnswer.moment + wait / 2 <= now else { return }
+        upstream.noteFailure(refusal, .stalled, at: place, of: partner, dialledAt: now, under: admission)
+    }
+}
