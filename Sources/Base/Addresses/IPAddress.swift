@@ -4,16 +4,25 @@ import Support
 /// An IPv4 or IPv6 address. An IPv4-mapped IPv6 address is the IPv4 address that it maps, so no
 /// spelling slips past a rule.
 package struct IPAddress: Hashable, Sendable, JSONString {
-    /// IPv4 is held in its mapped form, `::ffff:a.b.c.d`.
-    let bits: UInt128
+    // Two halves, because a stored UInt128 needs 16-byte alignment. The compiler does not always give it that
+    // in an unoptimised build, and the process then crashes.
+    private let high: UInt64
+    private let low: UInt64
 
-    init(bits: UInt128) { self.bits = bits }
+    /// IPv4 is held in its mapped form, `::ffff:a.b.c.d`.
+    var bits: UInt128 { UInt128(high) << 64 | UInt128(low) }
+
+    init(bits: UInt128) {
+        high = UInt64(truncatingIfNeeded: bits >> 64)
+        low = UInt64(truncatingIfNeeded: bits)
+    }
 
     /// Four or sixteen bytes in network order.
     package init?(bytes: some Collection<UInt8>) {
         guard bytes.count == 4 || bytes.count == 16 else { return nil }
         let mappedPrefix: UInt128 = bytes.count == 4 ? 0xFFFF : 0
-        bits = bytes.reduce(mappedPrefix) { $0 << 8 | UInt128($1) }
+        let bits: UInt128 = bytes.reduce(mappedPrefix) { $0 << 8 | UInt128($1) }
+        self.init(bits: bits)
     }
 
     /// Dotted decimal, or IPv6 without brackets or a zone.

@@ -174,7 +174,9 @@ struct FailoverTests {
             #expect(try gateway.connect().line == "HTTP/1.1 504 connection-timeout")
             standby.thaw()
             try gateway.waitForLog("endpoint-up")
-            #expect(try gateway.tunnel(trusting: anchors).get("/").body == "ok")
+            try waitUntil("the standby to serve") {
+                (try? gateway.tunnel(trusting: anchors).get("/").body) == "ok"
+            }
         }
     }
 

@@ -5,7 +5,7 @@ import Testing
 struct RuleLimitTests {
     private static let holding = "note(target); wait('go') if target == '/held' else None; respond(target)"
 
-    private func gateway(in lab: Lab, to address: String, limits: String, _ more: String = "") throws
+    private func limitedGateway(in lab: Lab, to address: String, limits: String, _ more: String = "") throws
         -> Gateway
     {
         try lab.gateway("workers: 3\nhosts: {a.test: {connect_to: \(address), limits: {\(limits)}, \(more)}}")
@@ -20,8 +20,8 @@ struct RuleLimitTests {
 
     @Test func requestsOverTheRateWaitAndAreServed() async throws {
         try await Lab.run { lab in
-            let origin = try lab.origin(script: "import time; respond(str(time.monotonic()))")
-            let gateway = try gateway(
+            let origin = try lab.origin()
+            let gateway = try limitedGateway(
                 in: lab, to: origin.address, limits: "max_requests_per_second: 3, max_wait: 1m")
             let start = ContinuousClock.now
             let wires = try (0..<7).map { _ in try ask(gateway, for: "/") }
@@ -35,7 +35,7 @@ struct RuleLimitTests {
     func beyondTheQueueTheAnswerIs429(queue: String) async throws {
         try await Lab.run { lab in
             let origin = try lab.origin()
-            let gateway = try gateway(
+            let gateway = try limitedGateway(
                 in: lab, to: origin.address, limits: "max_requests_per_second: 1, \(queue)")
             let answers = try (0..<12).map { _ in try ask(gateway, for: "/") }.map { try $0.response() }
             let refused = try #require(answers.first { $0.status != 200 })
@@ -104,7 +104,7 @@ struct RuleLimitTests {
     @Test func aCallerThatLeavesTheQueueIsNotSent() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(script: Self.holding)
-            let gateway = try gateway(
+            let gateway = try limitedGateway(
                 in: lab, to: origin.address, limits: "max_connections: 1, max_waiting: 1, max_wait: 1m")
             let held = try ask(gateway, for: "/held")
             try origin.note("/held")
@@ -128,7 +128,7 @@ struct RuleLimitTests {
     func aRelayHoldsItsPlaceUntilItEnds(kind: String) async throws {
         try await Lab.run { lab in
             let origin = try lab.origin()
-            let gateway = try gateway(
+            let gateway = try limitedGateway(
                 in: lab, to: origin.address, limits: "max_connections: 1, max_wait: 0s", kind)
             let anchors = kind.contains("passthrough") ? "root.pem" : "ca.pem"
             do {

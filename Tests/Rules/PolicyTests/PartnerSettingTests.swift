@@ -38,7 +38,8 @@ struct PartnerSettingTests {
             limits: {stream_timeout: 2h}
             hosts: {"*.a.test": {limits: {connect_timeout: 2s}}, b.a.test: {limits: {response_timeout: 9s}}}
             """)
-        let limits = try #require(RuleTimeouts(of: configuration["b.a.test"])).applied(
+        let timeouts = RuleTimeouts(of: try configuration["b.a.test"])
+        let limits = try #require(timeouts).applied(
             to: configuration.limits)
         #expect(limits.connectTimeout == .seconds(2))
         #expect(limits.handshakeTimeout == .seconds(2))

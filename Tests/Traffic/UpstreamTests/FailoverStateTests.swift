@@ -55,7 +55,9 @@ import Testing
             _ = state.passed(primary, dialledAt: now, at: now)
             #expect(state.retryStep(for: primary, outage: outage, at: now) == .stop)
         }
-        #expect(steps == [4, 8, 16, 32, 64, 64].map { .wait(milliseconds: $0 * 1000) })
+        let pauses: [Int64] = [4000, 8000, 16_000, 32_000, 64_000, 64_000]
+        let expected = pauses.map { FailoverState.RetryStep.wait(milliseconds: $0) }
+        #expect(steps == expected)
     }
 
     @Test func inAnyOrderOfEventsTheBestPlaceComesFirstAndEveryOutageIsRetried() {
@@ -73,7 +75,8 @@ import Testing
                     endpoint: endpoint, address: known[endpoint].randomElement(using: &random) ?? nil)
                 switch Int.random(in: 0..<6, using: &random) {
                 case 0:
-                    known[endpoint] = addresses.shuffled(using: &random).suffix(2).map { $0 }
+                    let chosen: [SocketAddress] = Array(addresses.shuffled(using: &random).suffix(2))
+                    known[endpoint] = chosen
                     state.resolved(endpoint: endpoint, to: known[endpoint])
                 case 1, 2:
                     _ = state.passed(place, dialledAt: start, at: now)
