@@ -191,6 +191,7 @@ let unitTests: [Target] = [
     tests(
         of: "Journal", in: .records,
         uses: ["Addresses", "CSQLite", "Database", "Journal", "Support", "Telemetry", "TestSupport"]),
+    tests(of: "Telemetry", in: .records, uses: ["EventLoop", "Policy", "Telemetry"]),
     tests(
         of: "Policy", in: .rules,
         uses: ["Addresses", "PKI", "PinLifecycle", "Policy", "Support", "TestSupport", "Trust"]),

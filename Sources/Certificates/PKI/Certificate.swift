@@ -34,6 +34,11 @@ package final class Certificate: Hashable, Sendable {
     package var subject: String { distinguishedName(X509_get_subject_name(pointer)) }
     package var issuer: String { distinguishedName(X509_get_issuer_name(pointer)) }
 
+    /// The serial number in hexadecimal, as `openssl x509 -serial` prints it.
+    package var serialText: String {
+        printedText { i2a_ASN1_INTEGER($0, X509_get0_serialNumber(pointer)) }
+    }
+
     /// An unreadable date counts as one at which the certificate is never valid.
     package var notBefore: Timestamp { Timestamp(asn1: X509_get0_notBefore(pointer)) ?? .distantFuture }
     package var notAfter: Timestamp { Timestamp(asn1: X509_get0_notAfter(pointer)) ?? Timestamp(seconds: 0) }

@@ -98,14 +98,13 @@ extension HostSurvey {
         -> [HostSurvey]
     {
         let seen = try seen(under: configuration, in: store) { _ in true }
-        let names = Set(seen.compactMap { $0.seen?.endpoint.host })
+        let reached = Set(seen.map(\.rule.pattern))
         let pinned = Set(seen.map { $0.rule.pattern(of: .pins) })
         let others = configuration.patterns.lazy.compactMap { pattern -> HostSurvey? in
             let rule = configuration.rule(under: pattern)
+            // A host's rule is covered only by an endpoint that it governs, and not by another of its ports.
             let isCovered =
-                if case .exact(let host) = pattern.hosts { names.contains(host) } else {
-                    pinned.contains(pattern)
-                }
+                if case .exact = pattern.hosts { reached.contains(pattern) } else { pinned.contains(pattern) }
             let isPlainDenial = rule.action == .deny && rule.pins == nil
             if isCovered || isPlainDenial { return nil }
             return HostSurvey(name: pattern.description, rule: rule, credentials: configuration.credentials)

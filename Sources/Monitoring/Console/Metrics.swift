@@ -7,7 +7,7 @@ import Upstream
 /// The metrics, in Prometheus's text format. A label's values are fixed or come from the configuration, so
 /// traffic cannot add series.
 struct Metrics {
-    private struct Sample {
+    struct Sample {
         let labels: KeyValuePairs<String, String>
         let value: Int
 
@@ -17,20 +17,15 @@ struct Metrics {
         }
 
         /// The labels in braces, or nothing if there are none.
-        var labelText: String {
-            guard !labels.isEmpty else { return "" }
-            // Once no control character is left, JSON's escapes are the same as Prometheus's.
-            let pairs = labels.map { "\($0.key)=\($0.value.printable.json.text)" }
-            return "{\(pairs.joined(separator: ","))}"
-        }
+        var labelText: String { Metrics.braced(labels.map(Metrics.label)) }
     }
 
     private(set) var text = ""
 
     init(_ report: StatusReport, pins: [Expiry]) {
         addViolations(report.journal)
-        addTraffic(report.traffic)
-        addLatency(report.traffic)
+        addTraffic(report.traffic.totals)
+        addPartners(of: report.traffic, under: report.facts.configuration)
         addHealth(report)
         addExpiries(report.keyExpiries + pins)
         addSinks(report.sinks)
@@ -49,6 +44,7 @@ struct Metrics {
             counts.waitingViolations)
         add("violations_lost_total", "Violations that the journal could not store.", counts.lostViolations)
         add("sightings_lost_total", "Seen chains that the journal could not store.", counts.lostSightings)
+        add("usage_lost_total", "Updates that the usage record could not store.", counts.lostUsage)
     }
 
     private mutating func addTraffic(_ traffic: TrafficTotals) {
@@ -69,20 +65,9 @@ struct Metrics {
         add(
             "open_connections", "Connections that are open, pooled ones included.",
             sides(.openCallers, .openOrigins))
-    }
-
-    private mutating func addLatency(_ traffic: TrafficTotals) {
-        let name = "pingate_request_duration_seconds"
-        text += "# HELP \(name) From a request's head to its response's head.\n"
-        text += "# TYPE \(name) histogram\n"
-        let bounds = TrafficTotals.latencyBounds.map { "\(Double($0) / 1000)" } + ["+Inf"]
-        var total = 0
-        for (bound, count) in zip(bounds, traffic.latencies) {
-            total += count
-            text += "\(name)_bucket{le=\"\(bound)\"} \(total)\n"
-        }
-        text += "\(name)_sum \(Double(traffic.latencySumMilliseconds) / 1000)\n"
-        text += "\(name)_count \(total)\n"
+        add(
+            "request_duration_seconds", "From a request's head to its response's head.",
+            histograms: [([:], traffic.latency)])
     }
 
     private mutating func addHealth(_ report: StatusReport) {
@@ -151,11 +136,39 @@ struct Metrics {
         add(name, help, [Sample([:], value)])
     }
 
-    private mutating func add(_ name: String, _ help: String, _ samples: [Sample]) {
+    mutating func add(_ name: String, _ help: String, _ samples: [Sample]) {
         guard !samples.isEmpty else { return }
         let type = name.hasSuffix("_total") ? "counter" : "gauge"
         text += "# HELP pingate_\(name) \(help)\n"
         text += "# TYPE pingate_\(name) \(type)\n"
         for sample in samples { text += "pingate_\(name)\(sample.labelText) \(sample.value)\n" }
+    }
+
+    mutating func add(
+        _ name: String, _ help: String, histograms: [(KeyValuePairs<String, String>, Histogram)]
+    ) {
+        guard !histograms.isEmpty else { return }
+        text += "# HELP pingate_\(name) \(help)\n"
+        text += "# TYPE pingate_\(name) histogram\n"
+        let bounds = Histogram.bounds.map { "\(Double($0) / 1000)" } + ["+Inf"]
+        for (pairs, histogram) in histograms {
+            let labels = pairs.map(Self.label)
+            var total = 0
+            for (bound, count) in zip(bounds, histogram.buckets) {
+                total += count
+                text += "pingate_\(name)_bucket\(Self.braced(labels + ["le=\"\(bound)\""])) \(total)\n"
+            }
+            text += "pingate_\(name)_sum\(Self.braced(labels)) \(Double(histogram.sumMilliseconds) / 1000)\n"
+            text += "pingate_\(name)_count\(Self.braced(labels)) \(total)\n"
+        }
+    }
+
+    /// Once no control character is left, JSON's escapes are the same as Prometheus's.
+    private static func label(_ name: String, _ value: String) -> String {
+        "\(name)=\(value.printable.json.text)"
+    }
+
+    private static func braced(_ labels: [String]) -> String {
+        labels.isEmpty ? "" : "{\(labels.joined(separator: ","))}"
     }
 }

@@ -16,7 +16,7 @@ struct StatusReport {
 
     let facts: GatewayStatus.Facts
     let journal: JournalCounts
-    let traffic: TrafficTotals
+    let traffic: Traffic
     let sinks: [(sink: SinkName, counts: Deliveries.Counts)]
     let started: Timestamp
     /// Nil when the agent does not answer.
@@ -31,7 +31,7 @@ struct StatusReport {
     ) {
         facts = status.current
         journal = status.journal.counts
-        traffic = status.traffic.totals
+        traffic = status.traffic
         sinks = status.deliveries.all
         started = status.started
         let isAgentUp = isAgentAnswering && keychain?.isAgentUp == true

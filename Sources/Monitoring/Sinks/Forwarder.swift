@@ -1,7 +1,8 @@
 // Sinks sends the journal's records on to files, syslog, OTLP collectors, webhooks and pin report URIs.
 // `Forwarder` is the way in. It runs a `SinkWorker` for each `SinkTarget` in the configuration, and the
 // worker reads the journal from a bookmark and hands the records to its `Sink`. `AccessLog` writes a line
-// for each request. The confined proxy reaches files through a `LogPipeClient`.
+// for each exchange, and `SpanExporter` posts its span. The confined proxy reaches files through a
+// `LogPipeClient`.
 
 import Addresses
 import Dispatch
@@ -19,19 +20,27 @@ import Upstream
 package final class Forwarder: Sendable {
     private let journal: SharedJournal
     private let workers: LoopBound<SinkWorkers>
+    private let spans: RecordQueue
 
+    /// `countUsage` is told of the sinks' own requests, which may show an identity.
     package init(
         _ configuration: Configuration, journal location: JournalLocation, keys: any IdentitySource,
-        ownListeners: [SocketAddress], logPipes: LogPipeClients, deliveries: Deliveries
+        ownListeners: [SocketAddress], logPipes: LogPipeClients, deliveries: Deliveries,
+        countUsage: @escaping @Sendable ([Usage]) -> Void
     ) throws(Problem) {
+        let spans = RecordQueue()
+        self.spans = spans
         let journal = SharedJournal(at: location)
         self.journal = journal
         workers = try EventLoop.start(named: "sinks") { loop throws(SystemError) in
             // Deliveries are not journalled: a refused one would make a record, whose delivery would make
-            // another.
+            // another. For the same reason they have no span and no line in the access log.
+            var outlets = Traffic.Outlets()
+            outlets.usage = countUsage
+            let traffic = Traffic(outlets)
             func poster(showing identities: any IdentitySource) -> Poster {
                 let services = Upstream.Services(
-                    identities: identities, journal: nil, ownListeners: ownListeners)
+                    identities: identities, journal: nil, ownListeners: ownListeners, traffic: traffic)
                 return Poster(
                     upstream: Upstream(on: loop, configuration: configuration, services: services),
                     secrets: keys)
@@ -39,7 +48,7 @@ package final class Forwarder: Sendable {
             return SinkWorkers(
                 journal: journal, poster: poster(showing: keys),
                 anonymousPoster: poster(showing: NoIdentities(secrets: keys)),
-                logPipes: logPipes, deliveries: deliveries)
+                logPipes: logPipes, spans: spans, deliveries: deliveries)
         }
         apply(configuration)
     }
@@ -50,8 +59,12 @@ package final class Forwarder: Sendable {
         do { try journal.use { store throws(Problem) in try store.keepBookmarks(named: names) } } catch {
             ServerLog.write(.journalFailed, level: .error, ["error": error.description, "hint": error.hint])
         }
+        spans.limit(toBytes: configuration.limits.queueBytes)
         workers.post { $0.apply(configuration) }
     }
+
+    /// Queues the span of an exchange. This does not block, so a loop may call it.
+    package func export(_ record: ExchangeRecord) { spans.add(record) }
 
     package func identitiesChanged() { workers.post { $0.identitiesChanged() } }
 

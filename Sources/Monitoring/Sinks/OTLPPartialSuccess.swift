@@ -7,7 +7,7 @@ struct OTLPPartialSuccess: Decodable {
     }
 
     private enum CodingKeys: CodingKey {
-        case rejectedLogRecords, errorMessage
+        case rejectedLogRecords, rejectedSpans, errorMessage
     }
 
     let rejectedCount: Int
@@ -23,11 +23,12 @@ struct OTLPPartialSuccess: Decodable {
 
     init(from decoder: any Decoder) throws {
         let fields = try decoder.container(keyedBy: CodingKeys.self)
+        let key: CodingKeys = fields.contains(.rejectedSpans) ? .rejectedSpans : .rejectedLogRecords
         // Protobuf's JSON allows a 64-bit integer as a string or as a number, and leaves out a zero.
-        if let digits = try? fields.decode(String.self, forKey: .rejectedLogRecords) {
+        if let digits = try? fields.decode(String.self, forKey: key) {
             rejectedCount = Int(digits) ?? 0
         } else {
-            rejectedCount = try fields.decodeIfPresent(Int.self, forKey: .rejectedLogRecords) ?? 0
+            rejectedCount = try fields.decodeIfPresent(Int.self, forKey: key) ?? 0
         }
         message = try fields.decodeIfPresent(String.self, forKey: .errorMessage) ?? ""
     }

@@ -20,11 +20,8 @@ final class OTLPSink: Sink {
     }
 
     func deliver(_ records: [ViolationRecord]) async throws(DeliveryFailure) -> Receipt {
-        let resource: JSON = [
-            "attributes": Self.attributes(["service.name": "pingate", "host.name": machineName])
-        ]
-        let scope: JSON = ["scope": ["name": "pingate"] as JSON, "logRecords": records.map(Self.logRecord)]
-        let logs: JSON = ["resource": resource, "scopeLogs": [scope]]
+        let scope: JSON = ["scope": OTLP.scope, "logRecords": records.map(Self.logRecord)]
+        let logs: JSON = ["resource": OTLP.resource, "scopeLogs": [scope]]
         let answer = try await poster.post(["resourceLogs": [logs]], to: receiver)
         guard let partial = OTLPPartialSuccess(in: answer) else { return Receipt(delivered: records.count) }
         let rejected = min(partial.rejectedCount, records.count)
@@ -48,34 +45,18 @@ final class OTLPSink: Sink {
 
     private static func logRecord(_ record: ViolationRecord) -> JSON {
         let isBlocked = record.violation.action == .blocked
-        let own = record.json(omitting: [.time]).members.map { ("pingate." + $0.name, $0.value) }
         let common: JSON = [
             "event.name": "pingate.violation", "log.record.uid": record.id,
             "server.address": record.violation.host,
             "server.port": record.violation.port.map(Int.init),
         ]
-        return [
-            "timeUnixNano": "\(record.time.milliseconds)000000",
-            "observedTimeUnixNano": "\(Timestamp.now.milliseconds)000000",
+        let log: JSON = [
+            "timeUnixNano": OTLP.unixNanoseconds(record.time),
+            "observedTimeUnixNano": OTLP.unixNanoseconds(.now),
             "severityNumber": isBlocked ? errorSeverity : warnSeverity,
-            "severityText": isBlocked ? "ERROR" : "WARN", "body": anyValue(record.headline.json),
-            "attributes": attributes(common.adding(.object(own))),
+            "severityText": isBlocked ? "ERROR" : "WARN", "body": OTLP.anyValue(record.headline.json),
+            "attributes": OTLP.attributes(common) + OTLP.ownAttributes(record.json(omitting: [.time])),
         ]
-    }
-
-    private static func attributes(_ object: JSON) -> [JSON] {
-        object.members.compactMap { name, value in anyValue(value).map { ["key": name, "value": $0] } }
-    }
-
-    /// The value as OTLP's `AnyValue`. Nil for null, which OTLP leaves out.
-    private static func anyValue(_ value: JSON) -> JSON? {
-        switch value {
-        case .null: nil
-        case .bool: ["boolValue": value]
-        case .integer(let number): ["intValue": String(number)]
-        case .string: ["stringValue": value]
-        case .array(let items): ["arrayValue": ["values": items.compactMap(anyValue)] as JSON]
-        case .object: ["kvlistValue": ["values": attributes(value)] as JSON]
-        }
+        return record.violation.traceID.map { log.adding(["traceId": $0]) } ?? log
     }
 }

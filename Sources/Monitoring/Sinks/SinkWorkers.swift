@@ -17,13 +17,15 @@ final class SinkWorkers {
     private let loop: EventLoop
     private let logPipes: LogPipeClients
     private let deliveries: Deliveries
+    private let spans: SpanExporter
     private var workers: [SinkName: SinkWorker] = [:]
     private let reconfigured = AsyncCondition()
 
     init(
         journal: SharedJournal, poster: Poster, anonymousPoster: Poster, logPipes: LogPipeClients,
-        deliveries: Deliveries
+        spans: RecordQueue, deliveries: Deliveries
     ) {
+        self.spans = SpanExporter(from: spans, poster: poster, deliveries: deliveries)
         self.journal = journal
         self.poster = poster
         self.anonymousPoster = anonymousPoster
@@ -43,6 +45,7 @@ final class SinkWorkers {
     func apply(_ configuration: Configuration) {
         poster.upstream.apply(configuration)
         anonymousPoster.upstream.apply(configuration)
+        spans.apply(configuration.monitoring)
         var former = workers
         workers = [:]
         for target in SinkTarget.all(in: configuration.monitoring) {
@@ -71,11 +74,11 @@ final class SinkWorkers {
         workers = [:]
     }
 
-    /// Calls `done` once every worker is either up to date or failing.
+    /// Calls `done` once every worker, and the exporter of spans, is either up to date or failing.
     func catchUp(then done: @escaping @Sendable () -> Void) {
         loop.spawn { [self] in
             if !workers.isEmpty { await pollJournal() }
-            while !workers.values.allSatisfy({ $0.isUpToDate || $0.isFailing }) {
+            while !spans.isIdle || !workers.values.allSatisfy({ $0.isUpToDate || $0.isFailing }) {
                 await loop.sleep(.milliseconds(10))
             }
             done()

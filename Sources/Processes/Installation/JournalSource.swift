@@ -11,10 +11,11 @@ package final class JournalSource {
     private let warn: (Problem) -> Void
     private var hasWarned = false
 
-    /// `withChains` also copies the chains that other replicas have seen. `warn` is called at most once, if
-    /// the database cannot be read.
+    /// `withChains` also copies the chains that other replicas have seen, and `withUsage` their usage. `warn`
+    /// is called at most once, if the database cannot be read.
     package init(
-        state: StateFolder, database: DatabaseSettings?, withChains: Bool, warn: @escaping (Problem) -> Void
+        state: StateFolder, database: DatabaseSettings?, withChains: Bool, withUsage: Bool = false,
+        warn: @escaping (Problem) -> Void
     ) throws(Problem) {
         self.warn = warn
         guard let database else {
@@ -30,7 +31,8 @@ package final class JournalSource {
         }
         location = JournalLocation(state: state.fleetJournalCopy)
         fleet = try FleetJournal(
-            state: state.path, server: try PostgresServer(database), withChains: withChains)
+            state: state.path, server: try PostgresServer(database), withChains: withChains,
+            withUsage: withUsage)
         try refresh()
     }
 

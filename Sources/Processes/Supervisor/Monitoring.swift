@@ -38,12 +38,17 @@ final class Monitoring: Sendable {
         accessLog = try settings.accessLog.map { path throws(Problem) in
             try AccessLog(to: path, logPipes: logPipes, deliveries: deliveries)
         }
-        traffic = Traffic(accessLog: accessLog?.add)
-        status = GatewayStatus(
-            configuration, reloads: reloads, journal: journal, traffic: traffic, deliveries: deliveries)
         forwarder = try Forwarder(
             configuration, journal: location, keys: keys, ownListeners: ownListeners, logPipes: logPipes,
-            deliveries: deliveries)
+            deliveries: deliveries, countUsage: journal.count)
+        var outlets = Traffic.Outlets()
+        outlets.accessLog = accessLog?.add
+        outlets.spans = forwarder.export
+        outlets.usage = journal.count
+        traffic = Traffic(outlets)
+        status = GatewayStatus(
+            configuration, reloads: reloads, journal: journal, traffic: traffic, deliveries: deliveries)
+        journal.setKeepingUsage(settings.keepsUsage)
         limitQueues(toBytes: configuration.limits.queueBytes)
     }
 
@@ -54,6 +59,7 @@ final class Monitoring: Sendable {
     /// Call it before the workers have the new rules, so that a new sink misses nothing that they refuse.
     func apply(_ configuration: Configuration) {
         limitQueues(toBytes: configuration.limits.queueBytes)
+        journal.setKeepingUsage(configuration.monitoring.keepsUsage)
         forwarder.apply(configuration)
         status.update { $0.configuration = configuration }
     }

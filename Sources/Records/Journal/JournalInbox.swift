@@ -2,6 +2,7 @@ import Addresses
 import Dispatch
 import PKI
 import Support
+import Telemetry
 
 /// What the journal has been told since the process started, for metrics.
 package struct JournalCounts: Hashable, Sendable {
@@ -17,6 +18,8 @@ package struct JournalCounts: Hashable, Sendable {
     /// Occurrences that will never be stored.
     package internal(set) var lostViolations = 0
     package internal(set) var lostSightings = 0
+    /// Updates of the usage record that will never be stored.
+    package internal(set) var lostUsage = 0
 }
 
 /// The queue between the event loops and the writer's thread. Its lock is never held across a system call
@@ -25,6 +28,7 @@ final class JournalInbox: Sendable {
     struct Batch {
         let records: [ViolationRecord]
         let chains: [SeenChain]
+        let usage: [UsageRow]
         /// The inbox is closed, and no batch follows this one.
         let isLast: Bool
     }
@@ -32,13 +36,14 @@ final class JournalInbox: Sendable {
     private struct State {
         var records = Coalescer<Violation, ViolationRecord>(capacity: JournalInbox.defaultCapacity)
         var chains = Coalescer<Sighting, SeenChain>(capacity: JournalInbox.defaultCapacity)
+        var usage = UsageTable()
         var counts = JournalCounts()
         var isClosed = false
         /// When the writer will wake by itself. Nil while it is awake, or has been told to wake.
         var wakeTime: ContinuousClock.Instant?
 
         var nextDue: ContinuousClock.Instant? {
-            isClosed ? .now : [records.nextDue, chains.nextDue].compactMap { $0 }.min()
+            isClosed ? .now : [records.nextDue, chains.nextDue, usage.nextDue].compactMap { $0 }.min()
         }
     }
 
@@ -95,6 +100,15 @@ final class JournalInbox: Sendable {
         }
     }
 
+    func add(_ usage: [Usage]) {
+        let now = ContinuousClock.now
+        update { state in
+            for part in usage where state.isClosed || !state.usage.add(part, at: now) {
+                state.counts.lostUsage += 1
+            }
+        }
+    }
+
     func close() { update { $0.isClosed = true } }
 
     /// Waits until something is due, or for `timeout` at most.
@@ -115,7 +129,7 @@ final class JournalInbox: Sendable {
             let cutoff = ContinuousClock.now + (state.isClosed ? .seconds(1) : .zero)
             return Batch(
                 records: state.records.take(dueBy: cutoff), chains: state.chains.take(dueBy: cutoff),
-                isLast: state.isClosed)
+                usage: state.usage.take(dueBy: cutoff), isLast: state.isClosed)
         }
     }
 

@@ -13,8 +13,8 @@ package struct JournalLink: Hashable, Sendable, JSONString {
         // A tampered journal may hold any number, so the addition must not trap.
         let nextSequence = sequence &+ 1
         let head: [SQLValue] = [.text("record"), .integer(nextSequence), .blob(seal), chainDigest.sqlValue]
-        // A record without a method and a path is sealed as it was before the journal had those two columns.
-        let sealed = values.suffix(2) == [.null, .null] ? Array(values.dropLast(2)) : values
+        // A record without a method, a path and a trace is sealed as it was before the journal had those columns.
+        let sealed = values.suffix(3) == [.null, .null, .null] ? Array(values.dropLast(3)) : values
         return JournalLink(sequence: nextSequence, seal: key.seal(head + sealed))
     }
 }

@@ -1,10 +1,12 @@
 // The journal keeps every `Violation`, and every certificate chain that an origin served (`Sighting`).
+// It also keeps the usage record, which counts by the hour who went where with which keys (`UsageRow`).
 // Event loops hand these to a `JournalWriter`, which stores them from its own thread in a `JournalStore`.
 // `SQLiteJournal` is that store, and seals each record under a `JournalKey` so that edits show.
 // In a fleet, `FleetJournal` relays the records to and from PostgreSQL.
 
 import Addresses
 import Support
+import Telemetry
 
 /// The part of a store that the writer needs.
 package protocol JournalIntake: AnyObject {
@@ -12,7 +14,10 @@ package protocol JournalIntake: AnyObject {
     /// whose result is unknown can be repeated.
     func append(_ records: [ViolationRecord], chains: [SeenChain]) throws(Problem)
 
-    /// Removes the oldest records and chains until the store is within `retention`. Stops after about
+    /// Stores each row, unless the store has a later copy of it.
+    func append(usage rows: [UsageRow]) throws(Problem)
+
+    /// Removes the oldest records, chains and usage until the store is within `retention`. Stops after about
     /// `limit` records, so that new ones need not wait, and returns whether it finished.
     @discardableResult
     func prune(to retention: Retention, at now: Timestamp, limit: Int) throws(Problem) -> Bool
@@ -39,6 +44,10 @@ package protocol JournalStore: JournalIntake {
     /// The matching occurrences in each of `count` spans, which begin at `start` and last `step` each.
     func timeline(matching filter: ViolationFilter, from start: Timestamp, step: Duration, count: Int)
         throws(Problem) -> [TimelineBucket]
+
+    /// The matching usage, with one sum for each `Use` and span. It is ordered by hour if the span is an hour,
+    /// and then by caller, host and port.
+    func usage(matching filter: UsageFilter, summedOver span: UsageSpan) throws(Problem) -> [Usage]
 
     /// The position just after the last record that was ever stored.
     func end() throws(Problem) -> JournalPosition
@@ -101,7 +110,7 @@ package struct ViolationFilter: Sendable {
 /// How much the journal keeps.
 package struct Retention: Hashable, Sendable {
     package var age = Duration.days(90)
-    /// The size of the whole journal. Seen chains may take a quarter of that.
+    /// The size of the whole journal. Seen chains may take a quarter of that, and usage another quarter.
     package var bytes = 512 << 20
     /// How many chains to keep for one host and port. Accepted and refused chains are counted separately,
     /// so that an impostor cannot push out the chains that `pins test` relies on.

@@ -18,9 +18,11 @@ final class JournalWriteLoop {
     private let retention: Retention
     private let log: ServerLog
 
-    // The backlog: the records and chains that the store has not yet taken.
+    // The backlog: the records, chains and usage that the store has not yet taken.
     private var records: [ViolationRecord] = []
     private var chains: [SeenChain] = []
+    /// The latest copy of each row, by its id.
+    private var usage: [Int64: UsageRow] = [:]
     /// The last attempt to store the backlog, if that attempt failed.
     private var failure: Failure?
     private var loggedLosses = 0
@@ -45,6 +47,7 @@ final class JournalWriteLoop {
             for record in batch.records { log.write(.violation, level: .warning, record.json) }
             records += batch.records
             chains += batch.chains
+            addToBacklog(batch.usage)
             if batch.isLast || !isWaitingToRetry { storeBacklog() }
             shedBacklog(toBytes: batch.isLast ? 0 : inbox.capacity)
             if batch.isLast { return }
@@ -63,9 +66,23 @@ final class JournalWriteLoop {
         return ContinuousClock.now < failure.time + Self.retryInterval
     }
 
+    private func addToBacklog(_ rows: [UsageRow]) {
+        for row in rows {
+            if usage.count < UsageTable.rowLimit || usage[row.id] != nil {
+                usage[row.id] = row
+            } else {
+                inbox.updateCounts { $0.lostUsage += 1 }
+            }
+        }
+    }
+
     private func storeBacklog() {
-        guard !records.isEmpty || !chains.isEmpty else { return }
-        do { try store.append(records, chains: chains) } catch {
+        let hasRecords = !records.isEmpty || !chains.isEmpty
+        guard hasRecords || !usage.isEmpty else { return }
+        do throws(Problem) {
+            if hasRecords { try store.append(records, chains: chains) }
+            if !usage.isEmpty { try store.append(usage: Array(usage.values)) }
+        } catch {
             if failure?.problem != error { report(error, as: .journalFailed) }
             failure = Failure(problem: error, time: .now)
             return
@@ -76,6 +93,7 @@ final class JournalWriteLoop {
         if failure != nil { log.write(.journalRecovered, level: .info, ["stored": records.count]) }
         records = []
         chains = []
+        usage = [:]
         failure = nil
     }
 

@@ -1,12 +1,14 @@
 import Dispatch
 import Support
+import Synchronization
 import Telemetry
 
-/// Takes violations and sightings from event loops, and stores them from a thread of its own. Nothing
+/// Takes violations, sightings and usage from event loops, and stores them from a thread of its own. Nothing
 /// here but `init` and `close` waits for the disk.
 package final class JournalWriter: Sendable {
     private let inbox = JournalInbox()
     private let finished = DispatchGroup()
+    private let keepsUsage = Atomic(true)
 
     /// The one folder that the journal writes in.
     package static func folder(in state: FilePath) -> FilePath { SQLiteJournal.folder(in: state) }
@@ -48,6 +50,10 @@ package final class JournalWriter: Sendable {
     package func record(_ violation: Violation) -> ViolationID { inbox.add(violation) }
 
     package func saw(_ sighting: Sighting) { inbox.add(sighting) }
+
+    package func count(_ usage: [Usage]) { if keepsUsage.load(ordering: .relaxed) { inbox.add(usage) } }
+
+    package func setKeepingUsage(_ isOn: Bool) { keepsUsage.store(isOn, ordering: .relaxed) }
 
     /// Stores what is still queued, and closes the store. Gives up after 30 seconds if the disk hangs.
     package func close() {

@@ -11,7 +11,10 @@ extension SQLiteJournal {
             if count == 0 { break }
             removed += count
         }
-        if removed < limit { try pruneSightings(to: retention, before: horizon) }
+        if removed < limit {
+            try pruneSightings(to: retention, before: horizon)
+            try pruneUsage(to: retention, at: now)
+        }
         // If the journal is still too large, records go whatever their age.
         while removed < limit, try usedBytes() > retention.bytes {
             let count = try removeOldestViolations(before: .distantFuture)

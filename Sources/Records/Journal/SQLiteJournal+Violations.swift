@@ -73,9 +73,9 @@ extension SQLiteJournal {
     /// The columns that a record's seal covers, in the order in which it covers them.
     static let recordColumns: SQL = """
         id, time, count, kind, action, detail, host, port, address, caller, client, identity,
-        rule_file, rule_line, expected_pins, seen_pins, fix, failing_certificate, method, path
+        rule_file, rule_line, expected_pins, seen_pins, fix, failing_certificate, method, path, trace_id
         """
-    static let recordColumnCount = 20
+    static let recordColumnCount = 21
 
     func entries(where clause: SQL, decoder: inout ChainDecoder) throws(Problem) -> [JournalEntry] {
         let page: SQL = """

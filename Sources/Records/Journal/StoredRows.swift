@@ -2,6 +2,7 @@ import Addresses
 import Database
 import PKI
 import Support
+import Telemetry
 
 extension ViolationRecord {
     /// The values for `SQLiteJournal.recordColumns`, in that order.
@@ -12,7 +13,7 @@ extension ViolationRecord {
             violation.identity, violation.rule?.file.text, violation.rule?.line,
             violation.expectedPins.map(StoredPins.init), violation.seenPins.map(StoredPins.init),
             violation.fix,
-            violation.failingCertificate, violation.method, violation.path,
+            violation.failingCertificate, violation.method, violation.path, violation.traceID,
         ]
         return columns.map(\.sqlValue)
     }
@@ -40,6 +41,7 @@ extension JournalEntry {
         violation.failingCertificate = try row.next(Int?.self)
         violation.method = try row.next(String?.self)
         violation.path = try row.next(String?.self)
+        violation.traceID = try row.next(TraceID?.self)
         if let stored = try row.next([UInt8]?.self) { violation.chain = try decoder.decode(stored) }
         self.init(
             record: ViolationRecord(id: id, time: time, violation: violation, count: count),

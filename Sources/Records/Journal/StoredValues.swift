@@ -2,6 +2,7 @@ import Addresses
 import Database
 import PKI
 import Support
+import Telemetry
 
 /// A value that is stored as its description.
 package protocol StoredAsText: SQLStorable, CustomStringConvertible {
@@ -18,6 +19,10 @@ extension StoredAsText {
 }
 
 extension ViolationID: StoredAsText {
+    package init?(stored text: String) { self.init(text) }
+}
+
+extension TraceContextID: StoredAsText {
     package init?(stored text: String) { self.init(text) }
 }
 

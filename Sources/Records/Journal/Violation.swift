@@ -1,6 +1,7 @@
 import Addresses
 import PKI
 import Support
+import Telemetry
 
 /// One refusal, or one thing that would have been refused. It holds no secret and no URL query.
 package struct Violation: Hashable, Sendable {
@@ -26,6 +27,8 @@ package struct Violation: Hashable, Sendable {
     package var method: String?
     /// The request's path without its query, if a rule for requests was broken.
     package var path: String?
+    /// The trace of the request that it happened to, if that had one.
+    package var traceID: TraceID?
     package var rule: SourceLine?
     package var expectedPins: [Pin]?
     package var seenPins: [Pin]?

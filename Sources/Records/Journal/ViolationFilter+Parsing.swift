@@ -9,8 +9,8 @@ extension ViolationFilter {
 
     package mutating func set(_ term: Term, to written: String) throws(Problem) {
         switch term {
-        case .since: since = try Self.time(written)
-        case .until: until = try Self.time(written)
+        case .since: since = try Timestamp(dateOrAge: written)
+        case .until: until = try Timestamp(dateOrAge: written)
         case .host:
             let (name, writtenPort) = try Endpoint.split(written)
             host = try HostName(parsing: name)
@@ -28,16 +28,6 @@ extension ViolationFilter {
         }
     }
 
-    private static func time(_ text: String) throws(Problem) -> Timestamp {
-        let century = Duration.days(36500)
-        let ago = Duration(withUnit: text).map { Timestamp.now - min($0, century) }
-        guard let time = ago ?? Timestamp(rfc3339: text) ?? CalendarDay(text)?.start else {
-            throw Problem(
-                "\(text.quoted) is not a time", hint: "write 30m, 1h, 7d, 2027-06-30 or 2027-06-30T09:00:00Z")
-        }
-        return time
-    }
-
     private static func choice<Choice: RawRepresentable<String> & CaseIterable>(
         _ text: String, of noun: String
     )
@@ -49,5 +39,18 @@ extension ViolationFilter {
         throw Problem(
             "\(text.quoted) is not \(noun)",
             hint: suggestion ?? "write one of \(words.joined(separator: ", "))")
+    }
+}
+
+extension Timestamp {
+    /// A time as a person gives it to a filter: how long ago, a day, or an RFC 3339 time.
+    package init(dateOrAge text: String) throws(Problem) {
+        let century = Duration.days(36500)
+        let ago = Duration(withUnit: text).map { Timestamp.now - min($0, century) }
+        guard let time = ago ?? Timestamp(rfc3339: text) ?? CalendarDay(text)?.start else {
+            throw Problem(
+                "\(text.quoted) is not a time", hint: "write 30m, 1h, 7d, 2027-06-30 or 2027-06-30T09:00:00Z")
+        }
+        self = time
     }
 }

@@ -20,6 +20,7 @@ extension ViolationRecord: JSONRepresentable {
         case expectedPins = "expected_pins"
         case seenPins = "seen_pins"
         case chain, count, fix, method, path
+        case traceID = "trace_id"
     }
 
     package var json: JSON { json(omitting: []) }
@@ -50,6 +51,7 @@ extension ViolationRecord: JSONRepresentable {
         case .fix: violation.likelyFix.json
         case .method: violation.method.json
         case .path: violation.path.json
+        case .traceID: violation.traceID.json
         }
     }
 }

@@ -1,6 +1,7 @@
 // Telemetry is how any module says what it is doing, without depending on where that ends up.
 // `ServerLog` writes one line of JSON for each `LogEvent`. `Traffic` counts requests and connections,
 // and `Deliveries` counts what each sink has taken. The Console module reads both for its metrics.
+// Each request or relay has an `ExchangeRecord`, which its loop's `TrafficMeter` counts and passes on.
 
 import Dispatch
 import Glibc

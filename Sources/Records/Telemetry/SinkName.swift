@@ -9,6 +9,7 @@ package enum SinkName: Hashable, Sendable, JSONString {
     case otlp
     case webhook
     case accessLog
+    case traces
     /// The pin failure reports that go to one server.
     case reports(Endpoint)
 
@@ -19,6 +20,7 @@ package enum SinkName: Hashable, Sendable, JSONString {
         case .otlp: "otlp"
         case .webhook: "webhook"
         case .accessLog: "access_log"
+        case .traces: "traces"
         case .reports(let server): "reports:\(server)"
         }
     }

@@ -11,6 +11,7 @@ import KeySource
 import PKI
 import Policy
 import Support
+import Telemetry
 import Upstream
 
 /// The running proxy: a worker for each core. Its methods block, so call them from no loop.
@@ -83,7 +84,13 @@ package final class ProxyServer: Sendable {
         }
         for listener in listeners { listener.close() }
         let deadline = ContinuousClock.now + timeout
-        defer { vault.finishRenewals(by: deadline) }
+        defer {
+            vault.finishRenewals(by: deadline)
+            onEveryWorker(until: .now() + .seconds(1)) { worker, done in
+                worker.upstream.meter.passUsageOn()
+                done()
+            }
+        }
         return onEveryWorker(until: .now() + .milliseconds(Int(timeout.wholeMilliseconds))) {
             $0.drain(idleGrace: idleGrace, then: $1)
         }

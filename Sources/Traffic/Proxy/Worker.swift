@@ -15,7 +15,8 @@ final class Worker: Ticking {
     let loop: EventLoop
     let upstream: Upstream
     let quotas: Quotas
-    let logsAccess: Bool
+    private let logsAccess: Bool
+    private(set) var tracing: MonitoringSettings.Tracing
     private(set) var limits: Limits
     private(set) var isDraining = false
     /// In a drain, how long after its last use a caller's connection is kept open for one more request.
@@ -42,7 +43,8 @@ final class Worker: Ticking {
         self.recipe = recipe
         loop = upstream.loop
         limits = upstream.configuration.limits
-        logsAccess = upstream.services.traffic.accessLog != nil
+        logsAccess = upstream.services.traffic.outlets.accessLog != nil
+        tracing = upstream.configuration.monitoring.tracing
         for listener in listeners {
             let acceptor = try Acceptor(listener.socket, on: loop, onExhausted: Self.logExhaustion) {
                 [self] in
@@ -52,6 +54,9 @@ final class Worker: Ticking {
         }
         loop.startTicking(self)
     }
+
+    /// Whether anything reads the records of single exchanges. If not, only what is counted is filled in.
+    var publishesRecords: Bool { logsAccess || tracing.isOn }
 
     func pipeline(for plan: RoutePlan) -> RequestPipeline {
         RequestPipeline(plan: plan, steps: recipe(plan.admission, upstream))
@@ -66,6 +71,7 @@ final class Worker: Ticking {
     func apply(_ configuration: Configuration) {
         upstream.apply(configuration)
         limits = configuration.limits
+        tracing = configuration.monitoring.tracing
         targets = SharedTargets()
         for session in sessions.values { session.handler?.rulesChanged() }
     }

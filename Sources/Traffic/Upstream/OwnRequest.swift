@@ -52,6 +52,7 @@ extension Upstream {
         if let report = report(forGoingTo: destination) { _ = services.journal?.record(report) }
         let gatherer = ResponseGatherer(request, to: destination, through: self, sizeLimit: sizeLimit)
         let deadline = loop.after(timeout) {
+            gatherer.recorder?.noteTimeout()
             gatherer.end(.failure(Problem("no answer came within \(timeout.withUnit)")))
         }
         defer { deadline.cancel() }
@@ -67,6 +68,7 @@ private final class ResponseGatherer: ResponseReceiver {
     typealias Outcome = Result<(head: ResponseHead, body: [UInt8]), Problem>
 
     let ended = AsyncCondition()
+    let recorder: OwnCallRecorder?
     private(set) var outcome: Outcome?
     private let request: OwnRequest
     private let destination: Destination
@@ -83,6 +85,7 @@ private final class ResponseGatherer: ResponseReceiver {
         self.destination = destination
         self.upstream = upstream
         self.sizeLimit = sizeLimit
+        recorder = OwnCallRecorder(request, to: destination, through: upstream)
     }
 
     func connect() {
@@ -91,7 +94,8 @@ private final class ResponseGatherer: ResponseReceiver {
             do throws(Refusal) {
                 send(
                     over: try await upstream.stream(
-                        to: destination, for: .gateway, needs: RequestNeeds(isReplayable: false), turn: turn))
+                        to: destination, for: recorder?.requester ?? .gateway,
+                        needs: RequestNeeds(isReplayable: false), turn: turn))
             } catch {
                 originFailed(error, fate: .unknown)
             }
@@ -108,6 +112,7 @@ private final class ResponseGatherer: ResponseReceiver {
         }
         guard outcome == nil else { return connection.release() }
         self.connection = connection
+        recorder?.noteSending(request, over: connection.link)
         connection.send(request.head, edits: request.edits, to: self)
         request.body.withUnsafeBytes { connection.send(body: $0) }
         connection.sendEnd(trailers: nil)
@@ -117,12 +122,14 @@ private final class ResponseGatherer: ResponseReceiver {
         guard outcome == nil else { return }
         outcome = result
         turn.cancel()
+        recorder?.end(bytesDown: body.count)
         connection.take()?.close()
         ended.notify()
     }
 
     func receive(_ head: ResponseHead) {
         self.head = head
+        if !head.isInterim { recorder?.noteAnswer(head.status) }
         if case .length(let announced) = head.framing, announced > sizeLimit { refuseSize() }
     }
 
@@ -140,7 +147,9 @@ private final class ResponseGatherer: ResponseReceiver {
     func originFailed(_ refusal: Refusal, fate: RequestFate) {
         connection = nil
         if case .unprocessed = fate, attemptsLeft > 0 { return connect() }
-        if case .gateway = destination.asker, case .violation(let violation, _) = refusal {
+        recorder?.noteRefusal(refusal)
+        if case .gateway = destination.asker, case .violation(var violation, _) = refusal {
+            violation.traceID = recorder?.requester.traceID
             _ = upstream.services.journal?.record(violation)
         }
         end(.failure(Problem("\(refusal.name): \(refusal.detail)", hint: refusal.fix)))

@@ -44,7 +44,7 @@ extension Upstream {
     /// Puts the sighting and any reports in the journal, and turns distrust into a refusal.
     func conclude(
         _ verdict: Result<TrustProof, Distrust>, on evidence: Evidence, at address: SocketAddress?,
-        for admission: Admission, client: SocketAddress?
+        for admission: Admission, askedBy requester: Requester
     ) throws(Refusal) -> TrustProof {
         switch verdict {
         case .failure(let distrust):
@@ -63,7 +63,8 @@ extension Upstream {
             for finding in proof.reports {
                 var violation = admission.violation(
                     for: finding, action: .reported, in: evidence, at: address)
-                violation.client = client
+                violation.client = requester.client
+                violation.traceID = requester.traceID
                 _ = services.journal?.record(violation)
             }
             return proof

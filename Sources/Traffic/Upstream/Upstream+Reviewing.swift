@@ -46,7 +46,7 @@ extension Upstream {
             }
             guard hasNewRequirements, case .failure(let distrust) = await judge(evidence, for: admission)
             else { return }
-            _ = try conclude(.failure(distrust), on: evidence, at: address, for: admission, client: nil)
+            _ = try conclude(.failure(distrust), on: evidence, at: address, for: admission, askedBy: .gateway)
         }
     }
 }

@@ -48,7 +48,7 @@ package final class Upstream {
     package let services: Services
     package private(set) var configuration: Configuration
     private(set) var resolver: Resolver
-    package let meter: Traffic.Meter
+    package let meter: TrafficMeter
     /// Changes with the rules and with the keychain.
     package private(set) var generation = 0
     let limitsInForce: LimitsInForce
@@ -68,7 +68,7 @@ package final class Upstream {
         self.configuration = configuration
         self.services = services
         passwords = PasswordCache(services.identities)
-        meter = services.traffic.makeMeter()
+        meter = TrafficMeter(of: services.traffic, on: loop)
         limitsInForce = LimitsInForce(configuration.limits)
         resolver = Self.resolver(for: configuration, on: loop)
     }

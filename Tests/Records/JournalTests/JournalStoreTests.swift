@@ -45,7 +45,7 @@ struct JournalStoreTests {
                 {"id":"\(record.id)","time":"1970-01-01T00:00:00.000Z","kind":"cleartext","action":"blocked",\
                 "host":null,"port":null,"address":null,"caller":null,"client":null,"identity":null,\
                 "rule":null,"detail":"No.","expected_pins":null,"seen_pins":null,"chain":null,"count":1,\
-                "fix":"\(record.violation.likelyFix)","method":null,"path":null}
+                "fix":"\(record.violation.likelyFix)","method":null,"path":null,"trace_id":null}
                 """)
     }
 
@@ -185,12 +185,16 @@ struct JournalStoreTests {
         var denial = Violation(kind: .requestDenied, action: .blocked, detail: "No.")
         denial.method = "POST"
         denial.path = "/pay"
+        denial.traceID = .init("4bf92f3577b34da6a3ce929d0e0e4736")
         try journal.append(
             [ViolationRecord(id: ViolationID(at: .now), time: .now, violation: denial, count: 1)], chains: [])
         #expect(try journal.violations().map(\.violation.path) == [nil, nil, "/pay"])
         #expect(try journal.verify(under: key, passingThrough: nil).flaws.isEmpty)
 
-        try journal.database.execute("UPDATE violations SET method = NULL, path = NULL")
+        #expect(try journal.violations().last?.violation == denial)
+        #expect(try journal.usage(matching: UsageFilter(), summedOver: .allTime).isEmpty)
+
+        try journal.database.execute("UPDATE violations SET method = NULL, path = NULL, trace_id = NULL")
         #expect(try journal.verify(under: key, passingThrough: nil).flaws.count == 1)
     }
 

@@ -14,11 +14,17 @@ struct JournalWriterTests {
         let isFull = Atomic(false)
         let stall = DispatchGroup()
         let stored = Guarded<[ViolationRecord]>([])
+        let usage = Guarded<[UsageRow]>([])
 
         func append(_ records: [ViolationRecord], chains: [SeenChain]) throws(Problem) {
             stall.wait()
             if isFull.load(ordering: .relaxed) { throw Problem("the disk is full") }
             stored.withLock { $0 += records }
+        }
+
+        func append(usage rows: [UsageRow]) throws(Problem) {
+            if isFull.load(ordering: .relaxed) { throw Problem("the disk is full") }
+            usage.withLock { $0 += rows }
         }
 
         func violations() throws -> [ViolationRecord] { stored.withLock { $0 } }

@@ -6,7 +6,7 @@ import Testing
 @testable import Journal
 
 struct PostgresUpgradeTests {
-    @Test func tablesInTheFirstFormatGainAMethodAndAPathAndKeepTheirRows() throws {
+    @Test func aDatabaseInTheFirstFormatGainsColumnsAndUsageAndKeepsItsRows() throws {
         let cluster = try PostgresCluster()
         let server = try PostgresServer(url: cluster.url, passwordFile: cluster.passwordFile)
         func append(_ violation: Violation) throws {
@@ -16,7 +16,11 @@ struct PostgresUpgradeTests {
         }
         try append(Violation(kind: .denied, action: .blocked, detail: "Old."))
         _ = try cluster.sql(
-            "ALTER TABLE pingate.violations DROP method, DROP path; UPDATE pingate.format SET version = 1")
+            """
+            ALTER TABLE pingate.violations DROP method, DROP path, DROP trace_id;
+            DROP TABLE pingate.usage;
+            UPDATE pingate.format SET version = 1
+            """)
 
         var denial = Violation(kind: .requestDenied, action: .blocked, detail: "New.")
         denial.method = "POST"
@@ -25,5 +29,6 @@ struct PostgresUpgradeTests {
         let rows = try cluster.sql(
             "SELECT concat(detail, method, path) FROM pingate.violations ORDER BY sequence")
         #expect(rows.split(whereSeparator: \.isWhitespace) == ["Old.", "New.POST/pay"])
+        #expect(try PostgresJournal(on: server).latestUsageChange() == 0)
     }
 }

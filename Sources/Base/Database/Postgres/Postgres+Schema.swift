@@ -32,7 +32,15 @@ extension Postgres {
                 name text PRIMARY KEY, sequence bigint NOT NULL, record text NOT NULL, moved bigint NOT NULL)
             """,
         ],
-        ["ALTER TABLE pingate.violations ADD COLUMN method text, ADD COLUMN path text"],
+        [
+            "ALTER TABLE pingate.violations ADD COLUMN method text, ADD COLUMN path text, ADD COLUMN trace_id text",
+            """
+            CREATE TABLE pingate.usage (
+                change bigint NOT NULL UNIQUE, id bigint PRIMARY KEY, kind text NOT NULL, caller text, host text,
+                port bigint, identity text, serial text, credentials text NOT NULL, requests bigint NOT NULL,
+                reported bigint NOT NULL, first_used bigint NOT NULL, last_used bigint NOT NULL)
+            """,
+        ],
     ]
 
     /// Brings the tables up to date in one step. Those of a newer pingate are left as they are.

@@ -23,5 +23,6 @@ extension CommandGroup {
             .keychainSeal, .keychainOpen, .keychainMigrate, .agent, .agentReload,
         ])
 
-    static let journal = CommandGroup("What happened", [.violations, .journalVerify, .doctor, .audit])
+    static let journal = CommandGroup(
+        "What happened", [.violations, .usageRecord, .journalVerify, .doctor, .audit])
 }

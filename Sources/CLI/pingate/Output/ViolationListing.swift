@@ -15,7 +15,7 @@ struct ViolationListing {
 
     private static let recordColumns = [
         "id", "time", "kind", "action", "count", "host", "port", "address", "caller", "client", "identity",
-        "rule", "detail", "fix", "expected_pins", "seen_pins",
+        "rule", "detail", "fix", "expected_pins", "seen_pins", "method", "path",
     ]
     private static let totalColumns = [
         "host", "kind", "count", "blocked", "reported", "callers", "first", "last",
@@ -85,7 +85,7 @@ struct ViolationListing {
             "count": record.count, "detail": violation.detail, "fix": violation.likelyFix,
             "host": violation.destination, "method": violation.method, "path": violation.path,
             "address": violation.address, "caller": violation.caller, "client": violation.client,
-            "identity": violation.identity, "rule": violation.rule,
+            "identity": violation.identity, "rule": violation.rule, "trace": violation.traceID,
         ]
         let expected = violation.expectedPins ?? []
         let seen = violation.seenPins ?? []

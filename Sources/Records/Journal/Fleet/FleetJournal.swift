@@ -11,14 +11,20 @@ package final class FleetJournal {
     private let ownToCopy: JournalRelay<SQLiteJournal, SQLiteJournal>
     private let ownToShared: JournalRelay<SQLiteJournal, PostgresJournal>
     private let sharedToCopy: JournalRelay<PostgresJournal, SQLiteJournal>
+    private let usageToCopy: UsageRelay?
+    /// To the database, and from it.
+    private let usageExchanges: [UsageRelay]
 
     /// The folder to open in place of `state`, to read the local copy.
     package static func copy(in state: FilePath) -> FilePath {
         SQLiteJournal.folder(in: state).resolving("fleet")
     }
 
-    /// A new instance begins by relaying every seen chain. A reader of violations alone can turn that off.
-    package init(state: FilePath, server: PostgresServer, withChains: Bool = true) throws(Problem) {
+    /// A new instance begins by relaying every seen chain. A reader that needs no chains, or no usage, can turn
+    /// either off.
+    package init(state: FilePath, server: PostgresServer, withChains: Bool = true, withUsage: Bool = true)
+        throws(Problem)
+    {
         let own = try SQLiteJournal(state: state)
         copy = try SQLiteJournal(state: Self.copy(in: state))
         shared = try PostgresJournal(on: server)
@@ -27,18 +33,26 @@ package final class FleetJournal {
         ownToCopy = JournalRelay(named: "own", from: own, to: copy, withChains: withChains)
         ownToShared = JournalRelay(named: replica, from: own, to: shared, withChains: withChains)
         sharedToCopy = JournalRelay(named: "fleet", from: shared, to: copy, withChains: withChains)
+        usageToCopy = withUsage ? UsageRelay(named: "own", from: own, to: copy) : nil
+        let sending = UsageRelay(named: replica, from: own, to: shared)
+        let fetching = UsageRelay(named: "fleet", from: shared, to: copy)
+        usageExchanges = withUsage ? [sending, fetching] : []
     }
 
     /// Adds the replica's own records to the copy directly, so that they show while the database is down.
-    package func copyOwn() throws(Problem) { try ownToCopy.drain() }
+    package func copyOwn() throws(Problem) {
+        try ownToCopy.drain()
+        try usageToCopy?.drain()
+    }
 
     /// Sends the database what it lacks, and fetches what the copy lacks.
     package func exchange() throws(Problem) {
         while true {
             let hasMoreToSend = try ownToShared.step()
             let hasMoreToFetch = try sharedToCopy.step()
-            guard hasMoreToSend || hasMoreToFetch else { return }
+            guard hasMoreToSend || hasMoreToFetch else { break }
         }
+        for relay in usageExchanges { try relay.drain() }
     }
 
     package func pruneCopy(to retention: Retention) throws(Problem) {

@@ -55,6 +55,9 @@ package final class PostgresJournal: JournalIntake, RelayEnd {
                     WHERE last_seen < \(horizon) OR place > \(retention.chainsPerEndpoint)
                         OR total > \(retention.bytes / 4))
                 """)
+            for removal in UsageRow.removals(from: "pingate.usage", beyond: retention, at: now) {
+                try database.execute(removal)
+            }
             try database.execute("DELETE FROM pingate.bookmarks WHERE moved < \(horizon)")
             let removal: SQL = """
                 WITH ranked AS (
@@ -99,11 +102,46 @@ package final class PostgresJournal: JournalIntake, RelayEnd {
     }
 
     func note(_ progress: RelayProgress, of relay: String) throws(Problem) {
+        try moveBookmark(named: relay, to: progress.sequence, record: progress.record.description)
+    }
+
+    private func moveBookmark(named name: String, to sequence: Int64, record: String) throws(Problem) {
         try database.execute(
             """
-            INSERT INTO pingate.bookmarks VALUES (\(relay), \(progress.sequence), \(progress.record), \(Timestamp.now))
+            INSERT INTO pingate.bookmarks VALUES (\(name), \(sequence), \(record), \(Timestamp.now))
             ON CONFLICT (name) DO UPDATE
             SET sequence = excluded.sequence, record = excluded.record, moved = excluded.moved
             """)
+    }
+}
+
+extension PostgresJournal: UsageRelayEnd {
+    /// Writers hold the lock, so that changes commit in the order of their numbers.
+    package func append(usage rows: [UsageRow]) throws(Problem) {
+        try database.transaction(taking: .journal) { () throws(Problem) in
+            for start in stride(from: 0, to: rows.count, by: 200) {
+                let page = rows[start...].prefix(200)
+                let latest = try latestUsageChange()
+                try database.execute(UsageRow.upsert(page, into: "pingate.usage", after: latest))
+            }
+        }
+    }
+
+    func latestUsageChange() throws(Problem) -> Int64 {
+        try database.value("SELECT coalesce(max(change), 0) FROM pingate.usage", as: Int64.self) ?? 0
+    }
+
+    func usage(changedAfter change: Int64, limit: Int) throws(Problem) -> [UsageChange] {
+        let search = UsageRow.selection(from: "pingate.usage", changedAfter: change, limit: limit)
+        return try database.query(search, UsageChange.init(reading:))
+    }
+
+    func usageProgress(of relay: String) throws(Problem) -> Int64 {
+        let search: SQL = "SELECT sequence FROM pingate.bookmarks WHERE name = \(relay)"
+        return try database.value(search, as: Int64.self) ?? 0
+    }
+
+    func noteUsageProgress(_ change: Int64, of relay: String) throws(Problem) {
+        try moveBookmark(named: relay, to: change, record: "")
     }
 }

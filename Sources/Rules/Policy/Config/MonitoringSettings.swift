@@ -38,6 +38,18 @@ package struct MonitoringSettings: Hashable, Sendable {
         }
     }
 
+    /// Which exchanges get a span.
+    package struct Tracing: Hashable, Sendable {
+        package let isOn: Bool
+        /// How many of each hundred exchanges that come without a trace begin one.
+        package let percentOfNew: Int
+
+        package init(isOn: Bool, percentOfNew: Int) {
+            self.isOn = isOn
+            self.percentOfNew = percentOfNew
+        }
+    }
+
     package private(set) var journal = Journal()
     package private(set) var console = Console()
     package private(set) var file: FilePath?
@@ -45,14 +57,22 @@ package struct MonitoringSettings: Hashable, Sendable {
     package private(set) var syslog: Syslog?
     package private(set) var otlp: Receiver?
     package private(set) var webhook: Receiver?
+    package private(set) var traces: Receiver?
+    package private(set) var keepsUsage = true
     /// The addresses to which the pin files want failures reported. Empty if `reports` is off.
     package private(set) var reportAddresses: [ReportAddress] = []
     private var sendsReports = true
+    private var tracePercent = 100
 
-    var secretNames: [String] { [console.token, otlp?.token, webhook?.token].compactMap(\.self) }
+    package var tracing: Tracing { Tracing(isOn: traces != nil, percentOfNew: tracePercent) }
+
+    var secretNames: [String] {
+        [console.token, otlp?.token, webhook?.token, traces?.token].compactMap(\.self)
+    }
 
     private enum Key: String, CaseIterable {
-        case journal, console, file, syslog, otlp, webhook, reports
+        case journal, console, file, syslog, otlp, webhook, reports, traces, usage
+        case tracePercent = "trace_percent"
         case accessLog = "access_log"
     }
 
@@ -70,6 +90,9 @@ package struct MonitoringSettings: Hashable, Sendable {
             case .otlp: otlp = try Receiver(value, in: "`otlp`", usualPath: "/v1/logs")
             case .webhook: webhook = try Receiver(value, in: "`webhook`", usualPath: "/")
             case .reports: sendsReports = try value.boolean()
+            case .traces: traces = try Receiver(value, in: "`traces`", usualPath: "/v1/traces")
+            case .tracePercent: tracePercent = try value.integer(in: 0...100)
+            case .usage: keepsUsage = try value.boolean()
             }
         }
     }

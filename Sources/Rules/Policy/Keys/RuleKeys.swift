@@ -33,6 +33,10 @@ package enum RuleKeys {
         .headers, .headers, builtIn: [],
         allowedIn: .configuration, decides: .request, whileHeld: .waits)
 
+    package static let traceparent = RuleKey<Rule.TraceSharing>(
+        .traceparent, .choice(), builtIn: .pass,
+        allowedIn: .configuration, decides: .request, whileHeld: .laterCase())
+
     static let requests = RuleKey<RequestRules?>(
         .requests, .optional(.requests, nilWord: "any"), builtIn: nil,
         allowedIn: .configuration, decides: .request, whileHeld: .bothLists)

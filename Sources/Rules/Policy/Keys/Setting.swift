@@ -5,6 +5,7 @@ import Support
 /// To add one, give it a case here and a declaration in `RuleKeys`. The compiler asks for the rest.
 package enum Setting: String, CaseIterable, Sendable, JSONString {
     case action, ports, callers, anchors, pins, identity, credential, headers, requests
+    case traceparent
     case minTLS = "transport.min_tls"
     case maxTLS = "transport.max_tls"
     case extraCurves = "transport.extra_curves"
@@ -52,6 +53,7 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
         case .credential: RuleKeys.credential
         case .headers: RuleKeys.headers
         case .requests: RuleKeys.requests
+        case .traceparent: RuleKeys.traceparent
         case .minTLS: RuleKeys.minTLS
         case .maxTLS: RuleKeys.maxTLS
         case .extraCurves: RuleKeys.extraCurves

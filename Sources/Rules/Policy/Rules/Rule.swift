@@ -14,6 +14,15 @@ package struct Rule: Sendable {
 
     package enum Mode: String, CaseIterable, Sendable { case intercept, passthrough }
 
+    /// What a partner sees of a request's trace, from the most to the least.
+    package enum TraceSharing: String, CaseIterable, Sendable {
+        /// A `traceparent` that names the gateway's span, if it has one.
+        case replace
+        /// Whatever the caller sent.
+        case pass
+        case remove
+    }
+
     /// What travels inside the TLS connection.
     package enum Payload: String, CaseIterable, Sendable {
         case http, bytes, postgres, smtp

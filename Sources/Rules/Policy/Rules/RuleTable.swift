@@ -59,6 +59,8 @@ package final class RuleTable: Sendable {
 
     package var patternCount: Int { index.patterns.count }
 
+    package func has(_ pattern: HostPattern) -> Bool { index[pattern] != nil }
+
     /// Parses the system's roots now, so that no request waits for it and a damaged bundle is noticed.
     package func prepare() throws(Problem) { _ = try material.systemRoots.get() }
 

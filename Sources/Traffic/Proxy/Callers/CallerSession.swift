@@ -40,6 +40,8 @@ final class CallerSession {
     var lastTarget: Target?
     /// The answer to every request, for a tunnel that could be refused only after it had been agreed to.
     var standingRefusal: Rejection?
+    /// Set from when a tunnel is open for HTTP until its first request.
+    var unusedTunnel: OpenTunnel?
     /// The other gateways that its CONNECT came through.
     var gatewaysPassed: [String] = []
     private(set) var handler: (any ConnectionHandler)?
@@ -81,6 +83,7 @@ final class CallerSession {
 
     private func close() {
         handler = nil
+        endUnusedTunnel()
         releaseSlot()
         for destination in ownedDestinations ?? [] { worker.upstream.release(destination) }
         worker.quotas.close()

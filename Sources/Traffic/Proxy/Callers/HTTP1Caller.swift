@@ -134,18 +134,20 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
     private func openTunnel(_ head: RequestHead) {
         let endpoint: Endpoint
         do { endpoint = try session.requested(by: head).endpoint } catch {
-            return answer(session.answer(for: error, going: nil), to: .connect)
+            let response = session.answer(for: error, going: nil)
+            session.recordEarlyRejection(error, of: head, status: response.status)
+            return answer(response, to: .connect)
         }
+        let record = session.beginRecord(ofTunnelTo: endpoint, askedBy: head)
         do { session.gatewaysPassed = try worker.upstream.services.loopGuard.gatewaysPassed(by: head) } catch
         {
-            return answer(
-                session.refuseTunnel(error, ending: session.beginRecord(going: endpoint)), to: .connect)
+            return answer(session.refuseTunnel(error, ending: record), to: .connect)
         }
         state = .over
         channel.delegate = nil
         session.hand(to: nil)
         session.login = head.proxyAuthorization.flatMap(CallerLogin.init)
-        let tunnel = Tunnel(channel, to: endpoint, replyingBy: .connect, in: session)
+        let tunnel = Tunnel(channel, to: endpoint, replyingBy: .connect, in: session, continuing: record)
         worker.loop.spawn { await tunnel.open() }
     }
 
@@ -222,6 +224,7 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
     private func reject(_ error: MessageError) {
         if case .exchanging(let exchange) = state { return exchange.fail(.malformed(error)) }
         if case .skippingBody = state { return finish() }
+        session.recordEarlyRejection(.malformed(error), status: error.status)
         answer(LocalResponse(error), to: nil)
     }
 

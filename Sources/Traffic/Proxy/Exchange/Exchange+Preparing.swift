@@ -33,7 +33,7 @@ extension Exchange {
             case .needsBody(let limit):
                 gatherBody(upTo: limit)
             case .done:
-                notePrepared(request)
+                notePrepared(request, under: pipeline.plan)
                 guard let stream = pipeline.plan.takeStream(for: needs(of: request)) else {
                     return prepareInTask()
                 }
@@ -55,15 +55,16 @@ extension Exchange {
         guard state.phase != .over else { return }
         self.target = target
         do { try session.countRequest(by: target.caller) } catch { return fail(.refused(error)) }
-        if let report = target.report { session.report(.violation(report), going: nil) }
+        if let report = target.report { session.report(.violation(report), going: nil, in: trace) }
         prepare()
     }
 
     /// The steps may run several times for one request, and only the first to finish is reported.
-    private func notePrepared(_ request: OutboundRequest) {
+    private func notePrepared(_ request: OutboundRequest, under plan: RoutePlan) {
         if record.times.prepared == nil, let report = request.report {
-            session.report(.violation(report), going: nil)
+            session.report(.violation(report), going: nil, in: trace)
         }
+        notePlan(plan)
         record.times.prepared = loop.now
     }
 
@@ -77,9 +78,9 @@ extension Exchange {
             if case .needsBody(let limit) = try await pipeline.steps.runWaiting(on: &request) {
                 return gatherBody(upTo: limit)
             }
-            notePrepared(request)
+            notePrepared(request, under: pipeline.plan)
             let stream = try await upstream.stream(
-                to: target.destination, for: session.requester, needs: needs(of: request), turn: turn)
+                to: target.destination, for: beginDial(), needs: needs(of: request), turn: turn)
             if generation == upstream.generation { return try sendIfCleared(request, over: stream) }
             // The rules or the keychain changed during the wait, so the steps run again under the new ones.
             stream.release()
@@ -88,6 +89,7 @@ extension Exchange {
 
     private var outboundRequest: OutboundRequest {
         var request = OutboundRequest(head, body: state.isRequestWhole ? keptBody : nil)
+        request.trace = record.trace
         // The gateway has answered the expectation itself.
         if heldBody != nil, head.expectsContinue { request.edits.remove("Expect") }
         return request

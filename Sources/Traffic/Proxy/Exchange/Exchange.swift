@@ -14,6 +14,7 @@ final class Exchange: ResponseReceiver {
     let caller: any CallerStream
     var state: ExchangeState
     var record: ExchangeRecord
+    var recording = RecordingState()
     var target: Target?
     var needs: RequestNeeds
     /// Its wait for the rule's limits. Nil as long as it has needed no task.
@@ -38,7 +39,7 @@ final class Exchange: ResponseReceiver {
         let safety = ExchangeState.Safety(isReplayable: head.isReplayable, isIdempotent: head.isIdempotent)
         state = ExchangeState(hasBody: head.hasBody, safety: safety)
         needs = RequestNeeds(of: head)
-        record = session.beginRecord()
+        record = session.beginRecord(of: head)
     }
 
     var loop: EventLoop { session.worker.loop }
@@ -56,7 +57,7 @@ final class Exchange: ResponseReceiver {
         else {
             return stream.release()
         }
-        record.times.connected = loop.now
+        noteSending(request, over: link)
         origin = stream
         watchers = request.watchers
         edits = request.edits
@@ -143,7 +144,10 @@ final class Exchange: ResponseReceiver {
             return link.channel.close()
         }
         session.noteAnswer(answer.status, in: &record)
-        guard let channel = caller.switchProtocols(answer) else { return link.channel.close() }
+        guard let channel = caller.switchProtocols(answer) else {
+            endRecord()
+            return link.channel.close()
+        }
         describeRequest()
         Relay(link, to: target.destination, as: target.login, in: session, continuing: record, openedBy: head)
             .join(channel)
@@ -206,14 +210,14 @@ final class Exchange: ResponseReceiver {
         let endpoint = target?.destination.endpoint
         switch ending {
         case .answer:
-            let answer = session.answer(for: rejection, going: endpoint)
-            record.refusal = rejection.name
+            let answer = session.answer(for: rejection, going: endpoint, in: trace)
+            noteFailure(rejection.name)
             session.noteAnswer(answer.status, in: &record)
             endRecord()
             caller.answer(answer, to: head.method)
         case .cut:
-            if case .refused(let refusal) = rejection { session.report(refusal, going: endpoint) }
-            record.refusal = rejection.name
+            if case .refused(let refusal) = rejection { session.report(refusal, going: endpoint, in: trace) }
+            noteFailure(rejection.name)
             endRecord()
             caller.cut(code)
         case .stopReading:
@@ -227,6 +231,7 @@ final class Exchange: ResponseReceiver {
         guard state.end() != nil else { return }
         turn?.cancel()
         origin?.close()
+        noteCallerLeft()
         endRecord()
     }
 
@@ -245,19 +250,8 @@ final class Exchange: ResponseReceiver {
     }
 
     private func endRecord() {
-        if session.worker.logsAccess {
-            describeRequest()
-            session.endRecord(record)
-        }
+        describeRequest()
+        session.endRecord(record)
         origin = nil
-    }
-
-    /// Fills in what only the access log reads.
-    private func describeRequest() {
-        record.method = head.methodName
-        record.path = head.path
-        record.endpoint = target?.destination.endpoint ?? (try? session.requested(by: head))?.endpoint
-        record.caller = target?.destination.caller
-        record.identity = (origin?.link.admission ?? target?.pipeline?.plan.admission)?.identityName
     }
 }

@@ -36,6 +36,7 @@ final class ListenerHandshake {
                 session.report(.fault(.badRequest, detail: fault.reason), going: nil)
             }
             if case .refused(let refusal) = error { session.report(refusal, going: fixedEndpoint) }
+            session.recordEarlyRejection(error)
             // On a plain stream of bytes, only a reset tells a refusal from an origin with nothing to say.
             if fixedEndpoint == nil { finish() } else { channel.reset() }
         }
@@ -131,15 +132,16 @@ final class ListenerHandshake {
 
     /// A `tunnel` listener, whose every connection goes to one place.
     private func relay(to endpoint: Endpoint) async {
-        var record = session.beginRecord(going: endpoint)
+        var record = session.beginRecord(ofTunnelTo: endpoint)
         do {
             let caller = try await session.admit(nil, going: endpoint)
             record.caller = caller?.name
             try session.countRequest(by: caller)
             let destination = Destination(endpoint, asker: .caller(caller?.name), handling: .bytes)
             session.reportIfUnlisted(destination)
-            let link = try await session.whileDialling(for: channel) { () async throws(Refusal) in
-                try await worker.upstream.link(to: destination, for: session.requester)
+            let link = try await session.dial(for: channel, notingIn: &record) {
+                requester async throws(Refusal) in
+                try await worker.upstream.link(to: destination, for: requester)
             }
             Relay(link, to: destination, as: nil, in: session, continuing: record).join(channel)
         } catch {

@@ -21,10 +21,9 @@ extension Tunnel {
         do { try await shakeHands(in: tls, showing: leaf, going: destination) } catch { failure = error }
         if let name = tls.serverName(otherThan: destination.endpoint.host) {
             // The mismatch is reported whether or not a request follows, and answered if one does.
-            session.standingRefusal = .reported(
-                session.report(.fronting("SNI", name, in: destination), going: destination.endpoint))
+            session.standingRefusal = .reported(reportLate(.fronting("SNI", name, in: destination)))
         } else if case .tls(let cause)? = failure {
-            session.report(Self.refusal(for: cause, going: destination), going: destination.endpoint)
+            reportLate(Self.refusal(for: cause, going: destination))
         }
         guard failure == nil else { return false }
         worker.upstream.meter.count(tls.isResumed ? .callerResumptions : .callerHandshakes)

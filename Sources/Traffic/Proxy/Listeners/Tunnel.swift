@@ -32,23 +32,25 @@ final class Tunnel {
     private let endpoint: Endpoint
     /// The reply that the caller has yet to get.
     private var pendingReply: ReplyProtocol
-    /// It is ended if the tunnel is refused or becomes a relay. Requests inside have records of their own.
+    /// A relay, or the first request inside, takes it over. Otherwise it ends here.
     private var record: ExchangeRecord
 
     init(
-        _ channel: Channel, to endpoint: Endpoint, replyingBy reply: ReplyProtocol, in session: CallerSession
+        _ channel: Channel, to endpoint: Endpoint, replyingBy reply: ReplyProtocol, in session: CallerSession,
+        continuing record: ExchangeRecord? = nil
     ) {
         self.channel = channel
         self.endpoint = endpoint
         self.session = session
         worker = session.worker
         pendingReply = reply
-        record = session.beginRecord(going: endpoint)
+        self.record = record ?? session.beginRecord(ofTunnelTo: endpoint)
     }
 
     func open() async {
         do {
             if try await startHandler() { return }
+            session.publish(record)
         } catch {
             refuse(error)
         }
@@ -71,7 +73,7 @@ final class Tunnel {
             guard await agree() else { return false }
             if !callerSpeaksTLS {
                 session.reportIfUnlisted(Destination(endpoint, scheme: .http, asker: asker))
-                session.routingMode = .tunnel(endpoint, .http)
+                beginServing(.http)
                 HTTP1Caller.serve(channel, in: session, waiting: worker.limits.headerTimeout)
                 return true
             }
@@ -98,9 +100,21 @@ final class Tunnel {
     private var callerSpeaksTLS: Bool { channel.input.bytes.first == Hello.firstByte }
 
     private func judge(_ destination: Destination) async throws(Refusal) {
-        try await session.whileDialling(for: channel) { () async throws(Refusal) in
-            try await worker.upstream.ensureReady(destination, for: session.requester)
+        try await session.dial(for: channel, notingIn: &record) { [worker] requester async throws(Refusal) in
+            try await worker.upstream.ensureReady(destination, for: requester)
         }
+    }
+
+    private func beginServing(_ scheme: Scheme) {
+        session.routingMode = .tunnel(endpoint, scheme)
+        session.unusedTunnel = OpenTunnel(record, at: worker.loop.now)
+    }
+
+    /// Reports a refusal that came too late to be the tunnel's answer, and returns what a request would get.
+    @discardableResult
+    func reportLate(_ refusal: Refusal) -> LocalResponse {
+        record.refusal = refusal.name
+        return session.report(refusal, going: endpoint, in: record.trace)
     }
 
     private func serveRequests(to destination: Destination) async throws(Refusal) -> Bool {
@@ -108,10 +122,10 @@ final class Tunnel {
         do { try await judge(destination) } catch {
             // A caller that expects no reply can be told only inside TLS, in answer to its request.
             guard pendingReply == .none else { throw error }
-            session.standingRefusal = .reported(session.report(error, going: endpoint))
+            session.standingRefusal = .reported(reportLate(error))
         }
         guard try await intercept(destination, speaking: .http2AndHTTP1) else { return false }
-        session.routingMode = .tunnel(endpoint, .https)
+        beginServing(.https)
         if channel.tls?.speaksHTTP2 == true {
             HTTP2Caller.serve(channel, in: session)
         } else {
@@ -122,8 +136,9 @@ final class Tunnel {
 
     private func relay(to destination: Destination) async throws(Refusal) -> Bool {
         session.reportIfUnlisted(destination)
-        var link = try await session.whileDialling(for: channel) { () async throws(Refusal) in
-            try await worker.upstream.link(to: destination, for: session.requester)
+        var link = try await session.dial(for: channel, notingIn: &record) {
+            [worker] requester async throws(Refusal) in
+            try await worker.upstream.link(to: destination, for: requester)
         }
         var isJoined = false
         defer { if !isJoined { link.channel.close() } }
@@ -142,7 +157,9 @@ final class Tunnel {
     /// Tells the caller to go ahead, and returns whether it has begun to.
     private func agree() async -> Bool {
         switch pendingReply {
-        case .connect: channel.output.append("HTTP/1.1 200 Connection established\r\n\r\n")
+        case .connect:
+            channel.output.append("HTTP/1.1 200 Connection established\r\n\r\n")
+            record.status = 200
         case .socks: channel.write(SOCKS.Reply.granted.message)
         case .none: break
         }
@@ -166,7 +183,6 @@ final class Tunnel {
     }
 
     private func refuse(_ refusal: Refusal) {
-        if pendingReply == .connect { record.method = "CONNECT" }
         let response = session.refuseTunnel(refusal, ending: record)
         switch pendingReply {
         case .socks: channel.write(SOCKS.Reply(refusal).message)

@@ -18,10 +18,10 @@ struct RequestPipeline {
             let rule = admission.rule
             let isTokenHost = !credentials.clients(of: admission.endpoint.host).isEmpty
             let hasCredentials = !rule.credentialNames.isEmpty
-            guard hasCredentials || rule.requests != nil || !rule.headers.isEmpty else { return [] }
-            var steps: [any RequestStep] = [
-                RuleStep(admission: admission, credentials: credentials, isTokenHost: isTokenHost)
-            ]
+            var steps: [any RequestStep] = []
+            if let tracing = TraceStep(rule) { steps.append(tracing) }
+            guard hasCredentials || rule.requests != nil || !rule.headers.isEmpty else { return steps }
+            steps.append(RuleStep(admission: admission, credentials: credentials, isTokenHost: isTokenHost))
             if hasCredentials { steps.append(EchoGuard(admission: admission)) }
             if isTokenHost {
                 steps.append(TokenPathGuard(admission: admission, vault: vault, upstream: upstream))

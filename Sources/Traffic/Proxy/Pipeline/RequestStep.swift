@@ -2,6 +2,7 @@ import HTTP
 import Journal
 import Policy
 import Support
+import Telemetry
 import Upstream
 
 /// One thing that is done to each request on a route before it leaves. A step may refuse the request, edit
@@ -34,6 +35,7 @@ struct OutboundRequest {
     let head: RequestHead
     /// The whole body, which is empty for a request without one. Nil while the caller has yet to send it.
     let body: [UInt8]?
+    var trace: Trace?
     var edits = RequestEdits()
     var watchers = ResponseWatchers()
     /// The credentials that the request is to carry. It goes only on a connection that may carry each of them.

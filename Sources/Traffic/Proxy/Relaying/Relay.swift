@@ -34,7 +34,7 @@ final class Relay: ConnectionHandler {
         self.session = session
         self.record = record
         self.record.identity = link.admission.identityName
-        self.record.times.connected = record.times.connected ?? session.worker.loop.now
+        self.record.address = link.address
     }
 
     func join(_ channel: Channel) {
@@ -102,15 +102,29 @@ final class Relay: ConnectionHandler {
     private func began(cutting: @escaping () -> Void) {
         cut = cutting
         session.hand(to: self)
-        session.worker.upstream.meter.count(.relays)
+        countBeginning()
         // Either may have happened since the link was made, when there was no handler to tell.
         if link.generation != session.worker.upstream.generation { rulesChanged() }
         if link.revocation != nil { session.worker.loop.spawn { [self] in chainWithdrawn() } }
     }
 
+    private func countBeginning() {
+        let upstream = session.worker.upstream
+        upstream.meter.count(.relays)
+        // A WebSocket has been counted as the request that opened it.
+        guard request == nil else { return }
+        let account = upstream.account(for: link)
+        record.kind = destination.exchangeKind
+        record.method = nil
+        record.status = nil
+        record.partner = account.partner
+        record.partner?.count(.relay, taking: record.times)
+        upstream.meter.countUse(record, in: account)
+    }
+
     private func report(_ refusal: Refusal) {
         record.refusal = refusal.name
-        session.report(refusal, going: destination.endpoint)
+        session.report(refusal, going: destination.endpoint, in: record.trace)
     }
 
     private func ended(up: Int, down: Int) {

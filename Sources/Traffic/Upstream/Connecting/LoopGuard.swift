@@ -1,6 +1,7 @@
 import Addresses
 import HTTP
 import Support
+import Telemetry
 
 /// Who a connection is dialled for.
 package struct Requester: Sendable {
@@ -10,10 +11,21 @@ package struct Requester: Sendable {
     let client: SocketAddress?
     /// The gateways that the caller's CONNECT has come through, by the names that they give in Via.
     let gatewaysPassed: [String]
+    /// Where a dial notes its phases. Nil if nobody keeps a record of them.
+    private(set) var timeline: DialTimeline?
+    private(set) var traceID: TraceID?
 
     package init(client: SocketAddress?, gatewaysPassed: [String]) {
         self.client = client
         self.gatewaysPassed = gatewaysPassed
+    }
+
+    /// The same requester, for a dial that belongs in a record.
+    package func recording(_ record: ExchangeRecord, on timeline: DialTimeline) -> Requester {
+        var requester = self
+        requester.timeline = timeline
+        requester.traceID = record.trace?.id
+        return requester
     }
 }
 

@@ -176,6 +176,7 @@ package final class OriginConnector: Ticking {
     }
 
     func resolve(_ target: Endpoint) async throws(Refusal) -> [SocketAddress] {
+        if target.host.address == nil { requester.timeline?.enter(.dns, at: loop.now) }
         do {
             return try await upstream.resolver.addresses(of: target.host, until: deadline.ofAttempt).map {
                 SocketAddress(ip: $0, port: target.port)
@@ -205,6 +206,7 @@ package final class OriginConnector: Ticking {
     func reach(_ addresses: [SocketAddress], named name: String) async throws(Refusal) -> (
         Channel, SocketAddress
     ) {
+        requester.timeline?.enter(.connect, at: loop.now)
         let socket: Socket
         let reached: SocketAddress
         let source = admission.rule.sourceAddress
@@ -300,6 +302,7 @@ package final class OriginConnector: Ticking {
     private func handshake(_ channel: Channel, offering offer: TLSOffer, resuming ticket: SessionTicket?)
         async throws(ChannelEnd)
     {
+        requester.timeline?.enter(.handshake, at: loop.now)
         do {
             let context = try upstream.context(offering: offer)
             let session = try TLSSession(
@@ -338,7 +341,7 @@ package final class OriginConnector: Ticking {
         self.evidence = evidence
         self.verdict = verdict
         return try upstream.conclude(
-            verdict, on: evidence, at: address, for: admission, client: requester.client)
+            verdict, on: evidence, at: address, for: admission, askedBy: requester)
     }
 
     /// Taking the proof makes it impossible to call this for an origin that has not passed.

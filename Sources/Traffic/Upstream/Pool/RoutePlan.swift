@@ -1,10 +1,13 @@
 import PKI
+import Telemetry
 
 /// All that has been decided about a destination, kept so that a request looks nothing up.
 package final class RoutePlan {
     package let admission: Admission
     /// False once the rules or the identities have changed. Ask for a new plan then.
     package internal(set) var isCurrent = true
+    /// Made by `Upstream.account(for:)`, when traffic is first counted under the plan.
+    var account: TrafficAccount?
 
     let identity: Identity?
     let pool: RoutePool

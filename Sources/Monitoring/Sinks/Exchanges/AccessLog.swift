@@ -2,28 +2,17 @@ import Addresses
 import Dispatch
 import EventLoop
 import Glibc
-import Journal
 import Policy
 import Support
-import Synchronization
 import Telemetry
-import Upstream
 
-/// Writes a line for each request or relay. Lines wait in memory for a background thread, so that no
-/// request waits for a disk. When the queue is full, new lines are dropped and counted.
+/// Writes a line for each ending of a request, relay or tunnel. Lines wait in memory for a background thread,
+/// so that no request waits for a disk.
 package final class AccessLog: Sendable {
-    private struct State {
-        var records: [ExchangeRecord] = []
-        var bytes = 0
-        var dropped = 0
-    }
-
     private static let linesPerMessage = 1000
-    private static let pathLimit = 1024
 
     private let path: FilePath
-    private let state = Guarded(State())
-    private let capacity = Atomic(Limits().queueBytes)
+    private let queue = RecordQueue()
     /// Locked while lines are being sent, so that `flush` returns only once earlier lines are written too.
     private let pipe: Guarded<LogPipeClient>
     private let deliveries: Deliveries
@@ -41,25 +30,9 @@ package final class AccessLog: Sendable {
         }
     }
 
-    package func add(_ record: ExchangeRecord) {
-        // A request that could not be read far enough to name a host has no line.
-        guard record.endpoint != nil else { return }
-        var record = record
-        if let path = record.path, path.utf8.count > Self.pathLimit {
-            record.path = String(decoding: path.utf8.prefix(Self.pathLimit), as: UTF8.self) + "…"
-        }
-        let size = MemoryLayout<ExchangeRecord>.stride + (record.path?.utf8.count ?? 0)
-        state.withLock {
-            guard $0.bytes + size <= capacity.load(ordering: .relaxed) else {
-                $0.dropped += 1
-                return
-            }
-            $0.records.append(record)
-            $0.bytes += size
-        }
-    }
+    package func add(_ record: ExchangeRecord) { queue.add(record) }
 
-    package func limitQueue(toBytes limit: Int) { capacity.store(limit, ordering: .relaxed) }
+    package func limitQueue(toBytes limit: Int) { queue.limit(toBytes: limit) }
 
     /// Writes what is left, unless the disk hangs.
     package func finish() {
@@ -73,10 +46,7 @@ package final class AccessLog: Sendable {
 
     private func flush() {
         pipe.withLock { pipe in
-            let taken = state.withLock { state in
-                defer { state = State() }
-                return state
-            }
+            let taken = queue.take()
             guard !taken.records.isEmpty else { return }
             var written = 0
             var failure: Problem?
@@ -98,12 +68,27 @@ package final class AccessLog: Sendable {
 
 extension ExchangeRecord {
     fileprivate var json: JSON {
-        [
+        let main: JSON = [
             "time": time?.precise, "client": client, "caller": caller, "host": endpoint?.host,
             "port": endpoint.map { Int($0.port) },
             "identity": identity, "method": method, "path": path, "status": status, "refusal": refusal,
             "bytes_up": bytesUp, "bytes_down": bytesDown,
             "duration_ms": times.millisecondsInAll.map(Int.init),
         ]
+        let context: JSON = [
+            "kind": kind.rawValue, "rule": partner?.partner, "address": address, "credentials": credentials,
+            "trace_id": trace?.id,
+        ]
+        return main.adding(times.phaseFields).adding(context)
+    }
+}
+
+extension ExchangeTimes {
+    /// `wait_ms` and the like, for each phase but the total. One that did not take place is null.
+    var phaseFields: JSON {
+        var lengths: [ExchangePhase: Int64] = [:]
+        forEachPhase { lengths[$0] = $1 }
+        let phases = ExchangePhase.allCases.filter { $0 != .total }
+        return .object(phases.map { ("\($0.name)_ms", lengths[$0].map(JSON.integer) ?? .null) })
     }
 }

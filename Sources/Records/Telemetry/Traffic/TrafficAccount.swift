@@ -1,0 +1,52 @@
+import EventLoop
+import Support
+
+/// Where one loop counts one caller's traffic to one destination. It is kept with the route's plan, so that
+/// counting a request looks nothing up.
+package final class TrafficAccount {
+    /// The requests with one list of credentials, since usage was last taken.
+    private struct Tally {
+        let credentials: [String]
+        let first: Moment
+        var last: Moment
+        var requests = 0
+        var reported = 0
+    }
+
+    /// Everything but the credentials, which each request chooses.
+    package let use: Use
+    package let partner: PartnerMeter?
+    /// Whether the host's rule has `action: report`.
+    private let isHostReported: Bool
+    private var tallies: [Tally] = []
+
+    package init(for use: Use, partner: PartnerMeter?, isHostReported: Bool) {
+        self.use = use
+        self.partner = partner
+        self.isHostReported = isHostReported
+    }
+
+    var isEmpty: Bool { tallies.isEmpty }
+
+    func count(_ record: ExchangeRecord, at now: Moment) {
+        let index = tallies.firstIndex { $0.credentials == record.credentials } ?? tallies.count
+        if index == tallies.count {
+            tallies.append(Tally(credentials: record.credentials, first: now, last: now))
+        }
+        tallies[index].last = now
+        tallies[index].requests += 1
+        if isHostReported || record.isReported { tallies[index].reported += 1 }
+    }
+
+    /// Empties the account. `wallTime` turns a moment on the loop's clock into a date.
+    func takeUsage(dating wallTime: (Moment) -> Timestamp) -> [Usage] {
+        defer { tallies.removeAll(keepingCapacity: true) }
+        return tallies.map { tally in
+            var use = use
+            use.credentials = tally.credentials
+            return Usage(
+                of: use, requests: tally.requests, reported: tally.reported, first: wallTime(tally.first),
+                last: wallTime(tally.last))
+        }
+    }
+}
