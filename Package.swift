@@ -54,7 +54,7 @@ func library(_ name: String, pkgConfig: String? = nil) -> Target {
 
 let consolePage = [
     "index.html", "console.css", "icon.svg", "console.js", "parts.js", "violations.js", "violation.js",
-    "inventory.js",
+    "inventory.js", "charts.js", "partners.js",
 ].map { "Page/\($0)" }
 
 let commandScripts = ["Commands/run/node-preload.js"]
@@ -172,7 +172,10 @@ let unitTests: [Target] = [
         of: "Supervisor", in: .processes, uses: ["Console", "Policy", "Supervisor", "Support", "TestSupport"]),
     tests(
         of: "Console", in: .monitoring,
-        uses: ["Addresses", "Console", "HTTP", "KeySource", "PKI", "Policy", "Support", "TestSupport"]),
+        uses: [
+            "Addresses", "Console", "EventLoop", "HTTP", "KeySource", "PKI", "Policy", "Support", "Telemetry",
+            "TestSupport",
+        ]),
     tests(
         of: "Sinks", in: .monitoring,
         uses: ["EventLoop", "Journal", "Sinks", "Support", "Telemetry", "TestSupport"]),

@@ -20,6 +20,53 @@ tests:
               description: "`pingate violations --summary --since 15m --kind pin-mismatch` names the hosts and the callers."
       - {eval_time: 10m, alertname: PingateOriginRefused, exp_alerts: []}
 
+  - name: a partner that is down is named, however small its share
+    interval: 15s
+    input_series:
+      - {series: 'pingate_partner_up{instance="g", rule="small.test", endpoint="small.test"}', values: 1x7 0x40}
+      - {series: 'pingate_partner_up{instance="g", rule="big.test", endpoint="primary:443"}', values: 1x7 0x40}
+      - {series: 'pingate_partner_up{instance="g", rule="big.test", endpoint="standby:443"}', values: 1x48}
+      - {series: 'pingate_partner_requests_total{instance="g", rule="big.test", code="2xx"}', values: 0+100000x48}
+      - {series: 'pingate_partner_requests_total{instance="g", rule="big.test", code="5xx"}', values: 0+10x48}
+      - {series: 'pingate_partner_requests_total{instance="g", rule="small.test", code="5xx"}', values: 0x7 1x40}
+      - {series: 'pingate_partner_requests_total{instance="g", rule="mute.test", code="none"}', values: 0+1x48}
+      - {series: 'pingate_partner_requests_total{instance="g", rule="shaky.test", code="2xx"}', values: 0+9x48}
+      - {series: 'pingate_partner_requests_total{instance="g", rule="shaky.test", code="5xx"}', values: 0+1x48}
+    alert_rule_test:
+      - {eval_time: 105s, alertname: PingatePartnerDown, exp_alerts: []}
+      - eval_time: 165s
+        alertname: PingatePartnerDown
+        exp_alerts:
+          - exp_labels: {instance: g, rule: small.test, severity: critical}
+            exp_annotations:
+              summary: "The partner small.test is down"
+              description: "None of its endpoints works. The console's Partners view and `endpoint-down` in the log say why."
+    promql_expr_test:
+      - expr: sum by (alertname, rule, endpoint) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="PingatePartnerDown", rule="small.test"}', value: 1}
+          - {labels: '{alertname="PingatePartnerEndpointDown", rule="big.test", endpoint="primary:443"}', value: 1}
+          - {labels: '{alertname="PingatePartnerFailing", rule="small.test"}', value: 1}
+          - {labels: '{alertname="PingatePartnerFailing", rule="mute.test"}', value: 1}
+          - {labels: '{alertname="PingatePartnerErrors", rule="shaky.test"}', value: 1}
+
+  - name: a partner's first fault is noticed, and one from before the first scrape is not
+    interval: 15s
+    input_series:
+      - {series: 'pingate_ready{instance="g"}', values: 1x80}
+      - {series: 'pingate_partner_faults_total{instance="g", rule="a.test", fault="pin-mismatch"}', values: _x28 1x52}
+      - {series: 'pingate_partner_faults_total{instance="g", rule="a.test", fault="request-denied"}', values: 0+1x80}
+      - {series: 'pingate_partner_faults_total{instance="g", rule="b.test", fault="dns-error"}', values: 7x80}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: PingatePartnerFaults, exp_alerts: []}
+      - {eval_time: 15m, alertname: PingatePartnerFaults, exp_alerts: []}
+    promql_expr_test:
+      - expr: sum by (rule, fault) (ALERTS{alertname="PingatePartnerFaults"})
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{rule="a.test", fault="pin-mismatch"}', value: 1}
+
   - name: an identity's end is a warning, and in its last week critical
     interval: 15s
     input_series:

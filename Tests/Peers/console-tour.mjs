@@ -70,6 +70,17 @@ await page.press("3");
 await page.until("tbody tr", ([first]) => /^in 5 days.*Identitypayments/.test(first));
 await look("expiries");
 
+await page.press("4");
+await page.until("tbody tr", ([first]) => /^moved\.test.*downpin-mismatch/.test(first));
+await look("partners");
+await page.press("j", "Enter");
+await page.until("h1", ([title]) => title === "moved.test down");
+await page.until(".chart rect.failed");
+assert.ok((await page.texts(".worst li")).includes("pin-mismatch1"));
+await look("partner");
+await page.press("Escape");
+await page.until("h1", ([title]) => title === "Partners");
+
 await page.visit(`${origin}#/violations/${"0".repeat(28)}`);
 await page.until(".empty h3", ([title]) => title === "No violation has that id.");
 

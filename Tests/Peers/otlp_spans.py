@@ -31,7 +31,9 @@ def described(span):
         "trace": span.trace_id.hex(),
         "id": span.span_id.hex(),
         "parent": span.parent_span_id.hex(),
-        "attributes": {pair.key: getattr(pair.value, pair.value.WhichOneof("value")) for pair in span.attributes},
+        "attributes": {
+            pair.key: getattr(pair.value, pair.value.WhichOneof("value")) for pair in span.attributes
+        },
     }
 
 

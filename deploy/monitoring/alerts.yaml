@@ -12,6 +12,55 @@ groups:
           summary: "Calls to a partner are blocked: {{ $labels.kind }}"
           description: "`pingate violations --summary --since 15m --kind {{ $labels.kind }}` names the hosts and the callers."
 
+      - alert: PingatePartnerDown
+        expr: max by (instance, rule) (pingate_partner_up) == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "The partner {{ $labels.rule }} is down"
+          description: "None of its endpoints works. The console's Partners view and `endpoint-down` in the log say why."
+
+      - alert: PingatePartnerEndpointDown
+        expr: pingate_partner_up == 0 and on (instance, rule) max by (instance, rule) (pingate_partner_up) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The endpoint {{ $labels.endpoint }} of the partner {{ $labels.rule }} is down"
+          description: "Another endpoint serves its traffic. `endpoint-down` in the log says why."
+
+      # A partner can accept connections and still fail every request, or answer none before its callers give up.
+      - alert: PingatePartnerFailing
+        expr: >-
+          sum by (instance, rule) (rate(pingate_partner_requests_total{code=~"5xx|none"}[5m]))
+          / sum by (instance, rule) (rate(pingate_partner_requests_total[5m])) > 0.5
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Most calls to the partner {{ $labels.rule }} fail"
+          description: "The console's Partners view has its faults; if there are none, the partner sends 5xx or is too slow."
+
+      - alert: PingatePartnerErrors
+        expr: >-
+          sum by (instance, rule) (rate(pingate_partner_requests_total{code=~"5xx|none"}[5m]))
+          / sum by (instance, rule) (rate(pingate_partner_requests_total[5m])) > 0.05 <= 0.5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of calls to the partner {{ $labels.rule }} fail"
+          description: "The console's Partners view has its faults; if there are none, the partner sends 5xx or is too slow."
+
+      # A fault's series begins with its first occurrence, which `increase` cannot see. The second half finds that one.
+      - alert: PingatePartnerFaults
+        expr: >-
+          sum by (instance, rule, fault) (
+          increase(pingate_partner_faults_total{fault!~"denied|request-denied|cleartext|caller-unknown|host-fronting"}[5m]) > 0
+          or (pingate_partner_faults_total{fault!~"denied|request-denied|cleartext|caller-unknown|host-fronting"}
+          unless pingate_partner_faults_total offset 5m) and on (instance) pingate_ready offset 5m)
+        labels: {severity: info}
+        annotations:
+          summary: "Calls to the partner {{ $labels.rule }} end in {{ $labels.fault }}"
+          description: "`pingate violations --since 15m` has a violation's cause, and `fault` in the log that of a fault."
+
       - alert: PingateCallerRefused
         expr: >-
           sum by (instance, kind) (increase(pingate_violations_total{action="blocked",

@@ -16,13 +16,18 @@ final class DemoBank: Sendable {
     /// Two more hosts, whose pins are on trial. The second has moved to another CA.
     static let steadyPartner = "rates.partner.example"
     static let movedPartner = "kyc.partner.example"
+    /// Two partners in trouble. The first is slow and fails now and then, and nothing listens for the second.
+    static let shakyPartner = "fx.partner.example"
+    static let downPartner = "ledger.partner.example"
 
     let root: Certificate
     /// The pins of the bank's issuing CA and of a backup key.
     let pins: [Pin]
     /// The client's certificate and key.
     let clientPEM: String
-    let origins: [(host: String, address: SocketAddress)]
+    /// Each host's endpoints, in order of preference.
+    let origins: [(host: String, endpoints: [SocketAddress])]
+    private let deadPort: DeadPort
     private let requests: RequestCounter
 
     var requestCount: Int { requests.count.load(ordering: .sequentiallyConsistent) }
@@ -40,24 +45,44 @@ final class DemoBank: Sendable {
             + printedText { PEM_write_bio_PrivateKey($0, client.key.pointer, nil, nil, 0, nil, nil) }
 
         let requests = RequestCounter()
-        var origins: [(host: String, address: SocketAddress)] = []
-        func startOrigin(_ host: String, under authority: Holder, remaining: Duration) throws {
+        let deadPort = try DeadPort()
+        var origins: [(host: String, endpoints: [SocketAddress])] = []
+        func startOrigin(
+            _ host: String, under authority: Holder, remaining: Duration, isShaky: Bool = false,
+            standingInFor primaries: [SocketAddress] = []
+        ) throws {
             let server = try Holder(
                 host, .server([HostName(parsing: host)]), under: authority, remaining: remaining)
             let origin = Origin(
-                server: server, issuer: authority.certificate, requests: requests,
+                server: server, issuer: authority.certificate, requests: requests, isShaky: isShaky,
                 context: try .server(requiringClientsFrom: [clientAuthority.certificate]))
-            origins.append((host, try origin.listen()))
+            origins.append((host, primaries + [try origin.listen()]))
         }
         try startOrigin(Self.genuine, under: issuer, remaining: .days(90))
         try startOrigin(Self.hijacked, under: stranger, remaining: .days(90))
         try startOrigin(Self.neglected, under: issuer, remaining: .days(-1))
         if withPartners {
-            try startOrigin(Self.steadyPartner, under: issuer, remaining: .days(60))
+            try startOrigin(
+                Self.steadyPartner, under: issuer, remaining: .days(60), standingInFor: [deadPort.address])
+            try startOrigin(Self.shakyPartner, under: issuer, remaining: .days(60), isShaky: true)
+            origins.append((Self.downPartner, [deadPort.address]))
             try startOrigin(Self.movedPartner, under: stranger, remaining: .days(60))
         }
         self.requests = requests
         self.origins = origins
+        self.deadPort = deadPort
+    }
+}
+
+/// A port on loopback at which a server seems to have died.
+private struct DeadPort: Sendable {
+    private let socket: Socket
+    let address: SocketAddress
+
+    init() throws {
+        socket = try Socket(reserving: SocketAddress(ip: .loopback, port: 0))
+        guard let bound = socket.localAddress else { throw SystemError.last }
+        address = bound
     }
 }
 
@@ -92,6 +117,8 @@ private struct Origin: Sendable {
     let server: Holder
     let issuer: Certificate
     let requests: RequestCounter
+    /// Whether it takes up to half a second, and fails one request in five.
+    let isShaky: Bool
     let context: TLSContext
 
     func listen() throws -> SocketAddress {
@@ -117,7 +144,11 @@ private struct Origin: Sendable {
         requests.count.add(1, ordering: .sequentiallyConsistent)
         let client = session.peerCertificate?.subject ?? "nobody"
         let body = "The bank knows you as \(client). Your balance is 1,204.50.\n"
-        LocalResponse(status: 200, reason: "OK", body: body).write(
-            to: &channel.output, answering: head.method)
+        var response = LocalResponse(status: 200, reason: "OK", body: body)
+        await channel.loop.sleep(.milliseconds(Int.random(in: isShaky ? 120...500 : 10...40)))
+        if isShaky, Int.random(in: 1...5) == 1 {
+            response = LocalResponse(status: 503, reason: "Service Unavailable", body: "Try again later.\n")
+        }
+        response.write(to: &channel.output, answering: head.method)
     }
 }

@@ -17,10 +17,14 @@ struct DemoURL: CustomStringConvertible {
 /// Stands in for a service: an HTTP client that knows only the proxy's address and its CA.
 struct DemoCaller {
     private let proxy: SocketAddress
+    private let source: IPAddress?
     private let requirements: TrustRequirements
     private let loop: EventLoop
 
-    init(proxy: SocketAddress, trusting anchors: [Certificate]) throws(SystemError) {
+    init(proxy: SocketAddress, trusting anchors: [Certificate], from source: IPAddress? = nil)
+        throws(SystemError)
+    {
+        self.source = source
         self.proxy = proxy
         requirements = TrustRequirements(anchors: [CertificatePool(anchors)])
         loop = try EventLoop()
@@ -39,7 +43,8 @@ struct DemoCaller {
 
     private func exchange(_ url: DemoURL) async throws -> String {
         let host = try HostName(parsing: url.host)
-        let channel = try Channel(await loop.dial([proxy], timeout: .seconds(10)).socket, on: loop)
+        let socket = try await loop.dial([proxy], from: source, timeout: .seconds(10)).socket
+        let channel = try Channel(socket, on: loop)
         defer { channel.close() }
         channel.deadline = loop.now + .seconds(30)
         func send(_ line: String) {

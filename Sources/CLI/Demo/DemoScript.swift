@@ -37,6 +37,11 @@ package struct DemoScript {
             expectedStatus: "403 request-denied"),
     ]
 
+    /// The services that call while the demo stays up. Each is known by the address that it calls from.
+    private static let callers = [
+        (name: "billing", address: "127.0.0.1"), (name: "reports", address: "127.0.0.2"),
+    ]
+
     private let bank: DemoBank
     private let gateway: DemoGateway
     private let say: (String) -> Void
@@ -69,7 +74,10 @@ package struct DemoScript {
         try script.showViolations()
         if staying {
             script.suggestCommands(for: proxy)
-            keepCalling(with: caller, until: interrupts)
+            let all = try callers.map {
+                try DemoCaller(proxy: proxy, trusting: authorities, from: IPAddress($0.address))
+            }
+            keepCalling(with: all, until: interrupts)
         }
         return wentAsExpected
     }
@@ -101,14 +109,19 @@ package struct DemoScript {
                 identity: payments
 
             """
-        let addresses = bank.origins.map { "  \($0.host): {connect_to: \($0.address)}\n" }.joined()
-        return bankRules + (withPartners ? partnerRules : "") + addresses
+        let addresses = bank.origins.map { host, endpoints in
+            let list = endpoints.map(\.description).joined(separator: ", ")
+            return "  \(host): {connect_to: \(endpoints.count == 1 ? list : "[\(list)]")}\n"
+        }
+        guard withPartners else { return bankRules + addresses.joined() }
+        let callers = Self.callers.map { "  \($0.name): {networks: [\($0.address)/32]}\n" }
+        return "callers:\n" + callers.joined() + bankRules + partnerRules + addresses.joined()
     }
 
     /// Returns the address of the gateway's proxy listener.
     private func startGateway(withPartners: Bool) throws -> SocketAddress {
         let rules = rules(withPartners: withPartners)
-        let count = withPartners ? "Five" : "Three"
+        let count = withPartners ? "Six" : "Three"
         say("\(count) origins are listening on loopback. The gateway gets an identity and these rules:\n")
         say("$ pingate init\n$ pingate identity import payments payments.pem\n$ cat pingate.yaml")
         say(indented(rules))
@@ -140,27 +153,32 @@ package struct DemoScript {
         say(
             """
 
-            It stays up, and makes a call every second or so, until you press Ctrl-C.
-            The console is at http://\(gateway.admin ?? "")/#/violations?since=15m
+            It stays up, and makes a few calls a second, until you press Ctrl-C. One partner is down, one is slow and
+            fails now and then, and one has lost its primary and is served by its standby.
+            The console is at http://\(gateway.admin ?? "")/#/partners
             From another terminal:
               cd \(gateway.folder)
               curl -x \(proxy) --cacert ca.pem https://\(DemoBank.genuine)/balance
               pingate probe \(DemoBank.hijacked)
               pingate violations
+              pingate usage --identity payments
             """)
         if let admin = gateway.admin { say("  curl http://\(admin)/metrics") }
     }
 
     /// Most calls pass, and the rest give the console something to show.
-    private static func keepCalling(with caller: DemoCaller, until interrupts: sigset_t) {
-        let passing = [DemoBank.genuine, DemoBank.steadyPartner, DemoBank.movedPartner]
-        let hosts = passing + passing + [DemoBank.hijacked, "tracker.example"]
+    private static func keepCalling(with callers: [DemoCaller], until interrupts: sigset_t) {
+        let passing = [
+            DemoBank.genuine, DemoBank.steadyPartner, DemoBank.movedPartner, DemoBank.shakyPartner,
+        ]
+        let failing = [DemoBank.downPartner, DemoBank.downPartner, DemoBank.hijacked, "tracker.example"]
+        let hosts = Array(repeating: passing, count: 5).joined() + failing
         let urls = hosts.map { DemoURL(host: $0, path: "/") } + calls.map(\.url)
         var interrupts = interrupts
-        var pause = timespec(tv_sec: 1, tv_nsec: 0)
+        var pause = timespec(tv_sec: 0, tv_nsec: 150_000_000)
         while sigtimedwait(&interrupts, nil, &pause) < 0, let url = urls.randomElement() {
             // A failure is no reason to stop: the user may have changed the rules, or stopped the gateway.
-            _ = try? caller.get(url)
+            _ = try? callers.randomElement()?.get(url)
         }
     }
 

@@ -30,11 +30,7 @@ final class API {
         guard let query else {
             return LocalResponse(Problem("there is no such route"), status: 404, reason: "Not Found")
         }
-        guard runningQueries < Self.queryLimit else {
-            return LocalResponse(
-                Problem("too many queries are under way", hint: "try again"), status: 503,
-                reason: "Service Unavailable")
-        }
+        guard runningQueries < Self.queryLimit else { return .tooManyQueries }
         runningQueries += 1
         defer { runningQueries -= 1 }
         do {
@@ -130,12 +126,18 @@ extension ViolationFilter {
 }
 
 extension LocalResponse {
+    static var tooManyQueries: LocalResponse {
+        LocalResponse(
+            Problem("too many queries are under way", hint: "try again"), status: 503,
+            reason: "Service Unavailable")
+    }
+
     init(json: JSON) {
         self.init(status: 200, reason: "OK", body: json.text + "\n")
         contentType = "application/json"
     }
 
-    fileprivate init(_ problem: Problem, status: Int, reason: String) {
+    init(_ problem: Problem, status: Int, reason: String) {
         let json: JSON = ["error": problem.description, "hint": problem.hint]
         self.init(status: status, reason: reason, body: json.text + "\n")
         contentType = "application/json"

@@ -1,7 +1,8 @@
 // Console serves the admin address: health checks, Prometheus metrics, a JSON API and the web page.
 // `AdminListener` routes each request once `AccessCheck` has let it in. `StatusReport` is the gateway's
 // state at one moment, read from `GatewayStatus` and the key agent, and `Metrics` prints it. `API` reads
-// the journal, and `Page` holds the page's files. Nothing here changes the gateway.
+// the journal, `PartnerMonitor` follows each partner's traffic, and `Page` holds the page's files. Nothing
+// here changes the gateway.
 
 import Addresses
 import EventLoop
@@ -23,7 +24,8 @@ package final class AdminListener {
     private let status: GatewayStatus
     private let address: SocketAddress?
     private let keychain: KeychainMonitor
-    private let expiringPins: SharedFetch<[Expiry]>
+    private let pins: SharedFetch<(hosts: [HostSurvey], expiries: [Expiry])>
+    private let partners: PartnerMonitor
     private let api: API
     private var connections = 0
 
@@ -44,12 +46,13 @@ package final class AdminListener {
         self.address = address
         self.status = status
         keychain = KeychainMonitor(on: loop, status: status, keys: keys)
-        expiringPins = SharedFetch(on: loop) { _ in
+        partners = PartnerMonitor(on: loop, status: status)
+        pins = SharedFetch(on: loop) { _ in
             let configuration = status.current.configuration
             let hosts = try? journal.use { store throws(Problem) in
                 try HostSurvey.pinned(under: configuration, in: store)
             }
-            return Expiry.ofPins(in: configuration, seenAt: hosts ?? [])
+            return (hosts ?? [], Expiry.ofPins(in: configuration, seenAt: hosts ?? []))
         }
         api = API(journal: journal)
     }
@@ -102,6 +105,10 @@ package final class AdminListener {
             let all = await fullReport().keyExpiries + pinExpiries()
             let soonest = Array(all.sorted { $0.time < $1.time }.prefix(API.rowLimit))
             return LocalResponse(json: ["total": all.count, "expiries": soonest])
+        case API.root + "partners":
+            let pins = await pins.read().latest
+            let expiries = await fullReport().keyExpiries + (pins?.expiries ?? [])
+            return await partners.respond(to: request, pinnedHosts: pins?.hosts ?? [], expiries: expiries)
         case _ where path.hasPrefix(API.root):
             return await api.respond(to: request, under: status.current.configuration)
         default:
@@ -113,5 +120,5 @@ package final class AdminListener {
 
     private func fullReport() async -> StatusReport { await keychain.report(checking: .allIdentities) }
 
-    private func pinExpiries() async -> [Expiry] { await expiringPins.read().latest ?? [] }
+    private func pinExpiries() async -> [Expiry] { await pins.read().latest?.expiries ?? [] }
 }

@@ -63,7 +63,7 @@ struct HostSurvey: Sendable, JSONRepresentable {
         return pins.matches(on: latest.path) != nil
     }
 
-    private var pinStates: [JSON] {
+    var pinStates: [JSON] {
         guard let pins = rule.pins else { return [] }
         // A chain that was refused has no validated path, and so meets no pin.
         let path = chains.first?.path
@@ -93,6 +93,9 @@ struct HostSurvey: Sendable, JSONRepresentable {
 }
 
 extension HostSurvey {
+    /// For a pattern under which no endpoint was seen.
+    init(unseen name: String, rule: Rule) { self.init(name: name, rule: rule) }
+
     /// The endpoints that were recently seen, then each allowed or pinned pattern that none of them covers.
     static func all(under configuration: Configuration, in store: any JournalStore) throws(Problem)
         -> [HostSurvey]
@@ -107,7 +110,7 @@ extension HostSurvey {
                 if case .exact = pattern.hosts { reached.contains(pattern) } else { pinned.contains(pattern) }
             let isPlainDenial = rule.action == .deny && rule.pins == nil
             if isCovered || isPlainDenial { return nil }
-            return HostSurvey(name: pattern.description, rule: rule, credentials: configuration.credentials)
+            return HostSurvey(unseen: pattern.description, rule: rule, credentials: configuration.credentials)
         }
         return seen + others.prefix(API.rowLimit + 1)
     }

@@ -22,6 +22,8 @@ enum Page {
         "/violations.js": ("text/javascript", PackageResources.violations_js),
         "/violation.js": ("text/javascript", PackageResources.violation_js),
         "/inventory.js": ("text/javascript", PackageResources.inventory_js),
+        "/charts.js": ("text/javascript", PackageResources.charts_js),
+        "/partners.js": ("text/javascript", PackageResources.partners_js),
     ]
 
     static func asset(at path: String) -> LocalResponse? {

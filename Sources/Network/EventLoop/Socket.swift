@@ -51,6 +51,12 @@ package struct Socket: Sendable {
         }
     }
 
+    /// Holds a port without listening, so that it refuses connections and nothing else can take it.
+    package init(reserving address: SocketAddress) throws(SystemError) {
+        try self.init(for: address.ip)
+        guard address.withRaw({ bind(descriptor, $0, $1) }) == 0 else { throw closeAfterFailure() }
+    }
+
     /// Two sockets joined to each other, within this process.
     package static func pair() throws(SystemError) -> (Socket, Socket) {
         var ends: [Int32] = [-1, -1]

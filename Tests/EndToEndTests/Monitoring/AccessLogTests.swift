@@ -38,8 +38,7 @@ struct AccessLogTests {
                   a.test: {connect_to: \(origin.address)}
                   closed.test: {action: deny}
                   down.test: {connect_to: "127.0.0.1:\(lab.reservePort())"}
-                  silent.test: {connect_to: "127.0.0.1:\(silent)"}
-                limits: {handshake_timeout: 2s}
+                  silent.test: {connect_to: "127.0.0.1:\(silent)", limits: {handshake_timeout: 300ms}}
                 \(Self.setting)
                 """)
             var count = 0
@@ -58,7 +57,7 @@ struct AccessLogTests {
             _ = try gateway.connect("silent.test:443")
             let timedOut = try nextLine()
             #expect(summary(timedOut) == "tunnel CONNECT silent.test 504 connection-timeout")
-            #expect(timedOut["handshake_ms"].number ?? 0 >= 2000)
+            #expect(timedOut["handshake_ms"].number ?? 0 >= 300)
             _ = try gateway.connect("no-port.test")
             #expect(try summary(nextLine()) == "tunnel CONNECT - 400 bad-request")
             _ = try gateway.curl("https://a.test/", trusting: "root.pem")

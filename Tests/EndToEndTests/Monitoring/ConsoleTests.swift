@@ -169,7 +169,7 @@ struct ConsoleTests {
         }
     }
 
-    @Test func theDemoGivesItViolationsToShow() async throws {
+    @Test func theDemoGivesItViolationsAndPartnersToShow() async throws {
         try await Lab.run { lab in
             let demo = try Subprocess(
                 [Project.binary.text, "demo", "--stay"], in: lab.scratch.path, environment: ["TMPDIR": "."])
@@ -181,6 +181,13 @@ struct ConsoleTests {
                 $0["kind"].text
             }
             #expect(Set(kinds).isSuperset(of: ["pin-mismatch", "expired", "cleartext"]))
+            try demo.waitWhileRunning(for: "a partner in each state") {
+                usleep(200_000)
+                let partners = try Admin(port: port() ?? 0).api("partners")["partners"].items
+                return Set(partners.compactMap { $0["health"].text }).isSuperset(of: [
+                    "up", "degraded", "down",
+                ])
+            }
             demo.send(signal: SIGINT)
             #expect(try demo.wait().status == 0)
         }

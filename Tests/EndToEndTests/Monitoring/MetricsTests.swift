@@ -51,6 +51,7 @@ struct MetricsTests {
                 hosts:
                   a.test: {connect_to: \(origin.address), identity: payments, pins: {ca: ["\(lab.root.certificate.pin)"], expires: 2099-01-01}}
                   "*.denied.test": {action: deny}
+                  down.test: {connect_to: "127.0.0.1:\(lab.reservePort())"}
                 monitoring: {file: out.jsonl}
                 \(admin.setting)
                 """)
@@ -58,6 +59,7 @@ struct MetricsTests {
             try admin.waitFor(
                 "pinned_certificate_expiry_timestamp_seconds{pin=\"\(lab.root.certificate.pin)\",pattern=\"a.test\"}",
                 toBe: lab.root.certificate.notAfter.seconds)
+            #expect(try gateway.connect("down.test:443").status == 502)
             let before = try admin.get("/metrics").body
             for number in 1...20 { _ = try gateway.connect("h\(number).denied.test:443") }
             let scrape = try admin.get("/metrics").body

@@ -2,6 +2,7 @@ import Addresses
 import CSQLite
 import Database
 import Support
+import Telemetry
 import TestSupport
 import Testing
 
@@ -185,7 +186,7 @@ struct JournalStoreTests {
         var denial = Violation(kind: .requestDenied, action: .blocked, detail: "No.")
         denial.method = "POST"
         denial.path = "/pay"
-        denial.traceID = .init("4bf92f3577b34da6a3ce929d0e0e4736")
+        denial.traceID = TraceID("4bf92f3577b34da6a3ce929d0e0e4736")
         try journal.append(
             [ViolationRecord(id: ViolationID(at: .now), time: .now, violation: denial, count: 1)], chains: [])
         #expect(try journal.violations().map(\.violation.path) == [nil, nil, "/pay"])

@@ -1,6 +1,7 @@
 // Chooses the view from the address, keeps it fresh, and handles the keyboard.
 import { api, badge, el, empty, prose, sentence, show } from "./parts.js";
 import { expiriesView, hostsView } from "./inventory.js";
+import { partnersView, partnerView } from "./partners.js";
 import { violationView } from "./violation.js";
 import { violationsView } from "./violations.js";
 
@@ -29,6 +30,7 @@ function openView() {
   const parameters = Object.fromEntries(address.searchParams);
   if (section === "hosts") view = hostsView();
   else if (section === "expiries") view = expiriesView();
+  else if (section === "partners") view = (parameters.rule ? partnerView : partnersView)(parameters, refresh);
   else if (id) view = violationView(id, listAddress);
   else view = violationsView(parameters, rememberListAddress, refresh);
   const current = tabs.find((tab) => tab.hash === `#/${section}`) ?? tabs[0];
@@ -86,6 +88,7 @@ const shortcuts = {
   1: () => tabs[0].click(),
   2: () => tabs[1].click(),
   3: () => tabs[2].click(),
+  4: () => tabs[3].click(),
   j: () => moveFocus(1),
   k: () => moveFocus(-1),
   "/": () => main.querySelector("input")?.focus(),

@@ -54,14 +54,16 @@ function worstFirst(one, other) {
 }
 
 /** The text to search the violations for, given an endpoint or a rule's pattern. */
-function searchText(name) {
+export function searchText(name) {
   const wildcard = /^\*+\./;
   const port = /(?<=^[^:]*|\]):\d+$/;
   const brackets = /[[\]]/g;
   return name.replace(wildcard, "").replace(port, "").replace(brackets, "");
 }
 
-function pinLine({ pin, list, matches, subject }) {
+export const pinningBadge = (pinning) => badge(PINNING_TONES[pinning], pinning);
+
+export function pinLine({ pin, list, matches, subject }) {
   return el(
     `li${matches ? ".holds" : ""}`, { title: pin },
     el("span.mark", { role: "img", "aria-label": matches ? "matches" : "does not match" }, matches ? "●" : "○"),
@@ -79,7 +81,7 @@ function hostRow(host) {
     "tr",
     el("td.name", rowLink(host.name, violations, host.name), el("small", host.rule),
       ...host.signatures.map(signatureLine)),
-    el("td", badge(PINNING_TONES[host.pinning], host.pinning)),
+    el("td", pinningBadge(host.pinning)),
     el("td", host.pins.length ? el("ul.keys", host.pins.map(pinLine)) : nothing()),
     el("td", label && el(`strong.${tone}`, label), note && el("small", prose(note))),
     el("td.time", host.last_seen ? relative(host.last_seen) : nothing()));
@@ -124,19 +126,23 @@ export function hostsView() {
   };
 }
 
-function expiryTone(daysLeft) {
+function expiryTone(time) {
+  const daysLeft = (Date.parse(time) - Date.now()) / DAY_MS;
   if (daysLeft < 7) return "bad";
   if (daysLeft < 30) return "warn";
   return "plain";
 }
 
+export const expiryTitle = ({ type }) => EXPIRIES[type].title;
+export const expiryBadge = ({ time }) =>
+  badge(expiryTone(time), Date.parse(time) < Date.now() ? `expired ${relative(time)}` : relative(time));
+
 function expiryRow({ type, name, time, subject, rule }) {
-  const days = (Date.parse(time) - Date.now()) / DAY_MS;
   const { title, advice } = EXPIRIES[type];
-  const tone = expiryTone(days);
+  const tone = expiryTone(time);
   return el(
     "tr",
-    el("td", badge(tone, days < 0 ? `expired ${relative(time)}` : relative(time))),
+    el("td", expiryBadge({ time })),
     el("td.time", day(time)),
     el("td", title),
     el("td.name", el("strong", name), el("small", [subject, rule].filter(Boolean).join(" · "))),

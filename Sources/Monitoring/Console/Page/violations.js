@@ -1,7 +1,8 @@
 // Violations over time, by host and kind, and one by one.
+import { axisTop, legend, stackedBar, timeChart, tooltip } from "./charts.js";
 import {
   actionBadge, api, brief, card, clock, counted, day, destination, el, empty, nothing, number, query, relative,
-  rowLink, show, svg, table,
+  rowLink, show, table,
 } from "./parts.js";
 
 const RANGES = { "15m": "15 minutes", "1h": "hour", "24h": "24 hours", "7d": "7 days", "30d": "30 days", "90d": "90 days" };
@@ -73,41 +74,17 @@ export function violationsView(parameters, remember, refresh) {
   };
 }
 
-/** The least round number that the tallest bucket does not exceed. */
-function axisTop(buckets) {
-  const highest = Math.max(2, ...buckets.map((bucket) => bucket.blocked + bucket.reported));
-  const powerOfTen = 10 ** Math.floor(Math.log10(highest));
-  return [1, 2, 4, 6, 8, 10].map((factor) => factor * powerOfTen).find((round) => round >= highest);
-}
-
-/** One bucket's bar, with reported stacked on blocked. The chart is 100 high, and each bucket is 1 wide. */
-function stackedBar({ start, blocked, reported }, index, top) {
-  if (blocked + reported === 0) return null;
-  const leastVisibleHeight = 1.5;
-  const height = (count) => (count === 0 ? 0 : Math.max(leastVisibleHeight, (100 * count) / top));
-  const part = (name, count, base) =>
-    svg("rect", { class: name, x: index + 0.12, width: 0.76, y: 100 - base - height(count), height: height(count) });
-  const tooltip = `${day(start)} ${clock(start)}: ${number(blocked)} blocked, ${number(reported)} reported`;
-  return svg("g", {}, svg("title", {}, tooltip), part("blocked", blocked, 0), part("reported", reported, height(blocked)));
-}
-
 function chart({ buckets, step_seconds: step }) {
-  const sum = (name) => buckets.reduce((total, bucket) => total + bucket[name], 0);
-  const top = axisTop(buckets);
-  const bars = buckets.map((bucket, index) => stackedBar(bucket, index, top));
-  // A tick shows the month and day if the chart spans more than two days, and otherwise the hour and minute.
-  const spansDays = step * buckets.length > 2 * 86400;
-  const label = (time) => (spansDays ? day(time).slice(5) : clock(time).slice(0, 5));
-  const ticks = [0, 0.25, 0.5, 0.75, 1].map((part) => buckets[Math.round(part * (buckets.length - 1))]);
-  const description = `${number(sum("blocked"))} blocked and ${number(sum("reported"))} reported, over time`;
+  const sum = (name) => number(buckets.reduce((total, bucket) => total + bucket[name], 0));
+  const top = axisTop(buckets.map((bucket) => bucket.blocked + bucket.reported));
+  const bars = buckets.map((bucket, index) => {
+    const { blocked, reported } = bucket;
+    return stackedBar({ blocked, reported }, index, top, tooltip(bucket, `${number(blocked)} blocked, ${number(reported)} reported`));
+  });
+  const description = `${sum("blocked")} blocked and ${sum("reported")} reported, over time`;
   return [
-    el("div.totals", ["blocked", "reported"].map((name) => el(`p.${name}`, el("strong", number(sum(name))), name))),
-    el(
-      "div.chart",
-      el("div.scale", [top, top / 2, 0].map((count) => el("span", number(count)))),
-      svg("svg", { viewBox: `0 0 ${buckets.length} 100`, preserveAspectRatio: "none", role: "img", "aria-label": description },
-        [0, 50, 100].map((y) => svg("line", { x1: 0, x2: buckets.length, y1: y, y2: y })), bars),
-      el("div.ticks", ticks.map((bucket) => el("span", label(bucket.start))))),
+    legend(...["blocked", "reported"].map((name) => [name, sum(name), name])),
+    timeChart({ buckets, step, top, description }, bars),
   ];
 }
 

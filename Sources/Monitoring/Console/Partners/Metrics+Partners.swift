@@ -28,6 +28,11 @@ extension Metrics {
         add("partner_requests_total", "Requests and relays under a rule, by what the caller got.", requests)
         add("partner_faults_total", "Exchanges under a rule that a fault or a violation ended.", faults)
         add("partner_duration_seconds", "The phases before a response's head.", histograms: durations)
+        add(
+            "partner_up", "0 while an endpoint of a rule keeps failing.",
+            traffic.endpoints.all.map {
+                Sample(["rule": $0.rule.description, "endpoint": $0.endpoint], $0.isUp ? 1 : 0)
+            })
     }
 }
 

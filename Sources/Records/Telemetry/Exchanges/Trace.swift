@@ -5,24 +5,35 @@ import Support
 package struct TraceContextID<Bits: FixedWidthInteger & UnsignedInteger & Sendable>: Hashable, Sendable,
     JSONString
 {
-    private let bits: Bits
+    // Two halves, because an unoptimised build does not always give a stored UInt128 the alignment that it needs.
+    private let high: UInt64
+    private let low: UInt64
 
-    private init(bits: Bits) { self.bits = max(bits, 1) }
+    private init(high: UInt64, low: UInt64) {
+        self.high = high
+        self.low = high == 0 ? max(low, 1) : low
+    }
+
+    private init(bits: Bits) {
+        self.init(high: UInt64(truncatingIfNeeded: bits >> 64), low: UInt64(truncatingIfNeeded: bits))
+    }
 
     package init?(_ text: some StringProtocol) {
         guard text.utf8.count == Bits.bitWidth / 4, text.isLowerCaseHex, let bits = Bits(text, radix: 16),
             bits != 0
         else { return nil }
-        self.bits = bits
+        self.init(bits: bits)
     }
 
     static func random() -> Self { Self(bits: .random(in: 1 ... .max)) }
 
     /// Another id that follows from this one, so that a span which is sent again has the same children.
-    package func derived(_ number: Int) -> Self { Self(bits: bits &+ Bits(truncatingIfNeeded: number)) }
+    package func derived(_ number: Int) -> Self {
+        Self(high: high, low: low &+ UInt64(truncatingIfNeeded: number))
+    }
 
     package var description: String {
-        let digits = String(bits, radix: 16)
+        let digits = String(Bits(high) << 64 | Bits(low), radix: 16)
         return String(repeating: "0", count: Bits.bitWidth / 4 - digits.utf8.count) + digits
     }
 }

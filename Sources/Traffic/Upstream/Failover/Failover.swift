@@ -83,7 +83,7 @@ final class Failover {
         let passedOver = exchange(&failures, with: [])
         guard isForTraffic else { return }
         for refusal in passedOver {
-            upstream.record(refusal, under: connector.admission, from: connector.requester.client)
+            upstream.record(refusal, under: connector.admission, askedBy: connector.requester)
         }
     }
 

@@ -31,12 +31,13 @@ extension Upstream {
     }
 
     /// Records a failure that no caller is told of.
-    func record(_ refusal: Refusal, under admission: Admission, from client: SocketAddress?) {
+    func record(_ refusal: Refusal, under admission: Admission, askedBy requester: Requester) {
         guard let journal = services.journal, admission.destination.asker != .fetch else { return }
         guard case .violation(var violation, _) = refusal else {
-            return refusal.log(going: admission.endpoint, from: client)
+            return refusal.log(going: admission.endpoint, from: requester.client)
         }
-        violation.client = client
+        violation.client = requester.client
+        violation.traceID = requester.traceID
         _ = journal.record(violation)
     }
 
@@ -78,7 +79,7 @@ extension Upstream {
         guard let refusal else { return partner.passed(dialled, dialledAt: start, at: loop.now) }
         // An endpoint may come back under a bad certificate, which no caller's dial would see.
         if refusal.isViolation, partner.lastRefusal(of: place.endpoint)?.name != refusal.name {
-            record(refusal, under: admission, from: nil)
+            record(refusal, under: admission, askedBy: .gateway)
         }
         noteFailure(
             refusal, refusal.isTimeout ? .timedOut : .refused, at: dialled, of: partner, dialledAt: start,
