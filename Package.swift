@@ -76,7 +76,7 @@ let modules: [Target] = [
         uses: [
             "Addresses", "Arguments", "Credentials", "Demo", "EventLoop", "HTTP", "Inspection",
             "Installation", "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "PinLifecycle", "Policy",
-            "Supervisor", "Support", "TLS", "Telemetry", "Trust", "Upstream",
+            "Renewal", "Supervisor", "Support", "TLS", "Telemetry", "Trust", "Upstream",
         ], embedding: commandScripts),
 
     module("Confinement", in: .processes, uses: ["CConfinement", "CLinux", "Support"]),
@@ -87,11 +87,17 @@ let modules: [Target] = [
             "Policy", "Support", "Telemetry",
         ]),
     module(
+        "Renewal", in: .processes,
+        uses: [
+            "Addresses", "CLinux", "EventLoop", "HTTP", "KeyAgent", "KeySource", "Keychain", "PKI", "Policy",
+            "Support", "Telemetry", "Upstream",
+        ]),
+    module(
         "Supervisor", in: .processes,
         uses: [
             "Addresses", "CLinux", "Confinement", "Console", "DNS", "Database", "EventLoop", "Installation",
-            "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "PinProbing", "Policy", "Proxy", "Sinks",
-            "Support", "Telemetry", "Upstream",
+            "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "PinProbing", "Policy", "Proxy", "Renewal",
+            "Sinks", "Support", "Telemetry", "Upstream",
         ]),
 
     module(
@@ -202,7 +208,9 @@ let unitTests: [Target] = [
         of: "KeyAgent", in: .keys,
         uses: ["Addresses", "COpenSSL", "KeyAgent", "Keychain", "PKI", "Support", "TestSupport"]),
     tests(of: "KeySource", in: .keys, uses: ["KeySource"]),
-    tests(of: "Keychain", in: .keys, uses: ["Database", "Keychain", "PKI", "Support", "TestSupport"]),
+    tests(
+        of: "Keychain", in: .keys,
+        uses: ["Addresses", "Database", "Keychain", "PKI", "Support", "TestSupport"]),
     tests(of: "DNS", in: .network, uses: ["Addresses", "DNS"]),
     tests(of: "EventLoop", in: .network, uses: ["EventLoop", "Support", "TestSupport"]),
     tests(of: "HTTP", in: .network, uses: ["HTTP", "Support", "TestSupport"]),

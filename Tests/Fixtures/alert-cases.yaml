@@ -67,6 +67,24 @@ tests:
         exp_samples:
           - {labels: '{rule="a.test", fault="pin-mismatch"}', value: 1}
 
+  - name: a short certificate that is being renewed raises nothing, and one that is not raises two alerts
+    interval: 15s
+    input_series:
+      - {series: 'pingate_identity_expiry_timestamp_seconds{identity="fine"}', values: 86400x40}
+      - {series: 'pingate_identity_renewal_timestamp_seconds{identity="fine"}', values: 57600x40}
+      - {series: 'pingate_identity_renewal_failures{identity="fine"}', values: 0x40}
+      - {series: 'pingate_identity_expiry_timestamp_seconds{identity="stuck"}', values: 28800x40}
+      - {series: 'pingate_identity_renewal_timestamp_seconds{identity="stuck"}', values: 0x40}
+      - {series: 'pingate_identity_renewal_failures{identity="stuck"}', values: 1+1x40}
+      - {series: 'pingate_watched_file_up{kind="secret", name="psp/live"}', values: 0x40}
+    promql_expr_test:
+      - expr: sum by (alertname, identity, name) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="PingateRenewalFailing", identity="stuck"}', value: 1}
+          - {labels: '{alertname="PingateIdentityExpiring", identity="stuck"}', value: 1}
+          - {labels: '{alertname="PingateFileUnusable", name="psp/live"}', value: 1}
+
   - name: an identity's end is a warning, and in its last week critical
     interval: 15s
     input_series:

@@ -13,6 +13,9 @@ package enum Project {
     /// Where scripts/setup puts Docker Compose.
     package static let compose = root.resolving(".tools/compose/bin/docker-compose")
 
+    /// Where scripts/setup puts Vault.
+    package static let vault = root.resolving(".tools/vault/bin/vault")
+
     /// `PINGATE_BINARY`, else the executable built along with the tests.
     package static let binary =
         environmentVariable("PINGATE_BINARY").map { FilePath($0).absolute }

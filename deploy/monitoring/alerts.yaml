@@ -135,8 +135,27 @@ groups:
           summary: "Records do not reach the {{ $labels.sink }} sink"
           description: "Look for `sink-failed` and `sink-dropped` in the gateway's log."
 
+      - alert: PingateRenewalFailing
+        expr: pingate_identity_renewal_failures > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The identity {{ $labels.identity }} is not being renewed"
+          description: "`pingate identity show {{ $labels.identity }}` says why, and `pingate identity renew` tries again at once."
+
+      - alert: PingateFileUnusable
+        expr: pingate_watched_file_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.kind }} {{ $labels.name }} does not follow its file"
+          description: "The last good version is still in use. Look for `file-failed` in the gateway's log."
+
+      # An identity that is kept fresh may rightly be short-lived, so it counts only once it is overdue.
       - alert: PingateIdentityExpiring
-        expr: pingate_identity_expiry_timestamp_seconds - time() < 30 * 86400
+        expr: >-
+          pingate_identity_expiry_timestamp_seconds - time() < 30 * 86400
+          unless pingate_identity_renewal_timestamp_seconds > time() - 300
         labels: {severity: '{{ if lt $value 604800.0 }}critical{{ else }}warning{{ end }}'}
         annotations:
           summary: "The identity {{ $labels.identity }} expires within 30 days"

@@ -7,9 +7,11 @@ package func spawnSelf(_ arguments: [String], descriptors: [Int32], adding varia
     try spawn("/proc/self/exe", as: ["pingate"] + arguments, descriptors: descriptors, adding: variables)
 }
 
-/// Runs a program with `descriptors` as its 0, 1, 2 and so on, and no signal blocked.
+/// Runs a program with `descriptors` as its 0, 1, 2 and so on, and no signal blocked. One that `isDetached`
+/// leads a process group of its own, and does not inherit this process's ignoring of SIGPIPE.
 package func spawn(
-    _ program: String, as command: [String], descriptors: [Int32], adding variables: [String] = []
+    _ program: String, as command: [String], descriptors: [Int32], adding variables: [String] = [],
+    isDetached: Bool = false
 )
     throws(SystemError) -> pid_t
 {
@@ -23,7 +25,11 @@ package func spawn(
         posix_spawn_file_actions_adddup2(&actions, descriptor, number)
     }
     posix_spawnattr_setsigmask(&attributes, &noSignals)
-    posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK))
+    var brokenPipe = sigset_t()
+    sigaddset(&brokenPipe, SIGPIPE)
+    posix_spawnattr_setsigdefault(&attributes, &brokenPipe)
+    let detaching = isDetached ? POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF : 0
+    posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK | detaching))
     let words = command.map { (word: String) in strdup(word) }
     let added = variables.map { (text: String) in strdup(text) }
     defer { for word in words + added { free(word) } }

@@ -13,7 +13,8 @@ extension Configuration {
             let passwords = try asProblem {
                 try KeychainSite(self).unattendedService().items(matching: Query(.genericPassword))
             }
-            stored = Set(passwords.map(\.name))
+            // The gateway stores a declared secret by itself.
+            stored = Set(passwords.map(\.name) + secrets.map(\.name))
         } catch {
             return [Problem("the credentials were not checked: \(error.message)")]
         }

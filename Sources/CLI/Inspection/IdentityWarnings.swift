@@ -1,4 +1,5 @@
 import Installation
+import Keychain
 import PKI
 import Policy
 import Support
@@ -18,20 +19,28 @@ extension Configuration {
         var seen: Set<String> = []
         let firstUses = identityUses.filter { seen.insert($0.name).inserted }
         return signingWarnings(given: stored)
-            + firstUses.compactMap { name, place in
-                guard let identity = stored.first(where: { $0.item.name == name }) else {
-                    let guess = name.nearest(among: stored.map(\.item.name))
-                    return Problem(
-                        "the keychain has no identity \(name.quoted), so these hosts cannot be reached",
-                        at: place,
-                        hint: guess.map { "did you mean \($0.quoted)?" }
-                            ?? "add it with `pingate identity import`")
-                }
-                guard let fault = validityFault(of: identity.chain.first, at: now) else { return nil }
-                return Problem(
-                    "the identity \(name.quoted) \(fault)", at: place,
-                    hint: "`pingate identity import` under the same name replaces it without a restart")
-            }
+            + firstUses.compactMap { name, place in warning(about: name, at: place, among: stored, now: now) }
+    }
+
+    private func warning(about name: String, at place: Place?, among stored: [StoredIdentity], now: Timestamp)
+        -> Problem?
+    {
+        let identity = stored.first { $0.item.name == name }
+        // The gateway fetches a declared identity by itself, and its certificates may rightly be short.
+        let isDeclared = identities.contains { $0.name == name }
+        if isDeclared, identity?.chain.first?.validity(at: now) != .expired { return nil }
+        guard let identity else {
+            let guess = name.nearest(among: stored.map(\.item.name))
+            return Problem(
+                "the keychain has no identity \(name.quoted), so these hosts cannot be reached", at: place,
+                hint: guess.map { "did you mean \($0.quoted)?" } ?? "add it with `pingate identity import`")
+        }
+        let isStaged = identity.item.stage == .staged
+        let fault = isStaged ? "is only staged" : validityFault(of: identity.chain.first, at: now)
+        guard let fault else { return nil }
+        return Problem(
+            "the identity \(name.quoted) \(fault)", at: place,
+            hint: "`pingate identity import` under the same name replaces it without a restart")
     }
 }
 

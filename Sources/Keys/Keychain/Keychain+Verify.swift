@@ -34,15 +34,17 @@ extension Keychain {
             report.faults.append(
                 "row \(id) " + (isKnown ? "is missing or was changed" : "does not belong here"))
         }
-        for entry in view.entries(matching: Query()) {
+        for entry in view.snapshot.entries.values {
+            // Every row is checked, but the counts are of the items that a listing shows.
+            let count = entry.attributes.isBookkeeping ? 0 : 1
             do {
                 _ = try view.item(in: entry)
-                report.opened += 1
+                report.opened += count
             } catch  where error.status == .damaged {
                 report.faults.append(error.description)
                 damaged.insert(entry.id)
             } catch {
-                report.sealed += 1
+                report.sealed += count
             }
         }
         if discardingDamaged, !damaged.isEmpty {

@@ -1,8 +1,8 @@
 // Keychain stores passwords, keys and certificates, encrypted. `Keychain` is an unlocked one. It keeps each
 // `Item` as a sealed row in a `KeychainStore` (SQLite, or PostgreSQL for a fleet), reads through a checked
 // `Snapshot`, and writes through a `Transaction`. Sealing/ has the keys and the binary form, Identities/ the
-// keys that sign, Token/ PKCS#11, Transfer/ exports and sealed files, and Migration/ the readers of settings
-// files. docs/keychain-format.md specifies what is stored.
+// keys that sign, Versions/ and Renewal/ how one identity follows another, Token/ PKCS#11, Transfer/ exports and
+// sealed files, and Migration/ the readers of settings files. docs/keychain-format.md specifies what is stored.
 
 import Glibc
 import PKI
@@ -20,8 +20,10 @@ package final class Keychain: Sendable {
         var signers: [[UInt8]: OpenSigner] = [:]
         /// When an item that needs an unlocked keychain was last used. The idle lock counts from here.
         var lastProtectedUse = ContinuousClock.now
-        /// How often the keychain has been locked or unlocked, or has lost a token.
+        /// How often the keychain has been locked or unlocked, has lost a token, or had a version fall due.
         var availabilityChanges = 0
+        /// The row digests of the next versions that are known to be due, and are not yet stored as current.
+        var dueVersions: Set<[UInt8]> = []
 
         var isLocked: Bool { keys.classes[.whenUnlocked] == nil }
 
@@ -111,9 +113,14 @@ package final class Keychain: Sendable {
             let before = transaction.snapshot
             let result = try failing(as: .parameter) { try body(&transaction) }
             try transaction.checkLimits()
-            if let fleet, let shared {
-                if try commit(transaction, madeOn: before, to: fleet, readAs: shared) { return result }
-            } else if try commit(transaction) {
+            let isCommitted =
+                if let fleet, let shared {
+                    try commit(transaction, madeOn: before, to: fleet, readAs: shared)
+                } else {
+                    try commit(transaction)
+                }
+            if isCommitted {
+                transaction.destroyRenewedTokenKeys(droppedSince: before)
                 return result
             }
             // A random pause keeps two writers from colliding again.

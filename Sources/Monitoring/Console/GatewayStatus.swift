@@ -10,6 +10,7 @@ package final class GatewayStatus: Sendable {
         package var configuration: Configuration
         package var reloads: ReloadHistory
         package var isDraining = false
+        package var upkeep = UpkeepReport()
     }
 
     let journal: JournalWriter

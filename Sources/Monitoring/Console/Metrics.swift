@@ -28,6 +28,7 @@ struct Metrics {
         addPartners(of: report.traffic, under: report.facts.configuration)
         addHealth(report)
         addExpiries(report.keyExpiries + pins)
+        addUpkeep(report.facts.upkeep)
         addSinks(report.sinks)
     }
 

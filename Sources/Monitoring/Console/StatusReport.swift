@@ -87,6 +87,7 @@ struct StatusReport {
             problems.append(
                 Problem("the identity \(found.name.quoted) cannot be used: \(cause)", hint: cause.hint))
         }
+        problems += facts.upkeep.problems
         if journal.waitingViolations > 0 {
             problems.append(
                 Problem(

@@ -9,6 +9,8 @@ package struct ConfinementProfile: Sendable {
         case agent
         /// May use TCP and UDP, to reach a fleet's database.
         case fleet
+        /// May use TCP and UDP, for one request to Vault.
+        case vault
     }
 
     let role: Role
@@ -25,7 +27,7 @@ package struct ConfinementProfile: Sendable {
         self.role = role
         let roleFiles: [FilePath] =
             switch role {
-            case .proxy: []
+            case .proxy, .vault: []
             case .agent: Self.accountFiles
             case .fleet: Self.resolverFiles + Self.accountFiles
             }

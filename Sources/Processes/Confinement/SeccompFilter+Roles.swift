@@ -46,7 +46,7 @@ extension SeccompFilter {
         func proto(_ value: Int) -> Argument { Argument(index: 2, value: Int32(value)) }
         switch role {
         case .agent: allow(SYS_socket, where: family(AF_UNIX))
-        case .proxy, .fleet:
+        case .proxy, .fleet, .vault:
             let kinds = [
                 (SOCK_STREAM, 0), (SOCK_STREAM, IPPROTO_TCP), (SOCK_DGRAM, 0), (SOCK_DGRAM, IPPROTO_UDP),
             ]

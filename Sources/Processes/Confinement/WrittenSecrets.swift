@@ -46,7 +46,9 @@ enum WrittenSecrets {
         let value = attached.isEmpty ? next[...] : attached
         // Where the configuration takes a secret, it takes the name of an item: SERVICE/ACCOUNT.
         let isItemName = value.contains("/")
-        return !value.isEmpty && !isItemName && !value.hasPrefix("#")
+        // Under `secrets`, an item's name is a key, whose value names a file.
+        let namesFile = value == "file:"
+        return !value.isEmpty && !isItemName && !namesFile && !value.hasPrefix("#")
     }
 
     private static func hasPassword(inURL word: String) -> Bool {

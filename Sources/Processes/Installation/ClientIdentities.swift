@@ -7,7 +7,7 @@ import Support
 package struct ClientIdentities {
     /// What an import brings to an identity.
     package enum Import {
-        /// A key with its chain, which replaces any identity of that name.
+        /// A key with its chain.
         case key(KeyMaterial, chain: [Certificate])
         /// Certificates for a key that the keychain has already.
         case certificates([Certificate])
@@ -21,15 +21,12 @@ package struct ClientIdentities {
         try keychain.items(matching: Query(.identity)).map(StoredIdentity.init)
     }
 
-    /// The identity in use under that name, followed by any key that awaits its certificate. Never empty.
-    package func stages(of name: String) throws(KeychainError) -> [StoredIdentity] {
-        let items = try keychain.items(matching: Query(.identity, [.label: name]))
-        guard !items.isEmpty else {
-            throw KeychainError(
-                .itemNotFound, "the keychain has no identity \(name.quoted)",
-                hint: "`pingate identity list` shows what it has")
-        }
-        return items.map(StoredIdentity.init)
+    /// The version in use under that name, then those that wait for a date, an order or a certificate, and
+    /// last the previous one.
+    package func versions(of name: String) throws(KeychainError) -> [StoredIdentity] {
+        let listed = try keychain.items(matching: Query(.identity, [.label: name]))
+        let previous = try keychain.items(matching: SignerName.identity(name).query(.previous))
+        return (listed + previous).map(StoredIdentity.init)
     }
 
     /// Stores a key to await its certificate, while any identity of that name stays in use. `makeKey` is
@@ -47,14 +44,23 @@ package struct ClientIdentities {
         return try keychain.items(matching: pending).first.map(StoredIdentity.init)
     }
 
-    /// Returns the identity that is now in use under that name.
-    package func add(_ new: Import, as name: String) throws(KeychainError) -> StoredIdentity? {
+    /// Returns the version that the import has become. Unless it is `staging`, its dates decide which.
+    package func add(_ new: Import, as name: String, staging: Bool) throws(KeychainError) -> StoredIdentity? {
+        let given: [Certificate]
         switch new {
         case .key(let key, let chain):
-            try keychain.perform(.store(key, chain: chain.map(\.der), .identity(name), .current))
+            given = chain
+            try keychain.perform(
+                .store(key, chain: chain.map(\.der), .identity(name), staging ? .staged : .current))
         case .certificates(let certificates):
-            try keychain.perform(.attach(certificates.map(\.der), toIdentity: name))
+            given = certificates
+            let ders = certificates.map(\.der)
+            try keychain.perform(
+                staging ? .upkeep(.stage(ders, forIdentity: name)) : .attach(ders, toIdentity: name))
         }
-        return try stages(of: name).first
+        // A bundle may also hold the certificate of an older version.
+        let candidates = try versions(of: name).filter { $0.chain.first.map(given.contains) ?? false }
+        let intended = candidates.filter { $0.item.stage != .previous }
+        return intended.max { $0.item.modified < $1.item.modified } ?? candidates.first
     }
 }

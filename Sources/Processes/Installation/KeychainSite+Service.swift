@@ -26,6 +26,8 @@ extension KeychainSite {
         } catch {
             warn(error.problem.withConsequence("this replica's keychain may be out of date"))
         }
+        // With no agent running, nobody else has done this. A failure is no concern of the command's.
+        try? keychain.settleVersions()
         return session(on: keychain)
     }
 

@@ -2,6 +2,7 @@ import CLinux
 import Confinement
 import Glibc
 import KeyAgent
+import Renewal
 import Support
 
 /// One of the supervisor's processes: this same executable, run again in a role.
@@ -9,7 +10,7 @@ package final class Child {
     package typealias Role = ConfinementProfile.Role
 
     /// The first argument of a child's command line. It is not a command for people to type.
-    private static let childFlag = "--supervised"
+    static let childFlag = "--supervised"
 
     /// Enlarges glibc's per-thread cache, because a handshake frees far more small blocks than it holds by
     /// default.
@@ -57,11 +58,7 @@ package final class Child {
     var ending: String? {
         var status: Int32 = 0
         if waitStatus == nil, waitpid(id, &status, WNOHANG) == id { waitStatus = status }
-        guard let waitStatus else { return nil }
-        // WTERMSIG and WEXITSTATUS are macros, which Swift does not import.
-        let signal = waitStatus & 0x7F
-        let exitStatus = waitStatus >> 8
-        return signal == 0 ? "status \(exitStatus)" : "signal \(signal)"
+        return waitStatus.map(String.init(waitStatus:))
     }
 
     /// The role that this process was started in, if a supervisor started it.

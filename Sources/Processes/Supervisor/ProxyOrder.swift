@@ -12,6 +12,7 @@ enum ProxyOrder: Codable {
     /// The sources are nil when the reload failed, so that only the history has changed.
     case reload(ServedSources?, ReloadHistory)
     case useResolverFiles(ResolverFiles)
+    case showUpkeep(UpkeepReport)
     case drain
     /// Drain, and leave the health checks and the sinks to a successor.
     case handOver

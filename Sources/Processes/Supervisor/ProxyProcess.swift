@@ -60,6 +60,7 @@ package final class ProxyProcess {
             case .reload(let sources, let reloads): try process.reload(sources, reloads)
             case .useResolverFiles(let files): SystemResolver.use(files)
             case .useAgent: useAgent(attached)
+            case .showUpkeep(let report): monitoring.status.update { $0.upkeep = report }
             case .handOver:
                 process.admin.post { $0.acceptor?.stop() }
                 monitoring.handOver()
@@ -80,7 +81,7 @@ package final class ProxyProcess {
         try journal.createFolder(permissions: 0o700)
         let profile = ConfinementProfile(
             .proxy, writable: [journal],
-            hidden: KeychainSite(configuration).secretFiles
+            hidden: KeychainSite(configuration).secretFiles + configuration.declaredFiles
                 + [configuration.keychain.database?.passwordFile].compactMap(\.self))
         confineAndLog(profile, reportingIn: configuration.state)
     }

@@ -1,7 +1,8 @@
 // Supervisor is the process tree of `pingate serve`. The `Supervisor` starts a `ProxyProcess`, an
 // `AgentProcess` and, in a fleet, a `FleetProcess`. Each is kept running by a `SupervisedProcess`, and takes
 // orders over a `ChildLink`. The decisions are value types that are told the time: `SupervisorState` for
-// signals, `Reloader` for reloads, `RestartState` for restarts, and `ChildHealth` for hangs.
+// signals, `Reloader` for reloads, `RestartState` for restarts, and `ChildHealth` for hangs. `Upkeep` follows
+// the files of identities and secrets, and runs renewals.
 
 import Addresses
 import Console
@@ -31,6 +32,9 @@ package final class Supervisor {
     private let fleet = SupervisedProcess(.fleet)
     private let agent: AgentSupervisor
     private let logPipes: LogPipeServer
+    private let upkeep = Upkeep()
+    /// What the running proxy has been told of it.
+    private var sentUpkeepReport = UpkeepReport()
     private var predecessor = Predecessor()
     private var successor: Successor?
 
@@ -92,6 +96,7 @@ package final class Supervisor {
             guard state.isServing else { return }
             followOtherFiles()
             remindOfFilesNotInForce()
+            sendUpkeepReport()
             checkSuccessor()
             guard state.isServing else { return }
             reviveChildren()
@@ -124,6 +129,8 @@ package final class Supervisor {
     private func startChildren() throws(Problem) {
         if configuration.keychain.database != nil { try fleet.start(sending: sendFleetStart) }
         try agent.start(configuration)
+        try upkeep.apply(configuration, from: servedSources)
+        upkeep.awaitFiles()
         try proxy.start(sending: sendProxyStart)
     }
 
@@ -143,6 +150,15 @@ package final class Supervisor {
             attached.append(connection)
         }
         child.link.send(ProxyOrder.start(start), attaching: attached)
+        sentUpkeepReport = upkeep.report
+        child.link.send(ProxyOrder.showUpkeep(sentUpkeepReport))
+    }
+
+    private func sendUpkeepReport() {
+        let report = upkeep.report
+        guard report != sentUpkeepReport, proxy.isRunning else { return }
+        sentUpkeepReport = report
+        proxy.order(ProxyOrder.showUpkeep(report), timeout: .zero)
     }
 
     private func sendFleetStart(to child: Child) {
@@ -162,12 +178,14 @@ package final class Supervisor {
     private func beginDrain(with order: ProxyOrder) {
         ServerLog.write(.draining, ["timeout": configuration.limits.drainTimeout.withUnit])
         for socket in sockets { socket.close() }
+        upkeep.drain()
         proxy.order(order, timeout: .zero)
     }
 
     /// The fleet process goes last, so that it can send the database what the proxy recorded while draining.
     private func stopChildren() {
         proxy.end()
+        upkeep.stop()
         agent.stop()
         fleet.order(FleetOrder.finish)
         fleet.end()
@@ -224,6 +242,7 @@ package final class Supervisor {
         throws(Problem)
     {
         try agent.apply(new)
+        try upkeep.apply(new, from: ServedSources(accepted: new.sources, held: nil))
         reloader.noteSuccess(from: configuration, to: new, by: trigger)
         configuration = new
         logPipes.apply(configuration.monitoring)
@@ -245,6 +264,7 @@ package final class Supervisor {
         // The restrictions may give a caller a password, which the agent must be allowed to hand out.
         // If this fails, that caller is refused, which is safe.
         if let held { try? agent.apply(configuration.restricted(by: held)) }
+        try? upkeep.apply(configuration, from: servedSources)
         proxy.order(ProxyOrder.reload(held == nil ? nil : servedSources, reloader.history))
         guard let first = obstacles.first, let notInForce = reloader.history.notInForce else { return }
         ServiceManager.notify(.status("Serving the last good rules: \(first.error)"))

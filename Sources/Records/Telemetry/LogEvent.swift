@@ -41,6 +41,12 @@ package enum LogEvent: String, Sendable {
     case keyUseLogFailed = "key-use-log-failed"
     case keyUseLogDropped = "key-use-log-dropped"
 
+    // Identities and secrets that are kept fresh
+    case fileTaken = "file-taken"
+    case fileFailed = "file-failed"
+    case identityRenewed = "identity-renewed"
+    case renewalFailed = "renewal-failed"
+
     // The journal, the sinks and the log itself
     case journalFailed = "journal-failed"
     case journalRecovered = "journal-recovered"

@@ -23,6 +23,19 @@ struct StoredFormatTests {
         }
     }
 
+    @Test func itsIdentityGainsVersionsAndATrailInTheSameFormat() async throws {
+        try await Lab.run { lab in
+            try installKeychain(in: lab)
+            let released = try lab.show()
+            #expect(released["trail"].items.isEmpty)
+            try lab.write(lab.root.issue("new", as: .client), as: "new")
+            try lab.succeed("identity import payments new.key new.crt")
+            #expect(try lab.show()["versions"][1]["pin"].text == released["pin"].text)
+            #expect(try lab.trail() == ["import current"])
+            #expect(try lab.succeed("keychain verify").contains("4 items are intact\n"))
+        }
+    }
+
     @Test func theLoginStillHasItsRefreshToken() async throws {
         try await Lab.run { lab in
             let server = try lab.origin(.init(serving: lab.root.server("auth.test")))

@@ -53,9 +53,12 @@ struct MetricsTests {
                   "*.denied.test": {action: deny}
                   down.test: {connect_to: "127.0.0.1:\(lab.reservePort())"}
                 monitoring: {file: out.jsonl}
+                identities: {payments: {renew: {command: "false"}}}
+                secrets: {psp/live: {file: root.pem}}
                 \(admin.setting)
                 """)
             #expect(try gateway.fetch().status == 200)
+            try admin.waitFor("identity_renewal_failures{identity=\"payments\"}", toBe: 0)
             try admin.waitFor(
                 "pinned_certificate_expiry_timestamp_seconds{pin=\"\(lab.root.certificate.pin)\",pattern=\"a.test\"}",
                 toBe: lab.root.certificate.notAfter.seconds)

@@ -102,7 +102,9 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
         try narrowed.attach(try #require(try AgentClient.dialForProxy(socket)))
         let requests: [Request] = [
             .status, .lock, .list(Query()), .read(Query(), proof: nil), .exportItems, .removeIdentity("bank"),
-            .activateAuthority,
+            .activateAuthority, .allowUpkeep(UpkeepRules()), .upkeep(.rollBack("bank")),
+            .upkeep(.successor("bank")), .upkeep(.standing("bank")), .upkeep(.vaultToken("vault/token")),
+            .upkeep(.takeSecret("psp/live", Secret([1]))),
             .reconfigure(AgentRules(identities: ["other"])), .certificates(.identity("other")),
             .wrapFileKey(Secret([])), .sealedCopy,
             .requestCertificate(identity: "bank", CertificateRequest(subject: nil, alternativeNames: [])),

@@ -14,7 +14,7 @@ extension CommandGroup {
         "Keys and secrets",
         [
             .initialize, .identityImport, .identityGenerate, .identityRequest, .identityList, .identityShow,
-            .identityRemove, .login, .logout, .sign,
+            .identityRenew, .identityActivate, .identityRollBack, .identityRemove, .login, .logout, .sign,
             .authority, .authorityRotate, .authorityActivate, .authorityRetire,
             .keychainAdd, .keychainSet, .keychainGet, .keychainUpdate, .keychainDelete, .keychainList,
             .keychainStatus,

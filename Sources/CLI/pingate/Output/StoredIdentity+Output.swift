@@ -11,17 +11,29 @@ extension StoredIdentity: JSONRepresentable {
             "alternative_names": leaf?.alternativeNames ?? [], "not_before": leaf?.notBefore,
             "not_after": leaf?.notAfter, "key": key?.algorithm.description, "pin": key?.pin,
             "in_token": item.isInToken, "exportable": item.isExportable, "protection": item.protection,
-            "group": item.group, "chain": chain.map(\.pem),
+            "group": item.group, "chain": chain.map(\.pem), "serial": leaf?.serialNumber,
         ]
+    }
+
+    /// The name, with the stage unless this is the version in use.
+    var title: String {
+        let stage = item.stage ?? .pending
+        return stage == .current ? item.name : "\(item.name) (\(stage))"
+    }
+
+    /// One line, for a command that has just stored this version or put it in use.
+    var summary: String {
+        guard let leaf = chain.first else { return title }
+        return "\(title): \(leaf.subject), \(algorithm), until \(leaf.notAfter.day)"
     }
 
     /// A table of labels and values.
     var rows: [[String]] {
-        let stage = item.stage ?? .pending
-        var rows = [["name", stage == .current ? item.name : "\(item.name) (\(stage))"]]
+        var rows = [["name", title]]
         if let leaf = chain.first {
             rows.append(["subject", leaf.subject])
             rows.append(["issuer", leaf.issuer])
+            rows.append(["serial", leaf.serialNumber])
             rows.append(["valid", "\(leaf.notBefore) to \(leaf.notAfter)"])
             rows += leaf.alternativeNames.map { ["also named", $0] }
             rows += chain.dropFirst().map { ["chain", $0.subject] }
@@ -32,6 +44,9 @@ extension StoredIdentity: JSONRepresentable {
         rows.append(["pin", key?.pin.description ?? "unknown"])
         rows.append(["protection", item.protection.description])
         rows.append(["group", item.group])
+        if item.stage == .previous, item.itemClass == .identity {
+            rows.append(["kept until", (item.modified + Keychain.previousVersionLife).description])
+        }
         return rows
     }
 }

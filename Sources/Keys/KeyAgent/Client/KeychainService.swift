@@ -34,12 +34,22 @@ extension KeychainService {
 }
 
 extension KeychainService where Self: IdentitySource {
-    package func identity(named name: String) throws(Problem) -> Identity { try identity(.identity(name)) }
-    package func authority() throws(Problem) -> Identity { try identity(.authority) }
-    package func revision() throws(Problem) -> Int { try asProblem { try ask(.revision) } }
+    package func identity(named name: String) throws(Problem) -> Identity {
+        try identity(.identity(name), describedBy: .certificates(.identity(name)))
+    }
 
-    private func identity(_ name: SignerName) throws(Problem) -> Identity {
-        let answer = try asProblem { try ask(.certificates(name)) }
+    package func authority() throws(Problem) -> Identity {
+        try identity(.authority, describedBy: .certificates(.authority))
+    }
+
+    package func revision() throws(Problem) -> Int { try asProblem { try ask(.revision) } }
+}
+
+extension KeychainService {
+    func identity(_ name: SignerName, describedBy question: Question<SignerDescription>) throws(Problem)
+        -> Identity
+    {
+        let answer = try asProblem { try ask(question) }
         let chain = answer.chain.compactMap(Certificate.init)
         guard let certificate = chain.first, let key = PublicKey(der: answer.publicKey) else {
             throw Problem("\(name) has no usable certificate", hint: "import it again")

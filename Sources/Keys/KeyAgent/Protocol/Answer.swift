@@ -20,6 +20,7 @@ enum Answer {
     case sealedCopy(SealedCopy)
     case wrappedFileKey(WrappedFileKey)
     case fileKey(Secret)
+    case upkeep(packed: Secret)
 
     var packed: Secret {
         switch self {
@@ -37,6 +38,7 @@ enum Answer {
         case .export(let archive): archive.packed
         case .sealedCopy(let copy): copy.packed
         case .wrappedFileKey(let key): key.packed
+        case .upkeep(let packed): packed
         }
     }
 }

@@ -6,6 +6,9 @@ package struct Question<Value: Packable>: Sendable {
     let request: Request
 
     private init(_ request: Request) { self.request = request }
+
+    /// KeychainService+Upkeep.swift has the type of each answer.
+    static func upkeep(_ request: UpkeepRequest) -> Self { Self(.upkeep(request)) }
 }
 
 extension Question<Int> {

@@ -41,6 +41,8 @@ package enum Request: Sendable {
     case requestCertificate(identity: String, CertificateRequest)
     case activateAuthority
     case retireAuthority
+    case upkeep(UpkeepRequest)
+    case allowUpkeep(UpkeepRules)
 
     // Exports and sealed files.
     case exportItems
@@ -80,6 +82,8 @@ extension Request: Packable {
         case .requestCertificate(let name, let request): packer.put(33, name, request)
         case .activateAuthority: packer.put(34)
         case .retireAuthority: packer.put(35)
+        case .upkeep(let request): packer.put(36, request)
+        case .allowUpkeep(let rules): packer.put(37, rules)
         case .exportItems: packer.put(40)
         case .importItems(let items, let replacing): packer.put(41, items, replacing)
         case .wrapFileKey(let key): packer.put(42, key)
@@ -117,6 +121,8 @@ extension Request: Packable {
         case 33: self = try .requestCertificate(identity: next(), next())
         case 34: self = .activateAuthority
         case 35: self = .retireAuthority
+        case 36: self = .upkeep(try next())
+        case 37: self = .allowUpkeep(try next())
         case 40: self = .exportItems
         case 41: self = try .importItems(next(), replacing: next())
         case 42: self = .wrapFileKey(try next())

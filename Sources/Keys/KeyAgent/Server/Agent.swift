@@ -22,6 +22,7 @@ package final class Agent: Sendable {
 
     private struct State {
         var rules: AgentRules
+        var upkeep = UpkeepRules()
         var connections: [uid_t: Int] = [:]
         /// Nil before `start` and after `stop`. The inode tells this agent's socket file from a successor's.
         var listener: (socket: Descriptor, inode: ino_t?)?
@@ -78,6 +79,7 @@ package final class Agent: Sendable {
         try confine(Needs(keychainFolder: keychainFolder, socket: socket, usesTokens: usesTokens))
         try startBackgroundThread(named: "agent") { self.acceptCommands(on: listener) }
         try startBackgroundThread(named: "agent-tokens") { self.watchTokens() }
+        try startBackgroundThread(named: "agent-versions") { self.watchVersions() }
     }
 
     /// Takes over a connected socket, and answers the proxy on it until it closes. Returns at once.
@@ -102,6 +104,9 @@ package final class Agent: Sendable {
             if isOwn(state.listener?.inode) { chmod(socket.text, rules.socketPermissions) }
         }
     }
+
+    /// Says what the users in the gateway's group may keep fresh.
+    package func apply(_ upkeep: UpkeepRules) { state.withLock { $0.upkeep = upkeep } }
 
     /// Stops taking commands, and removes the socket unless a successor has replaced it.
     package func stop() {
@@ -146,6 +151,15 @@ package final class Agent: Sendable {
         }
     }
 
+    /// This writes, so it has a thread of its own: a disk or a database that hangs holds up nothing else.
+    private func watchVersions() {
+        while state.withLock({ $0.listener != nil }) {
+            // A failure needs no report. A due version is used all the same, and the write is tried again.
+            let hasFailed = (try? keychain.settleVersions()) == nil
+            usleep(hasFailed ? 2_000_000 : 500_000)
+        }
+    }
+
     private func admit(_ socket: Descriptor) {
         let user = socket.peerUser ?? .max
         let connection = AgentConnection(owning: socket)
@@ -177,7 +191,12 @@ package final class Agent: Sendable {
         }
         let isOnlyGateway = access == .groups([Access.gatewayGroup])
         let role = isOnlyGateway ? proxyRole : .user(access)
-        return Session(keychain, role: role, caller: "uid \(user)", log: log, keyUses: keyUses)
+        var session = Session(keychain, role: role, caller: "uid \(user)", log: log, keyUses: keyUses)
+        session.user = user
+        if case .groups(let groups) = access, groups.contains(Access.gatewayGroup) {
+            session.upkeep = state.withLock { $0.upkeep }
+        }
+        return session
     }
 
     /// The caller's rights are looked up for each request, so a reload reaches connections that are open.
@@ -220,6 +239,9 @@ package final class Agent: Sendable {
         case .becomeProxy: connection.send(.answer, number: number, body: Answer.done.packed)
         case .reconfigure(let rules) where session.isOwner:
             apply(rules)
+            connection.send(.answer, number: number, body: Answer.done.packed)
+        case .allowUpkeep(let upkeep) where session.isOwner:
+            apply(upkeep)
             connection.send(.answer, number: number, body: Answer.done.packed)
         case .unlock where session.isOwner:
             do {

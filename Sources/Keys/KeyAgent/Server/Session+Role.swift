@@ -21,6 +21,8 @@ extension Session.Role {
         }
     }
 
+    var isProxy: Bool { if case .proxy = self { true } else { false } }
+
     /// For a request that the proxy may never make.
     func userAccess() throws(KeychainError) -> Access {
         if case .user(let access) = self { return access }

@@ -1,3 +1,4 @@
+import Glibc
 import KeySource
 import Keychain
 import PKI
@@ -6,11 +7,15 @@ import Support
 /// Answers one caller's requests, within that caller's rights, and records each use of a key.
 package struct Session: KeychainService, IdentitySource, SecretSource {
     let role: Role
-    private let keychain: Keychain
-    private let log: KeyUseLog
+    let keychain: Keychain
+    let log: KeyUseLog
     /// Who is asking, as the log names them.
-    private let caller: String
+    let caller: String
     let keyUses: KeyUses
+    /// The Unix user who is asking, for an identity's trail.
+    var user = geteuid()
+    /// What the caller may keep fresh, beyond its role. Nil but for a user in the gateway's group.
+    var upkeep: UpkeepRules?
 
     package init(
         _ keychain: Keychain, role: Role, caller: String, log: KeyUseLog, keyUses: KeyUses = KeyUses()
@@ -23,6 +28,8 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
     }
 
     var isOwner: Bool { if case .user(.owner) = role { true } else { false } }
+
+    var author: Author { Author(uid: user) }
 
     /// The same caller with only the proxy's rights, if it may have them.
     func narrowed(to proxy: Role) throws(KeychainError) -> Session {
@@ -69,15 +76,17 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
         case .update(let query, let amendment, let proof):
             try keychain.update(query, with: amendment, for: role.userAccess(), proof: proof)
         case .delete(let query, let proof):
-            try keychain.delete(query, for: role.userAccess(), proof: proof)
+            try keychain.delete(query, for: role.userAccess(), proof: proof, by: author)
         case .addAll(let additions):
-            try keychain.add(additions, for: role.userAccess())
+            try keychain.add(additions, for: role.userAccess(), by: author)
         case .store(let key, let chain, let name, let stage):
-            try keychain.store(key, chain: chain, as: name, stage, for: role.userAccess())
+            try keychain.store(key, chain: chain, as: name, stage, for: role.userAccess(), by: author)
         case .attach(let certificates, let name):
-            try keychain.attach(certificates, to: name, for: role.userAccess())
+            try keychain.attach(certificates, to: name, for: role.userAccess(), by: author)
         case .removeIdentity(let name):
-            try keychain.removeIdentity(named: name, for: role.userAccess())
+            try keychain.removeIdentity(named: name, for: role.userAccess(), by: author)
+        case .upkeep(let request):
+            return .upkeep(packed: try carryOutUpkeep(request))
         case .requestCertificate(let name, let request):
             let der = try keychain.sign(request, asIdentity: name, for: role.userAccess())
             log.record(.identity(name), usedBy: caller, for: "certificate request")
@@ -87,7 +96,7 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
             recordExport(of: archive.items)
             return .export(archive)
         case .importItems(let items, let replacing):
-            try keychain.import(items, replacing: replacing, for: role.userAccess())
+            try keychain.import(items, replacing: replacing, for: role.userAccess(), by: author)
 
         // What only the keychain's owner may ask.
         case .lock:
@@ -112,7 +121,7 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
             return .sealedCopy(try asOwner().sealedCopy())
 
         // These change the agent or a connection, so `Agent` answers them itself when it allows them.
-        case .becomeProxy, .reconfigure:
+        case .becomeProxy, .reconfigure, .allowUpkeep:
             _ = try asOwner()
             throw KeychainError(.badRequest, "this request needs a connection to the key agent")
         }
@@ -140,7 +149,8 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
         _ message: [UInt8], as name: SignerName, publicKey: [UInt8], using scheme: SignatureScheme
     ) throws(KeychainError) -> [UInt8] {
         do throws(KeychainError) {
-            let opened = try keychain.signer(name, withPublicKey: publicKey, for: role.access(to: name))
+            let opened = try keychain.signer(
+                name, withPublicKey: publicKey, orSuccessor: !role.isProxy, for: role.access(to: name))
             let purpose = try self.purpose(of: message, signedBy: name, using: scheme)
             let signature = try failing(as: .notAvailable) { try opened.signer.sign(message, using: scheme) }
             log.record(name, usedBy: caller, for: purpose.description)

@@ -24,7 +24,7 @@ extension Keychain {
             state.withLock { $0.sharedSnapshot = nil }
             _ = try sharedSnapshot(in: fleet, for: own)
         }
-        return own.snapshot.entries.values.filter { !$0.isShared }.map(\.attributes)
+        return own.entries(matching: Query()).filter { !$0.isShared }.map(\.attributes)
     }
 
     /// Brings the replica's copy up to date, and returns the shared keychain as it was read.

@@ -21,17 +21,25 @@ extension Certificate {
         return chain
     }
 
-    /// What would make a server refuse this as a client certificate.
-    package func clientWarnings(at now: Timestamp) -> [Problem] {
+    /// What would make a server refuse this as a client certificate, which is stored as the version `stage`.
+    package func clientWarnings(at now: Timestamp, as stage: Stage = .current) -> [Problem] {
         var warnings: [Problem] = []
         let advice = "it will be presented all the same; if the partner refuses it, ask for a new one"
-        if X509_get_extended_key_usage(pointer) & UInt32(XKU_SSL_CLIENT | XKU_ANYEKU) == 0 {
+        if !isForClients {
             warnings.append(Problem("the certificate's extended key usage lacks clientAuth", hint: advice))
         }
         if let warning = publicKey?.clientWarning { warnings.append(warning) }
-        if notAfter < now { warnings.append(Problem("the certificate expired at \(notAfter)", hint: advice)) }
+        let outcome =
+            switch stage {
+            case .current: advice
+            case .next: "the one in use stays until then, when this one takes over by itself"
+            default: "it is stored, but is not put in use"
+            }
+        if notAfter < now {
+            warnings.append(Problem("the certificate expired at \(notAfter)", hint: outcome))
+        }
         if now < notBefore {
-            warnings.append(Problem("the certificate is not valid until \(notBefore)", hint: advice))
+            warnings.append(Problem("the certificate is not valid until \(notBefore)", hint: outcome))
         }
         return warnings
     }

@@ -23,6 +23,10 @@ package struct KeyMaterial: Sendable, Packable {
         self.isInToken = isInToken
     }
 
+    /// Whether this is a key and no more. A reference to a token would have the agent load the driver that it
+    /// names, and the options decide who may use the key.
+    package var isPlainKey: Bool { !isInToken && protection == nil && group == nil && !isExportable }
+
     func item(
         _ itemClass: ItemClass, _ fields: [Field: String], replacing old: Attributes?, for access: Access
     )

@@ -18,33 +18,33 @@ extension Attributes {
 }
 
 extension Keychain {
-    /// Adds or replaces, in one step. Only a pending identity may lack certificates.
+    /// Adds or replaces, in one step. Only a pending identity may lack certificates. An identity that is
+    /// stored as current waits instead if it is not valid now and the one in use is.
     package func store(
         _ key: KeyMaterial, chain: [[UInt8]], as name: SignerName, _ stage: Stage = .current,
-        for access: Access
+        for access: Access, by author: Author = .thisProcess
     ) throws(KeychainError) {
-        try write(for: access) { try $0.store(key, chain: chain, as: name, stage) }
+        try write(for: access) { try $0.store(key, chain: chain, as: name, stage, by: author) }
     }
 
-    /// Joins an issued certificate to the key that the keychain holds for it, and puts the two in use.
-    /// `certificates` come in any order.
-    package func attach(_ certificates: [[UInt8]], to name: String, for access: Access) throws(KeychainError)
-    {
-        let signer = SignerName.identity(name)
+    /// Joins an issued certificate to the key that the keychain holds for it, and stores the two as `store`
+    /// would. `certificates` come in any order.
+    package func attach(
+        _ certificates: [[UInt8]], to name: String, staging: Bool = false, for access: Access,
+        by author: Author = .thisProcess
+    ) throws(KeychainError) {
         let pool = certificates.compactMap(Certificate.init)
         try write(for: access) { transaction in
-            let held = [Stage.pending, .current].flatMap { transaction.entries(matching: signer.query($0)) }
-            for entry in held {
+            let stages: [Stage] = [.pending, .current, .next, .staged, .renewing]
+            for entry in stages.compactMap({ transaction.version($0, of: name) }) {
                 guard let key = entry.attributes.publicKey.flatMap(PublicKey.init(der:)),
                     let chain = Certificate.chain(
                         for: key, among: pool + entry.attributes.certificates.dropFirst())
                 else { continue }
-                var item = try transaction.item(in: entry)
+                var item = try transaction.item(in: entry).moved(to: staging ? .staged : .current, at: .now)
                 item.attributes.chain = chain.map(\.der)
-                item.attributes.fields[.stage] = Stage.current.rawValue
-                item.attributes.modified = .now
-                try transaction.remove(entry)
-                return try transaction.put(item)
+                if entry.attributes.stage != .current { try transaction.remove(entry) }
+                return try transaction.install(item, by: author)
             }
             throw KeychainError(
                 .parameter,
@@ -53,22 +53,28 @@ extension Keychain {
         }
     }
 
-    /// Removes an identity, and any key that was to succeed it.
-    package func removeIdentity(named name: String, for access: Access) throws(KeychainError) {
+    /// Removes every version of an identity. Its trail stays.
+    package func removeIdentity(named name: String, for access: Access, by author: Author = .thisProcess)
+        throws(KeychainError)
+    {
         try write(for: access) { transaction in
             let query = Query(.identity, [.label: name])
             let found = transaction.entries(matching: query)
             // With nothing found, `entry(matching:)` throws the error that says why.
-            if found.isEmpty { _ = try transaction.entry(matching: query) }
-            for entry in found { try transaction.remove(entry) }
+            if found.isEmpty, transaction.version(.renewing, of: name) == nil {
+                _ = try transaction.entry(matching: query)
+            }
+            for entry in found { try transaction.removeVersion(entry, by: author) }
+            transaction.discardVersion(.renewing, of: name)
+            try transaction.changeHistory(of: name) { $0.renewal = RenewalState() }
         }
     }
 }
 
 extension Transaction {
-    mutating func store(_ key: KeyMaterial, chain: [[UInt8]], as name: SignerName, _ stage: Stage)
-        throws(KeychainError)
-    {
+    mutating func store(
+        _ key: KeyMaterial, chain: [[UInt8]], as name: SignerName, _ stage: Stage, by author: Author
+    ) throws(KeychainError) {
         let old = entries(matching: name.query()).first?.attributes
         var item = key.item(name.itemClass, name.fields(stage), replacing: old, for: access)
         item.attributes.chain = chain
@@ -78,6 +84,6 @@ extension Transaction {
                 .duplicateItem, "a rotation of the CA is under way",
                 hint: "`pingate ca activate` goes on with it; `pingate ca retire` ends it")
         }
-        try put(item)
+        if name == .authority { try put(item) } else { try install(item, by: author) }
     }
 }

@@ -49,6 +49,11 @@ extension Keychain {
                 .itemNotFound, "\(name) has a key but no certificate yet",
                 hint: "attach the issued certificate with `pingate identity import`")
         }
+        var stage = stage
+        // A version takes over on time even while the keychain cannot be written, as when a fleet's database is down.
+        if stage == .current, case .identity(let label) = name, view.dueVersion(of: label, at: .now) != nil {
+            stage = .next
+        }
         let entry = try view.entry(matching: name.query(stage))
         noteUse(of: entry.attributes)
         if let known = state.withLock({ $0.signers[entry.digest] }) { return known }
@@ -60,10 +65,21 @@ extension Keychain {
         return opened
     }
 
+    /// The version of an identity that waits to be put in use, so that it can be tried first.
+    package func successor(ofIdentity name: String, for access: Access) throws(KeychainError) -> OpenSigner {
+        let waiting = try view(for: access).requiredSuccessor(of: name)
+        return try signer(.identity(name), waiting.attributes.stage ?? .staged, for: access)
+    }
+
     /// The key that goes with a certificate handed out earlier, which may have been replaced just now.
-    package func signer(_ name: SignerName, withPublicKey key: [UInt8], for access: Access)
-        throws(KeychainError) -> OpenSigner
-    {
+    package func signer(
+        _ name: SignerName, withPublicKey key: [UInt8], orSuccessor: Bool = false, for access: Access
+    ) throws(KeychainError) -> OpenSigner {
+        if orSuccessor, case .identity(let label) = name,
+            try view(for: access).successor(of: label)?.attributes.publicKey == key
+        {
+            return try successor(ofIdentity: label, for: access)
+        }
         let current = try signer(name, for: access)
         if current.attributes.publicKey == key { return current }
         let openSigners = state.withLock { Array($0.signers.values) }

@@ -5,8 +5,14 @@ package enum Stage: String, Sendable, Packable, JSONString {
     case current
     /// A key that awaits its certificate, or a CA that callers are still learning to trust.
     case pending
-    /// A CA that signs no more, but that callers still trust.
+    /// An identity that takes over by itself when its certificate becomes valid.
+    case next
+    /// An identity that takes over only by `identity activate`. An identity has this or `next`, never both.
+    case staged
+    /// The identity that a rollback returns to, or a CA that signs no more but that callers still trust.
     case previous
+    /// The key of an automatic renewal that has had no answer yet.
+    case renewing
 
     package var description: String { rawValue }
 }

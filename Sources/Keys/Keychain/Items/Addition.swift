@@ -24,7 +24,9 @@ package enum Addition: Sendable, Packable {
 extension Keychain {
     /// Stores all of them or none. Each commit seals the whole catalog, so a commit for each
     /// addition would take quadratic time.
-    package func add(_ additions: [Addition], for access: Access) throws(KeychainError) {
+    package func add(_ additions: [Addition], for access: Access, by author: Author = .thisProcess)
+        throws(KeychainError)
+    {
         try write(for: access) { transaction in
             for addition in additions {
                 switch addition {
@@ -32,7 +34,7 @@ extension Keychain {
                     let newValue = Amendment(value: item.attributes.isDerived ? nil : item.value)
                     try transaction.add(item, otherwise: newValue)
                 case .identity(let name, let key, let chain, let stage):
-                    try transaction.store(key, chain: chain, as: .identity(name), stage)
+                    try transaction.store(key, chain: chain, as: .identity(name), stage, by: author)
                 }
             }
         }

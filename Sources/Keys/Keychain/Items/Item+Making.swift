@@ -5,9 +5,9 @@ import Support
 /// Items whose primary keys come from their contents.
 extension Item {
     package init(certificate: Certificate, label: String) {
-        let serial = [UInt8](asn1: X509_get0_serialNumber(certificate.pointer)).hex
         let fields: [Field: String] = [
-            .label: label, .certificateType: "x509", .issuer: certificate.issuer, .serialNumber: serial,
+            .label: label, .certificateType: "x509", .issuer: certificate.issuer,
+            .serialNumber: certificate.serialNumber,
         ]
         self.init(Attributes(.certificate, fields), value: Secret(certificate.der))
     }

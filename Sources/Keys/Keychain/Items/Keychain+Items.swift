@@ -49,14 +49,19 @@ extension Keychain {
         try write(for: access, proof: proof) { try $0.apply(amendment, to: try $0.entry(matching: query)) }
     }
 
-    package func delete(_ query: Query, for access: Access, proof: Secret? = nil) throws(KeychainError) {
+    package func delete(
+        _ query: Query, for access: Access, proof: Secret? = nil, by author: Author = .thisProcess
+    )
+        throws(KeychainError)
+    {
         try write(for: access, proof: proof) { transaction in
             let entry = try transaction.entry(matching: query)
             guard entry.attributes.itemClass != .authority else {
                 throw KeychainError(
                     .parameter, "the CA cannot be deleted", hint: "`pingate ca rotate` replaces it")
             }
-            try transaction.remove(entry)
+            guard entry.attributes.itemClass == .identity else { return try transaction.remove(entry) }
+            try transaction.removeVersion(entry, by: author)
         }
     }
 }

@@ -16,9 +16,12 @@ struct Transaction {
     /// Whether the transaction is a rekey.
     private(set) var hasNewKeys = false
 
+    /// An identity's bookkeeping is found only by its stage, which a history does not have.
     func entries(matching query: Query) -> [Snapshot.Entry] {
-        snapshot.candidates(for: query).filter {
+        let namesStage = query.fields[.stage]?.isEmpty == false
+        return snapshot.candidates(for: query).filter {
             query.matches($0.attributes) && access.covers($0.attributes)
+                && (namesStage || !$0.attributes.isBookkeeping)
         }
     }
 
@@ -55,16 +58,34 @@ struct Transaction {
     mutating func put(_ item: Item) throws(KeychainError) {
         try item.attributes.validate()
         guard item.value.count <= Item.valueLimit else { throw Item.tooLarge }
-        let id = id(of: item.attributes)
-        let replaced = snapshot.entries[id]
-        guard access.covers(item.attributes), allStages(of: item.attributes).allSatisfy(access.covers) else {
+        guard !item.attributes.isHistory else {
             throw KeychainError(
-                .missingEntitlement, "this user is not in the access group of \(item.attributes.name.quoted)",
-                hint: "choose another --group or name, or have the user added to keychain.access_groups")
+                .parameter, "the name \(item.attributes.name.quoted) is the keychain's own",
+                hint: "choose another service")
         }
+        try requireAccess(to: [item.attributes] + allStages(of: item.attributes))
         if item.attributes.isInToken { try access.requireOwner(to: "use a token") }
-        if let replaced { try requireKeys(toChange: replaced.attributes) }
+        if let replaced = snapshot.entries[id(of: item.attributes)] {
+            try requireKeys(toChange: replaced.attributes)
+        }
+        try seal(item)
+    }
 
+    /// Throws if any version of the identity is in a group that is not the caller's.
+    func requireAccess(toIdentity name: String) throws(KeychainError) {
+        try requireAccess(to: allStages(of: Attributes(.identity, [.label: name])))
+    }
+
+    private func requireAccess(to items: [Attributes]) throws(KeychainError) {
+        guard let closed = items.first(where: { !access.covers($0) }) else { return }
+        throw KeychainError(
+            .missingEntitlement, "this user is not in the access group of \(closed.name.quoted)",
+            hint: "choose another --group or name, or have the user added to keychain.access_groups")
+    }
+
+    /// Like `put`, without its checks: for what the keychain writes on its own account.
+    mutating func seal(_ item: Item) throws(KeychainError) {
+        let id = id(of: item.attributes)
         let wrappers = try wrappers(for: item.attributes)
         let sealed = try SealedItem(item, id: id, metadataKey: keys.metadata, wrappers: wrappers)
         write(sealed, item.attributes, id: id)
@@ -102,7 +123,7 @@ struct Transaction {
                 write(sealed, entry.attributes, id: entry.id)
             } else {
                 discard(entry.id)
-                lost.append(entry.attributes)
+                if !entry.attributes.isBookkeeping { lost.append(entry.attributes) }
             }
         }
         return lost
@@ -122,7 +143,10 @@ struct Transaction {
     func checkLimits() throws(KeychainError) {
         let entries = snapshot.entries.values
         let size = entries.reduce(0) { $0 + $1.size }
-        if entries.count <= Self.itemLimit, size <= Self.sizeLimit { return }
+        let isFewEnough =
+            entries.count <= Self.itemLimit
+            || entries.count { !$0.attributes.isBookkeeping } <= Self.itemLimit
+        if isFewEnough, size <= Self.sizeLimit { return }
         throw KeychainError(
             .dataTooLarge, "a keychain is limited to 10,000 items and 64 MiB",
             hint: "delete items that are not in use")

@@ -7,7 +7,7 @@ extension Keychain {
     /// Returns whether there are any. An absent token is no error here, only when its key is used.
     package func loadTokenDrivers() throws(KeychainError) -> Bool {
         let view = try view(for: .owner)
-        let inTokens = view.entries(matching: Query(.identity)).filter(\.attributes.isInToken)
+        let inTokens = view.snapshot.entries.values.filter(\.attributes.isInToken)
         let references = inTokens.compactMap { try? TokenReference(unpacking: view.item(in: $0).value) }
         let uris = references.map(\.uri) + [view.snapshot.catalog.presence?.token].compactMap(\.self)
         if !uris.isEmpty { try Self.loadDrivers(for: Set(uris)) }

@@ -42,6 +42,12 @@ extension KeyMaterial {
         throws(KeychainError)
     {
         let reference = TokenReference(uri: uri, keyID: .random(count: 16), pin: pin)
+        try self.init(generating: algorithm, as: reference, label: label)
+    }
+
+    init(generating algorithm: KeyAlgorithm, as reference: TokenReference, label: String)
+        throws(KeychainError)
+    {
         let key = try reference.withSession { session, name throws(KeychainError) in
             var name = name
             name[CKA_LABEL] = name[CKA_LABEL] ?? Array(label.utf8)

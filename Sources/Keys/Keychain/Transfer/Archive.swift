@@ -62,7 +62,11 @@ extension Keychain {
     }
 
     /// Stores all of the items or none. An item that is here already with the same value is no conflict.
-    package func `import`(_ items: [Item], replacing: Bool, for access: Access) throws(KeychainError) {
+    package func `import`(
+        _ items: [Item], replacing: Bool, for access: Access, by author: Author = .thisProcess
+    )
+        throws(KeychainError)
+    {
         try write(for: access) { transaction in
             for item in items {
                 if let reason = item.attributes.reasonNotToExport {
@@ -86,7 +90,11 @@ extension Keychain {
                         .duplicateItem, existing.attributes.duplicate.problem.message + ", and it differs",
                         hint: "nothing was imported; add --replace to overwrite such items")
                 }
-                try transaction.put(item)
+                if item.attributes.itemClass == .identity {
+                    try transaction.install(item, by: author)
+                } else {
+                    try transaction.put(item)
+                }
             }
         }
     }

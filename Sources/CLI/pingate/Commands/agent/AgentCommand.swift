@@ -29,6 +29,7 @@ extension Command {
         pthread_sigmask(SIG_BLOCK, &signals, nil)
         // `take` leaves no copy of the secret here, so its memory is wiped once the agent has unlocked.
         let agent = try site.becomeAgent(rules: rules, secret: secret.take())
+        agent.apply(UpkeepRules(configuration))
         ServerLog.write(.agentReady, ["socket": site.socket, "identities": rules.identities.sorted()])
         ServiceManager.notify(.ready)
         let isWatched = environmentVariable("WATCHDOG_USEC") != nil
@@ -61,6 +62,11 @@ extension Command {
                 .notAvailable, "no key agent is running at \(site.socket)", hint: "start `pingate agent`")
         }
         try agent.perform(.reconfigure(rules))
+        let upkeep = UpkeepRules(configuration)
+        do throws(KeychainError) { try agent.perform(.allowUpkeep(upkeep)) } catch {
+            // An older agent does not know the request, which matters only if there is something to allow.
+            guard error.status == .badRequest, upkeep == UpkeepRules() else { throw error }
+        }
         invocation.report(
             "reloaded",
             ["identities": rules.identities.sorted(), "access_groups": rules.accessGroups.keys.sorted()])

@@ -4,25 +4,32 @@ import Keychain
 import PKI
 import Support
 
+extension Option {
+    fileprivate static let stage = Option(
+        "stage", nil, "Keep it as the next version, until `identity activate`")
+}
+
 extension Command {
     static let identityImport = withKeychain(
         "identity import",
         summary: "Add or replace a client identity, or attach the certificate issued for its key",
         operands: ["NAME", "FILE…"],
         options: [
-            .passwordFile, .keyPasswordFile, .keyChoice, .protection, .group, .exportable, .token, .pinFile,
+            .stage, .passwordFile, .keyPasswordFile, .keyChoice, .protection, .group, .exportable, .token,
+            .pinFile,
         ],
         example: "pingate identity import payments bank.p12 --password-file pw"
     ) { invocation in
         let name = invocation.operands[0]
         let parts = try invocation.identityParts(in: Array(invocation.operands.dropFirst()))
         let new = try invocation.identityImport(of: parts)
-        let stored = try invocation.identities().add(new, as: name)
+        let stored = try invocation.identities().add(new, as: name, staging: invocation.has(.stage))
         guard let stored, let leaf = stored.chain.first else { return }
-        for warning in leaf.clientWarnings(at: .now) { Terminal.warning(warning) }
+        for warning in leaf.clientWarnings(at: .now, as: stored.item.stage ?? .current) {
+            Terminal.warning(warning)
+        }
         for warning in parts.warnings(leavingOutAllBut: stored.chain) { Terminal.warning(warning) }
-        invocation.report(
-            "imported \(name): \(leaf.subject), \(stored.algorithm), until \(leaf.notAfter.day)", stored.json)
+        invocation.report("imported \(stored.summary)", stored.json)
     }
 }
 

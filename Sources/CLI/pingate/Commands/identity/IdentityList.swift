@@ -14,7 +14,8 @@ extension Command {
         let rows = identities.map { identity in
             let leaf = identity.chain.first
             return [
-                identity.item.name, identity.algorithm, leaf?.notAfter.day.description ?? "-",
+                leaf == nil ? identity.item.name : identity.title, identity.algorithm,
+                leaf?.notAfter.day.description ?? "-",
                 leaf?.subject ?? "(awaits its certificate)",
             ]
         }

@@ -3,7 +3,7 @@ import KeyAgent
 
 extension Command {
     static let identityRemove = withKeychain(
-        "identity remove", summary: "Delete an identity and its key", operands: ["NAME"],
+        "identity remove", summary: "Delete every version of an identity", operands: ["NAME"],
         example: "pingate identity remove payments"
     ) { invocation in
         let name = invocation.operands[0]

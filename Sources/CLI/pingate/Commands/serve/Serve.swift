@@ -23,6 +23,7 @@ extension Child.Role {
         case .proxy: try ProxyProcess.run()
         case .fleet: try FleetProcess.run()
         case .agent: try AgentProcess.run()
+        case .vault: try VaultProcess.run()
         }
     }
 }
