@@ -103,8 +103,8 @@ let modules: [Target] = [
     module(
         "Console", in: .monitoring,
         uses: [
-            "Addresses", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "Policy", "Support", "TLS",
-            "Telemetry", "Trust", "Upstream",
+            "Addresses", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "PinLifecycle", "Policy",
+            "Support", "TLS", "Telemetry", "Trust", "Upstream",
         ], embedding: consolePage),
     module(
         "PinProbing", in: .monitoring,
@@ -143,7 +143,7 @@ let modules: [Target] = [
         uses: ["Addresses", "COpenSSL", "Database", "EventLoop", "PKI", "Support", "Telemetry"]),
     module("Telemetry", in: .records, uses: ["Addresses", "EventLoop", "Policy", "Support"]),
 
-    module("PinLifecycle", in: .rules, uses: ["Addresses", "PKI", "Policy", "Support", "Trust"]),
+    module("PinLifecycle", in: .rules, uses: ["Addresses", "CYAML", "PKI", "Policy", "Support", "Trust"]),
     module("Policy", in: .rules, uses: ["Addresses", "CExpat", "CPSL", "CYAML", "PKI", "Support", "Trust"]),
 
     module("KeyAgent", in: .keys, uses: ["CLinux", "COpenSSL", "KeySource", "Keychain", "PKI", "Support"]),
@@ -173,6 +173,9 @@ let libraries: [Target] =
 
 let unitTests: [Target] = [
     tests(of: "Arguments", in: .cli, uses: ["Arguments", "Support", "TestSupport"]),
+    tests(
+        of: "Inspection", in: .cli,
+        uses: ["Addresses", "HTTP", "Inspection", "PKI", "Policy", "Support", "TestSupport"]),
     tests(of: "Confinement", in: .processes, uses: ["Confinement", "Support", "TestSupport"]),
     tests(
         of: "Supervisor", in: .processes, uses: ["Console", "Policy", "Supervisor", "Support", "TestSupport"]),

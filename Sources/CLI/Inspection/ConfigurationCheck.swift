@@ -12,8 +12,16 @@ package struct ConfigurationCheck {
     package let configuration: Configuration?
     package private(set) var errors: [Problem]
     package private(set) var warnings: [Problem]
+    /// What only the gateway's own machine could tell, each with the reason. These are no warnings, since a
+    /// CI job can do nothing about them.
+    package private(set) var unexamined: [String] = []
+    private let isStrict: Bool
 
-    package init(_ file: FilePath) {
+    /// `names` is a file that lists the keychain's identities, and perhaps its secrets. With `isStrict`, a
+    /// warning fails too.
+    package init(_ file: FilePath, names: FilePath? = nil, isStrict: Bool = false) throws(Problem) {
+        self.isStrict = isStrict
+        let list = try names.map(NameCheck.List.init)
         let outcome = Configuration.read(file)
         configuration = outcome.configuration
         errors = outcome.errors
@@ -23,20 +31,72 @@ package struct ConfigurationCheck {
         do { try configuration.rules.prepare() } catch { errors.append(error) }
         if let warning = configuration.blankFileWarning { warnings.append(warning) }
         warnings += configuration.advice(at: .now)
-        warnings += configuration.identityWarnings(at: .now)
-        warnings += configuration.credentialWarnings()
         warnings += configuration.sourceAddressWarnings
-        // A CI job has no journal and needs none to validate, so a journal that cannot be read is no error.
-        let journal = try? JournalSource(
-            state: StateFolder(configuration.state), database: nil, withChains: true, warn: { _ in })
-        let chains = try? journal?.passedChains(since: .now - .days(30))
-        warnings += configuration.adviceOnBackups(given: chains ?? [])
+
+        let identities = NameCheck(
+            of: "identity", uses: configuration.identityUses,
+            declared: Set(configuration.identities.map(\.name)), list: list)
+        examine(
+            "identities", named: identities, otherwise: "that the identities are in the keychain, and valid"
+        ) {
+            try configuration.identityWarnings(at: .now)
+        }
+        let secretUses = configuration.credentials.all.compactMap { credential in
+            credential.secretName.map { (name: $0, place: credential.place) }
+        }
+        // A secret's name is SERVICE/ACCOUNT. A list with no such name is one of identities alone.
+        let listsSecrets = list?.names.contains { $0.contains("/") } == true
+        let secrets = NameCheck(
+            of: "secret", uses: secretUses, declared: Set(configuration.secrets.map(\.name)),
+            list: listsSecrets ? list : nil)
+        examine(
+            "credentials", named: secrets,
+            otherwise: "that the credentials' secrets and logins are in the keychain"
+        ) {
+            try configuration.credentialWarnings()
+        }
+        examineBackupPins(of: configuration)
     }
+
+    package var hasPassed: Bool { errors.isEmpty && (warnings.isEmpty || !isStrict) }
 
     package var json: JSON {
         [
-            "ok": errors.isEmpty, "errors": errors.map(\.report), "warnings": warnings.map(\.report),
+            "ok": hasPassed, "errors": errors.map(\.report), "warnings": warnings.map(\.report),
             "pin_files": configuration?.pinFiles, "patterns": configuration?.rules.patternCount,
+            "not_examined": unexamined,
         ]
+    }
+
+    /// Asks the keychain, and where there is none makes do with the names.
+    private mutating func examine(
+        _ subject: String, named names: NameCheck, otherwise gap: String, inKeychain: () throws -> [Problem]
+    ) {
+        warnings += names.missingFromList
+        do { warnings += try inKeychain() } catch {
+            let reason = (error as? Problem)?.message ?? "\(error)"
+            warnings += names.likelySlips
+            unexamined.append("\(gap): \(reason)")
+            guard !names.unverified.isEmpty else { return }
+            warnings.append(
+                Problem(
+                    "the \(subject) were not checked, so a slip in \(names.unverified.map(\.quoted).listed) would pass",
+                    hint:
+                        "where there is no keychain, list its names in a file, one a line, and give --names FILE"
+                ))
+        }
+    }
+
+    private mutating func examineBackupPins(of configuration: Configuration) {
+        guard !configuration.statedPins.isEmpty else { return }
+        // A CI job has no journal and needs none to validate, so a journal that cannot be read is no error.
+        let journal = try? JournalSource(
+            state: StateFolder(configuration.state), database: nil, withChains: true, warn: { _ in })
+        let chains = journal.flatMap { try? ChainHistory(in: $0, since: .now - .days(30)) }?.passed ?? []
+        warnings += configuration.adviceOnBackups(given: chains)
+        if chains.isEmpty {
+            unexamined.append(
+                "that each list of pins has a backup on another chain: no journal here has a chain")
+        }
     }
 }

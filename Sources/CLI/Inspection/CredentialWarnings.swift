@@ -6,18 +6,14 @@ import Support
 
 extension Configuration {
     /// A warning for each credential whose secret or login is missing. No value is read.
-    func credentialWarnings() -> [Problem] {
+    /// Throws if the keychain cannot be opened without asking.
+    func credentialWarnings() throws -> [Problem] {
         guard !credentials.names.isEmpty else { return [] }
-        let stored: Set<String>
-        do {
-            let passwords = try asProblem {
-                try KeychainSite(self).unattendedService().items(matching: Query(.genericPassword))
-            }
-            // The gateway stores a declared secret by itself.
-            stored = Set(passwords.map(\.name) + secrets.map(\.name))
-        } catch {
-            return [Problem("the credentials were not checked: \(error.message)")]
+        let passwords = try asProblem {
+            try KeychainSite(self).unattendedService().items(matching: Query(.genericPassword))
         }
+        // The gateway stores a declared secret by itself.
+        let stored = Set(passwords.map(\.name) + secrets.map(\.name))
         return credentials.all.compactMap { credential in
             if let secret = credential.secretName, !stored.contains(secret) {
                 return Problem(

@@ -82,6 +82,8 @@ package struct Explanation {
 
     /// Whether a request is allowed, in a sentence or two.
     package var summary: String {
+        // That the host is allowed would only muddle the answer about a request that is not.
+        if case .failure? = clearance, let requestSummary { return "at \(asked), \(requestSummary)" }
         let signing = signatures.map { credential in
             credential.signature.map {
                 "\(credential.name) signs by \($0.schemeName.rawValue), with \($0.key)"

@@ -5,24 +5,18 @@ import Policy
 import Support
 
 extension Configuration {
-    /// A warning for each identity that the rules name and that is missing or about to expire. A keychain that
-    /// cannot be opened without asking gives one warning, since `check` also runs where the secrets are absent.
-    func identityWarnings(at now: Timestamp) -> [Problem] {
+    /// A warning for each identity that the rules name and that is missing or about to expire. Throws if the
+    /// keychain cannot be opened without asking.
+    func identityWarnings(at now: Timestamp) throws -> [Problem] {
         guard !identityNames.isEmpty else { return [] }
-        let stored: [StoredIdentity]
-        do {
-            stored = try ClientIdentities(in: KeychainSite(self).unattendedService()).all()
-        } catch {
-            let reason = (error as? Problem)?.message ?? "\(error)"
-            return [Problem("the identities were not checked: \(reason)")]
-        }
+        let stored = try ClientIdentities(in: KeychainSite(self).unattendedService()).all()
         var seen: Set<String> = []
         let firstUses = identityUses.filter { seen.insert($0.name).inserted }
         return signingWarnings(given: stored)
             + firstUses.compactMap { name, place in warning(about: name, at: place, among: stored, now: now) }
     }
 
-    private func warning(about name: String, at place: Place?, among stored: [StoredIdentity], now: Timestamp)
+    private func warning(about name: String, at place: SourceLine, among stored: [StoredIdentity], now: Timestamp)
         -> Problem?
     {
         let identity = stored.first { $0.item.name == name }

@@ -66,10 +66,9 @@ final class API {
         case _ where route.hasPrefix("violations/"):
             let id = ViolationID(String(route.trimmingPrefix("violations/")))
             return { store throws(Problem) in
-                guard let id else { return nil }
-                var found: ViolationRecord?
-                try store.readViolations(matching: ViolationFilter(id: id), after: nil) { found = $0 }
-                return found.map { ViolationDetail($0, under: configuration).json }
+                guard let id, let record = try store.record(id) else { return nil }
+                let earlier = try record.violation.endpoint.map(store.pathsThatMetPins) ?? []
+                return ViolationDetail(record, after: earlier, under: configuration).json
             }
         default: return nil
         }

@@ -1,6 +1,7 @@
 import Addresses
 import Journal
 import PKI
+import PinLifecycle
 import Policy
 import Support
 import Trust
@@ -94,7 +95,9 @@ struct HostSurvey: Sendable, JSONRepresentable {
 
 extension HostSurvey {
     /// For a pattern under which no endpoint was seen.
-    init(unseen name: String, rule: Rule) { self.init(name: name, rule: rule) }
+    init(unseen name: String, rule: Rule, credentials: CredentialTable) {
+        self.init(name: name, rule: rule, credentials: credentials)
+    }
 
     /// The endpoints that were recently seen, then each allowed or pinned pattern that none of them covers.
     static func all(under configuration: Configuration, in store: any JournalStore) throws(Problem)

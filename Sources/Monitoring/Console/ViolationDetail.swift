@@ -1,6 +1,7 @@
 import Addresses
 import Journal
 import PKI
+import PinLifecycle
 import Policy
 import Support
 import Trust
@@ -24,14 +25,29 @@ struct ViolationDetail: JSONRepresentable {
     /// How many of `links` are on the path.
     private let pathLength: Int
     private var rule: Rule?
+    /// What `pins accept` would do. Nil if the record is of a kind that it does not take.
+    private var remedy: Result<ChainRemedy, Problem>?
+    private let folder: FilePath
 
-    init(_ record: ViolationRecord, under configuration: Configuration) {
+    /// `earlier` are the paths that the host has served and that met its pins.
+    init(_ record: ViolationRecord, after earlier: [[Certificate]], under configuration: Configuration) {
+        folder = configuration.file.folder
         let violation = record.violation
         self.record = record
         served = violation.chain ?? []
         var known = served
-        if let host = violation.host, let port = violation.port, !served.isEmpty {
-            let rule = configuration.rules.rule(for: Endpoint(host: host, port: port))
+        if let endpoint = violation.endpoint, let chain = violation.chain,
+            ChainRemedy.kinds.contains(violation.kind)
+        {
+            remedy = Result { () throws(Problem) in
+                try ChainRemedy(
+                    for: chain, refusedAs: violation.kind, at: endpoint, earlier: earlier,
+                    under: configuration,
+                    at: .now)
+            }
+        }
+        if let endpoint = violation.endpoint, !served.isEmpty {
+            let rule = configuration.rules.rule(for: endpoint)
             known += (rule.trust.intermediates + rule.trust.anchors).flatMap(\.certificates)
             self.rule = rule
         }
@@ -45,7 +61,24 @@ struct ViolationDetail: JSONRepresentable {
         pathLength = path.count
     }
 
-    var json: JSON { record.json.adding(["links": links.indices.map(link), "snippet": snippet]) }
+    var json: JSON {
+        record.json.adding(["links": links.indices.map(link), "snippet": snippet, "remedy": remedyJSON])
+    }
+
+    private var remedyJSON: JSON {
+        switch remedy {
+        case nil: return .null
+        case .failure(let problem): return ["obstacle": problem.description, "hint": problem.hint]
+        case .success(let remedy):
+            // Without the lines around it, since those may hold what the console should not show.
+            let patch = remedy.edits.flatMap { $0.patch(in: folder, context: 0) }
+            return [
+                "command": patch.isEmpty ? nil : "pingate pins accept \(record.id)",
+                "patch": String(decoding: patch, as: UTF8.self), "changes": remedy.changes.map(\.text),
+                "cautions": remedy.cautions,
+            ]
+        }
+    }
 
     private func link(at index: Int) -> JSON {
         let certificate = links[index]
@@ -55,7 +88,9 @@ struct ViolationDetail: JSONRepresentable {
             "not_after": certificate.notAfter,
             "key": certificate.publicKey?.algorithm.description, "pin": certificate.pin,
             "pinned": isPinned(certificate), "served": served.contains(certificate),
-            "fails": fails(at: index),
+            "fails": fails(at: index), "new": (try? remedy?.get())?.isNew(certificate),
+            "pem": certificate.pem,
+            "file_name": record.violation.host.map(certificate.fileName),
         ]
     }
 
@@ -105,14 +140,5 @@ struct ViolationDetail: JSONRepresentable {
         let indent = String(repeating: "  ", count: head.count)
         let indented = lines.map { indent + $0 }
         return (head + indented).joined(separator: "\n") + "\n"
-    }
-}
-
-extension [Certificate] {
-    /// Whether this path has one of `pins` in a position that `list` covers.
-    func meets(_ pins: [Pin], as list: PinPosition) -> Bool {
-        var alone = PinSet()
-        alone[list] = pins
-        return alone.matches(on: self) != nil
     }
 }

@@ -37,7 +37,7 @@ struct Reloader {
                     "the file is empty", at: SourceLine(file: new.file),
                     hint: "write it again; to serve with no settings at all, restart"))
         }
-        var obstacles = Self.keysNeedingRestart(from: old, to: new).map { key in
+        var obstacles = new.keysNeedingRestart(since: old).map { key in
             let problem = Problem(
                 "`\(key)` cannot change while the gateway runs", at: SourceLine(file: new.file),
                 hint: "restart the gateway, or put `\(key)` back")
@@ -80,23 +80,6 @@ struct Reloader {
         guard let due = nextReminder, now >= due else { return nil }
         nextReminder = now + Self.reminderInterval
         return history.notInForce
-    }
-
-    private static func keysNeedingRestart(from old: Configuration, to new: Configuration) -> [String] {
-        // `database` is a key of its own in the file, so it is left out of the comparison of `keychain`.
-        var keychain = new.keychain
-        keychain.database = old.keychain.database
-        let isUnchanged: KeyValuePairs<String, Bool> = [
-            "listen": new.listeners.elementsEqual(old.listeners) { $0.isSame(as: $1) },
-            "admin": new.admin == old.admin,
-            "workers": new.workers == old.workers,
-            "state": new.state == old.state,
-            "database": new.keychain.database == old.keychain.database,
-            "keychain": keychain == old.keychain,
-            "monitoring.journal": new.monitoring.journal == old.monitoring.journal,
-            "monitoring.access_log": new.monitoring.accessLog == old.monitoring.accessLog,
-        ]
-        return isUnchanged.filter { !$0.value }.map(\.key)
     }
 }
 

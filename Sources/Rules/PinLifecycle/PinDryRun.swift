@@ -4,8 +4,8 @@ import Policy
 import Support
 import Trust
 
-/// Replays chains that passed against a configuration with candidate pin files, to show what deploying
-/// those files would do.
+/// Replays chains against a configuration with candidate pin files, to show what deploying those files would
+/// do. Without candidates, the whole configuration is on trial.
 package struct PinDryRun {
     package enum Outcome: String, Sendable {
         case passes
@@ -22,6 +22,13 @@ package struct PinDryRun {
         package let finding: Finding?
         /// The line of the setting that decided the outcome.
         package let place: SourceLine?
+    }
+
+    /// What becomes of a chain that was refused.
+    package struct Retrial: Sendable {
+        package let chain: RefusedChain
+        /// Why it would still be refused. Nil if the files mend it.
+        package let finding: Finding?
     }
 
     private let trial: Configuration
@@ -42,7 +49,7 @@ package struct PinDryRun {
     package func replay(_ chain: PassedChain) -> Result {
         let rule = trial.rules.rule(for: chain.endpoint)
         let pinsPlace = rule.place(of: .pins)
-        switch judge(chain, under: trial, enforcing: enforcesAll && isInCandidate(pinsPlace)) {
+        switch judge(chain, under: trial, enforcing: enforcesAll && isOnTrial(pinsPlace)) {
         case .passes: return Result(chain: chain, outcome: .passes, finding: nil, place: pinsPlace)
         case .reported(let finding):
             return Result(
@@ -56,12 +63,29 @@ package struct PinDryRun {
         }
     }
 
-    /// The patterns that the candidates pin, and that none of these chains puts to the test.
-    package func untested(by chains: [PassedChain]) -> [HostPattern] {
-        let tested = Set(chains.compactMap { trial.rules.rule(for: $0.endpoint).pattern(of: .pins) })
-        let pinned = trial.statedPins.filter { isInCandidate($0.place) }
+    package func replay(_ refused: RefusedChain) -> Retrial {
+        guard ![.revoked, .revocationUnknown, .transparency].contains(refused.kind) else {
+            let detail = "this rests on evidence that the journal does not keep, so it was not replayed"
+            return Retrial(chain: refused, finding: Finding(kind: refused.kind, detail: detail, fix: ""))
+        }
+        let chain = PassedChain(
+            endpoint: refused.endpoint, chain: refused.chain, path: [], lastSeen: refused.lastSeen)
+        let pinsPlace = trial.rules.rule(for: chain.endpoint).place(of: .pins)
+        guard
+            case .blocked(let finding) = judge(
+                chain, under: trial, enforcing: enforcesAll && isOnTrial(pinsPlace))
+        else { return Retrial(chain: refused, finding: nil) }
+        return Retrial(chain: refused, finding: finding)
+    }
+
+    /// The patterns that the candidates pin, and that no chain from these endpoints puts to the test.
+    package func untested(by endpoints: [Endpoint]) -> [HostPattern] {
+        let tested = Set(endpoints.compactMap { trial.rules.rule(for: $0).pattern(of: .pins) })
+        let pinned = trial.statedPins.filter { isOnTrial($0.place) }
         return pinned.compactMap(\.pattern).distinct.filter { !tested.contains($0) }
     }
+
+    private func isOnTrial(_ place: SourceLine?) -> Bool { trial.candidates.isEmpty || isInCandidate(place) }
 
     private func isInCandidate(_ place: SourceLine?) -> Bool {
         guard let place else { return false }
@@ -85,10 +109,8 @@ package struct PinDryRun {
     /// rest on evidence that the journal does not keep, so they are left out.
     private func judge(_ chain: PassedChain, under configuration: Configuration, enforcing: Bool) -> Verdict {
         let rule = configuration.rules.rule(for: chain.endpoint)
-        var trust = rule.trust
+        var trust = rule.offlineTrust
         trust.revocation = .off
-        trust.transparency = nil
-        trust.fetchesIntermediates = false
         if trust.pins?.hasExpired(at: now) == true { trust.pins = nil }
         if enforcing { trust.pins?.enforce = true }
         // The path also has any intermediate that was fetched at the time.
@@ -116,6 +138,13 @@ extension Rule {
     fileprivate func place(behind finding: Finding) -> SourceLine? {
         let isAboutPins = [.pinMismatch, .pinsExpired, .credentialUnavailable].contains(finding.kind)
         return place(of: isAboutPins ? .pins : .anchors)
+    }
+}
+
+extension PinDryRun.Retrial {
+    /// For a chain that is not replayed, because the rules refuse its endpoint whatever it serves.
+    package init(stillRefused chain: RefusedChain, by finding: Finding) {
+        self.init(chain: chain, finding: finding)
     }
 }
 

@@ -17,11 +17,22 @@ package struct PinProposal: Sendable {
     /// Newest first.
     private let chains: [PassedChain]
 
-    /// One for each host, in order of name.
-    package static func all(from chains: [PassedChain], beside rules: RuleTable) -> [PinProposal] {
+    /// A chain that has not been seen for this long may no longer be served.
+    private static let freshness = Duration.days(1)
+
+    /// One for each host, in order of name. Nothing is learned from `refused`, but it can show that the rest is stale.
+    package static func all(
+        from chains: [PassedChain], despite refused: [RefusedChain], beside rules: RuleTable,
+        at now: Timestamp
+    ) -> [PinProposal] {
+        let refusals = Dictionary(grouping: refused, by: \.endpoint)
         let newestFirst = chains.filter { !$0.path.isEmpty }.sorted { $0.lastSeen > $1.lastSeen }
         return Dictionary(grouping: newestFirst, by: \.endpoint.host)
-            .map { host, chains in PinProposal(host: host, chains: chains, rules: rules) }
+            .map { host, chains in
+                PinProposal(
+                    host: host, chains: chains, staleness: staleness(of: chains, given: refusals, at: now),
+                    rules: rules)
+            }
             .sorted { $0.host < $1.host }
     }
 
@@ -35,7 +46,29 @@ package struct PinProposal: Sendable {
         return (head + proposals.flatMap(\.lines)).joined(separator: "\n")
     }
 
-    private init(host: HostName, chains: [PassedChain], rules: RuleTable) {
+    /// The signs that a host has left the CAs that are proposed for it. `chains` are newest first.
+    private static func staleness(
+        of chains: [PassedChain], given refusals: [Endpoint: [RefusedChain]], at now: Timestamp
+    ) -> [String] {
+        chains.map { pins(on: $0) }.distinct.flatMap { keys -> [String] in
+            guard let latest = chains.first(where: { pins(on: $0) == keys }) else { return [] }
+            let leaf = latest.path[0]
+            var signs: [String] = []
+            let later = refusals[latest.endpoint, default: []].filter { $0.lastSeen >= latest.lastSeen }
+            if let refused = later.max(by: { $0.lastSeen < $1.lastSeen }), let served = refused.chain.first {
+                signs.append(
+                    "since then the host has served one issued by \(served.issuer), which was refused (\(refused.kind))"
+                )
+            }
+            if leaf.notAfter < now { signs.append("it expired on \(leaf.notAfter.day)") }
+            if signs.isEmpty, latest.lastSeen < now - freshness { signs.append("it has not been seen since") }
+            return signs.map {
+                "the chain issued by \(leaf.issuer), last seen \(latest.lastSeen), may be stale: \($0)"
+            }
+        }
+    }
+
+    private init(host: HostName, chains: [PassedChain], staleness: [String], rules: RuleTable) {
         self.host = host
         self.chains = chains
         let all = chains.flatMap(Self.pins(on:)).distinct
@@ -49,7 +82,8 @@ package struct PinProposal: Sendable {
         let expected = Set(chains.filter { !$0.missedReportOnlyPins }.flatMap(Self.pins(on:)))
         suspectPins = all.filter { !expected.contains($0) }
 
-        var cautions = chains.filter(\.missedReportOnlyPins).map {
+        var cautions = staleness
+        cautions += chains.filter(\.missedReportOnlyPins).map {
             "the chain issued by \($0.path[0].issuer), last seen \($0.lastSeen), missed the report-only pins; "
                 + "make sure that it is genuine"
         }
@@ -80,11 +114,10 @@ package struct PinProposal: Sendable {
         var lines = ["  \(host.json.text):"]
         lines += cautions.map { "    # \($0.printable)" }
         lines.append("    pins:")
-        let certificates = chains.flatMap(Self.pinnable)
         for position in pins.positions {
             lines.append("      \(position):")
             for pin in pins[position] {
-                let about = certificates.first { $0.pin == pin }.map(Self.label) ?? ""
+                let about = label(of: pin)
                 let flag =
                     suspectPins.contains(pin) ? "; seen only on a chain that missed the report-only pins" : ""
                 lines.append("        - \"\(pin)\"  # \(about)\(flag)")
@@ -93,7 +126,11 @@ package struct PinProposal: Sendable {
         return lines + ["      enforce: false"]
     }
 
-    private static func label(_ certificate: Certificate) -> String {
-        "\(certificate.subject.prefix(200)), until \(certificate.notAfter.day)"
+    private func label(of pin: Pin) -> String {
+        for chain in chains {
+            guard let certificate = Self.pinnable(on: chain).first(where: { $0.pin == pin }) else { continue }
+            return "\(certificate.remark); last seen \(chain.lastSeen)"
+        }
+        return ""
     }
 }

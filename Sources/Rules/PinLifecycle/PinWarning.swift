@@ -3,6 +3,7 @@
 //
 // `PinProposal` drafts pins from the chains that a host has served, `PinDryRun` tries pin files against such
 // chains, `PinWarning` finds the signs that pins will soon fail, and `PinExport` writes pins in other formats.
+// `FirstRule` drafts a new partner's rule, and `ChainRemedy` the edit that lets a refused chain pass.
 
 import PKI
 import Policy

@@ -16,6 +16,23 @@ extension Configuration {
         return ConfigurationReader(file: file, reader: reader).read(with: selection)
     }
 
+    /// Loads with every path relative to the file's own folder, so that two checkouts can be compared.
+    /// Errors name their files in full.
+    package static func readInOwnFolder(_ file: FilePath) -> LoadOutcome {
+        let name = FilePath(file.name)
+        let reader = SourceReader(operands: [name], in: file.folder)
+        let outcome = ConfigurationReader(file: name, reader: reader).read()
+        let errors = outcome.errors.map { error in
+            let place = error.place.map {
+                SourceLine(file: file.folder.resolving($0.file.text), line: $0.line)
+            }
+            return Problem(error.message, at: place, hint: error.hint)
+        }
+        return LoadOutcome(
+            configuration: outcome.configuration, errors: errors, warnings: outcome.warnings,
+            sources: outcome.sources)
+    }
+
     /// Reads only `state`, `keychain` and `database`, for commands that must work while the rules are broken.
     package static func locations(_ file: FilePath) throws(Problem) -> Locations {
         try ConfigurationReader(file: file, reader: SourceReader(operands: [file])).locations()

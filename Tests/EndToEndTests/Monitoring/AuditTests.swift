@@ -86,7 +86,7 @@ struct AuditTests {
                 0]
             let result = run["results"].first("ruleId", is: "no-cleartext")
             let place = result["locations"][0]["physicalLocation"]
-            #expect(result["kind"].text == "fail")
+            #expect(run["results"].items.allSatisfy { $0["kind"].text == "fail" })
             #expect(result["level"].text == "error")
             #expect(place["artifactLocation"]["uri"].text == "pins/My%20App.plist")
             #expect(place["region"]["startLine"].number == 2)

@@ -74,6 +74,16 @@ struct ConsoleTests {
             #expect(moved["links"].items.map { $0["role"].text } == ["leaf", "intermediate", "root"])
             #expect(old["links"].items.map { $0["fails"].flag } == [false, true, false])
             #expect(old["snippet"].text == nil)
+            #expect(old["remedy"]["command"].text == nil)
+            #expect(moved["remedy"]["command"].text == "pingate pins accept \(records[0]["id"])")
+            let printed = try scene.gateway.succeed(["pins", "accept", "\(records[0]["id"])", "--patch"])
+            let shown = try #require(moved["remedy"]["patch"].text)
+            func edited(_ patch: String) -> [Substring] {
+                patch.split(separator: "\n").filter { $0.hasPrefix("+") }
+            }
+            #expect(edited(shown) == edited(printed))
+            #expect(shown.contains("\(scene.issuer.certificate.pin)"))
+            #expect(moved["links"][1]["pem"].text == scene.issuer.certificate.pem)
             try lab.scratch.write("fixed/pins/moved.yaml", try #require(moved["snippet"].text))
             try lab.scratch.write("fixed/pingate.yaml", "")
             #expect(

@@ -1,9 +1,10 @@
 import Support
 
 extension AuditReport {
-    /// SARIF 2.1.0, with a rule for each check and a result for each piece of evidence.
+    /// SARIF 2.1.0, with a rule for each check and a result for each piece of evidence that one has failed.
+    /// Code scanning raises an alert for every result, whatever its kind.
     package var sarif: JSON {
-        let results = checks.enumerated().flatMap { index, check in
+        let results = checks.enumerated().filter { $1.outcome.status == .fail }.flatMap { index, check in
             check.outcome.evidence.map { result(for: $0, of: check, ruleIndex: index) }
         }
         let driver: JSON = ["name": "pingate", "rules": checks.map(rule)]
@@ -23,12 +24,10 @@ extension AuditReport {
     }
 
     private func result(for evidence: Problem, of check: AuditCheck, ruleIndex: Int) -> JSON {
-        let status = check.outcome.status
         let fix = evidence.hint.map { " Fix: \($0)." } ?? ""
         return [
             "ruleId": check.id, "ruleIndex": ruleIndex,
-            "kind": status == .notApplicable ? "notApplicable" : status.rawValue,
-            "level": status == .fail ? check.severity.sarifLevel : "none",
+            "kind": "fail", "level": check.severity.sarifLevel,
             "message": message("\(check.control.name): \(evidence.message).\(fix)"),
             "locations": [location(of: evidence.place ?? SourceLine(file: file))],
         ]

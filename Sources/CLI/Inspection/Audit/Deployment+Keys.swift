@@ -1,4 +1,3 @@
-import Glibc
 import Installation
 import KeyAgent
 import KeySource
@@ -141,7 +140,7 @@ extension Deployment {
         let authorities = try keys.get().signers.filter { $0.item.itemClass == .authority }
         // During a rotation there are two CAs, and it is enough that one of them lasts.
         let longestLived = authorities.compactMap(\.chain.first).max { $0.notAfter < $1.notAfter }
-        var flaws = configuration.identityWarnings(at: .now)
+        var flaws = try configuration.identityWarnings(at: .now)
         if let fault = validityFault(of: longestLived, at: .now) {
             flaws.append(Problem("the CA \(fault)", hint: "see `pingate ca --help`"))
         }
@@ -192,11 +191,6 @@ extension KeyAlgorithm {
 
 extension FilePath {
     fileprivate func isWithin(_ folder: FilePath) -> Bool {
-        func real(_ path: FilePath) -> String {
-            guard let resolved = realpath(path.text, nil) else { return path.absolute.text }
-            defer { free(resolved) }
-            return String(cString: resolved)
-        }
-        return real(self).hasPrefix(real(folder) + "/")
+        resolved.text.hasPrefix(folder.resolved.text + "/")
     }
 }

@@ -6,7 +6,8 @@ extension CommandGroup {
         "Running the gateway", [.demo, .serve, .runProgram, .probe, .backup, .restore, .fleetMove])
 
     static let rules = CommandGroup(
-        "Rules and pins", [.check, .explain, .pinsHash, .pinsLearn, .pinsTest, .pinsExport])
+        "Rules and pins",
+        [.check, .explain, .diff, .pinsHash, .pinsLearn, .pinsAccept, .pinsChains, .pinsTest, .pinsExport])
 
     static let trust = CommandGroup("Certificates", [.verify])
 

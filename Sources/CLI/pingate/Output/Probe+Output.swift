@@ -28,19 +28,19 @@ extension Probe {
         ]
     }
 
-    func printText() {
-        Terminal.print(table: connectionRows)
+    var text: String {
+        var lines = Terminal.lines(ofTable: connectionRows)
         if let report {
-            Terminal.print("\n" + report.text)
-        } else if !chain.isEmpty {
-            Terminal.print("\nserved, but not judged:")
-            Terminal.print(table: chain.map { ["  \($0.pin)", $0.subject] })
+            // There is one verdict, and it speaks for the whole connection.
+            lines += ["", refusal.map { report.text(acceptedAs: "refused: \($0.name)") } ?? report.text]
+            return lines.joined(separator: "\n")
         }
-        // The report on a chain that was refused has named the refusal already.
-        if case .failure? = verdict { return }
-        guard let refusal else { return }
-        if report == nil { Terminal.print("") }
-        Terminal.print("refused: \(refusal.name)")
+        if !chain.isEmpty {
+            lines += ["", "served, but not judged:"]
+            lines += Terminal.lines(ofTable: chain.map { ["  \($0.pin)", $0.subject] })
+        }
+        if let refusal { lines += ["", "refused: \(refusal.name)"] }
+        return lines.joined(separator: "\n")
     }
 
     private var report: VerdictReport? {

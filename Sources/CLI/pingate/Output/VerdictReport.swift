@@ -39,12 +39,17 @@ struct VerdictReport {
 
     /// The path as a tree that grows from the leaf to the anchor, then the verdict.
     var text: String {
+        text(acceptedAs: host.map { "trusted for \($0)" } ?? "trusted (no host name was checked)")
+    }
+
+    /// `wording` is the verdict on a chain that passes.
+    func text(acceptedAs wording: String) -> String {
         var lines = path.indices.flatMap(branch)
         if !lines.isEmpty { lines.append("") }
         if let refusal {
             lines.append("refused: \(refusal.kind)")
         } else {
-            lines.append(host.map { "trusted for \($0)" } ?? "trusted (no host name was checked)")
+            lines.append(wording)
         }
         lines += acceptance?.reports.map { "reported: \($0.kind)" } ?? []
         return lines.joined(separator: "\n")

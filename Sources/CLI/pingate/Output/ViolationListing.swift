@@ -1,6 +1,7 @@
 import Addresses
 import Journal
 import PKI
+import PinLifecycle
 import Support
 
 /// Prints records as they are read, holding only a page of them.
@@ -23,6 +24,8 @@ struct ViolationListing {
 
     private let style: Style
     private var rows: [[String]] = []
+    private var table = FittedTable(
+        headings: ["TIME", "ID", "KIND", "ACTION", "COUNT", "HOST", "CALLER", "DETAIL"])
     private(set) var isEmpty = true
 
     init(style: Style) { self.style = style }
@@ -34,9 +37,10 @@ struct ViolationListing {
         switch style {
         case .json: Terminal.print(json: record.json)
         case .csv: Terminal.print(csv: record.json, columns: Self.recordColumns)
-        case .full: Terminal.print(table: Self.fields(of: record))
+        case .full:
+            var fields = FittedTable(headings: nil)
+            fields.print(Self.fields(of: record))
         case .table:
-            if isEmpty { rows.append(["TIME", "ID", "KIND", "ACTION", "COUNT", "HOST", "CALLER", "DETAIL"]) }
             let violation = record.violation
             rows.append([
                 "\(record.time)", "\(record.id)", "\(violation.kind)", "\(violation.action)",
@@ -57,13 +61,15 @@ struct ViolationListing {
             for total in totals { Terminal.print(csv: total.json, columns: Self.totalColumns) }
         case .table, .full:
             guard !isEmpty else { return }
-            let header = ["HOST", "KIND", "BLOCKED", "REPORTED", "FIRST", "LAST", "CALLERS"]
-            Terminal.print(table: [header] + totals.map(Self.row))
+            var summary = FittedTable(headings: [
+                "HOST", "KIND", "BLOCKED", "REPORTED", "FIRST", "LAST", "CALLERS",
+            ])
+            summary.print(totals.map(Self.row))
         }
     }
 
     mutating func flush() {
-        Terminal.print(table: rows)
+        table.print(rows)
         rows = []
     }
 
@@ -106,6 +112,9 @@ struct ViolationListing {
         rows += lines("expected pins", expectedLines)
         rows += lines("seen pins", seenLines)
         rows += lines("chain", chainLines)
+        if ChainRemedy.kinds.contains(violation.kind) {
+            rows.append(["if genuine", "pingate pins accept \(record.id)"])
+        }
         return rows
     }
 }

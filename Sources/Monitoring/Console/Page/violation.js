@@ -31,7 +31,7 @@ function page(record) {
     Rule: record.rule && el("code", record.rule),
     Id: el("code", record.id),
   }));
-  const left = [record.links.length > 0 && chain(record), snippet(record)];
+  const left = [record.links.length > 0 && chain(record), remedy(record)];
   const right = [about, expectedPins(record)];
   const columns = [left, right].filter((cards) => cards.some(Boolean));
   return [
@@ -51,6 +51,7 @@ function certificate(link, fault) {
     badge("plain", link.role === "unused" ? "not on the path" : link.role),
     !link.served && badge("plain", "not served"),
     link.pinned && badge("good", "pinned"),
+    link.new && badge("warn", "new key"),
     fault && badge("bad", fault),
   ];
   return el(
@@ -60,6 +61,9 @@ function certificate(link, fault) {
       Names: link.names.join(", "),
       Valid: `${day(link.not_before)} to ${day(link.not_after)}`,
       Key: [link.key, " ", el("code", link.pin)],
+      File: el(
+        "a", { href: `data:application/x-pem-file,${encodeURIComponent(link.pem)}`, download: link.file_name },
+        "Download as PEM"),
     }));
 }
 
@@ -85,11 +89,21 @@ function expectedPins({ expected_pins: expected, seen_pins: seen }) {
   return card("Expected pins", el("ul.pins", items));
 }
 
-function snippet(record) {
-  if (!record.snippet) return null;
+/** What `pingate pins accept` would do about the chain, or why it would do nothing. */
+function remedy({ remedy: found }) {
+  if (!found) return null;
+  const title = "If the change is genuine";
+  if (found.obstacle) {
+    const texts = [found.obstacle, found.hint].filter(Boolean);
+    return card(title, texts.map((text) => el("p.dim", prose(sentence(text)))));
+  }
+  if (!found.command) return card("Mended", el("p.dim", "The rules now in force let this chain pass."));
   return card(
-    "If the change is genuine",
-    el("p.dim", "An interception looks exactly like this. Confirm the key with the host's operator by another channel, " +
-      "and only then use this in place of the pins", record.rule && [" at ", el("code", record.rule)], "."),
-    copyable("the pin snippet", record.snippet));
+    title,
+    el("p.dim", "An interception looks exactly like this. Confirm the new key with the partner, by another channel, " +
+      "and only then run this on the gateway. With ", el("code", "--patch"), " it prints the edit for Git."),
+    copyable("the command", found.command),
+    found.changes.map((change) => el("p.edit", brief(change))),
+    found.cautions.map((caution) => el("p.edit.dim", sentence(caution))),
+    copyable("the edit", found.patch));
 }

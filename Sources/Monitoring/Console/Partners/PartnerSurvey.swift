@@ -84,7 +84,7 @@ struct PartnerSurvey: Sendable {
             .filter { $0.start >= now - Self.recentTime }
         let pins =
             pinnedHosts.first { $0.rule.pattern == partner.pattern }
-            ?? HostSurvey(unseen: partner.description, rule: rule)
+            ?? HostSurvey(unseen: partner.description, rule: rule, credentials: configuration.credentials)
         let facts: JSON = [
             "rule": partner, "place": rule.place,
             "health": Health(endpointsUp: statuses.map(\.isUp), recent: recent.sum).rawValue,

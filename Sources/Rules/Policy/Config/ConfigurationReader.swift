@@ -4,7 +4,8 @@ import Trust
 
 /// Reads pingate.yaml, and then the pin files that it names.
 struct ConfigurationReader {
-    private enum Key: String, CaseIterable {
+    enum Key: String, CaseIterable {
+        case include
         case listen, admin, workers, state, keychain, limits, dns, callers, defaults, hosts
         case pinFiles = "pin_files"
         case probeInterval = "probe_interval"
@@ -13,7 +14,7 @@ struct ConfigurationReader {
         case identities, secrets
     }
 
-    private typealias Sections = [Key: Node]
+    typealias Sections = [Key: Node]
 
     private let file: FilePath
     private let builder: RuleBuilder
@@ -64,6 +65,12 @@ struct ConfigurationReader {
         return try YAMLReader.document(text, from: file).fields(like: "hosts: {api.bank.example: {…}}")
     }
 
+    /// The top-level keys as they are written, with the callers and credentials of included files among them.
+    func writtenSections() throws(Problem) -> Sections {
+        let sections = try sections()
+        return IncludedFiles(listedIn: sections[.include], by: file, builder: builder).added(to: sections)
+    }
+
     private func sections() throws(Problem) -> Sections {
         var sections = Sections()
         let fields = try topLevelFields()
@@ -102,9 +109,11 @@ struct ConfigurationReader {
             state: try sections[.state]?.path() ?? file.folder.resolving("state"), keychain: keychain)
     }
 
-    private func configuration(from sections: Sections, with selection: PinFileSelection) throws(Problem)
+    private func configuration(from own: Sections, with selection: PinFileSelection) throws(Problem)
         -> Configuration
     {
+        let included = IncludedFiles(listedIn: own[.include], by: file, with: selection, builder: builder)
+        let sections = included.added(to: own)
         /// Nil if the section is absent or wrong; an error is recorded, and loading goes on.
         func value<Value>(_ key: Key, _ read: (Node) throws(Problem) -> Value) -> Value? {
             var value: Value?
@@ -154,7 +163,7 @@ struct ConfigurationReader {
             try ruleReader.statements(in: node, for: nil)
         }
         builder.addDefaults(defaults ?? [])
-        if let hosts = sections[.hosts] {
+        for hosts in [sections[.hosts]].compactMap(\.self) + included.hosts {
             builder.attempt { () throws(Problem) in try ruleReader.readHosts(hosts) }
         }
         let filesRead = readPinFiles(listedIn: sections[.pinFiles], with: selection)

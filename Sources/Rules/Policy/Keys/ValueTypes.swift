@@ -5,7 +5,7 @@ import Trust
 /// A file's parsed contents. Two files with the same contents are equal, whatever their paths.
 package struct LoadedFile<Contents: Hashable & Sendable>: Hashable, Sendable {
     package let file: FilePath
-    let contents: Contents
+    package let contents: Contents
 
     package static func == (left: Self, right: Self) -> Bool { left.contents == right.contents }
     package func hash(into hasher: inout Hasher) { hasher.combine(contents) }

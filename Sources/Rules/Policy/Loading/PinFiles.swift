@@ -5,11 +5,18 @@ package struct PinFileSelection {
     /// Files or folders to try before they are deployed. A candidate replaces any pin file of the same name,
     /// and wins a disagreement with any other.
     let candidates: [FilePath]
-    let excludes: (FilePath) -> Bool
+    /// Whether the candidates replace all the other pin files.
+    let standsAlone: Bool
+    /// Whether the shell has just emptied this pin file, or included file, to hold the command's output.
+    let isOutput: (FilePath) -> Bool
 
-    package init(candidates: [FilePath] = [], excluding: @escaping (FilePath) -> Bool = { _ in false }) {
+    package init(
+        candidates: [FilePath] = [], standsAlone: Bool = false,
+        isOutput: @escaping (FilePath) -> Bool = { _ in false }
+    ) {
         self.candidates = candidates
-        excludes = excluding
+        self.standsAlone = standsAlone
+        self.isOutput = isOutput
     }
 }
 
@@ -44,19 +51,23 @@ struct PinFiles {
 
     /// Reads a file, or all the pin files in and below a folder.
     mutating func read(_ path: FilePath, namedAt place: SourceLine?, depth: Int = 0) throws(Problem) {
-        guard isReadingCandidates || !selection.excludes(path), seen.insert(path).inserted else { return }
+        let isLeftOut = selection.standsAlone || selection.isOutput(path)
+        guard isReadingCandidates || !isLeftOut, seen.insert(path).inserted else { return }
         guard case .folder(let names) = builder.reader.item(at: path) else {
             readFile(path, namedAt: place)
             return
         }
-        guard depth < Self.depthLimit else {
-            throw Problem(
-                "\(path) is more than \(Self.depthLimit) folders deep", at: place,
-                hint: "look for a link that leads back to a folder above it")
-        }
+        try Self.requireShallow(path, depth: depth, namedAt: place)
         for name in names where !Self.isCompanion(name.lowercased()) {
             try read(path.resolving(name), namedAt: place, depth: depth + 1)
         }
+    }
+
+    static func requireShallow(_ folder: FilePath, depth: Int, namedAt place: SourceLine?) throws(Problem) {
+        guard depth >= depthLimit else { return }
+        throw Problem(
+            "\(folder) is more than \(depthLimit) folders deep", at: place,
+            hint: "look for a link that leads back to a folder above it")
     }
 
     private mutating func readFile(_ file: FilePath, namedAt place: SourceLine?) {
@@ -73,8 +84,8 @@ struct PinFiles {
     }
 
     /// Whether a folder's entry is not a pin file. `raw` is where Android keeps its anchors.
-    private static func isCompanion(_ name: String) -> Bool {
-        ["raw", "readme", "readme.txt", "license", "codeowners"].contains(name)
+    static func isCompanion(_ name: String) -> Bool {
+        ["raw", "readme", "readme.txt", "license", "codeowners", "owners"].contains(name)
             || companionEndings.contains(where: name.hasSuffix)
     }
 

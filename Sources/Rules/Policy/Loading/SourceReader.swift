@@ -6,6 +6,8 @@ import Trust
 final class SourceReader {
     private(set) var snapshot: SourceSnapshot
     private let readsDisk: Bool
+    /// The folder that relative paths start from.
+    private let root: FilePath
     /// The paths that the command line names. Only these may be pipes.
     private let operands: [FilePath]
     /// A warning for each thing in a file of certificates, CRLs or pins that is of no use there.
@@ -15,7 +17,8 @@ final class SourceReader {
     private var keys: [FilePath: [PinnedKey]] = [:]
 
     /// With a snapshot, the disk is never touched.
-    init(replaying snapshot: SourceSnapshot? = nil, operands: [FilePath] = []) {
+    init(replaying snapshot: SourceSnapshot? = nil, operands: [FilePath] = [], in root: FilePath = ".") {
+        self.root = root
         self.operands = operands
         self.snapshot = snapshot ?? SourceSnapshot()
         readsDisk = snapshot == nil
@@ -27,7 +30,8 @@ final class SourceReader {
         if let known = snapshot.items[path.text] { return known }
         guard readsDisk else { return .missing }
         let item = SourceSnapshot.Item(
-            reading: path, limit: snapshot.readLimit, mayBeStream: operands.contains(path))
+            reading: root.resolving(path.text), limit: snapshot.readLimit,
+            mayBeStream: operands.contains(path))
         snapshot.items[path.text] = item
         return item
     }

@@ -14,7 +14,7 @@ struct PathPattern: Hashable, Sendable, JSONString {
     let description: String
     private let exact: [ArraySlice<UInt8>]
     private let folded: [ArraySlice<UInt8>]
-    private let coversSubtree: Bool
+    let coversSubtree: Bool
 
     init(parsing text: String) throws(Problem) {
         description = text

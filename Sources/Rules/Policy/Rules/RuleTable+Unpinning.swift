@@ -47,12 +47,7 @@ extension RuleTable {
         return Self.regions(affecting: [.pins, .action, .ports], in: [old, self], skipping: isUnchanged)
     }
 
-    func refusesAll(in region: Region) -> Bool {
-        let rule = rule(for: region)
-        if rule.action == .deny { return true }
-        guard let port = region.port, let ports = rule.ports else { return false }
-        return !ports.contains(port)
-    }
+    func refusesAll(in region: Region) -> Bool { rule(for: region).refusesAll(on: region.port) }
 
     /// Nil if `old` enforced no pins in the region, if this table still does, or if it lifts them on purpose.
     func unpinning(of region: Region, since old: RuleTable, at now: Timestamp) -> Unpinning? {

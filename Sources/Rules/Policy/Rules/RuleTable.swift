@@ -23,6 +23,15 @@ package final class RuleTable: Sendable {
         RuleTable(index: index, fallbacks: fallbacks, material: material, restrictions: other)
     }
 
+    /// This table with values that overrule whatever else the pattern says.
+    func overriding(_ values: [SettingValue], for pattern: HostPattern, at place: SourceLine) -> RuleTable {
+        var index = index
+        var entry = index[pattern] ?? PatternEntry(place: place)
+        entry.statements.insert(contentsOf: values.map { Statement($0, at: place, for: pattern) }, at: 0)
+        index.set(entry, for: pattern)
+        return RuleTable(index: index, fallbacks: fallbacks, material: material, restrictions: restrictions)
+    }
+
     /// Each setting comes from the most specific pattern that sets it, then `defaults`, then the built-in value.
     package func rule(for endpoint: Endpoint) -> Rule {
         rule(for: Region(hosts: .exact(endpoint.host), port: endpoint.port))

@@ -1,5 +1,6 @@
 import Addresses
 import Arguments
+import Inspection
 import PinLifecycle
 import Policy
 import Support
@@ -24,14 +25,18 @@ extension Command {
                 "--probe needs hosts", hint: "name them: pingate pins learn --probe api.bank.example")
         }
         let hosts = Set(wanted.map(\.host))
-        var chains = try invocation.passedChains(of: configuration)
+        let history = try invocation.seenChains()
+        var chains = history.passed
         if !wanted.isEmpty { chains = chains.filter { hosts.contains($0.endpoint.host) } }
         let seen = Set(chains.map(\.endpoint.host))
         let toProbe = invocation.has(.probeFirst) ? wanted : wanted.filter { !seen.contains($0.host) }
         let probes = toProbe.isEmpty ? [] : try configuration.probe(toProbe)
         chains += probes.compactMap(\.passedChain)
 
-        let proposals = PinProposal.all(from: chains, beside: configuration.rules)
+        let proposals = PinProposal.all(
+            from: chains, despite: history.refused + probes.compactMap(\.refusedChain),
+            beside: configuration.rules,
+            at: .now)
         let text = PinProposal.file(of: proposals, at: .now)
         if invocation.has(.json) {
             Terminal.print(json: ["hosts": proposals.map(\.report), "file": text])
@@ -40,6 +45,14 @@ extension Command {
         }
         for proposal in proposals {
             for caution in proposal.cautions { Terminal.warning("\(proposal.host): \(caution)") }
+        }
+        for endpoint in wanted where !toProbe.contains(endpoint) {
+            guard let last = chains.filter({ $0.endpoint.host == endpoint.host }).map(\.lastSeen).max() else {
+                continue
+            }
+            Terminal.note(
+                "note: \(endpoint.host) was not probed, so this is stale if it has changed since \(last); "
+                    + "--probe asks it now")
         }
         let failed = probes.filter { $0.passedChain == nil }
         for probe in failed {
@@ -67,6 +80,11 @@ extension PinProposal {
 }
 
 extension Probe {
+    fileprivate var refusedChain: RefusedChain? {
+        guard case .failure(let distrust) = verdict else { return nil }
+        return RefusedChain(endpoint: endpoint, chain: chain, kind: distrust.finding.kind, lastSeen: .now)
+    }
+
     fileprivate var passedChain: PassedChain? {
         // A credential is withheld from a chain that misses report-only pins, but the chain itself has passed.
         let hasPassed = refusal == nil || refusal?.name == ViolationKind.credentialUnavailable.rawValue

@@ -56,8 +56,7 @@ extension Command {
             } while invocation.has(.follow) && outputStaysOpen(forMilliseconds: 200)
         }
         if let id = filter.id, listing.isEmpty {
-            Terminal.error(
-                "no violation has the id \(id)", hint: "it may be another gateway's, or past retention")
+            Terminal.error(id.notFound)
             return .no
         }
         if listing.isEmpty, style == .table { Terminal.note("no violations") }
@@ -87,14 +86,7 @@ private func outputStaysOpen(forMilliseconds pause: Int32) -> Bool {
 extension ViolationFilter {
     fileprivate init(_ invocation: Invocation) throws(Problem) {
         self.init()
-        if let text = invocation.operands.first {
-            id = ViolationID(text.trimmed)
-            guard id != nil else {
-                throw Problem(
-                    "\(text.quoted) is not a violation's id",
-                    hint: "copy the id from the refusal or the list; to choose a host, write --host HOST")
-            }
-        }
+        id = try invocation.operands.first.map(ViolationID.init(typed:))
         for term in Term.allCases {
             if let text = invocation.value(of: term.option) { try set(term, to: text) }
         }
