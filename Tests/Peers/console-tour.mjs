@@ -36,7 +36,7 @@ await look("pin-mismatch");
 await page.value("document.querySelector('button').focus()");
 await page.press("Enter");
 await page.until("button", ([label]) => label === "Copied");
-assert.match(await page.value("navigator.clipboard.readText()"), /^hosts:\n {2}"moved.test":/);
+assert.match(await page.value("navigator.clipboard.readText()"), /^pingate pins accept [0-9a-f]{28}$/);
 
 await page.press("Escape");
 await page.until("a.row");
