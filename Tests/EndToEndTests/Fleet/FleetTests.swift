@@ -146,7 +146,8 @@ struct FleetTests {
             #expect(try new.violations().count == 1)
             #expect(try new.succeed("pins learn a.test").contains(lab.root.certificate.pin.description))
             let rows = try database.sql("SELECT encode(body, 'hex') FROM pingate.keychain_items")
-            #expect(rows.split(separator: "\n").count == 3)
+            // The CA, the password, the identity and its history.
+            #expect(rows.split(separator: "\n").count == 4)
             for word in ["sk_live", "payments"] { #expect(!rows.contains(Array(word.utf8).hex)) }
 
             #expect(try old.command("keychain rekey").errors.contains("cannot be rekeyed in place"))

@@ -70,8 +70,8 @@ struct VaultTests {
             let load = try Load(on: gateway, reconnecting: true)
             try gateway.reload(rules)
             try gateway.waitForLog("identity-renewed", count: 2)
-            try load.wait(for: "200 OK")
-            #expect(try Set(load.stop().keys) == ["connected", "200 OK"])
+            try load.wait(for: "200 Scripted")
+            #expect(try Set(load.stop().keys) == ["connected", "200 Scripted"])
             #expect(try lab.show()["pin"].text != short)
             #expect(try !gateway.logText.contains(lab.scratch.read("vault-token").trimmed))
 

@@ -12,7 +12,8 @@ final class Load {
         process = try Subprocess(
             [Lab.python, "-S", script, "\(gateway.port)", reconnecting ? "fresh" : "keep"], in: scratch.path,
             environment: Lab.peerEnvironment)
-        try wait(for: "200 OK")
+        // Origins differ in the reason phrase.
+        try wait(for: "200 ")
     }
 
     /// Waits for that outcome to come again.
