@@ -1,4 +1,5 @@
 import Foundation
+import PKI
 import Support
 import TestSupport
 import Testing
@@ -68,6 +69,48 @@ struct BackupTests {
             #expect(
                 try lab.command("keychain get a/local --json --config new/pingate.yaml").codes == [1, -25300])
             try lab.succeed("keychain verify --config new/pingate.yaml")
+        }
+    }
+
+    @Test func versionsTrailsAndIncludedFilesTravelAndDeclaredFilesAreNamed() async throws {
+        try await Lab.run { lab in
+            let gateway = try lab.idleGateway()
+            for name in ["old", "new"] {
+                let issued = try lab.root.issue(name, as: .client)
+                try gateway.importIdentity("payments", issued)
+                try lab.write(issued, as: "tls")
+                try lab.succeed(
+                    "identity import local tls.crt tls.key --protection after-first-unlock-this-device-only")
+            }
+            try lab.scratch.write("certs/bank.pem", Issued.root("Bank").chainPEM)
+            try lab.scratch.write("teams/a.yaml", "hosts: {a.test: {anchors: [../certs/bank.pem]}}")
+            try gateway.configure(
+                """
+                include: [teams/]
+                identities: {payments: {renew: {command: ./issue}}, local: {certificate: tls.crt, key: tls.key}}
+                secrets: {psp/live: {file: psp}}
+                """)
+            try lab.scratch.write("pw", "correct horse")
+            let backup = try Document(parsing: lab.succeed("backup gateway.backup --password-file pw --json"))
+            #expect(backup["items"].number == 2)
+            #expect(
+                backup["left_out"].items.compactMap(\.text) == [
+                    "keychain.key, which opens the keychain",
+                    "identity \"local\", which is for this device only",
+                    "the command \"./issue\", which renews \"payments\"",
+                    "tls.crt, which the identity \"local\" follows",
+                    "tls.key, which the identity \"local\" follows",
+                    "psp, which the secret \"psp/live\" follows",
+                ])
+
+            try lab.scratch.shell("mkdir new; cp keychain.key new/")
+            try lab.succeed(Self.restore)
+            try lab.succeed("check --config new/pingate.yaml")
+            #expect(!lab.scratch["new/tls.key"].exists)
+            #expect(try lab.succeed("identity rollback payments --config new/pingate.yaml").contains("CN=old"))
+            let shown = try Document(
+                parsing: lab.succeed("identity show payments --json --config new/pingate.yaml"))
+            #expect(shown["trail"].items.compactMap { $0["action"].text } == ["import", "import", "rollback"])
         }
     }
 

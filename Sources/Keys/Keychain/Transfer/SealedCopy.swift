@@ -5,17 +5,18 @@ package struct SealedCopy: Sendable, Packable {
     private let keyring: [UInt8]
     private let catalog: [UInt8]
     private let rows: [RowID: [UInt8]]
+    /// The items that `keychain list` shows in the copy. An identity's trail and old versions are further rows.
+    package let itemCount: Int
     /// A phrase for each item, or part of one, that is not in the copy.
     package let omissions: [String]
 
-    fileprivate init(head: StoreHead, rows: [RowID: [UInt8]], omissions: [String]) {
+    fileprivate init(head: StoreHead, rows: [RowID: [UInt8]], itemCount: Int, omissions: [String]) {
         keyring = head.keyring
         catalog = head.catalog
         self.rows = rows
+        self.itemCount = itemCount
         self.omissions = omissions
     }
-
-    package var itemCount: Int { rows.count }
 
     package func unlockKind() throws(KeychainError) -> UnlockSecret.Kind {
         try Keyring.lock(in: keyring).kind
@@ -29,12 +30,13 @@ package struct SealedCopy: Sendable, Packable {
         }
     }
 
-    package func pack(into packer: inout Packer) { packer.put(keyring, catalog, rows, omissions) }
+    package func pack(into packer: inout Packer) { packer.put(keyring, catalog, rows, itemCount, omissions) }
 
     package init(from unpacker: inout Unpacker) throws(Malformed) {
         keyring = try unpacker.take()
         catalog = try unpacker.take()
         rows = try unpacker.take()
+        itemCount = try unpacker.take()
         omissions = try unpacker.take()
     }
 }
@@ -44,8 +46,12 @@ extension Keychain {
     package func sealedCopy() throws(KeychainError) -> SealedCopy {
         let view = try view(for: .owner)
         let (head, rows) = try view.portableContents()
-        let omissions = view.snapshot.entries.values.compactMap(\.attributes.omissionFromCopy)
-        return SealedCopy(head: head, rows: rows, omissions: omissions.sorted())
+        let listed = view.entries(matching: Query())
+        // The versions of one identity share a phrase.
+        let omissions = Set(listed.compactMap(\.attributes.omissionFromCopy))
+        return SealedCopy(
+            head: head, rows: rows, itemCount: listed.count { rows[$0.id] != nil },
+            omissions: omissions.sorted())
     }
 }
 

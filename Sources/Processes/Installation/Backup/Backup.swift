@@ -48,8 +48,9 @@ package struct Backup {
         }
         var files: [InnerPath: [UInt8]] = [:]
         var outside: [FilePath] = []
-        for (path, bytes) in named {
-            if let inner = InnerPath(path, in: site.config.folder) {
+        for (path, bytes) in named.sorted(by: { $0.key < $1.key }) {
+            // With `..` after a symbolic link, two different files can seem to have one path.
+            if let inner = InnerPath(path, in: site.config.folder), files[inner, default: bytes] == bytes {
                 files[inner] = bytes
             } else {
                 outside.append(path)
@@ -63,8 +64,8 @@ package struct Backup {
             folders: loaded.sources.folders.compactMap { InnerPath($0, in: site.config.folder) },
             journalKey: journalKey.exists ? try journalKey.read(limit: 4096) : nil, hasJournal: hasJournal,
             omissions: [secretOmission(try copy.unlockKind())] + copy.omissions
-                + outside.sorted().map { "\($0), which is outside the configuration's folder" }
-                + settingOmissions(loaded))
+                + outside.map { "\($0), which is outside the configuration's folder" }
+                + settingOmissions(loaded) + (loaded.configuration?.declaredOmissions ?? []))
     }
 
     /// With the secret in it, the backup's passphrase alone would open keys that may never be exported.
@@ -89,5 +90,19 @@ package struct Backup {
             if let file = database.passwordFile { omissions.append("\(file), the database's password") }
         }
         return omissions
+    }
+}
+
+extension Configuration {
+    /// What `identities` and `secrets` read or run. Those files hold keys and secrets in the clear, so the
+    /// backup's passphrase alone would open them.
+    fileprivate var declaredOmissions: [String] {
+        let ofIdentities = identities.flatMap { identity -> [String] in
+            if case .command(let words, _)? = identity.renewal?.issuer, let program = words.first {
+                return ["the command \(program.quoted), which renews \(identity.name.quoted)"]
+            }
+            return identity.files.map { "\($0), which the identity \(identity.name.quoted) follows" }
+        }
+        return ofIdentities + secrets.map { "\($0.file), which the secret \($0.name.quoted) follows" }
     }
 }

@@ -41,26 +41,3 @@ extension BackupManifest {
         omissions = try unpacker.take()
     }
 }
-
-/// A relative path that cannot lead out of the folder that it is resolved in.
-struct InnerPath: RawRepresentable, Hashable, Comparable, Packable {
-    let rawValue: String
-
-    init?(rawValue text: String) {
-        let names = text.split(separator: "/").filter { $0 != "." }
-        guard !text.hasPrefix("/"), !text.utf8.contains(0), !names.isEmpty, !names.contains("..") else {
-            return nil
-        }
-        rawValue = names.joined(separator: "/")
-    }
-
-    /// Nil unless `path` is beneath `folder`.
-    init?(_ path: FilePath, in folder: FilePath) {
-        let start = folder.absolute.text.split(separator: "/").filter { $0 != "." }
-        let names = path.absolute.text.split(separator: "/").filter { $0 != "." }
-        guard names.starts(with: start) else { return nil }
-        self.init(rawValue: names.dropFirst(start.count).joined(separator: "/"))
-    }
-
-    static func < (left: Self, right: Self) -> Bool { left.rawValue < right.rawValue }
-}

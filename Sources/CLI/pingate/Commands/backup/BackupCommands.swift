@@ -55,7 +55,8 @@ extension Command {
 
 extension BackupManifest {
     fileprivate var summary: String {
-        "\(keychain.itemCount) keychain item(s), the CA and \(hasJournal ? "the" : "no") journal"
+        let items = keychain.itemCount.counting("keychain item")
+        return "\(items), with the CA, and \(hasJournal ? "the" : "no") journal"
     }
 
     fileprivate var json: JSON {
