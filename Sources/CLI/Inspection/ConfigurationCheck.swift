@@ -55,6 +55,10 @@ package struct ConfigurationCheck {
         ) {
             try configuration.credentialWarnings()
         }
+        do { warnings += try configuration.upkeepWarnings() } catch {
+            unexamined.append(
+                "that `identities` and `secrets` have their files, and renew: \(Self.reason(error))")
+        }
         examineBackupPins(of: configuration)
     }
 
@@ -74,9 +78,8 @@ package struct ConfigurationCheck {
     ) {
         warnings += names.missingFromList
         do { warnings += try inKeychain() } catch {
-            let reason = (error as? Problem)?.message ?? "\(error)"
             warnings += names.likelySlips
-            unexamined.append("\(gap): \(reason)")
+            unexamined.append("\(gap): \(Self.reason(error))")
             guard !names.unverified.isEmpty else { return }
             warnings.append(
                 Problem(
@@ -86,6 +89,8 @@ package struct ConfigurationCheck {
                 ))
         }
     }
+
+    private static func reason(_ error: any Error) -> String { (error as? Problem)?.message ?? "\(error)" }
 
     private mutating func examineBackupPins(of configuration: Configuration) {
         guard !configuration.statedPins.isEmpty else { return }

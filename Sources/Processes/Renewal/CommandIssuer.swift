@@ -9,7 +9,7 @@ package struct CommandIssuer: Issuing {
     /// `isCancelled` is asked while the program runs, and ends it.
     package init(
         _ words: [String], in folder: FilePath, identity: String, timeout: Duration,
-        isCancelled: @escaping () -> Bool = { false }
+        isCancelled: @escaping () -> Bool
     ) {
         program = words.first ?? ""
         // The shell only changes the folder. The words are its arguments, so none of them is read as a script.

@@ -59,7 +59,7 @@ package struct ProgramRun {
 
     private func reasonToStop(_ streams: Streams, deadline: ContinuousClock.Instant) -> Problem? {
         if streams.output.count > Self.outputLimit { return Self.tooMuchOutput }
-        if isCancelled() { return Problem("was ended, because the gateway stopped") }
+        if isCancelled() { return Problem("was ended, because pingate was told to stop") }
         guard deadline <= .now else { return nil }
         return Problem(
             "gave no answer within \(timeout.withUnit)",

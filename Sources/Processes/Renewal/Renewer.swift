@@ -18,6 +18,11 @@ package protocol Issuing {
 
 /// One attempt to renew an identity.
 package struct Renewer {
+    private enum Trigger {
+        case due
+        case byHand(mayChangeIssuer: Bool)
+    }
+
     private let name: String
     private let settings: RenewalSettings
     private let keychain: any KeychainService
@@ -37,7 +42,7 @@ package struct Renewer {
     package func renewIfDue() throws(KeychainError) -> IdentityEvent? {
         let standing = try keychain.renewalStanding(of: name)
         guard standing.isReadyToRenew(at: .now) else { return nil }
-        return try renew(from: standing) { _ in }
+        return try renew(from: standing, .due)
     }
 
     /// Renews whether or not it is due. If another process is at it, this waits for its turn.
@@ -45,12 +50,10 @@ package struct Renewer {
         let deadline = ContinuousClock.now + settings.timeout + .minutes(1)
         repeat {
             let standing = try keychain.renewalStanding(of: name)
-            if !standing.isBeingRenewed(at: .now) {
-                let event = try renew(from: standing) { answer in
-                    answer.mayEndSooner = true
-                    if mayChangeIssuer { answer.mayChangeIssuer = true }
-                }
-                if let event { return event }
+            if !standing.isBeingRenewed(at: .now),
+                let event = try renew(from: standing, .byHand(mayChangeIssuer: mayChangeIssuer))
+            {
+                return event
             }
             usleep(200_000)
         } while ContinuousClock.now < deadline
@@ -59,7 +62,8 @@ package struct Renewer {
             hint: "`pingate identity show \(name)` says how that ends")
     }
 
-    private func renew(from standing: RenewalStanding, loosening loosen: (inout RenewalAnswer) -> Void)
+    /// Nil if another process has begun since `standing` was read.
+    private func renew(from standing: RenewalStanding, _ trigger: Trigger)
         throws(KeychainError) -> IdentityEvent?
     {
         let lease = RenewalLease(
@@ -76,7 +80,10 @@ package struct Renewer {
             var answer = RenewalAnswer(to: request, certificates: certificates)
             // Vault has proved who it is, and its role names the issuer, so a change of CA there is meant.
             answer.mayChangeIssuer = settings.vault != nil
-            loosen(&answer)
+            if case .byHand(let mayChangeIssuer) = trigger {
+                answer.mayEndSooner = true
+                if mayChangeIssuer { answer.mayChangeIssuer = true }
+            }
             return try keychain.finishRenewal(of: name, with: answer, from: settings.issuerName)
         } catch {
             // If this fails too, the lease runs out by itself.

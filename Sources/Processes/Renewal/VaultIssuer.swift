@@ -83,7 +83,10 @@ package struct VaultIssuer: Issuing {
             }
         }
         do { return try outcome.get() } catch {
-            throw Problem("cannot reach Vault at \(vault.url.origin.endpoint): \(error)", hint: error.hint)
+            let endpoint = vault.url.origin.endpoint
+            throw Problem(
+                "cannot reach Vault at \(endpoint): \(error)",
+                hint: error.hint ?? "`pingate probe \(endpoint)` shows how far a connection gets")
         }
     }
 

@@ -24,6 +24,7 @@ struct CommandRenewalTests {
             #expect(problem.contains("status 3: portal"))
             #expect(!problem.contains("\u{1B}"))
             #expect(try lab.command("identity show payments").errors.contains("renewal is failing"))
+            #expect(try lab.command("check").errors.contains("the renewal of \"payments\" is failing"))
             #expect(try admin.get("/readyz").body == "ready\n")
 
             try lab.scratch.write("go", "")
@@ -53,7 +54,7 @@ struct CommandRenewalTests {
                 """)
             for _ in 1...2 { try lab.succeed("identity renew payments") }
             let shown = try lab.show()
-            #expect(shown["subject"].text == "CN=pay,O=Acme")
+            #expect(shown["subject"].text == "CN=pay, O=Acme")
             #expect(shown["alternative_names"][0].text == "pay.test")
             #expect(shown["key"].text == "EC 384")
             #expect(try lab.scratch.read("asked") == "payments\npayments\n")
@@ -85,6 +86,19 @@ struct CommandRenewalTests {
             #expect(try lab.trail() == ["import current"])
             // It was not due, so nothing is failing.
             #expect(try lab.show()["renewal_failures"].number == 0)
+        }
+    }
+
+    @Test func stoppingARenewalByHandEndsItsCommand() async throws {
+        try await Lab.run { lab in
+            try lab.writeIssuer(after: "echo $$ >pid.new; mv pid.new pid; " + Self.gate)
+            try lab.idleGateway().configure(Self.declared)
+            let renewal = try Subprocess(
+                [Project.binary.text, "identity", "renew", "payments"], in: lab.scratch.path)
+            try renewal.waitWhileRunning(for: "the command") { lab.scratch["pid"].exists }
+            renewal.send(signal: SIGTERM)
+            try renewal.wait()
+            #expect(try !FilePath("/proc/\(lab.scratch.read("pid").trimmed)").exists)
         }
     }
 

@@ -100,6 +100,24 @@ struct VaultTests {
         }
     }
 
+    @Test func withNoGatewayRunningTheTokenComesFromItsFile() async throws {
+        try await Lab.run { lab in
+            let vault = try lab.origin(.init(serving: lab.root.server("vault.test")))
+            try lab.idleGateway().configure(
+                """
+                identities:
+                  payments: {renew: {vault: "https://vault.test/v1/pki/sign/a", token: vault/token, key_type: p256}}
+                secrets: {vault/token: {file: token}}
+                hosts: {vault.test: {connect_to: \(vault.address)}}
+                """)
+            try lab.succeed("keychain set vault/token", input: "hvs.stored")
+            #expect(try lab.command("identity renew payments").errors.contains("taken from the keychain"))
+            try lab.scratch.write("token", "hvs.fresh\n")
+            #expect(try lab.command("identity renew payments").errors.contains("Vault answered 200"))
+            #expect(try vault.requests().map { $0["X-Vault-Token"] } == ["hvs.stored", "hvs.fresh"])
+        }
+    }
+
     @Test func vaultIsShownTheIdentityOfItsRule() async throws {
         try await Lab.run { lab in
             let vault = try lab.origin(.init(serving: lab.root.server("vault.test"), clientsFrom: lab.root))

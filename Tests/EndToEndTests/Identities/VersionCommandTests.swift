@@ -40,11 +40,10 @@ struct VersionCommandTests {
 
             #expect(
                 try lab.trail() == [
-                    "import current", "import staged", "import staged", "activation current",
-                    "rollback current",
-                    "removal current",
+                    "import current", "import staged", "removal staged", "import staged",
+                    "activation current", "rollback current", "removal current",
                 ])
-            let removal = try lab.show()["trail"][5]
+            let removal = try lab.show()["trail"][6]
             #expect(removal["serial"].text == serial)
             #expect(removal["user"].text?.contains("uid \(geteuid())") == true)
             let shown = try lab.command("identity show payments")

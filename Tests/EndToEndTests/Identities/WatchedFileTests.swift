@@ -35,6 +35,9 @@ struct WatchedFileTests {
             try gateway.start()
             #expect(try gateway.curl("https://a.test/").output == "hello CN=first")
             #expect(try lab.trail().count == 3)
+
+            try lab.succeed("identity remove payments")
+            try gateway.waitForAnswer("hello CN=second")
         }
     }
 
@@ -52,6 +55,7 @@ struct WatchedFileTests {
             }
             try lab.scratch.shell("rm tls/tls.key")
             try expectReport("no such file")
+            #expect(try lab.command("check").errors.contains("follows tls/tls.key, which does not exist"))
             try lab.write(lab.root.server("payments.test"), as: "tls/tls")
             try expectReport("clientAuth")
             let expired = (Timestamp.now - .days(9))...(.now - .days(1))
@@ -80,7 +84,7 @@ struct WatchedFileTests {
             try lab.scratch.write("psp", "first-key\n")
             try gateway.configure(rules + "secrets: {psp/client-secret: {file: psp}}")
             #expect(try !lab.command("check").errors.contains("has no item"))
-            #expect(try !lab.command("doctor").output.contains("secrets-in-config"))
+            #expect(try lab.command("doctor").output.contains(/ok +secrets-in-config/))
             func waitForKey(_ key: String) throws {
                 try waitUntil("the origin to get \(key)") {
                     try gateway.curl("https://a.test/")
@@ -94,6 +98,10 @@ struct WatchedFileTests {
             try lab.scratch.write("psp", "second-key\r\n")
             try waitForKey("second-key")
             #expect(!gateway.logText.contains("first-key"))
+
+            try lab.succeed("keychain delete psp/client-secret")
+            try gateway.waitForLog("file-taken", count: 3)
+            #expect(try lab.succeed("keychain get psp/client-secret") == "second-key\r\n")
         }
     }
 

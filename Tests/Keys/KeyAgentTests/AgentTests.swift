@@ -104,7 +104,7 @@ func status(_ body: () throws -> Any) -> KeychainError.Status? {
             .status, .lock, .list(Query()), .read(Query(), proof: nil), .exportItems, .removeIdentity("bank"),
             .activateAuthority, .allowUpkeep(UpkeepRules()), .upkeep(.rollBack("bank")),
             .upkeep(.successor("bank")), .upkeep(.standing("bank")), .upkeep(.vaultToken("vault/token")),
-            .upkeep(.takeSecret("psp/live", Secret([1]))),
+            .upkeep(.takeSecret("psp/live", Secret([1]))), .upkeep(.hasSecret("psp/live")),
             .reconfigure(AgentRules(identities: ["other"])), .certificates(.identity("other")),
             .wrapFileKey(Secret([])), .sealedCopy,
             .requestCertificate(identity: "bank", CertificateRequest(subject: nil, alternativeNames: [])),

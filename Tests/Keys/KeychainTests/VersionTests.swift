@@ -51,7 +51,7 @@ struct VersionTests {
         try keychain.settleVersions(at: .now + .days(3))
         #expect(try keychain.subject(.current) == "CN=new")
         #expect(try keychain.subject(.previous) == "CN=old")
-        #expect(try keychain.trail(of: "a", for: .owner).last?.author == .calendar)
+        #expect(try keychain.trail(of: "a", for: .owner).last?.author == .startDate)
     }
 
     @Test func aPostDatedVersionThatCameFirstStillHasItsTurn() throws {
@@ -130,6 +130,17 @@ struct VersionTests {
         #expect(try keychain.subject(.previous) == "CN=old")
         try keychain.settleVersions(at: .now + .days(8))
         #expect(try keychain.subject(.previous) == nil)
+        #expect(try keychain.actions == [.imported, .imported, .removed])
+        #expect(try keychain.trail(of: "a", for: .owner).last?.author == .age)
+    }
+
+    @Test func aWaitingVersionThatAnotherReplacesIsOnTheTrail() throws {
+        let staged = try client("staged")
+        try keychain.store(client("current"))
+        for _ in 1...2 { try keychain.store(staged, .staged) }
+        try keychain.store(client("next", .days(2, 99)))
+        #expect(try keychain.actions == [.imported, .imported, .imported, .removed, .imported])
+        #expect(try keychain.trail(of: "a", for: .owner)[3].serialNumber == staged.certificate.serialNumber)
     }
 
     @Test func deletingTheItemLeavesNoOldKeyAndIsOnTheTrail() throws {

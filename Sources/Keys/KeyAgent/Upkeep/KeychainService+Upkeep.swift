@@ -33,6 +33,10 @@ extension KeychainService {
         try ask(.upkeep(.takeSecret(name, value)))
     }
 
+    package func hasSecret(named name: String) throws(KeychainError) -> Bool {
+        try ask(.upkeep(.hasSecret(name)))
+    }
+
     package func renewalStanding(of name: String) throws(KeychainError) -> RenewalStanding {
         try ask(.upkeep(.standing(name)))
     }

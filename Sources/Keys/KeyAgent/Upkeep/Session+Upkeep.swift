@@ -23,6 +23,8 @@ extension Session {
             return try keychain.takeIdentity(key, chain: chain, named: name, for: access, by: author).packed
         case .takeSecret(let name, let value):
             return try keychain.takeSecret(value, named: name, for: access).packed
+        case .hasSecret(let name):
+            return try keychain.hasSecret(named: name, for: access).packed
 
         case .standing(let name):
             return try keychain.renewalStanding(of: name, for: access).packed

@@ -14,6 +14,7 @@ package enum UpkeepRequest: Sendable {
     // What the supervisor does for `identities` and `secrets`.
     case takeIdentity(String, KeyMaterial, chain: [[UInt8]], source: String)
     case takeSecret(String, Secret)
+    case hasSecret(String)
     case standing(String)
     case vaultToken(String)
     case beginRenewal(String, RenewalPlan)
@@ -32,6 +33,7 @@ extension UpkeepRequest: Packable {
         case .rollBack(let name): packer.put(5, name)
         case .takeIdentity(let name, let key, let chain, let source): packer.put(10, name, key, chain, source)
         case .takeSecret(let name, let value): packer.put(11, name, value)
+        case .hasSecret(let name): packer.put(12, name)
         case .standing(let name): packer.put(20, name)
         case .vaultToken(let item): packer.put(21, item)
         case .beginRenewal(let name, let plan): packer.put(22, name, plan)
@@ -50,6 +52,7 @@ extension UpkeepRequest: Packable {
         case 5: self = .rollBack(try next())
         case 10: self = try .takeIdentity(next(), next(), chain: next(), source: next())
         case 11: self = try .takeSecret(next(), next())
+        case 12: self = .hasSecret(try next())
         case 20: self = .standing(try next())
         case 21: self = .vaultToken(try next())
         case 22: self = try .beginRenewal(next(), next())

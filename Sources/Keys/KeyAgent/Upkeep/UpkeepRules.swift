@@ -17,7 +17,7 @@ package struct UpkeepRules: Sendable, Equatable, Packable {
         case .trail, .stage, .successor, .activate, .rollBack: false
         case .takeIdentity(let name, let key, _, _):
             identitiesFromFiles.contains(name) && key.isPlainKey
-        case .takeSecret(let name, _): secretsFromFiles.contains(name)
+        case .takeSecret(let name, _), .hasSecret(let name): secretsFromFiles.contains(name)
         case .standing(let name): identitiesFromFiles.contains(name) || renewedIdentities.contains(name)
         case .vaultToken(let item): vaultTokens.contains(item)
         case .beginRenewal(let name, _), .finishRenewal(let name, _, _), .abandonRenewal(let name, _, _):

@@ -79,3 +79,11 @@ extension KeyAlgorithm: Packable {
         }
     }
 }
+
+extension Problem: Packable {
+    package func pack(into packer: inout Packer) { packer.put(description, hint) }
+
+    package init(from unpacker: inout Unpacker) throws(Malformed) {
+        self.init(try unpacker.take(), hint: try unpacker.take())
+    }
+}

@@ -37,7 +37,9 @@ extension IdentityEvent {
 /// Who changed an identity, and where the certificate came from.
 package struct Author: Sendable, Equatable, Packable, CustomStringConvertible {
     /// For a post-dated certificate that takes over by itself.
-    static let calendar = Author(user: nil, source: "its start date")
+    static let startDate = Author(user: nil, source: "its start date")
+    /// For a previous version that is deleted when its time is over.
+    static let age = Author(user: nil, source: "its age")
 
     /// The Unix user, as in `deploy (uid 1000)`.
     package let user: String?

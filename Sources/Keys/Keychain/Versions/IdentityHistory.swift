@@ -31,6 +31,12 @@ struct IdentityHistory: Packable {
 extension Attributes {
     var isHistory: Bool { itemClass == .genericPassword && fields[.service] == IdentityHistory.service }
 
+    /// What the keychain keeps about an identity for its own use. Listings, exports and the limit on the
+    /// number of items pass over it.
+    var isBookkeeping: Bool {
+        isHistory || (itemClass == .identity && (stage == .previous || stage == .renewing))
+    }
+
     fileprivate static func history(of name: String) -> Attributes {
         Attributes(.genericPassword, [.service: IdentityHistory.service, .account: name])
     }

@@ -27,11 +27,16 @@ extension Keychain {
         }
     }
 
+    /// Whether the item that `takeSecret` stores is there.
+    package func hasSecret(named name: String, for access: Access) throws(KeychainError) -> Bool {
+        try !view(for: access).entries(matching: Query(exactly: try Self.secret(named: name))).isEmpty
+    }
+
     /// Returns whether the value was new. `name` is SERVICE/ACCOUNT.
     package func takeSecret(_ value: Secret, named name: String, for access: Access) throws(KeychainError)
         -> Bool
     {
-        let attributes = Attributes(.genericPassword, try Query(.genericPassword, named: name).fields)
+        let attributes = try Self.secret(named: name)
         let view = try view(for: access)
         if let stored = view.entries(matching: Query(exactly: attributes)).first,
             (try? view.item(in: stored).value) == value
@@ -40,5 +45,9 @@ extension Keychain {
         }
         try add(Item(attributes, value: value), otherwise: Amendment(value: value), for: access)
         return true
+    }
+
+    private static func secret(named name: String) throws(KeychainError) -> Attributes {
+        Attributes(.genericPassword, try Query(.genericPassword, named: name).fields)
     }
 }

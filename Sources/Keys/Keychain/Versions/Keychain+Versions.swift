@@ -50,7 +50,11 @@ extension Keychain {
         let names = due.filter { (try? view.item(in: $0)) != nil }.map(\.attributes.name)
         guard !names.isEmpty || !view.lapsedVersions(at: now).isEmpty else { return }
         try write(for: .owner) { transaction in
-            for entry in transaction.lapsedVersions(at: now) { transaction.discard(entry.id) }
+            for entry in transaction.lapsedVersions(at: now) {
+                transaction.discard(entry.id)
+                // A trail that cannot be added to must not keep an old key alive.
+                try? transaction.note(.removed, of: entry.attributes, by: .age, at: now)
+            }
             for name in names { try transaction.activateDueVersion(of: name, at: now) }
         }
     }

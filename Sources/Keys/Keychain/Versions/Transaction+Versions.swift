@@ -37,7 +37,7 @@ extension Transaction {
         if stage == .current {
             try makeCurrent(item, at: now)
         } else {
-            if stage != .previous, let waiting = successor(of: name) { try remove(waiting) }
+            if stage != .previous { try removeSuccessor(toMakeRoomFor: item.attributes, by: author) }
             try put(item.moved(to: stage, at: now))
         }
         try note(action, of: item.moved(to: stage, at: now).attributes, by: author, at: now)
@@ -45,7 +45,7 @@ extension Transaction {
 
     mutating func activateDueVersion(of name: String, at now: Timestamp) throws(KeychainError) {
         guard let due = dueVersion(of: name, at: now) else { return }
-        try switchTo(due, as: .activated, by: .calendar, at: now)
+        try switchTo(due, as: .activated, by: .startDate, at: now)
     }
 
     /// Puts a version that is stored already in use.
@@ -77,6 +77,18 @@ extension Transaction {
 
     mutating func discardVersion(_ stage: Stage, of name: String) {
         if let entry = version(stage, of: name) { discard(entry.id) }
+    }
+
+    /// Only one version can wait. Storing the same certificate again is no removal on the trail.
+    private mutating func removeSuccessor(toMakeRoomFor new: Attributes, by author: Author)
+        throws(KeychainError)
+    {
+        guard let waiting = successor(of: new.name) else { return }
+        if waiting.attributes.chain.first == new.chain.first {
+            try remove(waiting)
+        } else {
+            try removeVersion(waiting, by: author)
+        }
     }
 
     private func isValid(_ name: String, at now: Timestamp) -> Bool {

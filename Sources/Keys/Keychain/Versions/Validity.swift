@@ -22,10 +22,4 @@ extension Attributes {
     package var leaf: Certificate? { chain.first.flatMap(Certificate.init) }
 
     func validity(at now: Timestamp) -> Validity? { leaf?.validity(at: now) }
-
-    /// What the keychain keeps about an identity for its own use. Listings, exports and the limit on the
-    /// number of items pass over it.
-    var isBookkeeping: Bool {
-        isHistory || (itemClass == .identity && (stage == .previous || stage == .renewing))
-    }
 }

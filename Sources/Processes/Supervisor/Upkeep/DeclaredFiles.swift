@@ -26,6 +26,14 @@ struct DeclaredFiles: Hashable {
 
     var logFields: JSON { [kind.rawValue: name, "files": paths] }
 
+    /// Whether the keychain has no such item. False if it cannot be asked.
+    func isMissing(from keychain: any KeychainService) -> Bool {
+        switch kind {
+        case .identity: (try? keychain.renewalStanding(of: name).life == nil) ?? false
+        case .secret: (try? !keychain.hasSecret(named: name)) ?? false
+        }
+    }
+
     func offer(to keychain: any KeychainService) throws(KeychainError) {
         try failing(as: .parameter) {
             for path in paths { try Self.requireNoPipe(at: path) }

@@ -6,7 +6,7 @@ import Support
 import Telemetry
 
 /// Offers each declared file to the keychain: at the start, whenever it has changed and then stopped changing,
-/// and every few seconds while that fails.
+/// when its item has been removed, and every few seconds while that fails.
 struct FileFollower {
     private struct Followed {
         var watch: FileWatch
@@ -19,7 +19,8 @@ struct FileFollower {
     private static let retryPause = Duration.seconds(3)
 
     private var followed: [DeclaredFiles: Followed] = [:]
-    private var line = AgentLine()
+    private var connector = AgentConnector()
+    private var knownRevision: Int?
 
     var hasTriedAll: Bool { followed.values.allSatisfy(\.hasBeenTried) }
 
@@ -32,9 +33,12 @@ struct FileFollower {
     mutating func follow(_ served: Upkeep.Served, at now: ContinuousClock.Instant) {
         let earlier = followed
         followed = [:]
-        for files in DeclaredFiles.all(in: served.configuration) {
+        let declared = DeclaredFiles.all(in: served.configuration)
+        let removed = removedItems(among: declared, served)
+        for files in declared {
             var state = earlier[files] ?? Followed(watch: FileWatch(files.paths), nextAttempt: now)
             if state.watch.hasSettledChange(at: now) { state.nextAttempt = now }
+            if removed.contains(files), state.nextAttempt == nil { state.nextAttempt = now }
             if let due = state.nextAttempt, due <= now,
                 !files.paths.contains(where: { FileWatch.mayStillBeWritten($0, at: .now) })
             {
@@ -51,10 +55,21 @@ struct FileFollower {
         }
     }
 
+    /// It looks only when the keychain has changed.
+    private mutating func removedItems(among declared: [DeclaredFiles], _ served: Upkeep.Served)
+        -> Set<DeclaredFiles>
+    {
+        guard !declared.isEmpty, let agent = try? connector.agent(at: served.site),
+            let revision = try? agent.revision(), revision != knownRevision
+        else { return [] }
+        knownRevision = revision
+        return Set(declared.filter { $0.isMissing(from: agent) })
+    }
+
     /// Returns what went wrong, if anything did.
     private mutating func offer(_ files: DeclaredFiles, _ served: Upkeep.Served) -> Problem? {
         do throws(KeychainError) {
-            try files.offer(to: try line.agent(at: served.site))
+            try files.offer(to: try connector.agent(at: served.site))
             return nil
         } catch {
             return error.problem

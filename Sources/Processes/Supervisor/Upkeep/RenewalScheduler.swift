@@ -27,16 +27,16 @@ struct RenewalScheduler {
     }
 
     /// The attempts that have ended, each with its failure if it had one.
-    private final class Endings: Sendable {
+    private final class FinishedAttempts: Sendable {
         let list = Guarded<[(name: String, failure: Problem?)]>([])
     }
 
     private static let attemptsAtOnce = 8
 
     private let upkeep: Upkeep
-    private let endings = Endings()
+    private let finished = FinishedAttempts()
     private var tracked: [String: Tracked] = [:]
-    private var line = AgentLine()
+    private var connector = AgentConnector()
     private var knownRevision: Int?
 
     init(for upkeep: Upkeep) { self.upkeep = upkeep }
@@ -47,7 +47,7 @@ struct RenewalScheduler {
 
     mutating func check(_ served: Upkeep.Served) {
         track(served.configuration.identities)
-        collectEndings()
+        collectFinishedAttempts()
         readStandings(at: served)
         let room = Self.attemptsAtOnce - tracked.values.count(where: \.isUnderWay)
         let ready = tracked.values.filter { Self.isReady($0, at: .now) }.map(\.declared)
@@ -64,8 +64,8 @@ struct RenewalScheduler {
         tracked = next
     }
 
-    private mutating func collectEndings() {
-        for (name, failure) in endings.list.withLock({ exchange(&$0, with: []) }) {
+    private mutating func collectFinishedAttempts() {
+        for (name, failure) in finished.list.withLock({ exchange(&$0, with: []) }) {
             guard var state = tracked[name] else { continue }
             let count = (state.ownFailures?.count ?? 0) + 1
             let pause = RenewalState.pause(
@@ -79,7 +79,7 @@ struct RenewalScheduler {
 
     private mutating func readStandings(at served: Upkeep.Served) {
         guard !tracked.isEmpty else { return }
-        let agent = Result { () throws(KeychainError) in try line.agent(at: served.site) }
+        let agent = Result { () throws(KeychainError) in try connector.agent(at: served.site) }
         let revision = try? agent.get().revision()
         for (name, var state) in tracked {
             let known = try? state.standing?.get()
@@ -108,12 +108,12 @@ struct RenewalScheduler {
         let name = identity.name
         tracked[name]?.isUnderWay = true
         do {
-            try upkeep.startAttempt { [upkeep, endings] in
+            try upkeep.startAttempt { [upkeep, finished] in
                 let failure = Self.attempt(name, settings, under: served) { upkeep.phase == .stopped }
-                endings.list.withLock { $0.append((name, failure)) }
+                finished.list.withLock { $0.append((name, failure)) }
             }
         } catch {
-            endings.list.withLock { $0.append((name, error)) }
+            finished.list.withLock { $0.append((name, error)) }
         }
     }
 
@@ -124,8 +124,8 @@ struct RenewalScheduler {
     ) -> Problem? {
         let fields: JSON = ["identity": name, "issuer": settings.issuerName]
         do throws(KeychainError) {
-            var line = AgentLine()
-            let agent = try line.agent(at: served.site)
+            var connector = AgentConnector()
+            let agent = try connector.agent(at: served.site)
             let issuer: any Issuing
             switch settings.issuer {
             case .command(let words, let folder):

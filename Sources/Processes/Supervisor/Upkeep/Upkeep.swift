@@ -1,8 +1,6 @@
 import Console
 import Glibc
 import Installation
-import KeyAgent
-import Keychain
 import Policy
 import Support
 
@@ -114,20 +112,5 @@ final class Upkeep: Sendable {
     private func wait(upTo limit: Duration, until holds: (State) -> Bool) {
         let deadline = ContinuousClock.now + limit
         while !holds(state.withLock { $0 }), ContinuousClock.now < deadline { usleep(10_000) }
-    }
-}
-
-/// One thread's connection to the key agent, which is made again after the agent has restarted.
-struct AgentLine {
-    static let absent = KeychainError(
-        .notAvailable, "the key agent is not running", hint: "see the gateway's log for why")
-
-    private var client: AgentClient?
-
-    mutating func agent(at site: KeychainSite) throws(KeychainError) -> AgentClient {
-        if let client, client.isAttached { return client }
-        client = try site.agent()
-        guard let client else { throw Self.absent }
-        return client
     }
 }

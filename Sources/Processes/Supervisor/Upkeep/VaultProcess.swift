@@ -46,7 +46,7 @@ package struct VaultProcess: Issuing {
             request: request,
             token: try keychain.vaultToken(in: vault.token))
         guard let connection = try AgentClient.dialForProxy(served.site.socket) else {
-            throw AgentLine.absent
+            throw AgentConnector.absent
         }
         defer { close(connection.number) }
         // The child has its own time-out, which gives the better message.

@@ -29,11 +29,11 @@ extension Command {
         let issuer: any Issuing
         switch settings.issuer {
         case .command(let words, let folder):
-            issuer = CommandIssuer(words, in: folder, identity: name, timeout: settings.timeout)
+            issuer = InterruptibleCommand(words, in: folder, identity: name, timeout: settings.timeout)
         case .vault(let vault):
             let upstream = try configuration.upstream(identities: keychain)
             issuer = VaultIssuer(vault, timeout: settings.timeout, through: upstream) { () throws(Problem) in
-                try asProblem { try keychain.vaultToken(in: vault.token) }
+                try configuration.token(of: vault, in: keychain)
             }
         }
         let event: IdentityEvent
@@ -53,5 +53,20 @@ extension Command {
                 "renewed \(name)", ["name": name, "stage": event.stage, "serial": event.serialNumber])
         }
         return .fine
+    }
+}
+
+extension Configuration {
+    /// A file that the token is declared to follow comes first: while no gateway runs, nothing takes it into
+    /// the keychain.
+    fileprivate func token(of vault: VaultSettings, in keychain: any KeychainService) throws(Problem)
+        -> [UInt8]
+    {
+        if let file = secrets.first(where: { $0.name == vault.token })?.file {
+            do { return try Secret.contents(of: file, limit: Item.valueLimit).exposed } catch {
+                Terminal.warning("\(error), so the token is taken from the keychain")
+            }
+        }
+        return try asProblem { try keychain.vaultToken(in: vault.token) }
     }
 }
