@@ -21,6 +21,7 @@ struct CertificateFileTests {
             lines.map { "    \($0)" }.joined(separator: "\n"),
             chain.map { "Bag Attributes\n  friendlyName: Zürich\nsubject=\($0.subject)\n\($0.pem)" }.joined()
                 + "---\n",
+            "\"\(pem.utf8.base64)\"\n",
             try Issued.root("Key").keyPEM + pem, pem.utf8.base64, pem.json.text, pem.json.text.json.text,
             lines.joined(separator: #"\r\n"#).replacing("/", with: #"\/"#).replacing("+", with: #"\u002B"#),
         ]
@@ -74,6 +75,28 @@ struct CertificateFileTests {
             #expect(warnings.first?.message.contains(words) == true)
             #expect(warnings.first?.place?.line ?? 0 > first.count { $0 == "\n" })
         }
+    }
+
+    @Test func aCertificateOutsideAnyBlockIsNotSkippedInSilence() throws {
+        let first = Array(chain[0].pem.utf8)
+        let texts = [
+            chain[1].pem.replacing("-----", with: "----"), chain[1].pem.replacing("-----", with: "——-"),
+            chain[1].der.base64, chain[1].pem.utf8.base64,
+        ]
+        for stray in texts.map({ Array($0.utf8) }) + [chain[1].der] {
+            for bytes in [first + stray, first + stray + [0x0A] + first] {
+                let warnings = try KeyFile(bytes, from: "a.pem").entriesBesidesCertificates.map(\.passedOver)
+                #expect(warnings.map(\.message) == ["passed over data with no proper BEGIN and END lines"])
+            }
+        }
+    }
+
+    @Test func notesAroundTheBlocksDrawNoWarning() throws {
+        let scratch = try Scratch()
+        try scratch.write("chain.pem", pem)
+        let notes = "# \(chain[0].pin)\n# \(chain[0].der.sha256.hex)\n"
+        let text = try notes + scratch.shell("openssl x509 -in chain.pem -text -fingerprint -sha256")
+        #expect(try KeyFile(Array(text.utf8), from: "a.pem").entriesBesidesCertificates.isEmpty)
     }
 
     @Test(arguments: [("JKS", [0xFE, 0xED, 0xFE, 0xED]), ("JCEKS", [0xCE, 0xCE, 0xCE, 0xCE] as [UInt8])])

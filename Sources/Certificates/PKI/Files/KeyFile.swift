@@ -54,11 +54,12 @@ package struct KeyFile {
         try self.init(file.read(limit: Certificate.fileSizeLimit), from: file)
     }
 
-    /// Portals and secret stores often hand out a whole file as bare Base64. Any other file is returned as it is.
+    /// Portals and secret stores often hand out a whole file as Base64, bare or in quotes. Any other file is
+    /// returned as it is.
     package static func withoutBase64(_ bytes: [UInt8]) -> [UInt8] {
         // Most files are told from Base64 by their first line, which spares decoding all of their text.
         guard bytes.prefix(64).allSatisfy({ !"-<:{#".utf8.contains($0) }),
-            let decoded = [UInt8](base64: String(savedText: bytes).filter { !$0.isWhitespace })
+            let decoded = [UInt8](base64: String(savedText: bytes).filter { !$0.isWhitespace && $0 != "\"" })
         else { return bytes }
         return decoded.isEmpty ? bytes : decoded
     }

@@ -59,6 +59,8 @@ enum PEMSection {
     case commentedOut(line: Int)
     /// An END line that no BEGIN line leads to.
     case withoutBeginning(line: Int)
+    /// What looks like a key or certificate, in Base64 or DER, in the text around the blocks.
+    case outsideBlocks(line: Int)
 
     private static let lineFeed = UInt8(ascii: "\n")
 
@@ -78,6 +80,11 @@ enum PEMSection {
                 if case .commentedOut = sections.last { continue }
                 sections.append(.withoutBeginning(line: line))
                 continue
+            }
+            let isPEM = opening != nil || !sections.isEmpty
+            if isPEM, let start = startOfEncodedData(in: rest[..<(opening?.lowerBound ?? rest.endIndex)]) {
+                advance(to: start)
+                sections.append(.outsideBlocks(line: line))
             }
             guard let opening else { return sections }
             advance(to: opening.upperBound)
@@ -103,6 +110,28 @@ enum PEMSection {
         }
         let body = String(decoding: text[labelEnd.upperBound..<closing.lowerBound], as: UTF8.self)
         return PEMBlock(label: label, body: body, line: line).map { ($0, closing.upperBound) }
+    }
+
+    /// Where text that should be only notes holds DER, or a line of Base64 that decodes to DER or PEM.
+    private static func startOfEncodedData(in notes: ArraySlice<UInt8>) -> Int? {
+        // Every key and certificate has an object identifier, and no text has that tag's byte.
+        let objectIdentifierTag: UInt8 = 0x06
+        if let tag = notes.firstIndex(of: objectIdentifierTag) { return tag }
+        var rest = notes
+        while let start = rest.firstIndex(where: isBase64) {
+            let word = rest[start...].prefix(while: isBase64)
+            // In Base64 a DER sequence begins with "M", and a row of dashes with "LS0t".
+            if word.count >= 60, word.starts(with: "M".utf8) || word.starts(with: "LS0t".utf8) { return start }
+            rest = rest[word.endIndex...]
+        }
+        return nil
+    }
+
+    private static func isBase64(_ byte: UInt8) -> Bool {
+        switch Unicode.Scalar(byte) {
+        case "A"..."Z", "a"..."z", "0"..."9", "+", "/": true
+        default: false
+        }
     }
 
     /// Whether the last line so far holds comment marks, and nothing else.

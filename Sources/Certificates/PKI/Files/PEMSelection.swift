@@ -27,6 +27,7 @@ extension PEMSection {
         return switch self {
         case .block(let block): entry(.otherBlock(label: block.label), at: block.line)
         case .commentedOut(let line): entry(.other("a block that is commented out"), at: line)
+        case .outsideBlocks(let line): entry(.other("data with no proper BEGIN and END lines"), at: line)
         case .withoutBeginning(let line): entry(.other("a block whose BEGIN line is damaged"), at: line)
         }
     }
