@@ -34,7 +34,8 @@ import Testing
                 "SHA256 (a b) = \(hex)",
                 "\(hex)  -", "\(hex) *stdin", "*  public key hash: sha256//\(text)", "pin-sha256:\(text)",
                 "Pin SHA256: \(text)", "<pin digest=\"SHA-256\">\(text)</pin>", "@\"\(text)\",", "b'\(text)'",
-                "3 1 1 \(hex.prefix(56)) \(hex.suffix(8))",
+                "3 1 1 \(hex.prefix(56)) \(hex.suffix(8))", "_443._tcp.a.test. 300\tIN\tTLSA\t3 1 1 \(hex)",
+                "<string>\(text)</string>",
             ]
             for line in lines {
                 #expect(try load(yaml(line.json.text))["a.test"].pins?.any == [expected], "\(line)")
@@ -63,6 +64,7 @@ import Testing
         ("sha256/47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=", "empty input"),
         ("sha256/\(base64(1).dropFirst(4))", "29 bytes"), ("SHA256 Fingerprint=AB:CD", "whole certificate"),
         ("certs/your_bank.pem", "does not exist"), ("3 0 1 \(pin(1).digest.hex)", "TLSA record is no pin"),
+        ("_443._tcp.a.test. IN TLSA 3 0 1 \(pin(1).digest.hex)", "TLSA record is no pin"),
     ])
     func refusesByName(text: String, words: String) {
         expectError(outcome(yaml("{ca: ['\(text)']}")), "pingate.yaml:3", words)

@@ -5,7 +5,7 @@ extension Pin {
     /// The pins in lines that were pasted from tools, with the words around each. Nil unless every line is one.
     static func all(inToolOutput text: String) throws(Problem) -> [Pin]? {
         // Most pins are one word, and are spared the regular expressions.
-        guard text.contains(where: { " \n('\"".contains($0) }) else { return nil }
+        guard text.contains(where: { " \n('\"<".contains($0) }) else { return nil }
         var pins: [Pin] = []
         for line in text.split(separator: "\n").map(\.trimmed) where !line.isEmpty {
             try refuseOtherTLSARecord(line)
@@ -17,7 +17,7 @@ extension Pin {
 
     /// A record's second number says what was hashed, and its third with which hash.
     private static func refuseOtherTLSARecord(_ line: String) throws(Problem) {
-        guard line.wholeMatch(of: #/[0-3] (?:0 [0-2]|1 [02]) [0-9a-fA-F ]{64,}/#) != nil else { return }
+        guard line.wholeMatch(of: #/(?:.*\sTLSA\s+)?[0-3] (?:0 [0-2]|1 [02]) [0-9a-fA-F ]{64,}/#) != nil else { return }
         throw Problem(
             "this TLSA record is no pin, as only one like \"3 1 1\" holds the SHA-256 of a public key",
             hint: advice)
@@ -37,10 +37,12 @@ extension Pin {
             #/(pin-sha256:\S{44})/#,
             // A line of Android's configuration.
             #/<pin digest="SHA-256"> *([^ <]+) *</pin>/#,
+            // A line of an Info.plist.
+            #/<string> *([A-Za-z0-9+/]{43}=) *</string>/#,
             // A string in code, as TrustKit's script prints it.
             #/[@b]?["']([A-Za-z0-9+/]{43}=)["'],?/#,
-            // The data of a TLSA record that hashes the public key with SHA-256.
-            #/[0-3] 1 1 ([0-9a-fA-F ]{64,65})/#,
+            // A TLSA record that hashes the public key with SHA-256, whole as `dig` prints it or only its data.
+            #/(?:.*\sTLSA\s+)?[0-3] 1 1 ([0-9a-fA-F ]{64,65})/#,
         ]
         return forms.lazy.compactMap { line.wholeMatch(of: $0)?.output.1 }.first
     }
