@@ -34,6 +34,15 @@ import Testing
         }
     }
 
+    @Test func emptyLinesBeforeTheStatusLineAreSkippedAndEndTheConnection() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin(script: #"send("\r\n\n" * number); respond("paid")"#)
+            let wire = try lab.gateway(to: origin).tunnel()
+            for _ in 1...3 { #expect(try wire.get("/").body == "paid") }
+            #expect(try origin.connections().map(\.requests.count) == [2, 1])
+        }
+    }
+
     @Test func aBodyEndsWithoutCloseNotifyOnlyWhereTheRuleSaysSo() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(

@@ -151,8 +151,16 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
                 reading = .head(scanner)
                 return false
             }
-            let head = try ResponseHead(rest.first(length), answering: method, limits: MessageLimits(limits))
+            let section = rest.first(length)
             rest = rest.after(length)
+            guard !section.allSatisfy({ "\r\n".utf8.contains($0) }) else {
+                // An empty line before the status line is usually left over from the response before. An origin
+                // that miscounts may leave more, so the connection serves no further request.
+                keepsAlive = false
+                reading = .head(scanner)
+                return true
+            }
+            let head = try ResponseHead(section, answering: method, limits: MessageLimits(limits))
             if head.status == 101 { try switchProtocols(head) } else { begin(head) }
         case .body(var decoder, let endsAtClose):
             let part = try decoder.next(from: &rest)
