@@ -48,6 +48,8 @@ package final class Splice: Ticking {
     package var onEnd: ((_ up: Int, _ down: Int) -> Void)?
     /// Called on each tick after the first socket's peer has finished sending, with when bytes last moved.
     package var onFirstFinished: ((_ lastProgress: Moment) -> Void)?
+    /// Called with the idle timeout, just before the splice is cut for having reached it.
+    package var onIdle: ((Duration) -> Void)?
 
     private let loop: EventLoop
     private let up: Direction
@@ -92,7 +94,10 @@ package final class Splice: Ticking {
     package func cut() { end() }
 
     package func tick(at now: Moment) {
-        guard now < lastProgress + idleTimeout else { return cut() }
+        guard now < lastProgress + idleTimeout else {
+            onIdle?(idleTimeout)
+            return cut()
+        }
         // A socket that is no longer read would not otherwise tell that its peer has gone.
         for direction in [up, down] where failed == nil && direction.isOver && direction.source.isBroken {
             if direction.source.pendingError != nil { failed = direction }
@@ -162,6 +167,7 @@ package final class Splice: Ticking {
         up.isOver = true
         down.isOver = true
         onFirstFinished = nil
+        onIdle = nil
         for watcher in watchers { watcher.close() }
         for socket in [up.source, up.sink] { socket.close() }
         loop.stopTicking(self)

@@ -29,6 +29,8 @@ package struct Alert: Hashable, Sendable, CustomStringConvertible {
 
 package enum TLSFailure: Error, Sendable, CustomStringConvertible {
     case alertReceived(Alert)
+    /// What the peer sent is no TLS record, as when it speaks HTTP or SMTP in cleartext.
+    case notTLS
     /// The peer chose a version outside the offer.
     case unsupportedVersion
     /// The server lacks secure renegotiation (RFC 5746).
@@ -42,6 +44,10 @@ package enum TLSFailure: Error, Sendable, CustomStringConvertible {
     indirect case signingFailed(Problem)
     indirect case other(String)
 
+    private static let reasonsForCleartext = [
+        SSL_R_WRONG_VERSION_NUMBER, SSL_R_HTTP_REQUEST, SSL_R_HTTPS_PROXY_REQUEST,
+    ]
+
     init(_ error: OpenSSLError) {
         let reasons = error.codes.map(shim_error_reason)
         if reasons.contains(SSL_R_UNSUPPORTED_PROTOCOL) {
@@ -52,6 +58,8 @@ package enum TLSFailure: Error, Sendable, CustomStringConvertible {
             self = .unofferedParameters
         } else if reasons.contains(SSL_R_EXCESSIVE_MESSAGE_SIZE) {
             self = .oversizedMessage
+        } else if reasons.contains(where: Self.reasonsForCleartext.contains) {
+            self = .notTLS
         } else {
             self = .other(error.description)
         }
@@ -69,6 +77,7 @@ package enum TLSFailure: Error, Sendable, CustomStringConvertible {
         switch self {
         case .unofferedParameters: "the peer used a curve or signature that was not offered"
         case .alertReceived(let alert): "the peer sent the TLS alert \(alert)"
+        case .notTLS: "the peer sent something other than TLS"
         case .unsupportedVersion: "the peer chose a TLS version that was not offered"
         case .legacyServer: "the peer lacks secure renegotiation"
         case .oversizedMessage:

@@ -184,6 +184,14 @@ package final class TLSSession {
         try require(SSL_use_cert_and_key(ssl, leaf.pointer, key, issuers.isEmpty ? nil : chain, 1))
     }
 
+    /// Whether the last read stopped for more input or for a certificate, and not for an error. It is asked of
+    /// the session, not of the error queue, where another call may have left something.
+    private var isWaiting: Bool {
+        // After an error for which OpenSSL sends no alert, the session still says that it is reading.
+        let hasRunDry = BIO_test_flags(SSL_get_rbio(ssl), BIO_FLAGS_SHOULD_RETRY) != 0
+        return (SSL_want(ssl) == SSL_READING && hasRunDry) || SSL_want(ssl) == SSL_X509_LOOKUP
+    }
+
     private func readRecords(into plain: inout ByteBuffer) -> Status {
         while failure == nil {
             var count = 0
@@ -193,8 +201,6 @@ package final class TLSSession {
                 if buffers.pointee.incoming.isEmpty, failure == nil { return .open }
                 continue
             }
-            // Asked of the session, not of the error queue, where another call may have left something.
-            let isWaiting = SSL_want(ssl) == SSL_READING || SSL_want(ssl) == SSL_X509_LOOKUP
             if failure != nil { break }
             if isWaiting { return choice == .asked ? .wantsCertificate : .open }
             if SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN != 0 {

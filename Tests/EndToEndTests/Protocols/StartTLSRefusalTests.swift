@@ -69,6 +69,16 @@ struct StartTLSRefusalTests {
         }
     }
 
+    @Test func cleartextThatComesOnlyAfterTheHelloIsRefusedToo() async throws {
+        try await Lab.run { lab in
+            let (_, address) = try lab.cleartextOrigin(saying: Self.hello + ["220 go\r\n", "250 forged\r\n"])
+            try lab.idleGateway().configure("hosts: {a.test: {connect_to: \(address), protocol: smtp}}")
+            let outcome = try lab.scratch.pingate("probe", "a.test:587")
+            #expect(outcome.output.contains("refused: cleartext"))
+            #expect(outcome.errors.contains("more in cleartext"))
+        }
+    }
+
     @Test func aSilentOriginIsGivenUp() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin()
@@ -106,7 +116,8 @@ struct StartTLSRefusalTests {
 }
 
 extension Lab {
-    fileprivate func cleartextOrigin(saying words: [String]) throws -> (process: Subprocess, address: String)
+    /// An origin that sends the first of `words` at once, and one more for each thing that it receives.
+    func cleartextOrigin(saying words: [String]) throws -> (process: Subprocess, address: String)
     {
         let port = try reservePort()
         let script = Project.root.resolving("Tests/Peers/cleartext_origin.py").text

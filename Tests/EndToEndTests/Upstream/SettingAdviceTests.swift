@@ -92,11 +92,43 @@ struct SettingAdviceTests {
                 """
             let origin = lab.keep(try Subprocess([Lab.python, "-S", "-c", code], in: lab.scratch.path))
             try origin.waitWhileRunning(for: "the origin to listen") { origin.output.contains("ready") }
-            try lab.idleGateway().configure("hosts: {a.test: {connect_to: 127.0.0.1:\(port)}}")
+            let gateway = try lab.idleGateway()
+            try gateway.configure("hosts: {a.test: {connect_to: 127.0.0.1:\(port)}}")
             #expect(
                 settings(in: try lab.scratch.pingate("probe", "a.test:5432").errors) == ["protocol: postgres"]
             )
             #expect(settings(in: try lab.scratch.pingate("probe", "a.test:443").errors).isEmpty)
+
+            try gateway.configure("hosts: {a.test: {connect_to: 127.0.0.1:\(port), protocol: bytes}}")
+            let relayed = try lab.scratch.pingate("probe", "a.test:25060")
+            #expect(settings(in: relayed.errors) == ["protocol: postgres"])
+        }
+    }
+
+    @Test func anOriginThatAnswersInCleartextIsNotCalledSlow() async throws {
+        try await Lab.run { lab in
+            let (_, address) = try lab.cleartextOrigin(saying: ["220 mail.test ESMTP\r\n"])
+            let gateway = try lab.gateway("hosts: {a.test: {connect_to: \(address)}}")
+            let refused = try gateway.connect()
+            #expect(refused.line == "HTTP/1.1 502 tls-error")
+            #expect(settings(in: refused.body) == ["protocol: smtp", "transport.cleartext: true"])
+            #expect(settings(in: try gateway.connect("a.test:587").body) == ["protocol: smtp"])
+        }
+    }
+
+    @Test(arguments: ["protocol: bytes", "mode: passthrough"])
+    func aRelayThatIsCutForSilenceNamesItsLimit(rule: String) async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let gateway = try lab.gateway(
+                "hosts: {a.test: {connect_to: \(origin.address), \(rule), limits.stream_timeout: 1s}}")
+            let wire = try gateway.wire()
+            try #require(try gateway.connect(on: wire).status == 200)
+            let anchors = rule == "mode: passthrough" ? "root.pem" : "ca.pem"
+            try wire.startTLS(serverName: "a.test", anchors: lab.scratch[anchors])
+            #expect(try wire.readToEnd().isEmpty)
+            let detail = try #require(gateway.waitForLog("fault").first?["detail"] as? String)
+            #expect(settings(in: detail) == ["limits.stream_timeout: 2s"])
         }
     }
 

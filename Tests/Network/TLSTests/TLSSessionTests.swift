@@ -106,6 +106,17 @@ private struct FailingSigner: Signer {
         #expect(pair.serverHeard == message)
     }
 
+    @Test(arguments: ["220 a", "HTTP/1.1 400 Bad Request\r\n\r\n", "GET / HTTP/1.1\r\n", "CONNECT a.test:443"])
+    func cleartextInPlaceOfAHelloFailsAtOnce(text: String) throws {
+        let pair = try BackToBack(serving: served, using: .server())
+        for session in [pair.client, pair.server] {
+            var plain = ByteBuffer()
+            #expect("\(session.process(.empty, into: &plain))" == "open")
+            let status = Array(text.utf8).withUnsafeBytes { session.process($0, into: &plain) }
+            #expect("\(status)" == "failed(\(TLSFailure.notTLS))")
+        }
+    }
+
     @Test func aChangedRecordIsAFailureAndCloseNotifyIsAnEnd() throws {
         let changed = try established()
         #expect([1, 2, 3 as UInt8].withUnsafeBytes(changed.client.encrypt))

@@ -87,6 +87,8 @@ final class ByteRelay {
     /// Called once, with how many bytes came from each channel and how the second's input ended.
     var onEnd: ((_ up: Int, _ down: Int, ChannelEnd?) -> Void)?
     var onCertificateRequest: (() -> Void)?
+    /// Called with the idle timeout, just before the relay is cut for having reached it.
+    var onIdle: ((Duration) -> Void)?
     /// Called on each tick after the first channel's peer has finished sending, with when bytes last moved.
     var onFirstFinished: ((_ lastProgress: Moment) -> Void)?
 
@@ -128,7 +130,10 @@ final class ByteRelay {
 
     private func checkIdleness() {
         let deadline = lastProgress + idleTimeout
-        guard first.channel.loop.now < deadline else { return cut() }
+        guard first.channel.loop.now < deadline else {
+            onIdle?(idleTimeout)
+            return cut()
+        }
         first.channel.deadline = deadline
         second.channel.deadline = deadline
     }
@@ -152,6 +157,7 @@ final class ByteRelay {
         onEnd?(first.bytesReceived, second.bytesReceived, second.end)
         onEnd = nil
         onCertificateRequest = nil
+        onIdle = nil
         onFirstFinished = nil
         close(first.channel)
         close(second.channel)

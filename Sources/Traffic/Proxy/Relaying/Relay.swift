@@ -50,6 +50,7 @@ final class Relay: ConnectionHandler {
         }
         relay.onCertificateRequest = link.presentIdentity
         relay.onFirstFinished = callerHasFinished
+        relay.onIdle = reportIdle
         relay.onEnd = { [self] up, down, originEnd in
             if let originEnd, case .tls = originEnd { report(link.refusal(forEnd: originEnd)) }
             link.keepTicket()
@@ -67,6 +68,7 @@ final class Relay: ConnectionHandler {
             (caller.socket, caller.unsent + origin.unread), (origin.socket, origin.unsent + caller.unread),
             on: channel.loop, idleTimeout: link.limits.streamTimeout)
         splice.onFirstFinished = callerHasFinished
+        splice.onIdle = reportIdle
         splice.onEnd = { [self] up, down in
             ended(up: up, down: down)
             channel.reportClosed()
@@ -121,6 +123,9 @@ final class Relay: ConnectionHandler {
         record.partner?.count(.relay, taking: record.times)
         upstream.meter.countUse(record, in: account)
     }
+
+    /// Both peers see only a reset, so the log is the one place that says why.
+    private func reportIdle(after timeout: Duration) { report(link.idleRelayRefusal(after: timeout)) }
 
     private func report(_ refusal: Refusal) {
         record.refusal = refusal.name

@@ -75,7 +75,7 @@ extension Admission {
         if case .tls(.alertReceived(let alert)) = end, alert.objectsToProtocols { return protocolsRejection }
         guard let trial else {
             if case .tls(.alertReceived) = end { return refusal(withoutTrial: end, at: address) }
-            guard let advice = adviceOnStartTLS else { return refusal(withoutTrial: end, at: address) }
+            guard let advice = adviceOnHangingUp else { return refusal(withoutTrial: end, at: address) }
             return fault(for: end, adding: "; \(advice)")
         }
         if trial.maximumVersion < offer.maximumVersion { return intolerance(end, choosing: trial.choice) }

@@ -367,6 +367,7 @@ package final class OriginConnector: Ticking {
     private func explain(_ end: ChannelEnd, on failed: Channel) async -> Refusal {
         failed.close()
         if case .timedOut = end { return admission.helloTimeout(after: limits.handshakeTimeout) }
+        if case .tls(.notTLS) = end { return admission.cleartextAnswer(at: address) }
         return admission.refusal(forRejectedOffer: end, trial: await trialHandshake(), at: address)
     }
 

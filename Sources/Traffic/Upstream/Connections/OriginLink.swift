@@ -139,6 +139,13 @@ package final class OriginLink {
             .responseTimeout, detail: "nothing moved to or from \(endpoint) for \(timeout.withUnit)\(advice)")
     }
 
+    /// Why a relay was cut after it had been silent in both directions.
+    package func idleRelayRefusal(after timeout: Duration) -> Refusal {
+        let advice = SettingAdvice.longer(["stream_timeout"], than: timeout)
+        return .fault(
+            .responseTimeout, detail: "nothing moved to or from \(endpoint) for \(timeout.withUnit); \(advice)")
+    }
+
     func badResponse(_ reason: String) -> Refusal {
         .fault(.badResponse, detail: "\(endpoint) sent a bad response: \(reason)")
     }

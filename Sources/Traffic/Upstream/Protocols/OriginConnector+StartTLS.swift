@@ -22,8 +22,7 @@ enum StartTLSFailure: Error {
 extension OriginConnector {
     /// Closes the channel if it throws.
     func askForTLSIfNeeded(on channel: Channel) async throws(Refusal) {
-        // The gateway's own requests to such a host, as for a CRL, are still HTTP.
-        guard admission.destination.handling == .bytes else { return }
+        guard admission.asksForTLS else { return }
         channel.deadline = handshakeDeadline
         do throws(StartTLSFailure) {
             switch admission.rule.payload {
@@ -50,9 +49,7 @@ extension OriginConnector {
                 fix: "ask its operator to enable TLS, and whether something on the path removes it",
                 at: address)
         case .cleartextAfterAgreement:
-            return admission.refusal(
-                .cleartext, .protocol, "\(endpoint) agreed to TLS and then sent more in cleartext",
-                fix: "tell its operator: something on the path may be injecting data", at: address)
+            return admission.cleartextAfterAgreement(at: address)
         case .turnedAway(let answer):
             return .fault(
                 .connectionRefused,
