@@ -86,7 +86,8 @@ final class Wire {
     /// Without its CRLF.
     func readLine() throws -> String {
         var bytes: [UInt8] = []
-        while bytes.suffix(2) != [13, 10] {
+        // Comparing `suffix(2)` with an array would walk the whole line again for each byte.
+        while !bytes.reversed().starts(with: [10, 13]) {
             guard let byte = try receive(upTo: 1).first else { throw Cut(after: Self.text(bytes)) }
             bytes.append(byte)
         }
