@@ -76,7 +76,7 @@ let modules: [Target] = [
         uses: [
             "Addresses", "Arguments", "Credentials", "Demo", "EventLoop", "HTTP", "Inspection",
             "Installation", "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "PinLifecycle", "Policy",
-            "Renewal", "Supervisor", "Support", "TLS", "Telemetry", "Trust", "Upstream",
+            "Renewal", "Sidecar", "Supervisor", "Support", "TLS", "Telemetry", "Trust", "Upstream",
         ], embedding: commandScripts),
 
     module("Confinement", in: .processes, uses: ["CConfinement", "CLinux", "Support"]),
@@ -95,7 +95,7 @@ let modules: [Target] = [
     module(
         "Supervisor", in: .processes,
         uses: [
-            "Addresses", "CLinux", "Confinement", "Console", "DNS", "Database", "EventLoop", "Installation",
+            "Addresses", "CLinux", "Cluster", "Confinement", "Console", "DNS", "Database", "EventLoop", "Installation",
             "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "PinProbing", "Policy", "Proxy", "Renewal",
             "Sinks", "Support", "Telemetry", "Upstream",
         ]),
@@ -103,7 +103,7 @@ let modules: [Target] = [
     module(
         "Console", in: .monitoring,
         uses: [
-            "Addresses", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "PinLifecycle", "Policy",
+            "Addresses", "Cluster", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "PinLifecycle", "Policy",
             "Support", "TLS", "Telemetry", "Trust", "Upstream",
         ], embedding: consolePage),
     module(
@@ -120,6 +120,9 @@ let modules: [Target] = [
         ]),
 
     module(
+        "Cluster", in: .traffic,
+        uses: ["Addresses", "EventLoop", "HTTP", "KeySource", "PKI", "Policy", "Support", "Telemetry", "Upstream"]),
+    module(
         "Credentials", in: .traffic,
         uses: [
             "Addresses", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "Policy", "Support", "TLS",
@@ -128,9 +131,12 @@ let modules: [Target] = [
     module(
         "Proxy", in: .traffic,
         uses: [
-            "Addresses", "CLinux", "Credentials", "EventLoop", "HTTP", "Journal", "KeySource", "PKI",
+            "Addresses", "CLinux", "Cluster", "Credentials", "EventLoop", "HTTP", "Journal", "KeySource", "PKI",
             "Policy", "Support", "TLS", "Telemetry", "Upstream",
         ]),
+    module(
+        "Sidecar", in: .traffic,
+        uses: ["Addresses", "DNS", "EventLoop", "HTTP", "KeySource", "PKI", "Proxy", "Support", "TLS", "Trust", "Upstream"]),
     module(
         "Upstream", in: .traffic,
         uses: [
@@ -188,6 +194,8 @@ let unitTests: [Target] = [
     tests(
         of: "Sinks", in: .monitoring,
         uses: ["EventLoop", "Journal", "Sinks", "Support", "Telemetry", "TestSupport"]),
+    tests(of: "Cluster", in: .traffic, uses: ["Cluster", "PKI", "Policy", "Support", "TestSupport"]),
+    tests(of: "Sidecar", in: .traffic, uses: ["Proxy", "Sidecar", "Support"]),
     tests(
         of: "Credentials", in: .traffic,
         uses: ["Credentials", "EventLoop", "Policy", "Support", "TestSupport"]),
@@ -246,7 +254,7 @@ if Context.environment["PINGATE_FUZZ"] != nil {
         .executableTarget(
             name: "Fuzz",
             dependencies: [
-                "HTTP", "KeyAgent", "Keychain", "PKI", "Policy", "Proxy", "Support", "TLS", "Upstream",
+                "Cluster", "HTTP", "KeyAgent", "Keychain", "PKI", "Policy", "Proxy", "Support", "TLS", "Upstream",
             ],
             path: "Tests/Fuzz", swiftSettings: settings,
             // The default linker prints a page of warnings about ASan's symbols.

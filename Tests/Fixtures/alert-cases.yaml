@@ -85,6 +85,17 @@ tests:
           - {labels: '{alertname="PingateIdentityExpiring", identity="stuck"}', value: 1}
           - {labels: '{alertname="PingateFileUnusable", name="psp/live"}', value: 1}
 
+  - name: keys that cannot be fetched raise an alert long before they are dropped
+    interval: 15s
+    input_series:
+      - {series: 'pingate_cluster_keys_up{instance="cut-off"}', values: 0x40}
+      - {series: 'pingate_cluster_keys_up{instance="fine"}', values: 1x40}
+    promql_expr_test:
+      - expr: sum by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="PingateClusterKeysStale", instance="cut-off"}', value: 1}
+
   - name: an identity's end is a warning, and in its last week critical
     interval: 15s
     input_series:

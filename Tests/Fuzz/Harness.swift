@@ -4,7 +4,7 @@ import Support
 struct Harness: Sendable {
     static let all: [Harness] = [
         .heads, .bodies, .headerBlocks, .hello, .socks, .proxyHeader, .postgres, .smtp, .pinFiles,
-        .configuration, .agent,
+        .configuration, .agent, .tokens,
     ]
 
     let name: String

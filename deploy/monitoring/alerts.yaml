@@ -151,6 +151,14 @@ groups:
           summary: "The {{ $labels.kind }} {{ $labels.name }} does not follow its file"
           description: "The last good version is still in use. Look for `file-failed` in the gateway's log."
 
+      - alert: PingateClusterKeysStale
+        expr: pingate_cluster_keys_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The keys for service accounts' tokens cannot be fetched"
+          description: "The last ones serve until `kubernetes.max_key_age`. Look for `cluster-keys-failed` in the gateway's log."
+
       # An identity that is kept fresh may rightly be short-lived, so it counts only once it is overdue.
       - alert: PingateIdentityExpiring
         expr: >-

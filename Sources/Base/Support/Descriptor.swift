@@ -10,6 +10,15 @@ package struct Descriptor: Hashable, Sendable {
     package static let standardOutput = Descriptor(STDOUT_FILENO)
     package static let standardError = Descriptor(STDERR_FILENO)
 
+    /// Raises the soft limit to the hard one. The usual 1,024 descriptors serve only a few hundred callers.
+    package static func raiseLimit() {
+        var limit = rlimit()
+        let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+        guard getrlimit(resource, &limit) == 0 else { return }
+        limit.rlim_cur = limit.rlim_max
+        setrlimit(resource, &limit)
+    }
+
     /// Returns fewer than `count` bytes only at the end of the input.
     package func read(upTo count: Int) throws(SystemError) -> [UInt8] {
         var bytes: [UInt8] = []

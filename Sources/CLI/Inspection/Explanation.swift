@@ -16,6 +16,8 @@ package struct Explanation {
     /// Nil if no request was asked about, or the host is refused.
     private let clearance: Result<RequestClearance, Refusal>?
     private let withholdsCredentials: Bool
+    /// Nil unless one that the configuration has was asked about.
+    private let caller: Caller?
     private let credentials: CredentialTable
     /// The top-level `limits`, with the rule's own timeouts in place.
     private let limits: Limits
@@ -25,6 +27,7 @@ package struct Explanation {
         under configuration: Configuration
     ) {
         asked = endpoint
+        self.caller = caller.flatMap { configuration.callers[$0] }
         credentials = configuration.credentials
         admission = configuration.admission(to: endpoint, scheme: scheme, as: caller)
         if let request, case .success(let admitted) = admission {
@@ -51,7 +54,7 @@ package struct Explanation {
         let sources = JSON.object(Setting.allCases.map { ($0.rawValue, rule.place(of: $0).json) })
         return subject.adding(topLevel).adding(sections).adding([
             "sources": sources, "verdict": verdict, "entry": decidingPlace,
-            "signatures": signatures.compactMap(\.signatureJSON),
+            "signatures": signatures.compactMap(\.signatureJSON), "caller": caller?.demands,
         ])
     }
 
@@ -89,7 +92,10 @@ package struct Explanation {
                 "\(credential.name) signs by \($0.schemeName.rawValue), with \($0.key)"
             }
         }
-        return ([hostSummary, requestSummary] + signing).compactMap(\.self).joined(separator: "\n")
+        let recognition = caller.map { caller in
+            "the caller \(caller.name) is known by " + Self.lines(of: caller.demands.removing("name")).joined(separator: ", ")
+        }
+        return ([hostSummary, requestSummary, recognition] + signing).compactMap(\.self).joined(separator: "\n")
     }
 
     private var requestSummary: String? {

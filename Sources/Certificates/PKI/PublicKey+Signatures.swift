@@ -23,12 +23,16 @@ extension PublicKey {
 
     /// Whether the private half made `signature` over `message`, under `usualScheme`.
     package func verifies(_ signature: [UInt8], of message: [UInt8]) -> Bool {
+        verifies(signature, of: message, hashedBy: usualScheme.digest)
+    }
+
+    package func verifies(_ signature: [UInt8], of message: [UInt8], hashedBy digest: SignatureScheme.Digest?) -> Bool {
         let context = EVP_MD_CTX_new()
         defer {
             EVP_MD_CTX_free(context)
             ERR_clear_error()
         }
-        return EVP_DigestVerifyInit_ex(context, nil, usualScheme.digest?.rawValue, nil, nil, pointer, nil)
+        return EVP_DigestVerifyInit_ex(context, nil, digest?.rawValue, nil, nil, pointer, nil)
             == 1
             && EVP_DigestVerify(context, signature, signature.count, message, message.count) == 1
     }

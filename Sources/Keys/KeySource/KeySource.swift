@@ -18,6 +18,17 @@ package protocol IdentitySource: SecretSource {
     /// The CA that signs the certificates shown to callers.
     func authority() throws(Problem) -> Identity
 
+    /// What callers should trust, as PEM: the top of that CA's chain, and during a rotation the other CA's too.
+    func authorityBundle() throws(Problem) -> String
+
     /// A number that changes whenever a secret or an identity may have. Cheap enough to ask every second.
     func revision() throws(Problem) -> Int
+}
+
+extension IdentitySource {
+    /// For a source that knows of no rotation.
+    package func authorityBundle() throws(Problem) -> String {
+        let signing = try authority()
+        return (signing.issuers.last ?? signing.certificate).pem
+    }
 }

@@ -25,6 +25,7 @@ package final class AdminListener {
     private let address: SocketAddress?
     private let keychain: KeychainMonitor
     private let pins: SharedFetch<(hosts: [HostSurvey], expiries: [Expiry])>
+    private let authorities: SharedFetch<String?>
     private let partners: PartnerMonitor
     private let api: API
     private var connections = 0
@@ -46,6 +47,7 @@ package final class AdminListener {
         self.address = address
         self.status = status
         keychain = KeychainMonitor(on: loop, status: status, keys: keys)
+        authorities = SharedFetch(on: loop) { _ in try? keys.authorityBundle() }
         partners = PartnerMonitor(on: loop, status: status)
         pins = SharedFetch(on: loop) { _ in
             let configuration = status.current.configuration
@@ -88,6 +90,7 @@ package final class AdminListener {
         }
         if path == "/healthz" { return LocalResponse(status: 200, reason: "OK", body: "ok\n") }
         if path == "/readyz" { return await keychain.report(checking: .someIdentities).readiness.response }
+        if path == "/ca.pem" { return await authorityBundle() }
         let access = AccessCheck(
             listening: address, settings: status.current.configuration.monitoring.console)
         if let refusal = await access.refusal(of: request, token: { await keychain.consoleToken() }) {
@@ -114,8 +117,18 @@ package final class AdminListener {
         default:
             return Page.asset(at: path)
                 ?? LocalResponse(
-                    status: 404, reason: "Not Found", body: "Try /, /metrics, /healthz or /readyz.\n")
+                    status: 404, reason: "Not Found", body: "Try /, /metrics, /ca.pem, /healthz or /readyz.\n")
         }
+    }
+
+    /// It needs no token: callers fetch it before they have anything else, and it holds no secret.
+    private func authorityBundle() async -> LocalResponse {
+        guard case (let bundle??, isFresh: true) = await authorities.read() else {
+            return LocalResponse(status: 503, reason: "Service Unavailable", body: "The key agent does not give the CA.\n")
+        }
+        var response = LocalResponse(status: 200, reason: "OK", body: bundle)
+        response.contentType = "application/x-pem-file"
+        return response
     }
 
     private func fullReport() async -> StatusReport { await keychain.report(checking: .allIdentities) }

@@ -1,3 +1,4 @@
+import Cluster
 import Journal
 import Policy
 import Support
@@ -13,6 +14,8 @@ package final class GatewayStatus: Sendable {
         package var upkeep = UpkeepReport()
     }
 
+    /// The workers check tokens with it, and the console shows how its keys are doing.
+    package let tokens = TokenVerifier()
     let journal: JournalWriter
     let traffic: Traffic
     let deliveries: Deliveries

@@ -1,3 +1,4 @@
+import Cluster
 import HTTP
 import Journal
 import PKI
@@ -19,6 +20,8 @@ struct StatusReport {
     let traffic: Traffic
     let sinks: [(sink: SinkName, counts: Deliveries.Counts)]
     let started: Timestamp
+    /// Nil unless some caller is known by a service account.
+    let clusterKeys: TokenVerifier.Health?
     /// Nil when the agent does not answer.
     let keychain: KeychainFacts?
     /// Empty when the agent does not answer.
@@ -34,6 +37,7 @@ struct StatusReport {
         traffic = status.traffic
         sinks = status.deliveries.all
         started = status.started
+        clusterKeys = status.tokens.health
         let isAgentUp = isAgentAnswering && keychain?.isAgentUp == true
         self.keychain = isAgentUp ? keychain : nil
         self.identities = isAgentUp ? identities : []
@@ -51,7 +55,10 @@ struct StatusReport {
             return .notReady("keychain: the CA expired on \(authority.notAfter.day)")
         }
         let unusable = identities.count { !Self.isUsable($0.certificate) }
+        // A new pod must not take the place of one that has the keys. One that has lost them is no worse than the rest.
+        if clusterKeys?.hasEverHadKeys == false, facts.reloads.successes == 0 { return .notReady("the cluster's keys have not been fetched") }
         var notes: [String] = []
+        if clusterKeys?.hasKeys == false { notes.append("without the cluster's keys") }
         if facts.reloads.notInForce != nil { notes.append("on the last good configuration") }
         if unusable > 0 { notes.append("with \(unusable) of its identities missing, locked or expired") }
         return .ready(notes: notes)
@@ -88,6 +95,9 @@ struct StatusReport {
                 Problem("the identity \(found.name.quoted) cannot be used: \(cause)", hint: cause.hint))
         }
         problems += facts.upkeep.problems
+        if let cause = clusterKeys?.problem {
+            problems.append(Problem("the cluster's keys cannot be fetched: \(cause)", hint: cause.hint))
+        }
         if journal.waitingViolations > 0 {
             problems.append(
                 Problem(

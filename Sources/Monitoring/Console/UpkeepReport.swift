@@ -4,7 +4,7 @@ import Support
 /// proxy this to show.
 package struct UpkeepReport: Codable, Equatable, Sendable {
     package enum Kind: String, Codable, Sendable {
-        case identity, secret
+        case identity, secret, authority
     }
 
     struct Failure: Codable, Equatable, Sendable {

@@ -81,7 +81,10 @@ package final class HostIntegrity: Sendable {
         }
         // A group's right to read a secret is only a warning, since systemd's credentials have that mode.
         // A group's right to edit settings is often deliberate, and is not reported.
-        let unsafeBits = file.st_mode & (isSecret ? S_IWGRP | S_IROTH | S_IWOTH : S_IWOTH)
+        var unsafeBits = file.st_mode & (isSecret ? S_IWGRP | S_IROTH | S_IWOTH : S_IWOTH)
+        // Nobody can write through a read-only mount, whatever the mode says. A ConfigMap's folder is 2777.
+        var mount = statvfs()
+        if statvfs(path.text, &mount) == 0, mount.f_flag & UInt(ST_RDONLY) != 0 { unsafeBits &= ~(S_IWGRP | S_IWOTH) }
         let isGroupReadableSecret = isSecret && file.st_mode & S_IRGRP != 0
         guard unsafeBits != 0 || isGroupReadableSecret else { return nil }
         let who = unsafeBits & (S_IROTH | S_IWOTH) != 0 ? "every user" : "its group"

@@ -40,12 +40,6 @@ package struct Setup {
         }
     }
 
-    /// A token or a passphrase if the settings name one, and otherwise a key file.
-    private var unlockKind: UnlockSecret.Kind {
-        if site.settings.token != nil { return .token }
-        return site.passphraseFile == nil ? .keyFile : .passphrase
-    }
-
     private mutating func createAll(with authority: NewAuthority) throws {
         try site.config.folder.createFolder()
         // This file comes first and must be new, so that of two `init`s at once only one goes on.
@@ -56,7 +50,7 @@ package struct Setup {
         try create(site.config, "the configuration") { try $0.create(Array(Configuration.starterText.utf8)) }
         try create(site.config.folder.resolving("pins"), "for pin files") { try $0.createFolder() }
         try create(site.state.path, "this machine's data") { try $0.createFolder(permissions: 0o700) }
-        if unlockKind == .keyFile {
+        if site.firstUnlockKind == .keyFile {
             try create(site.keyFile, "opens the keychain; back it up, apart from the state") {
                 try $0.createRandomSecret()
             }
@@ -65,7 +59,7 @@ package struct Setup {
             try $0.createRandomSecret()
         }
 
-        let secret = try site.unlockSecret(unlockKind)
+        let secret = try site.unlockSecret(site.firstUnlockKind)
         try create(site.state.keychainFolder, "the keychain") { try $0.createFolder(permissions: 0o700) }
         let store = try SQLiteStore(in: site.state.path, creating: true)
         let keychain = try Keychain(creatingIn: store, under: secret, deviceSecret: nil)

@@ -1,3 +1,4 @@
+import Cluster
 import Console
 import DNS
 import Policy
@@ -12,6 +13,7 @@ enum ProxyOrder: Codable {
     /// The sources are nil when the reload failed, so that only the history has changed.
     case reload(ServedSources?, ReloadHistory)
     case useResolverFiles(ResolverFiles)
+    case useAPIServer(APIServerAccess)
     case showUpkeep(UpkeepReport)
     case drain
     /// Drain, and leave the health checks and the sinks to a successor.
@@ -25,6 +27,7 @@ struct ProxyStart: Codable {
     let sources: ServedSources
     let reloads: ReloadHistory
     let resolverFiles: ResolverFiles
+    let apiServer: APIServerAccess
     /// How many of the attached descriptors are listeners. The admin listener is the last of them.
     let listenerCount: Int
 }

@@ -1,4 +1,5 @@
 import Addresses
+import Cluster
 import Confinement
 import Console
 import DNS
@@ -22,6 +23,7 @@ import Upstream
 package final class ProxyProcess {
     private struct AdminLoop {
         let monitor: PinMonitor
+        let keyFetcher: KeyFetcher
         let acceptor: Acceptor?
     }
 
@@ -53,12 +55,13 @@ package final class ProxyProcess {
             logPipes: LogPipeClients(Array(logPipes)), keys: keys,
             ownListeners: sockets.compactMap(\.localAddress))
         let process = try ProxyProcess(
-            configuration, sockets: sockets, identities: keys, monitoring: monitoring)
+            configuration, sockets: sockets, identities: keys, monitoring: monitoring, apiServer: start.apiServer)
         try link.reportStarted(as: .proxy)
         while let (order, attached) = link.nextOrder(ProxyOrder.self) {
             switch order {
             case .reload(let sources, let reloads): try process.reload(sources, reloads)
             case .useResolverFiles(let files): SystemResolver.use(files)
+            case .useAPIServer(let access): process.admin.post { $0.keyFetcher.use(access) }
             case .useAgent: useAgent(attached)
             case .showUpkeep(let report): monitoring.status.update { $0.upkeep = report }
             case .handOver:
@@ -88,16 +91,18 @@ package final class ProxyProcess {
 
     private init(
         _ configuration: Configuration, sockets: [Socket], identities: any IdentitySource & LoginStore,
-        monitoring: Monitoring
+        monitoring: Monitoring, apiServer: APIServerAccess
     ) throws(Problem) {
         try configuration.rules.prepare()
         self.configuration = configuration
         let services = Upstream.Services(
             identities: identities, journal: monitoring.journal,
             ownListeners: sockets.compactMap(\.localAddress), traffic: monitoring.traffic)
+        let tokens = monitoring.status.tokens
+        tokens.apply(configuration)
         let server = try ProxyServer(
             listeners: Array(sockets.prefix(configuration.listeners.count)), configuration: configuration,
-            services: services, logins: identities)
+            services: services, logins: identities, tokens: tokens)
         let console = configuration.admin == nil ? nil : sockets.last
         self.server = server
         self.monitoring = monitoring
@@ -105,8 +110,12 @@ package final class ProxyProcess {
             let acceptor = try console.map { socket throws(SystemError) in
                 try monitoring.serveConsole(on: socket, from: loop)
             }
+            // A failed fetch of the cluster's keys is logged, and is neither a violation nor a partner's traffic.
+            let unrecorded = Upstream.Services(identities: identities, journal: nil, ownListeners: services.ownListeners)
+            let keyRoute = Upstream(on: loop, configuration: configuration, services: unrecorded)
             return AdminLoop(
                 monitor: PinMonitor(Upstream(on: loop, configuration: configuration, services: services)),
+                keyFetcher: KeyFetcher(for: tokens, through: keyRoute, access: apiServer),
                 acceptor: acceptor)
         }
         try startBackgroundThread(named: "keychain-watch") {
@@ -134,8 +143,12 @@ package final class ProxyProcess {
             try new.rules.prepare()
             configuration = new
             monitoring.apply(new)
+            // The fetcher is given the new rules first, since the new settings make a fetch due.
+            admin.post { $0.keyFetcher.apply(new) }
+            monitoring.status.tokens.apply(new)
             server.apply(new)
             admin.post { $0.monitor.apply(new) }
+            admin.post { $0.keyFetcher.fetchNow() }
         }
         monitoring.status.update { $0.reloads = reloads }
     }

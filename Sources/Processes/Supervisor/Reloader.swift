@@ -82,9 +82,3 @@ struct Reloader {
         return history.notInForce
     }
 }
-
-extension Problem {
-    var logFields: [(name: String, value: JSON)] {
-        [("error", description.json), ("place", place.json), ("hint", hint.json)]
-    }
-}

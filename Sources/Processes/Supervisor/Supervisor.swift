@@ -5,9 +5,11 @@
 // the files of identities and secrets, and runs renewals.
 
 import Addresses
+import Cluster
 import Console
 import EventLoop
 import Glibc
+import Installation
 import Journal
 import KeyAgent
 import Policy
@@ -24,6 +26,8 @@ package final class Supervisor {
     private var resolverWatch = ResolverWatch()
     /// Watches the files that the fleet process read when it started.
     private var fleetWatch = FileWatch([])
+    /// Watches the gateway's own Kubernetes token, and the cluster's CA.
+    private var apiServerWatch = FileWatch([])
     private let signals: SignalQueue
     private var state = SupervisorState.serving
     /// The listeners in the configuration's order, and then the admin listener.
@@ -40,12 +44,13 @@ package final class Supervisor {
 
     /// Call before any thread exists, so that none of them takes a signal.
     package init(_ configuration: Configuration) throws(Problem) {
+        try FirstKeychain(for: configuration).createIfWanted()
         agent = try AgentSupervisor(configuration)
         self.configuration = configuration
         watch = SourceWatch(configuration.sources, at: .now)
         logPipes = LogPipeServer(configuration.monitoring)
         signals = try SignalQueue()
-        Self.raiseDescriptorLimit()
+        Descriptor.raiseLimit()
         try configuration.rules.prepare()
         for listener in configuration.listeners { try bind(listener.address, namedAt: listener.place) }
         if let admin = configuration.admin { try bind(admin, namedAt: SourceLine(file: configuration.file)) }
@@ -144,7 +149,7 @@ package final class Supervisor {
         }
         let start = ProxyStart(
             file: configuration.file.text, sources: servedSources, reloads: reloader.history,
-            resolverFiles: resolverWatch.files, listenerCount: sockets.count)
+            resolverFiles: resolverWatch.files, apiServer: readAPIServerAccess(), listenerCount: sockets.count)
         var attached = sockets.map(\.descriptor) + links
         if let connection = agent.connectProxy(timeout: AgentSupervisor.timeout) {
             attached.append(connection)
@@ -246,6 +251,7 @@ package final class Supervisor {
         reloader.noteSuccess(from: configuration, to: new, by: trigger)
         configuration = new
         logPipes.apply(configuration.monitoring)
+        proxy.order(ProxyOrder.useAPIServer(readAPIServerAccess()))
         proxy.order(ProxyOrder.reload(servedSources, reloader.history))
         logWarnings()
         for unpinning in unpinned {
@@ -278,10 +284,17 @@ package final class Supervisor {
     /// Follows the files that the children's sandboxes keep them from opening again.
     private func followOtherFiles() {
         if resolverWatch.followChange(at: .now) { sendResolverFiles() }
+        if apiServerWatch.hasSettledChange(at: .now) { proxy.order(ProxyOrder.useAPIServer(readAPIServerAccess())) }
         if fleetWatch.hasSettledChange(at: .now), fleet.isRunning {
             ServerLog.write(.fleetFilesChanged, ["detail": "The fleet process restarts, to read them."])
             fleet.end()
         }
+    }
+
+    /// Reads the files, and watches them from now on.
+    private func readAPIServerAccess() -> APIServerAccess {
+        apiServerWatch = FileWatch(APIServerAccess.files(for: configuration.kubernetes))
+        return APIServerAccess(for: configuration.kubernetes)
     }
 
     private func sendResolverFiles() {
@@ -312,14 +325,5 @@ package final class Supervisor {
                 : "choose an address of this machine, and a port above 1023"
             throw Problem("cannot listen on \(address): \(error)", at: place, hint: hint)
         }
-    }
-
-    /// Raises the soft limit to the hard one. The usual 1,024 descriptors serve only a few hundred callers.
-    private static func raiseDescriptorLimit() {
-        var limit = rlimit()
-        let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
-        guard getrlimit(resource, &limit) == 0 else { return }
-        limit.rlim_cur = limit.rlim_max
-        setrlimit(resource, &limit)
     }
 }

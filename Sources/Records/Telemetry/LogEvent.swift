@@ -33,8 +33,11 @@ package enum LogEvent: String, Sendable {
     case pinWarning = "pin-warning"
     case tokenRenewed = "token-renewed"
     case tokenFailed = "token-failed"
+    case clusterKeys = "cluster-keys"
+    case clusterKeysFailed = "cluster-keys-failed"
 
     // The key agent
+    case keychainCreated = "keychain-created"
     case agentReady = "agent-ready"
     case agentAbsent = "agent-absent"
     case memoryNotLocked = "memory-not-locked"

@@ -23,11 +23,15 @@ package struct Configuration: Sendable {
     /// Nil when re-probing is off.
     package let probeInterval: Duration?
     package internal(set) var callers: CallerTable
+    /// Nil unless some caller is known by a service account.
+    package let kubernetes: KubernetesSettings?
     package let credentials: CredentialTable
     package let monitoring: MonitoringSettings
     /// The identities that come from files or are renewed. Others are only in the keychain.
     package let identities: [DeclaredIdentity]
     package let secrets: [DeclaredSecret]
+    /// Nil if the CA is only in the keychain.
+    package let authority: DeclaredAuthority?
     package internal(set) var rules: RuleTable
     /// Every identity that a rule or a credential names.
     package let identityNames: Set<String>

@@ -3,6 +3,7 @@
 // each request through its route's `RequestPipeline` to the origin, or a `Relay` joins the two as bytes.
 
 import Addresses
+import Cluster
 import Credentials
 import Dispatch
 import EventLoop
@@ -23,7 +24,8 @@ package final class ProxyServer: Sendable {
     private let listeners: [Socket]
 
     package init(
-        listeners: [Socket], configuration: Configuration, services: Upstream.Services, logins: any LoginStore
+        listeners: [Socket], configuration: Configuration, services: Upstream.Services, logins: any LoginStore,
+        tokens: TokenVerifier
     )
         throws(Problem)
     {
@@ -39,7 +41,7 @@ package final class ProxyServer: Sendable {
             let worker = try EventLoop.start(named: "worker-\(number)") { loop throws(SystemError) in
                 let upstream = Upstream(on: loop, configuration: configuration, services: services)
                 return try Worker(
-                    upstream, listeners: bound, issuer: issuer, quotas: quotas,
+                    upstream, listeners: bound, issuer: issuer, quotas: quotas, tokens: tokens,
                     recipe: RequestPipeline.recipe(using: vault))
             }
             workers.append(worker)

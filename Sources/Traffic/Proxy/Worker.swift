@@ -1,5 +1,6 @@
 import Addresses
 import CLinux
+import Cluster
 import EventLoop
 import Policy
 import Support
@@ -15,6 +16,7 @@ final class Worker: Ticking {
     let loop: EventLoop
     let upstream: Upstream
     let quotas: Quotas
+    let tokens: TokenVerifier
     private let logsAccess: Bool
     private(set) var tracing: MonitoringSettings.Tracing
     private(set) var limits: Limits
@@ -35,11 +37,12 @@ final class Worker: Ticking {
 
     init(
         _ upstream: Upstream, listeners: [BoundListener], issuer: LeafIssuer, quotas: Quotas,
-        recipe: @escaping RequestPipeline.Recipe
+        tokens: TokenVerifier = TokenVerifier(), recipe: @escaping RequestPipeline.Recipe
     ) throws(SystemError) {
         self.upstream = upstream
         self.issuer = issuer
         self.quotas = quotas
+        self.tokens = tokens
         self.recipe = recipe
         loop = upstream.loop
         limits = upstream.configuration.limits

@@ -13,6 +13,8 @@ struct DiffTests {
 
         """
 
+    private static let tokenCaller = "listen: [{proxy: 1, tls: true}]\ncallers: {a: {service_account: a/b}}\n"
+
     /// For each top-level key, two configurations that differ only in it.
     private static let samples: [String: (old: String, new: String)] = [
         "include": ("", "include: team.yaml"), "pin_files": ("", "pin_files: more.yaml"),
@@ -29,6 +31,10 @@ struct DiffTests {
         ),
         "identities": ("", "identities: {a: {certificate: a.crt, key: a.key}}"),
         "secrets": ("secrets: {a/b: {file: first}}", "secrets: {a/b: {file: second}}"),
+        "ca": ("", "ca: {certificate: ca.crt, key: ca.key}"),
+        "kubernetes": (
+            tokenCaller + "kubernetes: {audience: one}", tokenCaller + "kubernetes: {audience: two}"
+        ),
         "monitoring": ("", "monitoring: {file: out.jsonl}"),
         "transparency_logs": ("", "transparency_logs: logs.json"),
     ]

@@ -151,7 +151,7 @@ extension Deployment {
     private func examineCallers() -> AuditCheck.Outcome {
         let callers = configuration.callers.all
         var flaws: [Problem] = []
-        if callers.contains(where: { $0.password != nil }) {
+        if callers.contains(where: { !$0.passwords.isEmpty }) {
             for listener in configuration.listeners where listener.kind == .proxy || listener.kind == .socks {
                 guard listener.tls == nil, !listener.address.ip.isLoopback else { continue }
                 flaws.append(
@@ -160,12 +160,20 @@ extension Deployment {
                         hint: "give the listener `tls`, or know callers by certificate"))
             }
         }
-        for caller in callers where caller.password == nil && caller.certificate == nil {
+        for caller in callers where caller.passwords.isEmpty && caller.certificate == nil && caller.serviceAccount == nil {
             guard caller.networks.contains(where: { $0.prefixLength == 0 }) else { continue }
             flaws.append(
                 Problem(
                     "anyone at all counts as the caller \(caller.name)", at: caller.place,
                     hint: "narrow its `networks`"))
+        }
+        if let audience = configuration.kubernetes?.audience,
+            audience == configuration.kubernetes?.issuer || audience.contains("kubernetes.default.svc")
+        {
+            flaws.append(
+                Problem(
+                    "the audience \(audience.quoted) is the API server's, so callers' tokens would open that too",
+                    at: SourceLine(file: configuration.file), hint: "set `kubernetes.audience` to a name of the gateway's own"))
         }
         let onlyNamed = "only \(callers.count.counting("named caller")) may connect"
         return .flaws(flaws, otherwise: callers.isEmpty ? "every listener is on loopback" : onlyNamed)

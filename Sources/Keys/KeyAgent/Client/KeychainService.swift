@@ -42,6 +42,10 @@ extension KeychainService where Self: IdentitySource {
         try identity(.authority, describedBy: .certificates(.authority))
     }
 
+    package func authorityBundle() throws(Problem) -> String {
+        try asProblem { try ask(.authorityRoots) }.compactMap(Certificate.init).map(\.pem).joined()
+    }
+
     package func revision() throws(Problem) -> Int { try asProblem { try ask(.revision) } }
 }
 

@@ -7,6 +7,7 @@ enum Answer {
     case done
     case revision(Int)
     case certificates(SignerDescription)
+    case authorityRoots([[UInt8]])
     case signature([UInt8])
     case secret(Secret)
     case login(Secret?)
@@ -27,6 +28,7 @@ enum Answer {
         case .done: Secret([])
         case .revision(let number): number.packed
         case .certificates(let signer): signer.packed
+        case .authorityRoots(let roots): roots.packed
         case .signature(let bytes), .certificateRequest(let bytes): bytes.packed
         case .secret(let value), .fileKey(let value): value.packed
         case .login(let tokens): tokens.packed

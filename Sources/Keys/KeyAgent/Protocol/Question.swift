@@ -34,6 +34,10 @@ extension Question<[UInt8]> {
     }
 }
 
+extension Question<[[UInt8]]> {
+    static var authorityRoots: Self { Self(.authorityRoots) }
+}
+
 extension Question<[UInt8]?> {
     static func login(_ name: String) -> Self { Self(.login(name)) }
 }

@@ -7,6 +7,8 @@ package enum Request: Sendable {
     // All that the proxy may ask.
     case revision
     case certificates(SignerName)
+    /// The top of each CA's chain.
+    case authorityRoots
     case sign(SignerName, publicKey: [UInt8], SignatureScheme, message: [UInt8])
     /// A generic password, by SERVICE/ACCOUNT.
     case secret(String)
@@ -63,6 +65,7 @@ extension Request: Packable {
         case .secret(let name): packer.put(5, name)
         case .login(let name): packer.put(6, name)
         case .replaceLogin(let name, let old, let new): packer.put(7, name, old, new)
+        case .authorityRoots: packer.put(8)
         case .status: packer.put(10)
         case .lock: packer.put(11)
         case .unlock(let secret): packer.put(12, secret)
@@ -102,6 +105,7 @@ extension Request: Packable {
         case 5: self = .secret(try next())
         case 6: self = .login(try next())
         case 7: self = try .replaceLogin(next(), old: next(), new: next())
+        case 8: self = .authorityRoots
         case 10: self = .status
         case 11: self = .lock
         case 12: self = .unlock(try next())

@@ -17,6 +17,15 @@ package struct IdentityParts {
         }
     }
 
+    /// For files that are read again whenever they change, when nobody is there to give a password.
+    package init(readingUnencrypted files: [FilePath]) throws(Problem) {
+        try self.init(reading: files) { file, _ throws(Problem) in
+            throw Problem(
+                "the file is encrypted", at: SourceLine(file: file),
+                hint: "deliver it without a password, or import it by hand with `pingate identity import`")
+        }
+    }
+
     package init(_ bytes: [UInt8], from file: FilePath, passwords: @escaping FilePassword.Source)
         throws(Problem)
     {

@@ -94,7 +94,7 @@ package struct Backup {
 }
 
 extension Configuration {
-    /// What `identities` and `secrets` read or run. Those files hold keys and secrets in the clear, so the
+    /// What `ca`, `identities` and `secrets` read or run. Those files hold keys and secrets in the clear, so the
     /// backup's passphrase alone would open them.
     fileprivate var declaredOmissions: [String] {
         let ofIdentities = identities.flatMap { identity -> [String] in
@@ -103,6 +103,7 @@ extension Configuration {
             }
             return identity.files.map { "\($0), which the identity \(identity.name.quoted) follows" }
         }
-        return ofIdentities + secrets.map { "\($0.file), which the secret \($0.name.quoted) follows" }
+        let ofAuthority = (authority?.files ?? []).map { "\($0), which the CA follows" }
+        return ofAuthority + ofIdentities + secrets.map { "\($0.file), which the secret \($0.name.quoted) follows" }
     }
 }

@@ -8,7 +8,7 @@ import Policy
 import Support
 import Telemetry
 
-/// The files of one identity or one secret, and how they are read into the keychain.
+/// The files of one identity, one secret or the CA, and how they are read into the keychain.
 struct DeclaredFiles: Hashable {
     let kind: UpkeepReport.Kind
     let name: String
@@ -21,7 +21,8 @@ struct DeclaredFiles: Hashable {
         let identities = configuration.identities.map {
             DeclaredFiles(kind: .identity, name: $0.name, paths: $0.files)
         }
-        return secrets + identities.filter { !$0.paths.isEmpty }
+        let authority = DeclaredFiles(kind: .authority, name: "ca", paths: configuration.authority?.files ?? [])
+        return ([authority] + secrets + identities).filter { !$0.paths.isEmpty }
     }
 
     var logFields: JSON { [kind.rawValue: name, "files": paths] }
@@ -29,6 +30,7 @@ struct DeclaredFiles: Hashable {
     /// Whether the keychain has no such item. False if it cannot be asked.
     func isMissing(from keychain: any KeychainService) -> Bool {
         switch kind {
+        case .authority: (try? keychain.items(matching: SignerName.authority.query()).isEmpty) ?? false
         case .identity: (try? keychain.renewalStanding(of: name).life == nil) ?? false
         case .secret: (try? !keychain.hasSecret(named: name)) ?? false
         }
@@ -38,18 +40,29 @@ struct DeclaredFiles: Hashable {
         try failing(as: .parameter) {
             for path in paths { try Self.requireNoPipe(at: path) }
             switch kind {
+            case .authority: try offerAuthority(to: keychain)
             case .identity: try offerIdentity(to: keychain)
             case .secret: for path in paths { try offerSecret(in: path, to: keychain) }
             }
         }
     }
 
-    private func offerIdentity(to keychain: any KeychainService) throws {
-        let parts = try IdentityParts(reading: paths) { file, _ throws(Problem) in
+    private func offerAuthority(to keychain: any KeychainService) throws {
+        let authority = try NewAuthority(IdentityParts(readingUnencrypted: paths), at: .now)
+        let chain = authority.chain.map(\.der)
+        guard try keychain.items(matching: SignerName.authority.query()).first?.chain != chain else { return }
+        // Callers would refuse everything that it signed.
+        if let early = authority.chain.first(where: { $0.notBefore > .now }) {
             throw Problem(
-                "the file is encrypted", at: SourceLine(file: file),
-                hint: "deliver it without a password, or import it by hand with `pingate identity import`")
+                "the certificate is not valid until \(early.notBefore)", at: SourceLine(file: paths[0]),
+                hint: "the CA in use goes on signing until then")
         }
+        try keychain.perform(.store(authority.key, chain: chain, .authority, .current))
+        ServerLog.write(.fileTaken, logFields)
+    }
+
+    private func offerIdentity(to keychain: any KeychainService) throws {
+        let parts = try IdentityParts(readingUnencrypted: paths)
         let place = SourceLine(file: paths[0])
         let (key, chain): (PrivateKey, [Certificate])
         do { (key, chain) = try parts.assembled() } catch { throw error.located(at: place) }

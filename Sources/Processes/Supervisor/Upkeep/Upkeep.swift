@@ -4,7 +4,7 @@ import Installation
 import Policy
 import Support
 
-/// Keeps fresh what `identities` and `secrets` declare. It is the supervisor's job, since neither the proxy nor
+/// Keeps fresh what `identities`, `secrets` and `ca` declare. It is the supervisor's job, since neither the proxy nor
 /// the agent may read those files or run a program. The work is on threads of its own, which reach the key
 /// agent as a command would: a `FileFollower`, and a `RenewalScheduler` with a thread for each attempt.
 final class Upkeep: Sendable {
@@ -44,7 +44,7 @@ final class Upkeep: Sendable {
 
     /// Starts no thread until the configuration declares something.
     func apply(_ configuration: Configuration, from sources: ServedSources) throws(Problem) {
-        let isWanted = !configuration.identities.isEmpty || !configuration.secrets.isEmpty
+        let isWanted = !configuration.identities.isEmpty || !configuration.declaredFiles.isEmpty
         let needsThreads = state.withLock { state in
             state.served = Served(configuration: configuration, sources: sources)
             guard isWanted, !state.hasThreads else { return false }

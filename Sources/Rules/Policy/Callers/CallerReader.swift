@@ -16,6 +16,11 @@ extension CallerTable {
             var caller = Caller(name: CallerName(field.key), place: field.place)
             builder.attempt { () throws(Problem) in try caller.read(field.value) }
             builder.attempt { () throws(Problem) in try add(caller) }
+            if let pattern = caller.certificate, pattern.hasLiteralStar {
+                builder.warn(
+                    "the `*` in \(pattern.description.quoted) matches only a `*`", at: caller.place,
+                    hint: "a wildcard is the whole last segment of a SPIFFE ID, as in spiffe://corp/payouts/*")
+            }
         }
     }
 
@@ -29,11 +34,21 @@ extension CallerTable {
             at: certified.place,
             hint: "give a proxy listener `tls: {client_anchors: [FILE]}`")
     }
+
+    /// A token is taken only under TLS, since whoever saw it could use it.
+    func requireTokenListener(among listeners: [Listener]) throws(Problem) {
+        guard let caller = all.first(where: { $0.serviceAccount != nil }), listeners.allSatisfy({ $0.tls == nil })
+        else { return }
+        throw Problem(
+            "the caller \(caller.name.text.quoted) is known by a token, but no listener has `tls` to carry one",
+            at: caller.place, hint: "give a proxy listener `tls: {names: [pingate.pingate.svc]}`")
+    }
 }
 
 extension Caller {
     private enum Key: String, CaseIterable {
         case networks, password, certificate
+        case serviceAccount = "service_account"
         case connectionLimit = "max_connections"
         case rateLimit = "max_requests_per_second"
     }
@@ -50,21 +65,28 @@ extension Caller {
             switch try field.name(among: Key.self, in: "a caller") {
             case .networks:
                 networks = try value.networks("networks", hint: "write it like [10.1.0.0/16]")
-            case .password: password = try value.keychainItem()
+            case .password:
+                let items = value.items.isEmpty ? [value] : value.items
+                passwords = try items.map { item throws(Problem) in try item.keychainItem() }.distinct
             case .certificate:
-                certificate = try value.parsed("a SPIFFE URI or a DNS name") { text throws(Problem) in
-                    text.contains("://") ? text : try HostName(parsing: text).text
-                }
+                certificate = try value.parsed("a SPIFFE URI or a DNS name", by: CertificatePattern.init(parsing:))
+            case .serviceAccount:
+                serviceAccount = try value.parsed("NAMESPACE/NAME", by: ServiceAccount.init(parsing:))
             case .connectionLimit: connectionLimit = try value.integer(in: 1...10_000_000)
             case .rateLimit: rateLimit = try value.integer(in: 1...10_000_000)
             }
         }
-        guard !networks.isEmpty || password != nil || certificate != nil else {
+        guard !networks.isEmpty || !passwords.isEmpty || certificate != nil || serviceAccount != nil else {
             throw Problem(
                 "nothing says how to recognise the caller \(text.quoted)", at: place,
-                hint: "give it `networks`, like [10.1.0.0/16], a `password` or a `certificate`")
+                hint: "give it `networks`, like [10.1.0.0/16], a `password`, a `certificate` or a `service_account`")
         }
-        if password != nil, text.contains(":") {
+        if !passwords.isEmpty, serviceAccount != nil {
+            throw Problem(
+                "the caller \(text.quoted) cannot send both a password and a token", at: place,
+                hint: "keep one of `password` and `service_account`, or make two callers")
+        }
+        if !passwords.isEmpty, text.contains(":") {
             throw Problem(
                 "a user name cannot have a colon", at: place, hint: "rename the caller \(text.quoted)")
         }

@@ -42,6 +42,7 @@ struct SectionChanges {
         case .limits: old.limits == new.limits
         case .probeInterval: old.probeInterval == new.probeInterval
         case .monitoring: old.monitoring == new.monitoring
+        case .kubernetes: old.kubernetes == new.kubernetes
         default: false
         }
     }
@@ -87,11 +88,26 @@ struct SectionChanges {
     private func effect(of difference: Difference) -> Change.Effect? {
         let path = difference.path
         if path[0] == Key.callers.rawValue, path.count > 1 { return effectOnCaller(of: difference) }
+        if path[0] == Key.kubernetes.rawValue { return effectOnTokens(ofChangeTo: path.last) }
         if path.last == "despite_pin_reports" {
             return difference.after?.booleanIfAny == true ? .loosens : .tightens
         }
         let opensConsole = old.monitoring.console.token != nil && new.monitoring.console.token == nil
         return opensConsole && path.starts(with: ["monitoring", "console"]) ? .loosens : .alters
+    }
+
+    /// Another audience, issuer or source of keys lets in tokens that were refused before.
+    private func effectOnTokens(ofChangeTo key: String?) -> Change.Effect {
+        guard let before = old.kubernetes, let after = new.kubernetes else { return .alters }
+        switch key {
+        case "refresh_interval", "token_file": return .alters
+        case "max_key_age": return after.maximumKeyAge > before.maximumKeyAge ? .loosens : .tightens
+        default: break
+        }
+        if key == "keys", case .file(let had)? = before.keys, case .file(let has)? = after.keys {
+            return has.all.allSatisfy(had.all.contains) ? .tightens : .loosens
+        }
+        return before.audience == after.audience && before.hasSameKeySource(as: after) ? .alters : .loosens
     }
 
     /// Each key of a caller is a demand on whoever claims its name, or a limit.
@@ -105,6 +121,16 @@ struct SectionChanges {
             let shared = before.networks.overlap(with: after.networks)
             guard after.networks.allSatisfy(shared.contains) else { return .loosens }
             return before.networks.allSatisfy(shared.contains) ? nil : .tightens
+        }
+        if difference.path.last == "password" {
+            guard after.passwords.allSatisfy(before.passwords.contains) else { return .loosens }
+            return before.passwords.count == after.passwords.count ? nil : .tightens
+        }
+        if difference.path.last == "certificate", let had = before.certificate, let has = after.certificate {
+            return had == has ? nil : had.covers(has) ? .tightens : .loosens
+        }
+        if difference.path.last == "service_account", let had = before.serviceAccount, let has = after.serviceAccount {
+            return had.covers(has) ? .tightens : .loosens
         }
         let limits = [difference.before, difference.after].compactMap { $0?.text.flatMap { Int($0) } }
         return limits.count == 2 && limits[1] < limits[0] ? .tightens : .loosens

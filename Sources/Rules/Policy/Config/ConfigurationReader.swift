@@ -11,7 +11,7 @@ struct ConfigurationReader {
         case probeInterval = "probe_interval"
         case transparencyLogs = "transparency_logs"
         case database, credentials, monitoring
-        case identities, secrets
+        case identities, secrets, ca, kubernetes
     }
 
     typealias Sections = [Key: Node]
@@ -139,7 +139,12 @@ struct ConfigurationReader {
         }
         if let callers {
             builder.attempt { () throws(Problem) in try callers.requireCertificateListener(among: listeners) }
+            builder.attempt { () throws(Problem) in try callers.requireTokenListener(among: listeners) }
         }
+        let kubernetes = value(.kubernetes) { node throws(Problem) in
+            try KubernetesSettings(node, reader: builder.reader)
+        }
+        let authority = value(.ca) { node throws(Problem) in try DeclaredAuthority(node, beside: locations.keychain) }
         let logs = value(.transparencyLogs) { node throws(Problem) in
             try TransparencyLogs(
                 json: builder.reader.bytes(of: node.path(), namedAt: node.place), from: node.path())
@@ -173,8 +178,9 @@ struct ConfigurationReader {
             file: file, listeners: listeners, admin: admin, workers: workers, state: locations.state,
             keychain: locations.keychain, limits: limits, dns: dns ?? DNSSettings(),
             probeInterval: probeInterval, callers: callers ?? CallerTable(),
+            kubernetes: callers?.hasServiceAccounts == true ? kubernetes ?? KubernetesSettings() : nil,
             credentials: credentials, monitoring: monitoring.adding(builder.reportAddresses),
-            identities: identities, secrets: secrets, rules: rules,
+            identities: identities, secrets: secrets, authority: authority, rules: rules,
             identityNames: Set((rules.identityUses + credentials.identityUses).map(\.name)),
             pinFiles: filesRead,
             isBlank: sections.values.allSatisfy(\.isNull),

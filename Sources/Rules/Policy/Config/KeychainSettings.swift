@@ -3,6 +3,7 @@ import Support
 /// How the keychain is unlocked and who may use it. The files named here are never read while loading.
 package struct KeychainSettings: Hashable, Sendable {
     private enum Key: String, CaseIterable {
+        case create
         case keyFile = "key_file"
         case passphraseFile = "passphrase_file"
         case token
@@ -15,6 +16,8 @@ package struct KeychainSettings: Hashable, Sendable {
         case accessGroups = "access_groups"
     }
 
+    /// Whether `serve` makes the keychain if there is none.
+    package var isCreatedByServe = false
     package var keyFile: FilePath?
     package var passphraseFile: FilePath?
     /// A PKCS#11 URI.
@@ -38,6 +41,7 @@ package struct KeychainSettings: Hashable, Sendable {
         for field in try section.fields(like: "keychain: {key_file: keychain.key}") {
             let value = field.value
             switch try field.name(among: Key.self, in: "`keychain`") {
+            case .create: isCreatedByServe = try value.boolean()
             case .keyFile: keyFile = try value.path()
             case .passphraseFile: passphraseFile = try value.path()
             case .token: token = try Self.tokenURI(value)
@@ -54,6 +58,11 @@ package struct KeychainSettings: Hashable, Sendable {
                     }
                 }
             }
+        }
+        guard !isCreatedByServe || agentSocket == nil else {
+            throw Problem(
+                "`serve` cannot create the keychain of a key agent that runs by itself", at: section.place,
+                hint: "remove `create`, and run `pingate init` as the agent's user")
         }
     }
 

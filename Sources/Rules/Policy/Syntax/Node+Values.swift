@@ -145,6 +145,15 @@ extension Node {
     }
 }
 
+extension SocketAddress {
+    /// An address to bind that a command line gives, in the same forms as in the configuration.
+    package init(listeningOn text: String) throws(Problem) {
+        do { self = try Node(content: .text(text), place: SourceLine(file: "")).listeningAddress() } catch {
+            throw Problem(error.message, hint: error.hint)
+        }
+    }
+}
+
 extension HostName {
     /// The address that this is, with `localhost` taken as 127.0.0.1. Nil for any other name.
     var addressOrLoopback: IPAddress? { text == "localhost" ? .loopback : address }

@@ -76,9 +76,36 @@ package struct DeclaredSecret: Hashable, Sendable {
     }
 }
 
+/// The `ca` section: the files that the gateway's CA follows.
+package struct DeclaredAuthority: Hashable, Sendable {
+    private enum Key: String, CaseIterable {
+        case certificate, key
+    }
+
+    /// The certificate's, and then the key's if that is apart.
+    package let files: [FilePath]
+
+    init(_ section: Node, beside keychain: KeychainSettings) throws(Problem) {
+        let values = try section.values(in: "`ca`", shorthandFor: Key.certificate)
+        guard let certificate = values[.certificate] else {
+            throw Problem(
+                "`ca` has no `certificate`", at: section.place,
+                hint: "write it like ca: {certificate: tls.crt, key: tls.key}")
+        }
+        guard keychain.agentSocket == nil else {
+            throw Problem(
+                "a key agent that runs by itself takes no CA from `serve`", at: section.place,
+                hint: "remove `ca`, and give the files to `pingate init --ca` or `pingate ca rotate --ca`")
+        }
+        files = try [certificate.path(), values[.key]?.path()].compactMap(\.self)
+    }
+}
+
 extension Configuration {
     /// The files that keys and secrets are taken from. Loading never reads them, so the proxy is not sent them.
-    package var declaredFiles: [FilePath] { identities.flatMap(\.files) + secrets.map(\.file) }
+    package var declaredFiles: [FilePath] {
+        identities.flatMap(\.files) + secrets.map(\.file) + (authority?.files ?? [])
+    }
 
     /// The keychain items that hold Vault's tokens. They are not among the `secretNames` that the proxy may read.
     package var renewalTokenNames: Set<String> { Set(identities.compactMap { $0.renewal?.vault?.token }) }

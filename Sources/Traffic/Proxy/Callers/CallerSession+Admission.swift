@@ -1,13 +1,12 @@
 import Addresses
 import EventLoop
 import HTTP
-import Journal
 import Policy
 import Support
 import TLS
 import Upstream
 
-/// Who is calling, and whether it is within its limits.
+/// Whether a caller is within its limits, and still allowed where it is.
 extension CallerSession {
     /// Identifies the caller, and counts this connection as its own. Nil when no callers are configured.
     func admit(_ login: CallerLogin?, going endpoint: Endpoint?) async throws(Refusal) -> Caller? {
@@ -68,49 +67,5 @@ extension CallerSession {
                 onRefusal(error)
             }
         }
-    }
-
-    private func identify(_ login: CallerLogin?, going endpoint: Endpoint?) async throws(Refusal) -> Caller? {
-        let callers = worker.upstream.configuration.callers
-        if callers.isEmpty { return nil }
-        guard let login else {
-            if let name = callers.caller(at: client.ip, certificateNames: certificateNames) {
-                return callers[name]
-            }
-            let shown = certificateNames.first.map { ", with a certificate for \($0.quoted)," } ?? ""
-            throw refusal(
-                .callerUnknown, "\(client.ip)\(shown) is not one of the gateway's callers", going: endpoint,
-                fix: "send a caller's name and password, or add its network or certificate under `callers`")
-        }
-        let caller = callers[CallerName(login.user)]
-        let password = try await password(of: caller, going: endpoint)
-        guard login.matches(password), caller?.fits(client.ip, certificateNames: certificateNames) == true
-        else {
-            // The name is not repeated: it may be a password in the wrong place.
-            throw refusal(
-                .callerUnknown, "the name and password from \(client.ip) fit none of the gateway's callers",
-                going: endpoint, fix: "check both, and any `networks` or `certificate` of that caller")
-        }
-        return caller
-    }
-
-    /// Empty for an unknown caller, and for one that has no password.
-    private func password(of caller: Caller?, going endpoint: Endpoint?) async throws(Refusal) -> [UInt8] {
-        guard let item = caller?.password else { return [] }
-        do { return try await worker.upstream.passwords.password(named: item) } catch {
-            throw refusal(
-                .credentialUnavailable, "the caller's password cannot be checked: \(error.message)",
-                going: endpoint, fix: "store it with `pingate keychain set \(item)`")
-        }
-    }
-
-    private func refusal(_ kind: ViolationKind, _ detail: String, going endpoint: Endpoint?, fix: String)
-        -> Refusal
-    {
-        var violation = Violation(kind: kind, action: .blocked, detail: detail.asSentence)
-        violation.host = endpoint?.host
-        violation.port = endpoint?.port
-        violation.fix = fix
-        return .violation(violation)
     }
 }

@@ -37,6 +37,8 @@ extension CallerSession {
         } else {
             target.report = worker.upstream.report(forGoingTo: destination)
         }
+        // Outside a tunnel each request brings its own token, which may have expired since the last.
+        if login?.token != nil, self.login == nil { return target }
         let kept = worker.targets.share(target, of: head, keepingUpTo: worker.limits.cacheEntries)
         lastTarget = kept
         return kept

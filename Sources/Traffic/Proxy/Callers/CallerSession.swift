@@ -32,9 +32,11 @@ final class CallerSession {
 
     let worker: Worker
     var client: SocketAddress
+    /// Whether the listener has TLS.
+    var isEncrypted = false
     /// The names in the caller's client certificate, on a listener with TLS.
     var certificateNames: [String] = []
-    /// The name and password that were given when the tunnel was opened.
+    /// The password or token that was given when the tunnel was opened.
     var login: CallerLogin?
     var routingMode = RoutingMode.open { didSet { lastTarget = nil } }
     var lastTarget: Target?

@@ -82,6 +82,7 @@ final class ListenerHandshake {
             }
             try await channel.wait { tls.isEstablished }
             try refuseDistrusted(in: tls.clientPath)
+            session.isEncrypted = true
             session.certificateNames = (tls.peerCertificate?.alternativeNames ?? []).map {
                 $0.contains("://") ? $0 : $0.lowercased()
             }

@@ -3,7 +3,7 @@ import Support
 import TLS
 
 /// Joins two channels. Each direction ends by itself, in the way that it ended, after all of it has arrived.
-final class ByteRelay {
+package final class ByteRelay {
     /// The delegate of one of the two channels.
     private final class Side: ChannelDelegate {
         let channel: Channel
@@ -85,7 +85,7 @@ final class ByteRelay {
     }
 
     /// Called once, with how many bytes came from each channel and how the second's input ended.
-    var onEnd: ((_ up: Int, _ down: Int, ChannelEnd?) -> Void)?
+    package var onEnd: ((_ up: Int, _ down: Int, ChannelEnd?) -> Void)?
     var onCertificateRequest: (() -> Void)?
     /// Called with the idle timeout, just before the relay is cut for having reached it.
     var onIdle: ((Duration) -> Void)?
@@ -98,7 +98,7 @@ final class ByteRelay {
 
     /// It starts at once, and the channels keep it alive until it ends.
     @discardableResult
-    init(_ one: Channel, _ other: Channel, idleTimeout: Duration) {
+    package init(_ one: Channel, _ other: Channel, idleTimeout: Duration) {
         first = Side(one)
         second = Side(other)
         self.idleTimeout = idleTimeout
@@ -107,7 +107,7 @@ final class ByteRelay {
     }
 
     /// Has the first messages from each channel filtered. Call it in the same turn as `init`.
-    func filterOpenings(first firstFilter: any OpeningFilter, second secondFilter: any OpeningFilter) {
+    package func filterOpenings(first firstFilter: any OpeningFilter, second secondFilter: (any OpeningFilter)?) {
         first.opening = firstFilter
         second.opening = secondFilter
     }

@@ -2,12 +2,12 @@ import Support
 
 /// Sees the first messages of one direction of a relay, for a protocol that cannot pass unchanged between a
 /// caller in cleartext and an origin under TLS.
-protocol OpeningFilter {
+package protocol OpeningFilter {
     /// What to do with the message at the start of `bytes`.
     mutating func step(for bytes: Bytes) -> OpeningStep
 }
 
-enum OpeningStep: Equatable {
+package enum OpeningStep: Equatable {
     /// More bytes must come first.
     case wait
     /// The message, of this length, goes no further, and its sender gets these bytes.

@@ -10,7 +10,8 @@ struct ProgramRunner {
         /// Ends this process in the same way. A shell stops its script only if Ctrl-C killed the child.
         func imitate() -> Never {
             switch self {
-            case .exited(let status): exit(status)
+            // `exit` would tear OpenSSL down under a sidecar's thread.
+            case .exited(let status): _exit(status)
             case .killed(let number):
                 var noCore = rlimit()
                 var only = sigset_t()

@@ -7,17 +7,20 @@ import KeySource
 import Keychain
 import PKI
 import Policy
+import Sidecar
 import Support
 
 extension Command {
     static let runProgram = Command(
         "run", summary: "Run a program so that it goes through the gateway and trusts its CA",
-        operands: ["COMMAND", "[ARGUMENT…]"], options: [.caller, .callerPassword, .gateway, .authorityFile],
+        operands: ["COMMAND", "[ARGUMENT…]"], options: [.caller, .callerPassword, .callerCertificate, .callerKey, .callerToken, .gateway, .authorityFile],
         example: "pingate run -- curl https://api.bank.example/balance"
     ) { invocation in
-        let access = ProxyAccess(gateway: try invocation.gateway(), login: try invocation.login())
+        let gateway = try invocation.gateway()
+        var access = ProxyAccess(gateway: gateway.endpoint, login: try invocation.login())
         try access.requireListening()
         let authorities = try invocation.authorities()
+        if gateway.usesTLS { access = try invocation.startSidecar(for: access) }
         if access.exemptions.contains("*") {
             Terminal.warning("NO_PROXY is *, so nothing will go through the gateway", hint: "unset it")
         }
@@ -42,37 +45,60 @@ extension Option {
     fileprivate static let callerPassword = Option(
         "password-file", "FILE", "The caller's password (default: its item in the keychain)")
     fileprivate static let gateway = Option(
-        "proxy", "HOST:PORT", "The gateway (default: the configuration's proxy listener)")
+        "proxy", "HOST:PORT", "The gateway, after https:// if it has `tls` (default: the configuration's proxy listener)")
     fileprivate static let authorityFile = Option(
         "ca", "FILE", "The gateway's CA (default: ca.pem beside the configuration)")
 }
 
 extension Invocation {
-    fileprivate func gateway() throws(Problem) -> Endpoint {
+    private var trustFile: FilePath { file(.authorityFile) ?? configFile.folder.resolving("ca.pem") }
+
+    fileprivate func gateway() throws(Problem) -> (endpoint: Endpoint, usesTLS: Bool) {
+        let needsTLS = has(.callerCertificate) || has(.callerKey) || has(.callerToken)
         if let written = value(of: .gateway) {
-            let url = written.contains("://") ? written : "http://" + written
+            let url = written.contains("://") ? written : (needsTLS ? "https://" : "http://") + written
+            let origin = try AbsoluteURL.Origin(of: url, schemes: needsTLS ? [.https] : [.http, .https])
             // Parsing the authority by itself refuses one without a port.
-            return try Endpoint(parsing: AbsoluteURL.Origin(of: url, schemes: [.http]).authority)
+            return (try Endpoint(parsing: origin.authority), origin.scheme == .https)
         }
-        // Java and gRPC cannot speak TLS to a proxy.
-        let usable = try Configuration.listeners(configFile).filter {
-            $0.kind == .proxy && $0.tls == nil && $0.address.port != 0
+        let usable = try Configuration.listeners(configFile).filter { listener in
+            listener.kind == .proxy && listener.address.port != 0 && (!needsTLS || listener.tls != nil)
+                && (!has(.callerCertificate) || listener.tls?.clientAnchors.isEmpty == false)
         }
-        let preferred = usable.first(where: \.balancers.isEmpty) ?? usable.first
-        guard let address = preferred?.address else {
+        let ranked = usable.filter { $0.tls == nil } + usable
+        guard let listener = ranked.first(where: \.balancers.isEmpty) ?? ranked.first else {
+            let tls = has(.callerCertificate) ? " and `tls.client_anchors`" : needsTLS ? " and `tls`" : ""
             throw Problem(
-                "there is no `proxy` listener with a fixed port and without `tls`",
-                at: SourceLine(file: configFile),
-                hint: "add `- proxy: 127.0.0.1:3128` under `listen`, or give --proxy HOST:PORT")
+                "there is no `proxy` listener with a fixed port\(tls)", at: SourceLine(file: configFile),
+                hint: "add one under `listen`, like `- proxy: 127.0.0.1:3128`, or give --proxy HOST:PORT")
         }
+        let address = listener.address
         let loopback = address.ip.isV4 ? "127.0.0.1" : "[::1]"
-        return try Endpoint(
-            parsing: address.ip.isUnspecified ? "\(loopback):\(address.port)" : address.description)
+        let text = address.ip.isUnspecified ? "\(loopback):\(address.port)" : address.description
+        return (try Endpoint(parsing: text), listener.tls != nil)
+    }
+
+    /// Few programs can speak TLS to a proxy, and fewer can show it a certificate, so this process does both for
+    /// them. A password that only the program is told keeps the machine's other users off that port.
+    fileprivate func startSidecar(for access: ProxyAccess) throws(Problem) -> ProxyAccess {
+        guard access.login == nil || !has(.callerToken) else {
+            throw Problem("a request cannot carry both a password and a token", hint: "leave out --caller")
+        }
+        KeychainSite.guardMemory()
+        var route = try route(to: access.gateway, trusting: trustFile)
+        if let login = access.login { route.login = .password(login.password, user: login.user) }
+        try Sidecar.check(route)
+        let own = ProxyAccess.Login(user: "run", password: Array(Secret(randomCount: 16).exposed.hex.utf8))
+        let sidecar = try Sidecar(
+            listeningOn: SocketAddress(ip: .loopback, port: 0), to: route,
+            requiring: .password(own.password, user: own.user)
+        ) { Terminal.warning($0) }
+        return ProxyAccess(gateway: try Endpoint(parsing: sidecar.address.description), login: own)
     }
 
     fileprivate func authorities() throws(Problem) -> [Certificate] {
         do {
-            let contents = try KeyFile(reading: file(.authorityFile) ?? configFile.folder.resolving("ca.pem"))
+            let contents = try KeyFile(reading: trustFile)
             let certificates = try contents.certificates()
             for entry in contents.entriesBesidesCertificates { Terminal.warning(entry.passedOver) }
             return certificates
@@ -108,13 +134,18 @@ extension Invocation {
                 "no caller is named \(name.quoted)", at: SourceLine(file: configFile),
                 hint: guess.map { "did you mean \($0.quoted)?" } ?? "define it under `callers`")
         }
-        guard let item = caller.password else {
+        guard let item = caller.passwords.last else {
             throw Problem(
                 "the caller \(name.quoted) has no `password`", at: caller.place,
                 hint: "leave out --caller: the gateway recognises it without one")
         }
         do throws(Problem) {
-            return [UInt8](storedSecret: try openIdentitySource(for: configFile).secret(named: item))
+            let keychain = try openIdentitySource(for: configFile)
+            // During a rotation, any one of the items may be missing.
+            for name in caller.passwords.dropLast() {
+                if let stored = try? keychain.secret(named: name) { return [UInt8](storedSecret: stored) }
+            }
+            return [UInt8](storedSecret: try keychain.secret(named: item))
         } catch {
             throw Problem(
                 "cannot read the password of \(name.quoted): \(error)",
