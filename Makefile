@@ -8,7 +8,7 @@ PREFIX ?= /usr/local
 # `make install BINARY=FILE` and `make deb BINARY=FILE` take a binary that is built already.
 BUILT := $(or $(BINARY),.build/release/pingate)
 
-.PHONY: build install deb test sanitize fuzz faults lint demo bench clean
+.PHONY: build install deb test sanitize fuzz faults kubernetes manifests lint demo bench clean
 .NOTPARALLEL:
 
 build:
@@ -46,6 +46,15 @@ fuzz:
 faults: $(if $(BINARY),,build)
 	@scripts/setup test
 	/usr/bin/python3 -B Tests/Faults '$(BUILT)' --requests '$(or $(REQUESTS),100000)' $(if $(SEED),--seed '$(SEED)')
+
+# `make kubernetes OPTIONS=--wait-for-expiry`, as root. Its network namespace has only loopback.
+kubernetes: $(if $(BINARY),,build)
+	@scripts/setup kubernetes
+	unshare --net python3 -B Tests/Kubernetes '$(BUILT)' $(OPTIONS)
+
+manifests:
+	@scripts/setup helm
+	scripts/render-manifests
 
 lint:
 	@scripts/setup lint

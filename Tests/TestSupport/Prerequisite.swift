@@ -9,12 +9,14 @@ package struct Prerequisite: Sendable {
     private static let optionalInCI = [
         publicData.name: "it is not in the repository, so the CI of a user's own copy has none",
         compose.name: "scripts/setup can install a version that is new enough only with micromamba",
+        helm.name: "Debian has none, so scripts/setup can install it only with micromamba",
         vault.name: "Debian has none, so scripts/setup can install it only with micromamba",
     ]
 
     package static let publicData = Prerequisite(
         "the public test data in ../shared", if: Project.shared.isFolder)
     package static let compose = Prerequisite("Docker Compose in .tools", if: Project.compose.exists)
+    package static let helm = Prerequisite("Helm in .tools", if: Project.helm.exists)
     package static let vault = Prerequisite("Vault in .tools", if: Project.vault.exists)
     package static let root = Prerequisite("root, to inspect processes or change user", if: geteuid() == 0)
 

@@ -13,6 +13,9 @@ package enum Project {
     /// Where scripts/setup puts Docker Compose.
     package static let compose = root.resolving(".tools/compose/bin/docker-compose")
 
+    /// Where scripts/setup puts Helm.
+    package static let helm = root.resolving(".tools/helm/bin/helm")
+
     /// Where scripts/setup puts Vault.
     package static let vault = root.resolving(".tools/vault/bin/vault")
 

@@ -1,5 +1,5 @@
-# Apply this in each caller's namespace. Its pods can then reach one another, the cluster's DNS and the gateway,
-# and nothing else.
+# Rendered from deploy/helm by `make manifests`.
+# In a caller's namespace, this lets pods reach one another, the cluster's DNS and the gateway, and nothing else.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -10,15 +10,23 @@ spec:
   egress:
     - to:
         - podSelector: {}
+    - ports:
+      - port: 53
+        protocol: UDP
+      - port: 53
+        protocol: TCP
+      to:
+      - namespaceSelector:
+          matchLabels:
+            kubernetes.io/metadata.name: kube-system
+        podSelector:
+          matchLabels:
+            k8s-app: kube-dns
+      - ipBlock:
+          cidr: 169.254.20.10/32
     - to:
         - namespaceSelector:
-            matchLabels: {kubernetes.io/metadata.name: kube-system}
+            matchLabels: {kubernetes.io/metadata.name: "pingate"}
           podSelector:
-            matchLabels: {k8s-app: kube-dns}
-      ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
-    - to:
-        - namespaceSelector:
-            matchLabels: {kubernetes.io/metadata.name: pingate}
-          podSelector:
-            matchLabels: {app.kubernetes.io/name: pingate}
-      ports: [{port: 3128}]
+            matchLabels: {app.kubernetes.io/name: "pingate"}
+      ports: [{port: 3129}, {port: 3128}]

@@ -1,3 +1,4 @@
+# Rendered from deploy/helm by `make manifests`.
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -5,4 +6,4 @@ metadata:
 spec:
   maxUnavailable: 1
   selector:
-    matchLabels: {app.kubernetes.io/name: pingate}
+    matchLabels: {app.kubernetes.io/name: "pingate"}

@@ -1,4 +1,5 @@
-# Run once, to give the fleet its keychain. Only this pod sees the keys in the clear.
+# Optional: fills the fleet's first keychain from a Secret that is deleted afterwards, so that no gateway's pod
+# mounts a key in the clear. docs/kubernetes.md has the steps.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -19,7 +20,7 @@ spec:
       initContainers:
         - name: provision
           image: registry.example/pingate:0.1.0
-          command: [pingate-provision, /var/lib/pingate, /run/imports]
+          command: [pingate-provision, /var/lib/pingate/state, /run/imports]
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -27,7 +28,7 @@ spec:
           volumeMounts:
             - {name: key, mountPath: /run/secrets, readOnly: true}
             - {name: imports, mountPath: /run/imports, readOnly: true}
-            - {name: first-state, mountPath: /var/lib/pingate}
+            - {name: first-state, mountPath: /var/lib/pingate/state}
             - {name: tmp, mountPath: /tmp}
       containers:
         - name: move
@@ -41,7 +42,7 @@ spec:
             - {name: key, mountPath: /run/secrets, readOnly: true}
             - {name: database, mountPath: /run/database, readOnly: true}
             - {name: config, mountPath: /etc/pingate/config, readOnly: true}
-            - {name: first-state, mountPath: /var/lib/pingate}
+            - {name: first-state, mountPath: /var/lib/pingate/state}
       volumes:
         - name: key
           secret: {secretName: pingate-key, defaultMode: 288}   # 0440

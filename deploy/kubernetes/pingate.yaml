@@ -1,25 +1,52 @@
-listen:
-  - proxy: 0.0.0.0:3128
+# Rendered from deploy/helm by `make manifests`.
 admin: 0.0.0.0:9128
-monitoring:
-  console: {token: pingate/console}
-state: /var/lib/pingate
-database:
-  url: "postgres://pingate@db.example/pingate?sslmode=verify-full&sslrootcert=/run/database/db-ca.pem"
-  password_file: /run/database/db-password
-pin_files: [../pins]
-workers: 2   # a pod sees all of its node's cores
-
-# The pod network. network-policy.yaml decides which pods can connect at all.
+ca:
+  certificate: /run/ca/tls.crt
+  key: /run/ca/tls.key
 callers:
-  cluster: {networks: [10.0.0.0/8]}
-
+  billing:
+    service_account: billing/api
+database:
+  password_file: /run/database/db-password
+  url: postgres://pingate@db.example/pingate?sslmode=verify-full&sslrootcert=/run/database/db-ca.pem
 defaults:
   action: deny
-  transport: {min_tls: "1.2", forward_secrecy: true, cleartext: false}
-
+  transport:
+    cleartext: false
+    forward_secrecy: true
+    min_tls: "1.2"
 hosts:
   api.bank.example:
     action: allow
-    ports: [443]
+    callers:
+    - billing
     identity: payments
+    ports:
+    - 443
+identities:
+  payments:
+    certificate: /run/declared/payments/tls.crt
+    key: /run/declared/payments/tls.key
+keychain:
+  create: true
+kubernetes:
+  audience: pingate
+  ca: /run/kubernetes/ca.crt
+  token_file: /run/kubernetes/token
+listen:
+- proxy: 0.0.0.0:3129
+  tls:
+    names:
+    - pingate.pingate
+    - pingate.pingate.svc
+    - pingate.pingate.svc.cluster.local
+- proxy: 0.0.0.0:3128
+monitoring:
+  console:
+    token: pingate/console
+pin_files:
+- ../pins
+secrets:
+  pingate/console:
+    file: /run/console/token
+state: /var/lib/pingate/state

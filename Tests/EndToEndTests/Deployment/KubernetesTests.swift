@@ -5,104 +5,105 @@ import TestSupport
 import Testing
 
 struct KubernetesTests {
-    private struct Deployment: Decodable {
-        struct Container: Decodable {
-            struct Mount: Decodable { let name, mountPath: String }
-            struct Variable: Decodable { let name, value: String }
-            struct Probe: Decodable { let httpGet: [String: String] }
-
-            let name: String
-            let command: [String]?
-            let env: [Variable]?
-            let volumeMounts: [Mount]
-            let startupProbe, readinessProbe, livenessProbe: Probe?
-        }
-
-        struct Pod: Decodable {
-            let initContainers: [Container]?
-            let containers: [Container]
-        }
-        struct Template: Decodable { let spec: Pod }
-        struct Spec: Decodable { let template: Template }
-
-        let spec: Spec
-    }
-
-    /// Fills a volume as the kubelet does: a new hidden folder, and one link swapped.
-    private static func project(_ files: [String: String], as volume: String, in lab: Lab) throws {
-        let version = "..\(UUID())"
-        for (name, text) in files { try lab.scratch.write("volumes/\(volume)/\(version)/\(name)", text) }
-        try lab.scratch.shell(
-            "cd volumes/\(volume); ln -s \(version) ..new; mv -T ..new ..data; "
-                + files.keys.map { "[ -e \($0) ] || ln -s ..data/\($0) \($0)" }.joined(separator: "; "))
-    }
-
-    @Test func aPodServesUnderTheSharedCAAndFollowsItsConfigMap() async throws {
+    /// With `byJob`, the keys come from first-keychain.yaml, and the pod's own Secrets are absent.
+    @Test(arguments: [false, true]) func anApplicationCallsThroughItsSidecarAndThePod(byJob: Bool) async throws {
         try await Lab.run { lab in
-            let stage = try Stage(in: lab)
-            let image = try Image()
-            let pod = (try lab.decoded("deploy/kubernetes/deployment.yaml") as Deployment).spec.template.spec
-            let job = (try lab.decoded("deploy/kubernetes/first-keychain.yaml") as Deployment).spec.template
-                .spec
-            let steps = (job.initContainers ?? []) + job.containers
+            let cluster = try MockCluster(in: lab)
+            let kubelet = try Kubelet(in: lab, apiServerPort: cluster.server.port)
+            let gateway = try kubelet.template(in: "deployment.yaml").containers[0]
+            let job = try kubelet.template(in: "first-keychain.yaml")
+            let caller = try kubelet.pod(in: "caller-pod.yaml")
+            let steps = byJob ? (job.initContainers ?? []) + job.containers : []
             let database = try lab.postgres()
             let bank = try lab.nginx(serving: lab.root.server("api.bank.example"), clientsFrom: lab.root)
             let authority = try Issued.root("Egress")
             let identity = try lab.root.issue("payments", as: .client)
-            let config = try Project.text(of: "deploy/kubernetes/pingate.yaml")
-            let volumes = [
+            let consoleToken = String(repeating: "8", count: 64)
+            var volumes = [
                 "key": ["pingate-key": String(repeating: "7", count: 64)],
                 "database": ["db-password": PostgresCluster.password],
-                "imports": [
-                    "authority.pem": authority.chainPEM + authority.keyPEM, "psp.live.eu.secret": "sk",
-                    "pingate.console.secret": String(repeating: "8", count: 64),
-                    "payments.pem": identity.chainPEM + identity.keyPEM,
-                ],
+                "kubernetes": ["token": "own-token", "ca.crt": cluster.authority.certificate.pem],
                 "pins": ["bank.yaml": try Project.text(of: "deploy/kubernetes/pins/bank.yaml")],
+                "pingate-token": ["token": try cluster.issuer.token()],
+                "pingate-ca": ["ca.pem": authority.certificate.pem],
             ]
-            for (name, files) in volumes { try Self.project(files, as: name, in: lab) }
-            for container in steps + pod.containers {
-                // Its paths lead into this container's root.
-                let own = stage.localised(config, in: container.name).replacing(
-                    /postgres:[^"]+/, with: database.url)
-                try Self.project(
-                    ["pingate.yaml": own + "    connect_to: \(bank.address)\n" + stage.isolation],
-                    as: "config-\(container.name)", in: lab)
-                for mount in container.volumeMounts {
-                    let volume = mount.name == "config" ? "config-\(container.name)" : mount.name
-                    try stage.link("volumes/" + volume, to: mount.mountPath, in: container.name)
-                }
+            if byJob {
+                volumes["imports"] = [
+                    "authority.pem": authority.chainPEM + authority.keyPEM, "psp.live.eu.secret": "sk",
+                    "pingate.console.secret": consoleToken, "payments.pem": identity.chainPEM + identity.keyPEM,
+                ]
+            } else {
+                volumes["ca"] = ["tls.crt": authority.chainPEM, "tls.key": authority.keyPEM]
+                volumes["console"] = ["token": consoleToken]
+                volumes["declared-0"] = ["tls.crt": identity.chainPEM, "tls.key": identity.keyPEM]
             }
-            func start(_ container: Deployment.Container, _ command: [String]? = nil) throws -> Subprocess {
-                var environment = image.environment
-                environment["SSL_CERT_FILE"] = "../root.pem"
-                for variable in container.env ?? [] { environment[variable.name] = variable.value }
-                return try stage.start(
-                    command ?? container.command ?? image.command, in: container.name,
-                    environment: environment)
-            }
-            for container in steps { try start(container).succeed() }
-            let container = try #require(pod.containers.first)
-            #expect(try start(container, ["pingate", "keychain", "get", "psp/live.eu"]).succeed() == "sk")
-            let gateway = try start(container)
-            for probe in [container.startupProbe, container.readinessProbe, container.livenessProbe] {
-                let path = try #require(probe?.httpGet["path"])
-                try gateway.waitWhileRunning(for: path) {
-                    (try? Wire(port: stage.port(9128)).get(path).status) == 200
-                }
+            for (name, files) in volumes { try kubelet.project(files, as: name) }
+            let config = try Project.text(of: "deploy/kubernetes/pingate.yaml")
+            for container in steps + [gateway] {
+                let own = kubelet.stage.localised(config, in: container.name)
+                    .replacing(/postgres:\S+/, with: database.url)
+                    .replacing("    identity:", with: "    connect_to: \(bank.address)\n    identity:")
+                try kubelet.project(["pingate.yaml": own + kubelet.stage.isolation], as: "config-\(container.name)")
             }
 
-            let curl = [
-                "curl", "--disable", "-sS", "--proxy", "127.0.0.1:\(try stage.port(3128))", "--cacert",
-                try lab.file(authority.certificate.pem), "https://api.bank.example/",
-            ]
-            #expect(try lab.scratch.run(curl).errors.contains("502"))
-            #expect(try bank.requests().isEmpty)
+            for container in steps { try kubelet.start(container).succeed() }
+            if byJob { #expect(try kubelet.start(gateway, ["pingate", "keychain", "get", "psp/live.eu"]).succeed() == "sk") }
+            let process = try kubelet.startAndProbe(gateway)
+            let admin = Admin(port: try kubelet.stage.port(9128))
+            #expect(try admin.get("/metrics", authorization: "Bearer \(consoleToken)").status == 200)
+            try kubelet.startAndProbe(#require(caller.initContainers?.first))
+            func call() throws -> Outcome {
+                try kubelet.start(caller.containers[0], ["curl", "--disable", "-sS", "https://api.bank.example/"]).wait()
+            }
+            #expect(try call().errors.contains("502"))
             let pin = try lab.succeed("pins hash root.pem").trimmed
-            try Self.project(
-                ["bank.yaml": "hosts: {api.bank.example: {pins: {ca: [\(pin)]}}}"], as: "pins", in: lab)
-            try gateway.waitWhileRunning(for: "the reload") { gateway.errors.contains(#""reloaded""#) }
-            #expect(try lab.scratch.run(curl).output == "hello CN=payments")
+            try kubelet.project(["bank.yaml": "hosts: {api.bank.example: {pins: {ca: [\(pin)]}}}"], as: "pins")
+            try process.waitWhileRunning(for: "the reload") { process.errors.contains(#""reloaded""#) }
+            try kubelet.project(["token": cluster.issuer.token(for: "billing:web")], as: "pingate-token")
+            #expect(try call().errors.contains("407"))
+            #expect(try bank.requests().isEmpty)
+            try kubelet.project(["token": cluster.issuer.token()], as: "pingate-token")
+            #expect(try call().output == "hello CN=payments")
+        }
+    }
+
+    /// A kubelet makes a ConfigMap's folder 2777.
+    @Test(.needs(.mountNamespace)) func doctorMindsAnOpenModeOnlyWhereItLetsSomeoneWrite() async throws {
+        try await Lab.run { lab in
+            try lab.succeed("init")
+            try lab.scratch.shell("chmod 2777 pins")
+            #expect(try lab.command("doctor").output.contains("every user can change"))
+            let readOnly = try lab.scratch.run([
+                "unshare", "-rm", "sh", "-c", "mount --bind -o ro pins pins && '\(Project.binary)' doctor",
+            ])
+            #expect(readOnly.output.contains(/ok +permissions/), "\(readOnly)")
+        }
+    }
+
+    @Test(.needs(.helm)) func thePlainManifestsAreWhatTheChartRenders() async throws {
+        try await Lab.run { lab in
+            let folder = lab.scratch["rendered"]
+            try folder.createFolder()
+            try lab.scratch.shell("'\(Project.root)/scripts/render-manifests' rendered")
+            #expect(try folder.children().count == 6)
+            for name in try folder.children().map(\.name) {
+                #expect(try lab.scratch.read("rendered/" + name) == Project.text(of: "deploy/kubernetes/" + name), "run `make manifests`")
+            }
+        }
+    }
+
+    @Test(.needs(.helm), arguments: [
+        ("replica=2", "replica"), ("config.callers=null", "name who may call"),
+        ("ca.bundle=BEGIN PRIVATE KEY", "holds a private key"), ("identities.a.key=../b", "identities"),
+    ])
+    func theChartRefusesAMistake(value: String, words: String) async throws {
+        try await Lab.run { lab in
+            let charts = Project.root.resolving("deploy/helm")
+            let outcome = try lab.scratch.run([
+                Project.helm.text, "template", "\(charts)/pingate", "-f", "\(charts)/plain-values.yaml", "--set", value,
+            ])
+            #expect(outcome.status == 1)
+            #expect(outcome.errors.contains(words))
         }
     }
 

@@ -11,7 +11,7 @@ final class Stage {
 
     init(in lab: Lab) throws {
         self.lab = lab
-        for port in ["3128", "8443", "9090", "9128"] { ports[port[...]] = try lab.reservePort() }
+        for port in ["3128", "3129", "8443", "9090", "9128"] { ports[port[...]] = try lab.reservePort() }
     }
 
     func port(_ written: Int) throws -> UInt16 { try #require(ports[String(written)[...]]) }
