@@ -21,8 +21,13 @@ extension Configuration {
     {
         let identity = stored.first { $0.item.name == name }
         // The gateway fetches a declared identity by itself, and its certificates may rightly be short.
-        let isDeclared = identities.contains { $0.name == name }
-        if isDeclared, identity?.chain.first?.validity(at: now) != .expired { return nil }
+        if let declared = identities.first(where: { $0.name == name }) {
+            guard let leaf = identity?.chain.first, leaf.validity(at: now) == .expired else { return nil }
+            return Problem(
+                "the identity \(name.quoted) expired on \(leaf.notAfter.day)", at: place,
+                hint: declared.files.first.map { "see why whatever writes \($0) has not renewed it" }
+                    ?? "`pingate identity renew` renews it now, or says why it cannot")
+        }
         guard let identity else {
             let guess = name.nearest(among: stored.map(\.item.name))
             return Problem(

@@ -66,6 +66,16 @@ struct CommandRenewalTests {
         }
     }
 
+    @Test func checkSaysToRenewADeclaredIdentityThatHasExpired() async throws {
+        try await Lab.run { lab in
+            let gateway = try lab.idleGateway()
+            let life = (Timestamp.now - .days(9))...(.now - .days(1))
+            try gateway.importIdentity("payments", lab.root.issue("payments", as: .client, validity: life))
+            try gateway.configure(Self.declared + "hosts: {a.test: {identity: payments}}")
+            #expect(try lab.command("check").errors.contains("`pingate identity renew` renews it now"))
+        }
+    }
+
     @Test func aCommandThatMisbehavesChangesNothing() async throws {
         try await Lab.run { lab in
             let gateway = try lab.idleGateway()

@@ -56,7 +56,7 @@ extension Command {
 extension BackupManifest {
     fileprivate var summary: String {
         let items = keychain.itemCount.counting("keychain item")
-        return "\(items), with the CA, and \(hasJournal ? "the" : "no") journal"
+        return "\(items) (the CA is one) and \(hasJournal ? "the" : "no") journal"
     }
 
     fileprivate var json: JSON {
