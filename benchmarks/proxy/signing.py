@@ -3,7 +3,7 @@
 
 The first table has the CPU of the whole gateway, key agent included, for each request. A scheme is within
 its budget if that is at most the bare signature, as `openssl speed` times it, plus two unsigned requests.
-The second has the latency of unsigned requests, alone and beside callers that keep an RSA key busy.
+The second has the latency of unsigned requests, alone and beside callers that sign nothing or use RSA.
 """
 
 import argparse
@@ -108,16 +108,20 @@ def cost(trial: Trial, gateway: SigningGateway) -> dict[str, Result]:
 
 
 def stalls(trial: Trial) -> dict[str, Result]:
-    alone = trial.load("small", "--connections 1")
     longer = Trial(trial.subject, trial.origin, trial.role, trial.seconds + 1)
-    beside: Result = {}
+    results = {"alone": trial.load("small", "--connections 1")}
 
-    def measure() -> Result:
-        beside.update(trial.load("small", "--connections 1"))
-        return {}
+    def measure_beside(name: str, path: str) -> None:
+        def one_caller() -> Result:
+            results[f"beside {name}"] = trial.load("small", "--connections 1")
+            return {}
 
-    signed = longer.load("berlin-group", "--connections 64", during=measure)
-    return {"alone": alone, "beside RSA": beside, "the RSA callers": signed}
+        results[f"the {name} callers"] = longer.load(path, "--connections 64", during=one_caller)
+
+    # Any 64 callers fill the gateway's one core, so the first shows how much of the delay is not the signer's.
+    measure_beside("unsigned", "small")
+    measure_beside("RSA", "berlin-group")
+    return results
 
 
 def main() -> None:

@@ -60,6 +60,8 @@ package final class EventLoop {
                 poller.deliver(event: index)
                 endEvent()
             }
+            mailbox.runJobsFromElsewhere()
+            endEvent()
             for timer in timers.removeDue(at: now) {
                 timer.fire()
                 endEvent()

@@ -13,13 +13,24 @@ package final class Mailbox: TaskExecutor {
     private let wakeUp: Int32
     private let items = Guarded<[Item]>([])
     private let hasItems = Atomic(false)
+    /// Tasks that other threads have made ready. They wait for the loop's next turn: if they ran as they came,
+    /// a steady stream of them, such as finished signatures, would keep the loop from its sockets.
+    private let jobsFromElsewhere = Guarded<[UnownedJob]>([])
     private let thread = pthread_self()
 
     init(wakeUp: Int32) { self.wakeUp = wakeUp }
 
     var isOnLoopThread: Bool { pthread_equal(thread, pthread_self()) != 0 }
 
-    package func enqueue(_ job: consuming ExecutorJob) { add(.job(UnownedJob(job))) }
+    package func enqueue(_ job: consuming ExecutorJob) {
+        let job = UnownedJob(job)
+        guard !isOnLoopThread else { return add(.job(job)) }
+        let isFirst = jobsFromElsewhere.withLock { jobs in
+            jobs.append(job)
+            return jobs.count == 1
+        }
+        if isFirst { linux_ring(wakeUp) }
+    }
 
     package func post(_ message: @escaping @Sendable () -> Void) { add(.message(message)) }
 
@@ -30,7 +41,14 @@ package final class Mailbox: TaskExecutor {
         if !isOnLoopThread { linux_ring(wakeUp) }
     }
 
-    /// Runs what has arrived, and says whether anything had.
+    /// Runs the tasks that other threads have made ready so far. Call it once a turn.
+    func runJobsFromElsewhere() {
+        for job in jobsFromElsewhere.withLock({ exchange(&$0, with: []) }) {
+            job.runSynchronously(on: asUnownedTaskExecutor())
+        }
+    }
+
+    /// Runs the messages and the loop's own tasks that have arrived, and says whether any had.
     func deliver() -> Bool {
         guard hasItems.load(ordering: .relaxed), hasItems.exchange(false, ordering: .acquiring) else {
             return false

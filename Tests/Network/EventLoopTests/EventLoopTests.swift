@@ -1,3 +1,4 @@
+import Dispatch
 import EventLoop
 import Support
 import TestSupport
@@ -40,6 +41,22 @@ struct EventLoopTests {
         #expect(heardInTurn.first == 1)
     }
 
+    @Test func aStreamOfTasksFromOtherThreadsDoesNotKeepALoopFromItsSockets() throws {
+        let loop = try EventLoop()
+        let chain = TaskChain(on: loop.mailbox, length: 20)
+        let (near, far) = try Socket.pair()
+        defer { for socket in [near, far] { socket.close() } }
+        let watcher = try Watcher(near.descriptor, for: .writable, on: loop)
+        var heardAfter: Set<Int> = []
+        watcher.onReady = { _ in heardAfter.insert(chain.tasksRun.withLock { $0 }) }
+        loop.run {
+            chain.runTask()
+            while !heardAfter.contains(20) { await loop.sleep(.milliseconds(1)) }
+        }
+        watcher.close()
+        #expect(heardAfter == Set(1...20))
+    }
+
     @Test func aHangUpIsHeardOnlyWhileItIsOfInterest() throws {
         let loop = try EventLoop()
         let (near, far) = try Socket.pair()
@@ -57,5 +74,28 @@ struct EventLoopTests {
         watcher.close()
         near.close()
         #expect(heardUnasked == 0)
+    }
+}
+
+/// Tasks on a loop, each of which ends only when another thread has made the next one ready.
+private final class TaskChain: Sendable {
+    let tasksRun = Guarded(0)
+    private let mailbox: Mailbox
+    private let length: Int
+
+    init(on mailbox: Mailbox, length: Int) {
+        self.mailbox = mailbox
+        self.length = length
+    }
+
+    func runTask() {
+        tasksRun.withLock { $0 += 1 }
+        guard tasksRun.withLock({ $0 }) < length else { return }
+        let isReady = DispatchSemaphore(value: 0)
+        WorkerPool.waiting.submit {
+            Task(executorPreference: self.mailbox) { self.runTask() }
+            isReady.signal()
+        }
+        isReady.wait()
     }
 }
