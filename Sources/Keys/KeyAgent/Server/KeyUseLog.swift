@@ -51,6 +51,7 @@ package final class KeyUseLog: Sendable {
     private let timeout: Duration
     private let report: @Sendable (Event) -> Void
     private let state = Guarded(State())
+    private let threads = ReusedThreads(named: "key-use-log")
 
     package init(
         in state: FilePath, sizeLimit: Int = 16 << 20, queueLimit: Int = 4 << 20,
@@ -107,9 +108,7 @@ package final class KeyUseLog: Sendable {
     private func enqueue(_ line: Line) -> Writer? {
         state.withLock { state in
             // If no thread can be started, the line waits for the next attempt.
-            if state.writer == .idle,
-                (try? startBackgroundThread(named: "key-use-log") { self.drain() }) != nil
-            {
+            if state.writer == .idle, (try? threads.run { self.drain() }) != nil {
                 state.writer = .writing
             }
             guard state.queuedBytes + line.bytes.count <= queueLimit else { return nil }

@@ -12,6 +12,7 @@ final class KeyedWorkQueue<Key: Hashable & Sendable>: Sendable {
     private let threadsPerKey: Int
     private let waitingPerKey: Int
     private let keyLimit: Int
+    private let threads = ReusedThreads(named: "agent-signer")
     /// A key has a queue only while a thread is working for it.
     private let queues = Guarded<[Key: Queue]>([:])
 
@@ -38,7 +39,7 @@ final class KeyedWorkQueue<Key: Hashable & Sendable>: Sendable {
 
     private func startThread(for key: Key) -> Bool {
         do {
-            try startBackgroundThread(named: "agent-signer") {
+            try threads.run {
                 while let work = self.nextWork(for: key) { work() }
             }
             return true
@@ -47,7 +48,7 @@ final class KeyedWorkQueue<Key: Hashable & Sendable>: Sendable {
         }
     }
 
-    /// Nil when nothing is waiting. The calling thread is then no longer counted, and must end.
+    /// Nil when nothing is waiting. The calling thread is then no longer counted as working for the key.
     private func nextWork(for key: Key) -> Work? {
         queues.withLock { queues in
             if let work = queues[key]?.waiting.popFirst() { return work }
