@@ -43,12 +43,13 @@ extension [UInt8] {
     }
 
     package init?(base64URL text: some Collection<UInt8>) {
-        guard !text.contains(where: "+/=".utf8.contains) else { return nil }
-        let standard = text.map { byte in
-            switch Unicode.Scalar(byte) {
-            case "-": UInt8(ascii: "+")
-            case "_": UInt8(ascii: "/")
-            default: byte
+        var standard = Array(text)
+        for index in standard.indices {
+            switch standard[index] {
+            case UInt8(ascii: "-"): standard[index] = UInt8(ascii: "+")
+            case UInt8(ascii: "_"): standard[index] = UInt8(ascii: "/")
+            case UInt8(ascii: "+"), UInt8(ascii: "/"), UInt8(ascii: "="): return nil
+            default: break
             }
         }
         let padding = String(repeating: "=", count: (4 - standard.count % 4) % 4)

@@ -119,15 +119,19 @@ struct SchemeTests {
                 headers[0].contains(#"/iss":"ORG/APP","http://openbanking.org.uk/tan":"openbanking.org.uk""#))
 
             let assertion = #"{"iss":"acme","sub":"acme","aud":"https://auth.test","exp":4000000000}"#
-            try gateway.expectUnavailable(
-                gateway.call("POST /new/b", body: assertion), "signs only Open Banking")
+            let refusal = try gateway.call("POST /new/b", body: assertion)
+            #expect(refusal.line == "HTTP/1.1 400 bad-request")
+            #expect(refusal.body.contains("could pass for a client assertion"))
             #expect(try origin.requests().count == 3)
         }
     }
 
     @Test func sigV4ReplacesAnSDKsDummySignature() async throws {
         try await Lab.run { lab in
-            let origin = try lab.origin(script: "body(); respond('')")
+            // It answers `Expect`, as S3 does. If a TLS session ticket comes first, botocore takes that for the
+            // start of the answer, and waits for the rest instead of sending its body.
+            let origin = try lab.origin(
+                script: #"if field('Expect'): send('HTTP/1.1 100 Continue\r\n\r\n')"# + "\nbody(); respond('')")
             let common = "scheme: aws-sigv4, access_key_id: AKIAGATEWAY, secret: aws/key, region: eu-west-1"
             let signatures = [
                 "api": "\(common), service: execute-api", "bucket": "\(common), service: s3",

@@ -58,6 +58,52 @@ struct SigningKeyTests {
         }
     }
 
+    /// The request holds a connection while it is signed again, and the origin may close that one.
+    @Test(arguments: [false, true])
+    func aRequestThatWaitsUnderItsRulesLimitsIsSignedAgainAsItLeaves(originCloses: Bool) async throws {
+        try await Lab.run { lab in
+            let seal = try lab.seal(key: .ec(bits: 256))
+            let script = """
+                body()
+                if "slow" in target: note("slow"); wait("go")
+                respond("ok")
+                if "slow" in target and \(originCloses ? "True" : "False"):
+                    wait("close"); send("HTTP/1.1 408 Idle\\r\\n\\r\\n"); close()
+                """
+            let origin = try lab.origin(script: script)
+            let signature = "scheme: rfc9421, identity: seal, key_id: k, components: '@path date content-digest'"
+            let limits = "limits: {max_connections: 1, max_wait: 1m}, requests"
+            let gateway = try lab.gateway(
+                identities: ["seal": seal],
+                origin.yaml(signing: ["seal": signature]).replacing("requests", with: limits))
+            let first = try gateway.begin("GET /seal/slow")
+            try origin.note("slow")
+            let waiting = try gateway.begin("POST /seal/pay", body: "pay")
+            try waitUntil("the second request's first signature") {
+                try lab.scratch.read("state/keychain/key-use.log").ranges(of: "RFC 9421 request").count == 2
+            }
+            sleep(2)
+            let released = Timestamp.now.seconds
+            let agent = try #require(gateway.log("serving").first?["agent_pid"] as? pid_t)
+            try suspend(agent)
+            defer { kill(agent, SIGCONT) }
+            try origin.release("go")
+            #expect(try first.response().body == "ok")
+            if originCloses {
+                try origin.release("close")
+                try waitUntil("the origin to close") { try !origin.connections().contains(where: \.isOpen) }
+            }
+            kill(agent, SIGCONT)
+            #expect(try waiting.response().body == "ok")
+
+            let sent = try #require(origin.requests().first { $0.body == "pay" })
+            let created = try #require(sent["Signature-Input"]?.firstMatch(of: /created=(\d+)/)?.1)
+            #expect(try #require(Int(created)) >= released)
+            #expect(try sent["Date"] != origin.requests().first?["Date"])
+            try lab.expectVerified([SignedRequest(sent, by: "rfc9421", key: seal.publicKeyPEM)])
+        }
+    }
+
     @Test func nothingUnsignedLeavesAndAnImpostorGetsNoSignature() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin()
@@ -167,6 +213,9 @@ struct SigningKeyTests {
                 "POST /seal", fields: ["X-Request-ID: 1", "Date: \(date)"], body: "pay\n", to: origin)
             let report = try Document(parsing: gateway.succeed(sample + ["--json"]))
             #expect(report["fields"]["Signature"].text == sent["Signature"])
+
+            #expect(try lab.command("sign seal https://a.test/seal").errors == "")
+            #expect(try lab.command("sign seal https://a.test/other").errors.contains("do not give \"seal\""))
 
             let explained = try gateway.succeed(["explain", "a.test", "--path", "/seal"])
             #expect(explained.contains("seal signs by berlin-group, with the identity seal"))

@@ -4,7 +4,7 @@ import Testing
 
 struct SigningTurnsTests {
     @Test func aFullQueueRefusesAndAFinishedTurnIsFreeAgain() async throws {
-        let turns = SigningTurns(width: 2, waiterLimit: 0, patience: .seconds(600))
+        let turns = SigningTurns(concurrency: 2, waiterLimit: 0, waitLimit: .seconds(600))
         try await turns.take()
         try await turns.take()
         await #expect(throws: SigningFailure.self) { try await turns.take() }
@@ -13,7 +13,7 @@ struct SigningTurnsTests {
     }
 
     @Test func aTurnThatComesTooLateIsPassedOn() async throws {
-        let turns = SigningTurns(width: 1, waiterLimit: 1, patience: .zero)
+        let turns = SigningTurns(concurrency: 1, waiterLimit: 1, waitLimit: .zero)
         // If a refused turn were kept, the second call would wait for ever.
         for _ in 0..<3 { await #expect(throws: SigningFailure.self) { try await turns.take() } }
     }

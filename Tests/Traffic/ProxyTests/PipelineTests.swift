@@ -90,8 +90,9 @@ private final class Reverser: ResponseWatcher {
     func aBodyOverAStepsLimitIsRefused(rest: String) throws {
         let proxy = try InProcessProxy(steps: [Step(outcome: .needsBody(limit: 4))])
         try proxy.run {
-            let answer = try await proxy.call(Self.post + rest).text(endingIn: "4 bytes.\n")
+            let answer = try await proxy.call(Self.post + rest).text(endingIn: "limit.\n")
             #expect(answer.hasPrefix("HTTP/1.1 413 body-too-large"))
+            #expect(answer.contains("larger than 4 bytes; `limits.signed_body_bytes`"))
             #expect(proxy.originConnections == 0)
         }
     }

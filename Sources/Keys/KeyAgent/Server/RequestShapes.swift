@@ -8,12 +8,12 @@ extension KeyUse.Components {
     private static let sizeLimit = 256 << 10
 
     /// draft-cavage: `name: value` lines.
-    func describeCavageString(_ message: [UInt8]) -> Bool {
+    func admitCavageString(_ message: [UInt8]) -> Bool {
         Self.lines(of: message).map { admits($0.map(\.name)) } ?? false
     }
 
     /// RFC 9421, section 2.5: `"name": value` lines, and last the parameters, which list the same names.
-    func describeSignatureBase(_ message: [UInt8], createdBy latest: Timestamp) -> Bool {
+    func admitSignatureBase(_ message: [UInt8], createdBy latest: Timestamp) -> Bool {
         guard var lines = Self.lines(of: message), let last = lines.popLast(),
             last.name == "\"@signature-params\""
         else { return false }

@@ -67,9 +67,9 @@ enum SigningPurpose: Equatable, CustomStringConvertible {
         case .clientAssertion: UnsignedToken(message)?.isClientAssertion(at: now) == true
         case .bearerGrant(let issuer, let subject):
             UnsignedToken(message)?.isBearerGrant(from: issuer, for: subject, at: now) == true
-        case .cavage(let components): components.describeCavageString(message)
+        case .cavage(let components): components.admitCavageString(message)
         case .messageSignature(let components):
-            components.describeSignatureBase(message, createdBy: now + clockSkew)
+            components.admitSignatureBase(message, createdBy: now + clockSkew)
         case .openBanking(let issuer):
             UnsignedToken(message)?.isOpenBankingSignature(from: issuer, issuedBy: now + clockSkew) == true
         }

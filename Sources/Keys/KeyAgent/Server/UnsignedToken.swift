@@ -1,4 +1,3 @@
-import FoundationEssentials
 import Support
 
 /// What a JSON Web Signature signs: a header in Base64, a dot, and a payload.
@@ -34,47 +33,23 @@ struct UnsignedToken {
 
     /// UK Open Banking's JWS over a request's body.
     func isOpenBankingSignature(from issuer: String, issuedBy latest: Timestamp) -> Bool {
-        guard let members = Self.decode(header, as: OpenBankingHeader.self), members.alg == "PS256",
+        guard let members = TokenClaims.decode(header, as: OpenBankingHeader.self), members.alg == "PS256",
             members.issuer == issuer, members.issuedAt <= latest.seconds,
             members.crit.contains(OpenBankingHeader.CodingKeys.issuer.rawValue),
             let body = members.b64 == false ? Array(payload) : [UInt8](base64URL: payload)
         else { return false }
-        return !Self.couldBeClaims(body)
+        return !TokenClaims.couldBe(body)
     }
 
     private func assertion(allowing claimNames: Set<String>, at now: Timestamp) -> AssertionClaims? {
         guard payload.count <= Self.assertionSizeLimit, let json = [UInt8](base64URL: payload),
-            let algorithm = Self.decode(header, as: AssertionHeader.self)?.alg, algorithm != "none",
-            Self.memberNames(in: header)?.isSubset(of: Self.assertionHeaderNames) == true,
-            let names = Self.memberNames(in: json), names.contains("aud"), names.isSubset(of: claimNames),
-            let claims = Self.decode(json, as: AssertionClaims.self),
+            let algorithm = TokenClaims.decode(header, as: AssertionHeader.self)?.alg, algorithm != "none",
+            TokenClaims.memberNames(in: header)?.isSubset(of: Self.assertionHeaderNames) == true,
+            let names = TokenClaims.memberNames(in: json), names.contains("aud"), names.isSubset(of: claimNames),
+            let claims = TokenClaims.decode(json, as: AssertionClaims.self),
             (now.seconds...(now + Self.longestAssertionLife).seconds).contains(claims.exp)
         else { return nil }
         return claims
-    }
-
-    /// A caller chooses the body. With `iss` and `aud` in it, the signed body would be a JWT, which a server
-    /// that ignores `crit` could take for a client assertion.
-    private static func couldBeClaims(_ body: [UInt8]) -> Bool {
-        // Most bodies are settled without being parsed. An escape could spell either name.
-        let marks = [Array("\"aud\"".utf8), Array("\\u".utf8)]
-        let hasMark = marks.contains { mark in
-            body.indices.contains { body[$0] == mark[0] && body[$0...].starts(with: mark) }
-        }
-        guard hasMark else { return false }
-        if let names = memberNames(in: body) { return names.isSuperset(of: ["iss", "aud"]) }
-        // What this parser cannot read as an object, a more lenient one might.
-        let start = body.first { $0 > 0x20 && $0 < 0x80 }
-        return start == UInt8(ascii: "{")
-    }
-
-    private static func memberNames(in json: [UInt8]) -> Set<String>? {
-        decode(json, as: [String: Ignored].self).map { Set($0.keys) }
-    }
-
-    private static func decode<Value: Decodable>(_ json: [UInt8], as type: Value.Type) -> Value? {
-        guard String(validating: json, as: UTF8.self) != nil else { return nil }
-        return try? JSONDecoder().decode(type, from: Data(json))
     }
 }
 
@@ -100,8 +75,4 @@ private struct OpenBankingHeader: Decodable {
     let b64: Bool?
     let issuedAt: Int
     let issuer: String
-}
-
-private struct Ignored: Decodable {
-    init(from decoder: any Decoder) {}
 }

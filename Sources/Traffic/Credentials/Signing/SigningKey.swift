@@ -52,6 +52,6 @@ struct SigningKey: Sendable {
 
     func sign(_ message: [UInt8]) throws(SigningFailure) -> [UInt8] {
         guard let signer else { return try SignatureScheme.Digest.sha256.of(message, keyedBy: secret) }
-        return try SigningFailure.ofKey { () throws(Problem) in try algorithm.sign(message, with: signer) }
+        return try SigningFailure.wrapping { () throws(Problem) in try algorithm.sign(message, with: signer) }
     }
 }

@@ -24,7 +24,8 @@ package enum SigningFailure: Error, Sendable {
         }
     }
 
-    static func ofKey<Value>(_ body: () throws(Problem) -> Value) throws(SigningFailure) -> Value {
+    /// Runs `body`, and counts its failure as `unavailable`.
+    static func wrapping<Value>(_ body: () throws(Problem) -> Value) throws(SigningFailure) -> Value {
         do { return try body() } catch { throw .unavailable(error) }
     }
 }
@@ -50,10 +51,10 @@ extension SignatureSettings {
 
 extension SignatureScheme.Digest {
     func of(_ message: [UInt8]) throws(SigningFailure) -> [UInt8] {
-        try SigningFailure.ofKey { () throws(Problem) in try hash(message) }
+        try SigningFailure.wrapping { () throws(Problem) in try hash(message) }
     }
 
     func of(_ message: [UInt8], keyedBy key: [UInt8]) throws(SigningFailure) -> [UInt8] {
-        try SigningFailure.ofKey { () throws(Problem) in try hmac(message, key: key) }
+        try SigningFailure.wrapping { () throws(Problem) in try hmac(message, key: key) }
     }
 }

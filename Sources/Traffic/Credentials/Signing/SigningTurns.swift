@@ -8,24 +8,24 @@ final class SigningTurns: Sendable {
         var waiters: ArraySlice<UnsafeContinuation<Bool, Never>> = []
     }
 
-    private let width: Int
+    private let concurrency: Int
     private let waiterLimit: Int
-    private let patience: Duration
+    private let waitLimit: Duration
     private let state = Guarded(State())
 
     /// The agent signs four messages at once for a key, and as many more keep it busy.
-    init(width: Int = 8, waiterLimit: Int = 4096, patience: Duration = .seconds(10)) {
-        self.width = width
+    init(concurrency: Int = 8, waiterLimit: Int = 4096, waitLimit: Duration = .seconds(10)) {
+        self.concurrency = concurrency
         self.waiterLimit = waiterLimit
-        self.patience = patience
+        self.waitLimit = waitLimit
     }
 
     /// Call `finish` after this has returned.
     func take() async throws(SigningFailure) {
-        let deadline = ContinuousClock.now + patience
+        let deadline = ContinuousClock.now + waitLimit
         let hasTurn: Bool = await withUnsafeContinuation { waiter in
             let answer = state.withLock { state -> Bool? in
-                if state.signing < width {
+                if state.signing < concurrency {
                     state.signing += 1
                     return true
                 }

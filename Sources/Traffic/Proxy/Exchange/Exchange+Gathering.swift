@@ -87,8 +87,9 @@ extension Exchange {
 
 extension Refusal {
     static func bodyTooLarge(limit: Int) -> Refusal {
-        .fault(
-            .bodyTooLarge,
-            detail: "the request's body has to be held whole to be signed, and is larger than \(limit) bytes")
+        let cause = "the request's body has to be held whole to be signed, and is larger than \(limit) bytes"
+        let fix =
+            "`limits.signed_body_bytes` sets that, within `limits.held_bodies_bytes` and the scheme's own limit"
+        return .fault(.bodyTooLarge, detail: "\(cause); \(fix)")
     }
 }

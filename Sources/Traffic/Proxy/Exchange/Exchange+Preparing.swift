@@ -80,7 +80,11 @@ extension Exchange {
             }
             notePrepared(request, under: pipeline.plan)
             let stream = try await upstream.stream(
-                to: target.destination, for: beginDial(), needs: needs(of: request), turn: turn)
+                to: target.destination, for: beginDial(), needs: needs(of: request), turn: turn
+            ) { () async throws(Refusal) in
+                guard state.phase == .preparing, generation == upstream.generation else { return false }
+                return try await pipeline.steps.refresh(&request)
+            }
             if generation == upstream.generation { return try sendIfCleared(request, over: stream) }
             // The rules or the keychain changed during the wait, so the steps run again under the new ones.
             stream.release()

@@ -58,4 +58,11 @@ extension [any RequestStep] {
         }
         return .done
     }
+
+    /// Returns whether any step had something to redo.
+    func refresh(_ request: inout OutboundRequest) async throws(Refusal) -> Bool {
+        var hasRedone = false
+        for step in self where try await step.refresh(&request) { hasRedone = true }
+        return hasRedone
+    }
 }

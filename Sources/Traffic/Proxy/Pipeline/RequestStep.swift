@@ -1,3 +1,4 @@
+import EventLoop
 import HTTP
 import Journal
 import Policy
@@ -16,10 +17,15 @@ protocol RequestStep {
 
     /// Does the step's work after `run` has answered `mustWait`.
     func runWaiting(on request: inout OutboundRequest) async throws(Refusal)
+
+    /// Redoes work that has grown stale while the request waited for its connection. Returns whether it did.
+    /// The request holds that connection meanwhile, so this must not need another.
+    func refresh(_ request: inout OutboundRequest) async throws(Refusal) -> Bool
 }
 
 extension RequestStep {
     func runWaiting(on request: inout OutboundRequest) async throws(Refusal) {}
+    func refresh(_ request: inout OutboundRequest) async throws(Refusal) -> Bool { false }
 }
 
 enum StepOutcome: Equatable {
@@ -37,6 +43,8 @@ struct OutboundRequest {
     let body: [UInt8]?
     var trace: Trace?
     var edits = RequestEdits()
+    /// When the request was signed, and its edits before that. Nil unless it has a signature.
+    var signing: (time: Moment, editsBefore: RequestEdits)?
     var watchers = ResponseWatchers()
     /// The credentials that the request is to carry. It goes only on a connection that may carry each of them.
     var credentials: [Credential] = []

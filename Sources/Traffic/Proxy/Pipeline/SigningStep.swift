@@ -1,4 +1,5 @@
 import Credentials
+import EventLoop
 import HTTP
 import Policy
 import Support
@@ -7,6 +8,9 @@ import Upstream
 /// Signs the request with each signature among its credentials, in their order. It must be the last step, so
 /// that what it signs is what leaves.
 final class SigningStep: RequestStep {
+    /// A signature states its time in whole seconds. One that is older than this is made again before it leaves.
+    private static let freshMilliseconds = 1000
+
     private let admission: Admission
     private let vault: CredentialVault
     private let upstream: Upstream
@@ -23,11 +27,7 @@ final class SigningStep: RequestStep {
         let signatures = request.credentials.filter { $0.signature != nil }
         guard let first = signatures.first else { return .done }
         try admission.requireTLS(for: first)
-        let limits = upstream.configuration.limits
-        if request.body == nil,
-            let limit = signatures.compactMap({ $0.signature?.bodyLimit(for: request.head, under: limits) })
-                .min()
-        {
+        if request.body == nil, let limit = bodyLimit(of: signatures, for: request.head) {
             return .needsBody(limit: limit)
         }
         var signed = signable(request)
@@ -38,7 +38,7 @@ final class SigningStep: RequestStep {
             }
             do { try signer.sign(&signed) } catch { throw admission.unsigned(by: credential, because: error) }
         }
-        request.edits = signed.edits
+        adopt(signed, in: &request)
         return .done
     }
 
@@ -51,6 +51,28 @@ final class SigningStep: RequestStep {
                 throw admission.unsigned(by: credential, because: error)
             }
         }
+        adopt(signed, in: &request)
+    }
+
+    /// A rule's limits, or a primary that does not answer, can hold a request up for longer than a partner
+    /// accepts its signature.
+    func refresh(_ request: inout OutboundRequest) async throws(Refusal) -> Bool {
+        guard let signing = request.signing,
+            upstream.loop.now.milliseconds(since: signing.time) > Self.freshMilliseconds
+        else { return false }
+        request.edits = signing.editsBefore
+        try await runWaiting(on: &request)
+        return true
+    }
+
+    /// Nil if no signature covers the body.
+    private func bodyLimit(of signatures: [Credential], for head: RequestHead) -> Int? {
+        let limits = upstream.configuration.limits
+        return signatures.compactMap { $0.signature?.bodyLimit(for: head, under: limits) }.min()
+    }
+
+    private func adopt(_ signed: SignableRequest, in request: inout OutboundRequest) {
+        request.signing = (time: upstream.loop.now, editsBefore: request.edits)
         request.edits = signed.edits
     }
 

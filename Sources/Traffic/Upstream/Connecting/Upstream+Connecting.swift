@@ -6,26 +6,25 @@ import TLS
 
 /// The ways to get a connection. Each passes under the rules that are in force when it is ready.
 extension Upstream {
+    /// `refresh` is the request's last chance to change, once all waiting is over and before it counts against
+    /// the rule's rate. It returns whether it has waited for anything itself.
     package func stream(
-        to destination: Destination, for requester: Requester, needs: RequestNeeds, turn: Turn = Turn()
+        to destination: Destination, for requester: Requester, needs: RequestNeeds, turn: Turn = Turn(),
+        refresh: () async throws(Refusal) -> Bool = { () throws(Refusal) in false }
     ) async throws(Refusal) -> any OriginStream {
         try await withinRate(of: plan(for: destination), for: requester, turn: turn) {
             () async throws(Refusal) in
-            if !needs.needsNewConnection, let ready = try await pooledStream(to: destination, needs: needs) {
-                meter.count(.poolHits)
-                return ready
+            let stream = try await pooledOrNewStream(to: destination, for: requester, needs: needs, turn: turn)
+            do throws(Refusal) {
+                guard try await refresh() else { return stream }
+            } catch {
+                stream.release()
+                throw error
             }
-            switch try await roomForConnection(to: destination, for: requester, needs: needs, turn: turn) {
-            case .stream(let ready):
-                meter.count(.poolHits)
-                return ready
-            case .permit(let permit):
-                return try await dialStream(
-                    to: destination, for: requester, goal: .request, needs: needs, permit: permit)
-            case nil:
-                return try await dialStream(
-                    to: destination, for: requester, goal: .request, needs: needs, permit: nil)
-            }
+            // In the meantime the origin may have closed the connection, or its certificate been revoked.
+            if stream.isOpen, !stream.link.isWithdrawn { return stream }
+            stream.close()
+            return try await pooledOrNewStream(to: destination, for: requester, needs: needs, turn: turn)
         }
     }
 
@@ -52,6 +51,26 @@ extension Upstream {
             return try await dial(destination, for: requester, goal: .readiness, permit: permit) {
                 $0.admission.relayProtocols
             }
+        }
+    }
+
+    private func pooledOrNewStream(
+        to destination: Destination, for requester: Requester, needs: RequestNeeds, turn: Turn
+    ) async throws(Refusal) -> any OriginStream {
+        if !needs.needsNewConnection, let ready = try await pooledStream(to: destination, needs: needs) {
+            meter.count(.poolHits)
+            return ready
+        }
+        switch try await roomForConnection(to: destination, for: requester, needs: needs, turn: turn) {
+        case .stream(let ready):
+            meter.count(.poolHits)
+            return ready
+        case .permit(let permit):
+            return try await dialStream(
+                to: destination, for: requester, goal: .request, needs: needs, permit: permit)
+        case nil:
+            return try await dialStream(
+                to: destination, for: requester, goal: .request, needs: needs, permit: nil)
         }
     }
 

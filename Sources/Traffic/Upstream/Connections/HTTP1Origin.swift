@@ -43,6 +43,8 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         channel.delegate = self
     }
 
+    var isOpen: Bool { !isClosed }
+
     private var limits: Limits { link.limits }
     private var idleSince: Moment? { if case .idle(let since) = state { since } else { nil } }
     private var isClosed: Bool { if case .closed = state { true } else { false } }

@@ -31,6 +31,8 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
         lastProgress = loop.now
     }
 
+    var isOpen: Bool { connection.loss == nil }
+
     // MARK: The request
 
     func send(_ head: RequestHead, edits: RequestEdits, to receiver: any ResponseReceiver) {

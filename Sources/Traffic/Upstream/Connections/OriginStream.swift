@@ -5,6 +5,8 @@ import Support
 /// It is given back by itself when both request and response are whole.
 package protocol OriginStream: AnyObject {
     var link: OriginLink { get }
+    /// False once its connection has ended. Ask before sending on a stream that was held across a wait.
+    var isOpen: Bool { get }
 
     func send(_ head: RequestHead, edits: RequestEdits, to receiver: any ResponseReceiver)
     func send(body: Bytes)

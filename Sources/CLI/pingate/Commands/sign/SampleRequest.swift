@@ -22,6 +22,8 @@ struct SampleRequest {
     static let options: [Option] = [.method, .header, .body, .sendingCaller, .signingTime]
 
     private(set) var signable: SignableRequest
+    /// The credentials that the gateway would give it. Nil if the rules refuse it, or need a caller to decide.
+    let credentials: [String]?
 
     init(_ invocation: Invocation, signedBy settings: SignatureSettings, under configuration: Configuration)
         throws(Problem)
@@ -40,6 +42,7 @@ struct SampleRequest {
             url.origin.endpoint, asker: .probe(as: invocation.value(of: .sendingCaller).map(CallerName.init)))
         let clearance = try? Admission(destination, under: configuration).judge(
             RequestSpellings(head), isTokenHost: false)
+        credentials = clearance?.credentials
         var edits = RequestEdits()
         for header in clearance?.headers ?? configuration.rules.rule(for: url.origin.endpoint).headers {
             edits.set(RequestEdits.Field(name: header.name, value: Array(header.value.utf8), isSecret: false))

@@ -22,7 +22,13 @@ extension Command {
                 "the credential \(credential.name.quoted) is no signature", at: credential.place,
                 hint: "name one with `type: signature`")
         }
-        var request = try SampleRequest(invocation, signedBy: settings, under: configuration).signable
+        let sample = try SampleRequest(invocation, signedBy: settings, under: configuration)
+        if sample.credentials?.contains(credential.name) == false {
+            Terminal.warning(
+                "the rules do not give \(credential.name.quoted) to a caller's request like this one",
+                hint: "add it to `credential` in the host's rule, or name the caller with --caller")
+        }
+        var request = sample.signable
         let keychain = try asProblem { try KeychainSite(configuration).service() }
         let vault = CredentialVault(keychain: keychain, logins: keychain)
         let loop = try configuration.upstream(identities: keychain).loop

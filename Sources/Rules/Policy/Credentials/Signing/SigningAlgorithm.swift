@@ -57,7 +57,7 @@ extension [SigningAlgorithm] {
         let flaw = canUsePSS ? "" : ", in a token without PSS,"
         throw Problem(
             "its \(key.kind) key\(flaw) cannot sign with \(map(\.rawValue).joined(separator: " or "))",
-            hint: "use an identity with another kind of key, or choose another algorithm")
+            hint: "use an identity with a key that can, or another algorithm if the scheme has one")
     }
 
     /// What `algorithm` leaves of those that a scheme has for a private key. A secret has only HMAC.

@@ -32,12 +32,7 @@ extension AWSSettings: SigningScheme {
         var canonical = Array("\(request.head.methodName)\n".utf8)
         canonical += isS3 ? request.path : Self.canonicalPath(request.path)
         canonical += "\n\(Self.canonicalQuery(query))\n".utf8
-        for name in names {
-            let words = request.value(of: name, joinedBy: ",")?.split { $0 == 0x20 || $0 == 0x09 } ?? []
-            canonical += "\(name):".utf8
-            canonical += words.joined(separator: " ".utf8)
-            canonical += "\n".utf8
-        }
+        canonical += Self.canonicalHeaders(names, of: request)
         canonical += "\n\(signedNames)\n\(payload)".utf8
 
         let sha256 = SignatureScheme.Digest.sha256
@@ -49,14 +44,11 @@ extension AWSSettings: SigningScheme {
         var derived = Array("AWS4".utf8) + key.secret
         for part in scopeParts { derived = try sha256.of(Array(part.utf8), keyedBy: derived) }
         let signature = try sha256.of(string, keyedBy: derived).hex
-        request.set(
-            "Authorization",
-            to:
-                "\(Self.algorithm) Credential=\(accessKeyID)/\(scope), SignedHeaders=\(signedNames), Signature=\(signature)"
-                .utf8, isSecret: true)
+        let parameters = "Credential=\(accessKeyID)/\(scope), SignedHeaders=\(signedNames), Signature=\(signature)"
+        request.set("Authorization", to: "\(Self.algorithm) \(parameters)".utf8, isSecret: true)
     }
 
-    /// Nil if the body is hashed.
+    /// What is signed where the body's hash would be, for a body that streams. Nil if the body is hashed.
     private func wordInPlaceOfHash(for head: RequestHead) -> String? {
         if isS3, head.fields.value(named: Self.hashField) == Self.framedPayload { return Self.framedPayload }
         return leavesBodyUnsigned ? "UNSIGNED-PAYLOAD" : nil
@@ -98,6 +90,18 @@ extension AWSSettings: SigningScheme {
         }
         let end = path.last == UInt8(ascii: "/") && !segments.isEmpty ? "/" : ""
         return Array("/\(segments.joined(separator: "/"))\(end)".utf8)
+    }
+
+    /// A line for each name, in which a run of spaces and tabs has become one space.
+    private static func canonicalHeaders(_ names: [String], of request: SignableRequest) -> [UInt8] {
+        var lines: [UInt8] = []
+        for name in names {
+            let words = request.value(of: name, joinedBy: ",")?.split { $0 == 0x20 || $0 == 0x09 } ?? []
+            lines += "\(name):".utf8
+            lines += words.joined(separator: " ".utf8)
+            lines += "\n".utf8
+        }
+        return lines
     }
 
     private static func canonicalQuery(_ query: [FormField]) -> String {

@@ -12,14 +12,21 @@ extension OpenBankingSettings: SigningScheme {
     func needsBody(of head: RequestHead) -> Bool { true }
 
     func sign(_ request: inout SignableRequest, with key: SigningKey) throws(SigningFailure) {
+        // The key agent would refuse it too, but the fault is the request's and not the key's.
+        guard !TokenClaims.couldBe(request.body) else {
+            throw .badRequest(
+                Problem(
+                    "its body could be read as JSON with `iss` and `aud`, so its signature could pass for a client assertion",
+                    hint: "send valid JSON, without one of those two members at the top level"))
+        }
         let json = protectedHeader(keyID: key.id, at: request.now).text.utf8
         let encodedHeader = json.base64URL
         let opening = Array("\(encodedHeader).".utf8)
         let input = opening + (encodesBody ? Array(request.body.base64URL.utf8) : request.body)
         request.note("protected header", Array(json))
         request.note("signing input", input)
-        // An agent that has not been told of this scheme would hang up on a large message, under everyone's
-        // handshakes. It only refuses a small one.
+        // An agent that has not been told of this scheme closes the connection on a large message, and every
+        // handshake shares that connection. So a small one goes first, which such an agent merely refuses.
         if input.count > Self.usualMessageLimit { _ = try key.sign(opening) }
         request.set(header, to: "\(encodedHeader)..\(try key.sign(input).base64URL)".utf8, isSecret: true)
     }
