@@ -118,7 +118,7 @@ def stalls(trial: Trial) -> dict[str, Result]:
 
         results[f"the {name} callers"] = longer.load(path, "--connections 64", during=one_caller)
 
-    # Any 64 callers fill the gateway's one core, so the first shows how much of the delay is not the signer's.
+    # Any 64 callers fill the gateway's one core, so the first shows the delay that is not the signer's.
     measure_beside("unsigned", "small")
     measure_beside("RSA", "berlin-group")
     return results
