@@ -31,7 +31,10 @@ services:
     secrets: [pingate-key]
     volumes:
       - ./config:/etc/pingate/config:ro
-      - ./certs:/etc/pingate/certs:ro
+      # One by one, since the folder also holds keys.
+      - ./certs/dev/bank-root.pem:/etc/pingate/certs/dev/bank-root.pem:ro
+      - ./certs/dev/bank-ca.pem:/etc/pingate/certs/dev/bank-ca.pem:ro
+      - ./certs/dev/bank-backup-ca.pem:/etc/pingate/certs/dev/bank-backup-ca.pem:ro
       - state:/var/lib/pingate
     networks: [services, outside, monitoring]
     depends_on:
@@ -47,7 +50,9 @@ services:
     entrypoint: [nginx, -e, stderr, -c, /etc/partner/nginx.conf]
     volumes:
       - ./deploy/compose/partner.conf:/etc/partner/nginx.conf:ro
-      - ./certs/dev:/etc/partner/certs:ro
+      - ./certs/dev/bank-server.pem:/etc/partner/certs/bank-server.pem:ro
+      - ./certs/dev/bank-server.key:/etc/partner/certs/bank-server.key:ro
+      - ./certs/dev/bank-client-ca.pem:/etc/partner/certs/bank-client-ca.pem:ro
     networks: [outside]
 
   client:

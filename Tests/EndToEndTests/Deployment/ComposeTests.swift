@@ -63,6 +63,8 @@ struct ComposeTests {
                 for secret in service.secrets ?? [] {
                     let source = try #require(file.secrets[secret]?["file"])
                     try stage.copy(lab.scratch["clone/" + source], to: "/run/secrets/" + secret, in: name)
+                    // Compose mounts it with the mode that it has in the clone.
+                    try lab.scratch.shell("chmod --reference=clone/\(source) \(name)/run/secrets/\(secret)")
                 }
             }
             func start(_ name: String, _ command: [String]? = nil) throws -> Subprocess {
@@ -84,6 +86,9 @@ struct ComposeTests {
             try start("gateway").waitWhileRunning(for: "the health check", isHealthy)
             try partner.waitWhileRunning(for: "the partner") { (try? Wire(port: stage.port(8443))) != nil }
             #expect(try start("client").succeed() == "The bank knows you as CN=payments\n")
+            #expect(try lab.scratch.shell("find gateway -name '*.p12' -o -name '*.key' -o -name '*.password'") == "")
+            try start("gateway", ["pingate", "doctor"]).succeed()
+            try start("gateway", ["pingate", "audit"]).succeed()
 
             try prometheus.waitWhileRunning(for: "Prometheus to scrape the gateway") {
                 let answer = try? Wire(port: stage.port(9090)).get("/api/v1/query?query=up==1")
