@@ -1,3 +1,4 @@
+import CLinux
 import Glibc
 import Support
 
@@ -82,9 +83,8 @@ package final class HostIntegrity: Sendable {
         // A group's right to read a secret is only a warning, since systemd's credentials have that mode.
         // A group's right to edit settings is often deliberate, and is not reported.
         var unsafeBits = file.st_mode & (isSecret ? S_IWGRP | S_IROTH | S_IWOTH : S_IWOTH)
-        // Nobody can write through a read-only mount, whatever the mode says. A ConfigMap's folder is 2777.
-        var mount = statvfs()
-        if statvfs(path.text, &mount) == 0, mount.f_flag & UInt(ST_RDONLY) != 0 { unsafeBits &= ~(S_IWGRP | S_IWOTH) }
+        // A kubelet gives a ConfigMap's folder the mode 2777, and then mounts it read-only.
+        if isReadOnlyVolume(path) { unsafeBits &= ~(S_IWGRP | S_IWOTH) }
         let isGroupReadableSecret = isSecret && file.st_mode & S_IRGRP != 0
         guard unsafeBits != 0 || isGroupReadableSecret else { return nil }
         let who = unsafeBits & (S_IROTH | S_IWOTH) != 0 ? "every user" : "its group"
@@ -94,6 +94,15 @@ package final class HostIntegrity: Sendable {
         return HostFinding(
             .permissions, unsafeBits != 0 ? .unsafe : .warning, "\(who) can \(verb) \(path) (mode \(mode))",
             hint: "run `chmod \(correction) \(path)`")
+    }
+
+    /// Only the top folder of a mount counts. A unit sees all of /etc as read-only, and others can still write there.
+    private static func isReadOnlyVolume(_ path: FilePath) -> Bool {
+        var volume = statvfs()
+        guard path.isFolder, linux_is_mount_root(path.text) == 1, statvfs(path.text, &volume) == 0 else {
+            return false
+        }
+        return volume.f_flag & UInt(ST_RDONLY) != 0
     }
 }
 

@@ -40,6 +40,8 @@ package final class ProxyProcess {
         let configuration = try start.sources.load(FilePath(start.file))
         SystemResolver.use(start.resolverFiles)
         let journalKey = try JournalKey(keptIn: configuration.journalKeyFile)
+        // The sandbox hides the control groups.
+        let workerCount = configuration.workers ?? min(usableCores, CPULimit.cores() ?? .max)
         try confine(configuration)
         let keys = AgentClient()
         func useAgent(_ connections: some Collection<Int32>) {
@@ -55,7 +57,7 @@ package final class ProxyProcess {
             logPipes: LogPipeClients(Array(logPipes)), keys: keys,
             ownListeners: sockets.compactMap(\.localAddress))
         let process = try ProxyProcess(
-            configuration, sockets: sockets, identities: keys, monitoring: monitoring, apiServer: start.apiServer)
+            configuration, workerCount: workerCount, sockets: sockets, identities: keys, monitoring: monitoring, apiServer: start.apiServer)
         try link.reportStarted(as: .proxy)
         while let (order, attached) = link.nextOrder(ProxyOrder.self) {
             switch order {
@@ -90,7 +92,7 @@ package final class ProxyProcess {
     }
 
     private init(
-        _ configuration: Configuration, sockets: [Socket], identities: any IdentitySource & LoginStore,
+        _ configuration: Configuration, workerCount: Int, sockets: [Socket], identities: any IdentitySource & LoginStore,
         monitoring: Monitoring, apiServer: APIServerAccess
     ) throws(Problem) {
         try configuration.rules.prepare()
@@ -102,7 +104,7 @@ package final class ProxyProcess {
         tokens.apply(configuration)
         let server = try ProxyServer(
             listeners: Array(sockets.prefix(configuration.listeners.count)), configuration: configuration,
-            services: services, logins: identities, tokens: tokens)
+            workerCount: workerCount, services: services, logins: identities, tokens: tokens)
         let console = configuration.admin == nil ? nil : sockets.last
         self.server = server
         self.monitoring = monitoring

@@ -9,7 +9,7 @@ extension Configuration {
           - proxy: 127.0.0.1:3128      # beyond loopback, `callers` is required
 
         # admin: 127.0.0.1:9128        # the console, metrics and health checks
-        # workers: 2                   # default: one a core
+        # workers: 2                   # default: one a core, within any CPU limit
         # state: state                 # the keychain and the journal
         # pin_files: [pins]            # files or folders, in any supported format
 

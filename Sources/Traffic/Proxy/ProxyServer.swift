@@ -24,7 +24,7 @@ package final class ProxyServer: Sendable {
     private let listeners: [Socket]
 
     package init(
-        listeners: [Socket], configuration: Configuration, services: Upstream.Services, logins: any LoginStore,
+        listeners: [Socket], configuration: Configuration, workerCount: Int, services: Upstream.Services, logins: any LoginStore,
         tokens: TokenVerifier
     )
         throws(Problem)
@@ -37,7 +37,7 @@ package final class ProxyServer: Sendable {
             try BoundListener(listener, on: socket)
         }
         var workers: [LoopBound<Worker>] = []
-        for number in 1...(configuration.workers ?? usableCores) {
+        for number in 1...workerCount {
             let worker = try EventLoop.start(named: "worker-\(number)") { loop throws(SystemError) in
                 let upstream = Upstream(on: loop, configuration: configuration, services: services)
                 return try Worker(

@@ -9,6 +9,8 @@ extension Prerequisite {
         "a mount namespace", if: succeeds("unshare -rm mount -t tmpfs tmpfs ."))
     static let networkNamespace = Prerequisite(
         "a network namespace", if: succeeds("unshare -rn ip link set lo up"))
+    static let processNamespace = Prerequisite(
+        "a process namespace", if: succeeds("unshare -r --pid --fork --mount-proc true"))
     static let nftables = Prerequisite(
         "nftables in a network namespace", if: succeeds("unshare -rn nft add table ip trial"))
 

@@ -1,4 +1,6 @@
 // Linux calls that Swift's Glibc module leaves out.
+#include <fcntl.h>
+#include <linux/stat.h>
 #include <malloc.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -12,6 +14,12 @@
 // accept4, giving a socket that does not block and is closed on exec.
 static inline int linux_accept(int listener, struct sockaddr *peer, socklen_t *length) {
     return (int)syscall(SYS_accept4, listener, peer, length, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
+// Whether something is mounted at this path. Linux tells from 5.8 on.
+static inline int linux_is_mount_root(const char *path) {
+    struct statx status;
+    return syscall(SYS_statx, AT_FDCWD, path, 0, 0, &status) == 0 && (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
 // The cores that this process may run on, which in a container can be fewer than the machine has.

@@ -1,4 +1,5 @@
 import Arguments
+import Glibc
 import Installation
 import Policy
 import Supervisor
@@ -11,6 +12,9 @@ extension Command {
         example: "pingate serve --config /etc/pingate/pingate.yaml"
     ) { invocation in
         KeychainSite.guardMemory()
+        // A container's first process inherits every orphan. It stays behind to reap them, and passes signals on,
+        // so that the supervisor's waiting for its own children is the same everywhere.
+        if getpid() == 1 { ProgramRunner().run(CommandLine.arguments).imitate() }
         let configuration = try Configuration.load(invocation.configFile)
         try Supervisor(configuration).run()
         return .fine
