@@ -1,4 +1,5 @@
 import Glibc
+import PKI
 import Support
 import Testing
 
@@ -10,6 +11,7 @@ package struct Prerequisite: Sendable {
         publicData.name: "it is not in the repository, so the CI of a user's own copy has none",
         compose.name: "scripts/setup can install a version that is new enough only with micromamba",
         helm.name: "Debian has none, so scripts/setup can install it only with micromamba",
+        olderOpenSSL.name: "a system has one library, and `make image-test` covers the newer",
         vault.name: "Debian has none, so scripts/setup can install it only with micromamba",
     ]
 
@@ -18,6 +20,7 @@ package struct Prerequisite: Sendable {
     package static let compose = Prerequisite("Docker Compose in .tools", if: Project.compose.exists)
     package static let helm = Prerequisite("Helm in .tools", if: Project.helm.exists)
     package static let vault = Prerequisite("Vault in .tools", if: Project.vault.exists)
+    package static let olderOpenSSL = Prerequisite("an OpenSSL before 3.5", if: !PostQuantum.isAvailable)
     package static let root = Prerequisite("root, to inspect processes or change user", if: geteuid() == 0)
 
     private let name: String

@@ -117,7 +117,7 @@ private struct CertificateSignature {
         case .ed25519:
             identifier = NID_ED25519
             scheme = SignatureScheme(digest: nil)
-        case .rsaPSS, .other:
+        case .rsaPSS, .mlDSA, .other:
             throw Problem("a \(algorithm) key cannot sign certificates", hint: "use RSA, ECDSA or Ed25519")
         }
     }

@@ -22,7 +22,8 @@ package final class PrivateKey: Signer {
             switch algorithm {
             case .rsa(let bits): shim_generate_rsa(UInt32(clamping: bits))
             case .ec(let bits): shim_generate_ec("P-\(bits)")
-            case .ed25519: shim_generate_ed25519()
+            case .ed25519: shim_generate_named("ED25519")
+            case .mlDSA(let kind): shim_generate_named(kind.rawValue)
             case .rsaPSS, .other: nil
             }
         try self.init(adopting: try require(key))

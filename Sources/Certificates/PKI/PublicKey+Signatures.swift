@@ -17,7 +17,7 @@ extension PublicKey {
         case .rsa, .ec(...256): SignatureScheme(digest: .sha256)
         case .rsaPSS: SignatureScheme(digest: requiredDigest ?? .sha256, usesPSS: true)
         case .ec: SignatureScheme(digest: .sha384)
-        case .ed25519, .other: SignatureScheme(digest: nil)
+        case .ed25519, .mlDSA, .other: SignatureScheme(digest: nil)
         }
     }
 

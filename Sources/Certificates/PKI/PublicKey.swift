@@ -1,4 +1,5 @@
 import COpenSSL
+import Support
 
 package enum KeyAlgorithm: Hashable, Sendable, CustomStringConvertible {
     case rsa(bits: Int)
@@ -6,6 +7,7 @@ package enum KeyAlgorithm: Hashable, Sendable, CustomStringConvertible {
     case rsaPSS(bits: Int)
     case ec(bits: Int)
     case ed25519
+    case mlDSA(MLDSA)
     case other(name: String, bits: Int)
 
     package var description: String {
@@ -14,8 +16,22 @@ package enum KeyAlgorithm: Hashable, Sendable, CustomStringConvertible {
         case .rsaPSS(let bits): "RSA-PSS \(bits)"
         case .ec(let bits): "EC \(bits)"
         case .ed25519: "Ed25519"
+        case .mlDSA(let kind): kind.rawValue
         case .other(let name, let bits): "\(name) \(bits)"
         }
+    }
+
+    /// From a SubjectPublicKeyInfo, even that of an ML-DSA key which this library cannot use.
+    package init?(ofPublicKey der: [UInt8]) {
+        guard let known = PublicKey(der: der)?.algorithm ?? MLDSA(ofKeyIn: der).map(Self.mlDSA) else {
+            return nil
+        }
+        self = known
+    }
+
+    /// Why this library cannot make or use such a key. Nil if it can.
+    package var obstacle: Problem? {
+        if case .mlDSA(let kind) = self { kind.obstacle } else { nil }
     }
 }
 
@@ -50,6 +66,9 @@ package final class PublicKey: Hashable, Sendable {
         case EVP_PKEY_EC: return .ec(bits: bits)
         case EVP_PKEY_ED25519: return .ed25519
         default:
+            if let kind = MLDSA.allCases.first(where: { EVP_PKEY_is_a(pointer, $0.rawValue) == 1 }) {
+                return .mlDSA(kind)
+            }
             let name = EVP_PKEY_get0_type_name(pointer).map { String(cString: $0) }
             return .other(name: name ?? "unknown", bits: bits)
         }

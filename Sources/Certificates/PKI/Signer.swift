@@ -1,6 +1,6 @@
 import Support
 
-/// How to sign. The key decides between RSA, ECDSA and Ed25519.
+/// How to sign. The key decides between RSA, ECDSA, Ed25519 and ML-DSA.
 package struct SignatureScheme: Hashable, Sendable {
     /// The raw values are OpenSSL's names.
     package enum Digest: String, CaseIterable, Sendable {
@@ -13,7 +13,7 @@ package struct SignatureScheme: Hashable, Sendable {
         case md5AndSHA1 = "MD5-SHA1"
     }
 
-    /// Nil for Ed25519, which hashes by itself.
+    /// Nil for Ed25519 and ML-DSA, which hash by themselves.
     package var digest: Digest?
     /// For RSA: PSS with a salt as long as the digest, instead of PKCS#1 v1.5.
     package var usesPSS: Bool

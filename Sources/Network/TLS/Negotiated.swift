@@ -7,6 +7,8 @@ package struct Negotiated: Hashable, Sendable {
     package let version: TLSVersion
     /// The cipher suite, as OpenSSL names it.
     package let suite: String
+    /// The key exchange's group, such as `X25519MLKEM768`. Nil for RSA key exchange, which has none.
+    package let group: String?
     package let isResumed: Bool
     /// Those that the peer's certificate and the key exchange use.
     package let extraCurves: [ExtraCurve]
@@ -14,6 +16,9 @@ package struct Negotiated: Hashable, Sendable {
     package let hasSecureRenegotiation: Bool
     /// Whether the peer signed the handshake with SHA-1.
     package let isSignedWithSHA1: Bool
+
+    /// Whether the key exchange resists a quantum computer.
+    package var isPostQuantum: Bool { group.map(TLSOffer.postQuantumGroups.contains) ?? false }
 }
 
 extension TLSSession {
@@ -22,12 +27,14 @@ extension TLSSession {
         guard let version, let cipher = SSL_get_pending_cipher(ssl) ?? SSL_get_current_cipher(ssl) else {
             return nil
         }
+        let group = shim_negotiated_group(ssl)
         let curves = [
             peerCertificate?.publicKey.flatMap(ExtraCurve.init(of:)),
-            ExtraCurve(identifier: shim_negotiated_group(ssl)),
+            ExtraCurve(identifier: group),
         ]
         return Negotiated(
-            version: version, suite: String(cString: SSL_CIPHER_get_name(cipher)), isResumed: isResumed,
+            version: version, suite: String(cString: SSL_CIPHER_get_name(cipher)),
+            group: SSL_group_to_name(ssl, group).map { String(cString: $0) }, isResumed: isResumed,
             extraCurves: curves.compactMap(\.self).distinct,
             hasSecureRenegotiation: version == .tls13 || shim_has_secure_renegotiation(ssl) == 1,
             isSignedWithSHA1: shim_peer_signature_digest(ssl) == NID_sha1)

@@ -4,7 +4,7 @@ import PKI
 import Support
 
 /// The OpenSSL provider behind `DelegatedKey`. It lives in a library context of its own, so that
-/// nothing else ever picks it for an RSA, EC or Ed25519 key.
+/// nothing else ever picks it for a key of its own.
 enum SignerProvider {
     static let delegateParameter: StaticString = "delegate"
     static let everything =
@@ -159,7 +159,8 @@ private nonisolated(unsafe) let paddingParameters = permanent([
 ])
 
 private nonisolated(unsafe) let keyAlgorithms = algorithms(
-    ["RSA:rsaEncryption", "RSA-PSS:RSASSA-PSS", "EC:id-ecPublicKey", "ED25519"],
+    ["RSA:rsaEncryption", "RSA-PSS:RSASSA-PSS", "EC:id-ecPublicKey", "ED25519",
+        "ML-DSA-44:id-ml-dsa-44", "ML-DSA-65:id-ml-dsa-65", "ML-DSA-87:id-ml-dsa-87"],
     [
         entry(OSSL_FUNC_KEYMGMT_NEW, make), entry(OSSL_FUNC_KEYMGMT_FREE, release),
         entry(OSSL_FUNC_KEYMGMT_HAS, hasEverything),

@@ -1,4 +1,3 @@
-import COpenSSL
 import PKI
 import Support
 
@@ -10,6 +9,7 @@ package struct TLSOffer: Hashable, Sendable {
     package var extraCurves: [ExtraCurve] = []
     package var requiresSecureRenegotiation = true
     package var requiresForwardSecrecy: Bool
+    private var isPostQuantumOnly = false
     package var allowsWeakSignatures: Bool
     package var allowsRenegotiation: Bool
     /// For an identity that cannot sign with PSS. It rules out TLS 1.3.
@@ -36,6 +36,12 @@ package struct TLSOffer: Hashable, Sendable {
         return offer
     }
 
+    /// Leaves only the key exchanges that resist a quantum computer. They exist only in TLS 1.3.
+    package mutating func requirePostQuantum() {
+        isPostQuantumOnly = true
+        minimumVersion = .tls13
+    }
+
     package func includes(suite: String) -> Bool {
         suites.contains(suite) || Self.tls13Suites.contains(suite)
     }
@@ -46,6 +52,7 @@ package struct TLSOffer: Hashable, Sendable {
     var cipherList: String { isUnrestricted ? "ALL:eNULL:!aNULL" : suites.joined(separator: ":") }
 
     var groups: String {
+        if isPostQuantumOnly { return Self.postQuantumGroups.joined(separator: ":") }
         let weak = isUnrestricted ? ["P-224", "P-192"] : []
         return ([Self.groups] + extraCurves.distinct.map(\.rawValue) + weak).joined(separator: ":")
     }
@@ -59,9 +66,19 @@ package struct TLSOffer: Hashable, Sendable {
 
     /// A star sends a key share at once, so that an origin without the hybrid costs no second round trip.
     static let groups =
-        (OpenSSL_version_num() >= 0x3050_0000 ? "*X25519MLKEM768:*X25519" : "X25519") + ":P-256:P-384:P-521"
+        PostQuantum.isAvailable
+        ? "*" + postQuantumGroups.joined(separator: ":") + ":*" + classicalGroups : classicalGroups
 
-    static let signatureAlgorithms = [
+    private static let classicalGroups = "X25519:P-256:P-384:P-521"
+
+    static let postQuantumGroups = [
+        "X25519MLKEM768", "SecP256r1MLKEM768", "SecP384r1MLKEM1024", "MLKEM768", "MLKEM1024",
+    ]
+
+    static let signatureAlgorithms =
+        classicalSignatures + (PostQuantum.isAvailable ? ":mldsa65:mldsa87:mldsa44" : "")
+
+    private static let classicalSignatures = [
         "ECDSA+SHA256", "ECDSA+SHA384", "ECDSA+SHA512", "ed25519", "ed448",
         "rsa_pss_rsae_sha256", "rsa_pss_rsae_sha384", "rsa_pss_rsae_sha512",
         "rsa_pss_pss_sha256", "rsa_pss_pss_sha384", "rsa_pss_pss_sha512",

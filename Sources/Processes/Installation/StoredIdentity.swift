@@ -8,17 +8,18 @@ package struct StoredIdentity {
     package let item: Attributes
     /// Leaf first. Empty for a key that awaits its certificate.
     package let chain: [Certificate]
-    package let key: PublicKey?
 
     package init(_ item: Attributes) {
         self.item = item
         chain = item.certificates
-        key = item.publicKey.flatMap(PublicKey.init(der:))
     }
+
+    /// Known even for a key that this system's OpenSSL cannot use.
+    package var pin: Pin? { item.publicKey.map(Pin.init(subjectPublicKeyInfo:)) }
 
     /// The key's algorithm in words, and whether a token holds the key.
     package var algorithm: String {
-        let name = key?.algorithm.description ?? "unknown"
+        let name = item.algorithm?.description ?? "unknown"
         return item.isInToken ? "\(name), in a token" : name
     }
 }

@@ -75,6 +75,7 @@ package struct Admission: Sendable {
         offer.maximumVersion = rule[RuleKeys.maxTLS]
         offer.extraCurves = rule[RuleKeys.extraCurves]
         offer.requiresSecureRenegotiation = rule[RuleKeys.secureRenegotiation]
+        if rule[RuleKeys.postQuantum] { offer.requirePostQuantum() }
         return offer
     }
 

@@ -25,6 +25,10 @@ struct ProbeTests {
             }
             #expect(json["trusted"] as? Bool == true)
             #expect(json["tls_version"] as? String == "1.3")
+            let group = try #require(json["group"] as? String)
+            #expect(["x25519", "X25519MLKEM768"].contains(group))
+            #expect(text.output.contains(group))
+            #expect(json["post_quantum"] as? Bool == (group != "x25519"))
             // In TLS 1.3 the probe can finish before the origin has read its certificate.
             try waitUntil("the origin's connections to end") {
                 try !origin.connections().contains(where: \.isOpen)

@@ -7,7 +7,7 @@ import Testing
 /// What follows from a key's declaration.
 struct RuleKeyTests {
     private static let booleans = Setting.allCases.filter {
-        $0.declaration is RuleKey<Bool> && $0 != .transparency
+        $0.declaration is RuleKey<Bool> && ![.transparency, .postQuantum].contains($0)
     }
 
     private func yaml(_ setting: Setting, _ value: Bool) -> String {

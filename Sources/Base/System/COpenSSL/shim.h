@@ -17,4 +17,4 @@ static inline int shim_error_reason(unsigned long error) { return ERR_GET_REASON
 static inline long shim_bio_contents(BIO *bio, char **bytes) { return BIO_get_mem_data(bio, bytes); }
 static inline EVP_PKEY *shim_generate_ec(const char *curve) { return EVP_EC_gen(curve); }
 static inline EVP_PKEY *shim_generate_rsa(unsigned bits) { return EVP_RSA_gen(bits); }
-static inline EVP_PKEY *shim_generate_ed25519(void) { return EVP_PKEY_Q_keygen(NULL, NULL, "ED25519"); }
+static inline EVP_PKEY *shim_generate_named(const char *name) { return EVP_PKEY_Q_keygen(NULL, NULL, name); }

@@ -40,7 +40,7 @@ extension Deployment {
         [
             AuditCheck(.crypto1, "key-strength", .high, "The gateway's own keys are strong") {
                 let signers = try keys.get().signers
-                let weak = signers.filter { $0.key?.algorithm.isStrong != true }.map {
+                let weak = signers.filter { $0.item.algorithm?.isStrong != true }.map {
                     Problem(
                         "\($0.label) is \($0.algorithm)",
                         hint: "replace it with RSA of 2048 bits or more, P-256 or Ed25519")
@@ -191,7 +191,7 @@ extension KeyAlgorithm {
         switch self {
         case .rsa(let bits), .rsaPSS(let bits): bits >= 2048
         case .ec(let bits): bits >= 256
-        case .ed25519: true
+        case .ed25519, .mlDSA: true
         case .other: false
         }
     }

@@ -10,7 +10,8 @@ extension Probe {
     var json: JSON {
         let connection: JSON = [
             "trusted": refusal == nil, "host": endpoint.host, "port": Int(endpoint.port), "address": address,
-            "tls_version": negotiated?.version, "suite": negotiated?.suite, "identity": identityName,
+            "tls_version": negotiated?.version, "suite": negotiated?.suite,
+            "group": negotiated?.group, "post_quantum": negotiated?.isPostQuantum, "identity": identityName,
             "identity_requested": wasAskedForIdentity, "kind": refusal?.name, "detail": refusal?.detail,
             "fix": refusal?.fix, "chain": chain.map(\.pem), "pins": chain.map(\.pin),
             "endpoints": targets.map(\.summary),
@@ -61,6 +62,9 @@ extension Probe {
         if let address { rows.append(["address", address.description]) }
         guard let negotiated else { return rows }
         rows.append(["tls", "TLS \(negotiated.version), \(negotiated.suite)"])
+        if let group = negotiated.group {
+            rows.append(["group", group + (negotiated.isPostQuantum ? ", post-quantum" : "")])
+        }
         if let identityName {
             let remark = wasAskedForIdentity ? "" : ", which the origin did not ask for in the handshake"
             rows.append(["identity", identityName + remark])

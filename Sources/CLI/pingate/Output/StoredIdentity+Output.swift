@@ -9,7 +9,7 @@ extension StoredIdentity: JSONRepresentable {
         return [
             "name": item.name, "stage": item.stage, "subject": leaf?.subject, "issuer": leaf?.issuer,
             "alternative_names": leaf?.alternativeNames ?? [], "not_before": leaf?.notBefore,
-            "not_after": leaf?.notAfter, "key": key?.algorithm.description, "pin": key?.pin,
+            "not_after": leaf?.notAfter, "key": item.algorithm?.description, "pin": pin,
             "in_token": item.isInToken, "exportable": item.isExportable, "protection": item.protection,
             "group": item.group, "chain": chain.map(\.pem), "serial": leaf?.serialNumber,
         ]
@@ -41,7 +41,7 @@ extension StoredIdentity: JSONRepresentable {
             rows.append(["certificate", "none yet"])
         }
         rows.append(["key", algorithm + (item.isExportable ? ", exportable" : ", not exportable")])
-        rows.append(["pin", key?.pin.description ?? "unknown"])
+        rows.append(["pin", pin?.description ?? "unknown"])
         rows.append(["protection", item.protection.description])
         rows.append(["group", item.group])
         if item.stage == .previous, item.itemClass == .identity {

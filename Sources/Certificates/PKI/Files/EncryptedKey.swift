@@ -19,7 +19,8 @@ enum EncryptedKey {
     static func key(in info: OpaquePointer?) throws(Problem) -> PrivateKey {
         guard let info, let decoded = EVP_PKCS82PKEY(info), let key = try? PrivateKey(adopting: decoded)
         else {
-            throw Problem("the private key is of an unknown kind", hint: "use RSA, ECDSA or Ed25519")
+            throw info.flatMap(MLDSA.init(ofPrivateKey:))?.obstacle
+                ?? Problem("the private key is of an unknown kind", hint: "use RSA, ECDSA, Ed25519 or ML-DSA")
         }
         return key
     }

@@ -142,6 +142,8 @@ package struct KeyFile {
             entries.append(Entry(content: content, place: place))
         } else if let key = Content(key: der) {
             entries.append(Entry(content: key, place: place))
+        } else if let obstacle = MLDSA(ofKeyIn: der)?.obstacle {
+            throw obstacle
         } else {
             return false
         }

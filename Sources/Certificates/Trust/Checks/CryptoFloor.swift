@@ -2,14 +2,15 @@ import COpenSSL
 import PKI
 import Support
 
-/// The weakest keys and signatures that are accepted: RSA 2048, EC 256 or Ed25519, and SHA-2.
+/// The weakest keys and signatures that are accepted: RSA 2048, EC 256, Ed25519 or ML-DSA, and SHA-2.
 struct CryptoFloor {
     /// Lowers the floor to RSA 1024 and SHA-1.
     let allowsWeak: Bool
 
     func keyFault(of certificate: Certificate) -> Finding? {
         guard let key = certificate.publicKey else {
-            return finding(certificate, "has a key that cannot be read", isExcusable: false)
+            return Self.libraryFault(of: certificate)
+                ?? finding(certificate, "has a key that cannot be read", isExcusable: false)
         }
         let algorithm = key.algorithm
         switch algorithm {
@@ -27,7 +28,7 @@ struct CryptoFloor {
             if bits >= 256 { return nil }
             return finding(
                 certificate, "has an \(algorithm) key, below the minimum of 256 bits", isExcusable: false)
-        case .ed25519:
+        case .ed25519, .mlDSA:
             return nil
         case .other(let name, _):
             if name != "DSA", EVP_PKEY_get_security_bits(key.pointer) >= 128 { return nil }
@@ -45,6 +46,13 @@ struct CryptoFloor {
         return finding(
             certificate, "is signed with \(name), which is weaker than SHA-2", isExcusable: digest == NID_sha1
         )
+    }
+
+    /// The certificate's key or signature is ML-DSA, and this library is too old to judge it.
+    static func libraryFault(of certificate: Certificate) -> Finding? {
+        guard let obstacle = certificate.keyObstacle ?? certificate.signatureObstacle else { return nil }
+        return Finding(
+            kind: .weakCrypto, detail: obstacle.message, fix: obstacle.hint ?? "", certificate: certificate)
     }
 
     /// For the signature on a CRL or an OCSP response, given as OpenSSL's identifier of the algorithm.

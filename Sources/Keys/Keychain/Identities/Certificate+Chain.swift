@@ -69,7 +69,7 @@ extension PublicKey {
                 "the key is on the curve \(curve.quoted), which TLS 1.3 cannot use",
                 hint: "ask for a P-256 key, or give its hosts `transport.extra_curves: [\(extra)]` "
                     + "and `transport.max_tls: \"1.2\"`, which lowers security")
-        case .rsa, .rsaPSS, .ed25519, .other:
+        case .rsa, .rsaPSS, .ed25519, .mlDSA, .other:
             return nil
         }
     }

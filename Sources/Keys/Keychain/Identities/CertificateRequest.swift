@@ -51,6 +51,7 @@ package struct CertificateRequest: Sendable, Packable {
         case .rsaPSS: DER.pssAlgorithm(key.usualScheme.digest ?? .sha256)
         case .ec(...256): DER.sequence(DER.object(NID_ecdsa_with_SHA256))
         case .ec: DER.sequence(DER.object(NID_ecdsa_with_SHA384))
+        case .mlDSA(let kind): DER.sequence(DER.object(OBJ_txt2nid(kind.objectIdentifier)))
         case .ed25519, .other: DER.sequence(DER.object(NID_ED25519))
         }
     }

@@ -80,7 +80,7 @@ package struct IdentityParts {
         if case .other = identity.key.publicKey.algorithm {
             throw Problem(
                 "the key's type, \(identity.key.publicKey.algorithm), is not supported",
-                hint: "use RSA, ECDSA or Ed25519")
+                hint: "use RSA, ECDSA, Ed25519 or ML-DSA")
         }
         return identity
     }

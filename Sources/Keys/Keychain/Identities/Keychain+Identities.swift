@@ -46,6 +46,9 @@ extension Keychain {
                 if entry.attributes.stage != .current { try transaction.remove(entry) }
                 return try transaction.install(item, by: author)
             }
+            if let obstacle = pool.lazy.compactMap(\.keyObstacle).first {
+                throw KeychainError(.notAvailable, obstacle.message, hint: obstacle.hint)
+            }
             throw KeychainError(
                 .parameter,
                 "there is no private key: not in what was given, nor in the keychain under \(name.quoted)",

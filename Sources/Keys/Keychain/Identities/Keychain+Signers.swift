@@ -24,6 +24,8 @@ package struct OpenSigner: Sendable {
         } else if let key = PrivateKey.decoding(item.value), key.publicKey.der == attributes.publicKey {
             signer = key
             canUsePSS = true
+        } else if let obstacle = attributes.algorithm?.obstacle {
+            throw KeychainError(.notAvailable, obstacle.message, hint: obstacle.hint)
         } else {
             throw .damaged("the private key of \(attributes.name.quoted)")
         }

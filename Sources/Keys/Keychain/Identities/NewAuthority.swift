@@ -23,9 +23,15 @@ package struct NewAuthority {
     /// A company's own signing certificate, perhaps with the chain up to its root.
     package init(_ parts: IdentityParts, at now: Timestamp) throws(KeychainError) {
         let (key, chain) = try failing(as: .parameter) { try parts.assembled() }
-        if case .rsaPSS = key.publicKey.algorithm {
+        let unfitKind: String? =
+            switch key.publicKey.algorithm {
+            case .rsaPSS: "RSA-PSS"
+            case .mlDSA: "ML-DSA"
+            default: nil
+            }
+        if let unfitKind {
             throw KeychainError(
-                .parameter, "the gateway's CA cannot have an RSA-PSS key", hint: "use RSA, ECDSA or Ed25519")
+                .parameter, "the gateway's CA cannot have an \(unfitKind) key", hint: "use RSA, ECDSA or Ed25519")
         }
         let hint = "give a CA certificate that is valid now (CA:TRUE, keyCertSign), with its key"
         for certificate in chain {

@@ -97,6 +97,7 @@ extension Keychain {
         let model = try (current ?? earlier).map(view.item)
         // Vault's roles take only RSA unless they are told otherwise.
         let algorithm = wanted ?? model?.attributes.algorithm?.renewable ?? .rsa(bits: 2048)
+        if let obstacle = algorithm.obstacle { throw KeychainError(.notAvailable, obstacle.message, hint: obstacle.hint) }
         let key = try Self.makeKey(algorithm, like: model, for: access)
         let fields = SignerName.identity(name).fields(.renewing)
         let item = key.item(.identity, fields, replacing: model?.attributes, for: access)
@@ -124,7 +125,8 @@ extension Transaction {
 }
 
 extension Attributes {
-    fileprivate var algorithm: KeyAlgorithm? { publicKey.flatMap(PublicKey.init(der:))?.algorithm }
+    /// Nil for an item that is not a private key.
+    package var algorithm: KeyAlgorithm? { publicKey.flatMap(KeyAlgorithm.init(ofPublicKey:)) }
 }
 
 extension KeyAlgorithm {
@@ -133,7 +135,7 @@ extension KeyAlgorithm {
         switch self {
         case .rsa(let bits), .rsaPSS(let bits): .rsa(bits: max(bits, 2048))
         case .ec(let bits): .ec(bits: [256, 384].first { bits <= $0 } ?? 521)
-        case .ed25519: .ed25519
+        case .ed25519, .mlDSA: self
         case .other: nil
         }
     }

@@ -64,6 +64,7 @@ extension KeyAlgorithm: Packable {
         case .rsa(let bits): packer.put("rsa", bits)
         case .ec(let bits): packer.put("ec", bits)
         case .ed25519: packer.put("ed25519", 0)
+        case .mlDSA(let kind): packer.put(kind.rawValue, 0)
         case .rsaPSS, .other: packer.put("other", 0)
         }
     }
@@ -75,7 +76,9 @@ extension KeyAlgorithm: Packable {
         case ("rsa", 2048...8192): self = .rsa(bits: bits)
         case ("ec", 256...521): self = .ec(bits: bits)
         case ("ed25519", _): self = .ed25519
-        default: throw Malformed()
+        default:
+            guard let kind = MLDSA(rawValue: family) else { throw Malformed() }
+            self = .mlDSA(kind)
         }
     }
 }

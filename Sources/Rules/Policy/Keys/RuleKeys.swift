@@ -108,6 +108,11 @@ package enum RuleKeys {
         .forwardSecrecy, .boolean, builtIn: true,
         allowedIn: .anyFile, decides: .connection, whileHeld: .prefers(true), isRelaxed: { $0 == false })
 
+    /// It waits because the rule in force may be a passthrough, or stop at TLS 1.2.
+    package static let postQuantum = RuleKey<Bool>(
+        .postQuantum, .postQuantum, builtIn: false,
+        allowedIn: .configuration, decides: .connection, whileHeld: .waits)
+
     package static let cleartext = RuleKey<Bool>(
         .cleartext, .boolean, builtIn: false,
         allowedIn: .anyFile, decides: .request, whileHeld: .prefers(false), isRelaxed: { $0 == true })

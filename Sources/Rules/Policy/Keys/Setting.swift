@@ -11,6 +11,7 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
     case extraCurves = "transport.extra_curves"
     case secureRenegotiation = "transport.secure_renegotiation"
     case forwardSecrecy = "transport.forward_secrecy"
+    case postQuantum = "transport.post_quantum"
     case cleartext = "transport.cleartext"
     case closeNotify = "transport.close_notify"
     case transparency = "transport.transparency"
@@ -59,6 +60,7 @@ package enum Setting: String, CaseIterable, Sendable, JSONString {
         case .extraCurves: RuleKeys.extraCurves
         case .secureRenegotiation: RuleKeys.secureRenegotiation
         case .forwardSecrecy: RuleKeys.forwardSecrecy
+        case .postQuantum: RuleKeys.postQuantum
         case .cleartext: RuleKeys.cleartext
         case .closeNotify: RuleKeys.closeNotify
         case .transparency: RuleKeys.transparency

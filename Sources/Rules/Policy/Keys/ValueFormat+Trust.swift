@@ -9,10 +9,15 @@ extension ValueFormat {
         .init(json: \.json) { field, reader throws(Problem) in
             let items = try field.value.nonEmptyItems(
                 "anchors", hint: "write `system`, or a certificate file")
-            return try items.map { item throws(Problem) -> Anchor in
+            let anchors = try items.map { item throws(Problem) -> Anchor in
                 if item.isWord("system") { return .system }
                 return .file(try reader.sources.certificates(in: item.path(), namedAt: item.place))
             }
+            // Beside a usable anchor, one that the library cannot use is only a warning.
+            if anchors.allSatisfy({ $0.obstacle != nil }), let obstacle = anchors.first?.obstacle {
+                throw obstacle.located(at: field.place)
+            }
+            return anchors
         }
     }
 
@@ -68,6 +73,17 @@ extension ValueFormat {
         }
     }
 
+    /// A Boolean that can be true only with a library that has post-quantum key exchange.
+    static var postQuantum: ValueFormat<Bool> {
+        .init(json: \.json) { field, _ throws(Problem) in
+            let isRequired = try field.value.boolean()
+            if isRequired, !PostQuantum.isAvailable {
+                throw PostQuantum.missing(for: "`\(Setting.postQuantum)`").located(at: field.place)
+            }
+            return isRequired
+        }
+    }
+
     /// A Boolean that can be true only when there is a list of logs.
     static var transparency: ValueFormat<Bool> {
         .init(json: \.json) { field, reader throws(Problem) in
@@ -85,5 +101,14 @@ extension ValueFormat {
 extension PinSet {
     fileprivate var json: JSON {
         ["leaf": leaf, "ca": ca, "any": any, "expires": expires, "enforce": enforce]
+    }
+}
+
+extension Anchor {
+    /// Why this library can use none of the anchor's certificates. Nil if it can use one.
+    fileprivate var obstacle: Problem? {
+        guard case .file(let loaded) = self else { return nil }
+        let certificates = loaded.contents.certificates
+        return certificates.allSatisfy { $0.keyObstacle != nil } ? certificates.first?.keyObstacle : nil
     }
 }

@@ -21,6 +21,13 @@ extension RuleTable {
         let rules = Self.regions(affecting: [.minTLS, .maxTLS], in: [self]).map { rule(for: $0) }
         return rules.compactMap(\.emptyVersionRange).distinct
     }
+
+    /// The errors of rules that require a post-quantum key exchange where the gateway cannot make one.
+    var postQuantumConflicts: [Problem] {
+        guard statements.contains(where: { $0.value[RuleKeys.postQuantum] == true }) else { return [] }
+        let rules = Self.regions(affecting: [.postQuantum, .mode, .maxTLS], in: [self]).map { rule(for: $0) }
+        return rules.compactMap(\.postQuantumConflict).distinct
+    }
 }
 
 extension Rule {
@@ -33,6 +40,21 @@ extension Rule {
             "`transport.max_tls` is \(highest), below the `transport.min_tls` of \(lowest) \(source)",
             at: place(of: .maxTLS),
             hint: "raise it, or \(SettingAdvice.loosening("transport.min_tls: \"\(highest)\""))")
+    }
+
+    fileprivate var postQuantumConflict: Problem? {
+        guard self[RuleKeys.postQuantum], let source = place(of: .postQuantum) else { return nil }
+        let requirement = "the `\(Setting.postQuantum)` that \(source) sets"
+        let exception = "or set `\(Setting.postQuantum): false` for these hosts"
+        if mode == .passthrough {
+            return Problem(
+                "in a passthrough connection the caller makes the key exchange, so \(requirement) cannot be enforced",
+                at: place(of: .mode), hint: "use `mode: intercept`, \(exception)")
+        }
+        guard self[RuleKeys.maxTLS] < .tls13 else { return nil }
+        return Problem(
+            "`transport.max_tls` is \(self[RuleKeys.maxTLS]), and \(requirement) needs TLS 1.3",
+            at: place(of: .maxTLS), hint: "remove it, \(exception)")
     }
 
     fileprivate var conflict: Problem? {

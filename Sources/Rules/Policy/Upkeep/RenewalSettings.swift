@@ -34,6 +34,9 @@ package struct RenewalSettings: Hashable, Sendable {
             values[try field.name(among: Key.self, in: "`renew`")] = field.value
         }
         keyType = try values[.keyType]?.choice(of: KeyType.self)
+        if let obstacle = keyType?.algorithm.obstacle {
+            throw obstacle.located(at: values[.keyType]?.place ?? section.place)
+        }
         timeout = try values[.timeout]?.duration() ?? .minutes(1)
         subject = try values[.subject]?.string("a subject")
         alternativeNames = try (values[.names]?.items ?? []).map { name throws(Problem) in
@@ -87,7 +90,7 @@ package struct VaultSettings: Hashable, Sendable {
 
 /// The keys that the gateway can make, by the names that people choose them by.
 package enum KeyType: String, CaseIterable, Sendable {
-    case p256, p384, p521, ed25519, rsa2048, rsa3072, rsa4096
+    case p256, p384, p521, ed25519, rsa2048, rsa3072, rsa4096, mldsa44, mldsa65, mldsa87
 
     package var algorithm: KeyAlgorithm {
         switch self {
@@ -98,6 +101,9 @@ package enum KeyType: String, CaseIterable, Sendable {
         case .rsa2048: .rsa(bits: 2048)
         case .rsa3072: .rsa(bits: 3072)
         case .rsa4096: .rsa(bits: 4096)
+        case .mldsa44: .mlDSA(.level44)
+        case .mldsa65: .mlDSA(.level65)
+        case .mldsa87: .mlDSA(.level87)
         }
     }
 }

@@ -38,6 +38,7 @@ extension Admission {
 
     /// Nil if the rule admits all that a handshake settled on.
     func shortfall(of choice: Negotiated, at address: SocketAddress?) -> Refusal? {
+        if let refusal = classicalExchange(in: choice, at: address) { return refusal }
         if let refusal = shortfall(of: choice.version, at: address) { return refusal }
         if let setting = setting(admitting: choice.extraCurves) {
             let curves = choice.extraCurves.map(\.description).joined(separator: " and ")
@@ -50,6 +51,18 @@ extension Admission {
         if !offer.includes(suite: choice.suite) { return refusal(forSuite: choice.suite, at: address) }
         if !choice.hasSecureRenegotiation, !offer.admitsLegacyServers { return legacyServer(at: address) }
         return nil
+    }
+
+    /// Nil unless the rule requires a post-quantum key exchange, and the origin made another.
+    private func classicalExchange(in choice: Negotiated, at address: SocketAddress?) -> Refusal? {
+        guard rule[RuleKeys.postQuantum], !choice.isPostQuantum else { return nil }
+        return refusal(
+            .cipherSuite, .postQuantum,
+            "\(endpoint) exchanges keys with \(choice.group ?? "RSA") in TLS \(choice.version), and "
+                + "`transport.post_quantum` requires ML-KEM",
+            fix: "ask its operator to enable X25519MLKEM768, or "
+                + SettingAdvice.loosening("transport.post_quantum: false"),
+            at: address)
     }
 
     /// The value of `transport.extra_curves` that adds these curves. Nil if the rule has them all.
@@ -78,6 +91,7 @@ extension Admission {
             guard let advice = adviceOnHangingUp else { return refusal(withoutTrial: end, at: address) }
             return fault(for: end, adding: "; \(advice)")
         }
+        if let refusal = classicalExchange(in: trial.choice, at: address) { return refusal }
         if trial.maximumVersion < offer.maximumVersion { return intolerance(end, choosing: trial.choice) }
         if trial.maximumVersion > offer.maximumVersion, trial.choice.version > offer.maximumVersion {
             return refusal(
@@ -111,7 +125,7 @@ extension Admission {
             return refusal(
                 .cipherSuite, nil,
                 "\(endpoint) takes none of the suites that the transport policy admits (\(alert))",
-                fix: Self.askForModernSuites, at: address)
+                fix: Self.askForModernSuites + Self.adviceOnOldLibrary, at: address)
         default:
             return fault(for: end)
         }
@@ -177,4 +191,9 @@ extension Admission {
     }
 
     private static let askForModernSuites = "ask its operator to enable TLS 1.3, or ECDHE with AES-GCM"
+
+    /// An origin that is wholly post-quantum turns an older library down with the same alert.
+    private static let adviceOnOldLibrary =
+        PostQuantum.isAvailable
+        ? "" : "; " + PostQuantum.missing(for: "an origin that has only ML-KEM or ML-DSA").message
 }

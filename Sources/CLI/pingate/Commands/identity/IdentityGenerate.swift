@@ -7,7 +7,7 @@ import Support
 
 extension Option {
     fileprivate static let keyType = Option(
-        "type", "TYPE", "p256 (the default), p384, p521, ed25519, rsa2048, rsa3072 or rsa4096")
+        "type", "TYPE", "p256 (the default), p384, p521, ed25519, rsa2048, rsa3072, rsa4096, mldsa44, mldsa65 or mldsa87")
     fileprivate static let replacePending = Option(
         "replace", nil, "Discard a key that is still awaiting its certificate")
 }
@@ -22,6 +22,7 @@ extension Command {
     ) { invocation in
         let name = invocation.operands[0]
         let algorithm = (try invocation.choice(.keyType) ?? KeyType.p256).algorithm
+        if let obstacle = algorithm.obstacle { throw obstacle }
         let pending = try invocation.identities().addPendingKey(
             for: name, replacing: invocation.has(.replacePending)
         ) {
