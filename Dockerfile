@@ -1,3 +1,4 @@
+# Swift 6.3 has no image of Debian 13. The binary finds out at run time what its OpenSSL can do.
 FROM swift:6.3-bookworm AS build
 WORKDIR /src
 COPY scripts scripts
@@ -5,11 +6,11 @@ RUN scripts/setup build
 COPY . .
 RUN make build
 
-FROM debian:bookworm-slim AS runtime
+FROM debian:trixie-slim AS runtime
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        ca-certificates libc-ares2 libexpat1 libidn2-0 libnghttp2-14 libp11-kit0 libpq5 libpsl5 libsodium23 \
-        libsqlite3-0 libssl3 libstdc++6 libyaml-0-2 \
+        ca-certificates libcares2 libexpat1 libidn2-0 libnghttp2-14 libp11-kit0 libpq5 libpsl5t64 libsodium23 \
+        libsqlite3-0 libssl3t64 libstdc++6 libyaml-0-2 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin pingate \
     && install -d -o pingate -g pingate -m 700 /var/lib/pingate \

@@ -8,7 +8,7 @@ PREFIX ?= /usr/local
 # `make install BINARY=FILE` and `make deb BINARY=FILE` take a binary that is built already.
 BUILT := $(or $(BINARY),.build/release/pingate)
 
-.PHONY: build install deb test sanitize fuzz faults kubernetes manifests lint demo bench clean
+.PHONY: build install deb image image-test test sanitize fuzz faults kubernetes manifests lint demo bench clean
 .NOTPARALLEL:
 
 build:
@@ -22,6 +22,15 @@ install: $(if $(BINARY),,build)
 deb: $(if $(BINARY),,build)
 	@scripts/setup build
 	packaging/make-deb '$(BUILT)' dist
+
+# `make image BINARY=FILE` skips the Dockerfile's build stage. Both targets need root, and no registry.
+image:
+	@scripts/setup image
+	packaging/make-image $(if $(BINARY),'$(BINARY)')
+
+# `make image-test ONLY=PostQuantum` runs the tests whose names match. It needs the system's Python, which has PyYAML.
+image-test: image
+	/usr/bin/python3 -B -m unittest discover --verbose --start-directory Tests/Image $(if $(ONLY),-k '$(ONLY)')
 
 # `make test ONLY=RefusalTests` runs the tests whose names match.
 test:

@@ -79,7 +79,7 @@ struct InstallTests {
         ).split(separator: "\n")
         // Debian names a library's package after its file, more or less.
         func letters(_ name: Substring) -> String {
-            name.replacing(".so", with: "").filter { $0.isLetter || $0.isNumber }
+            name.replacing(/\.so|t64/, with: "").filter { $0.isLetter || $0.isNumber }
         }
         let installed = try Project.text(of: "Dockerfile").split(whereSeparator: \.isWhitespace).map(letters)
         #expect(owners.count > 5)

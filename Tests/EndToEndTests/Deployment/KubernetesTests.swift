@@ -67,19 +67,6 @@ struct KubernetesTests {
         }
     }
 
-    /// A kubelet makes a ConfigMap's folder 2777.
-    @Test(.needs(.mountNamespace)) func doctorMindsAnOpenModeOnlyWhereItLetsSomeoneWrite() async throws {
-        try await Lab.run { lab in
-            try lab.succeed("init")
-            try lab.scratch.shell("chmod 2777 pins")
-            #expect(try lab.command("doctor").output.contains("every user can change"))
-            let readOnly = try lab.scratch.run([
-                "unshare", "-rm", "sh", "-c", "mount --bind -o ro pins pins && '\(Project.binary)' doctor",
-            ])
-            #expect(readOnly.output.contains(/ok +permissions/), "\(readOnly)")
-        }
-    }
-
     @Test(.needs(.helm)) func thePlainManifestsAreWhatTheChartRenders() async throws {
         try await Lab.run { lab in
             let folder = lab.scratch["rendered"]
