@@ -41,11 +41,16 @@ package struct ConfigurationCheck {
         ) {
             try configuration.identityWarnings(at: .now)
         }
-        let secretUses = configuration.credentials.all.compactMap { credential in
+        var secretUses = configuration.credentials.all.compactMap { credential in
             credential.secretName.map { (name: $0, place: credential.place) }
         }
         // A secret's name is SERVICE/ACCOUNT. A list with no such name is one of identities alone.
         let listsSecrets = list?.names.contains { $0.contains("/") } == true
+        if listsSecrets {
+            // Callers' passwords, and the tokens of sinks, parent proxies and Vault.
+            let all = configuration.secretNames.union(configuration.renewalTokenNames)
+            secretUses += all.sorted().map { (name: $0, place: SourceLine(file: configuration.file)) }
+        }
         let secrets = NameCheck(
             of: "secret", uses: secretUses, declared: Set(configuration.secrets.map(\.name)),
             list: listsSecrets ? list : nil)

@@ -4,7 +4,10 @@ import Support
 /// A difference as a reviewer or a script reads it.
 extension ConfigurationDiff {
     /// What it takes for a running gateway to apply the new files. The raw values are public.
-    private enum Need: String { case nothing, sighup, restart }
+    private enum Need: String {
+        case nothing, sighup, restart
+        case agentReload = "agent-reload"
+    }
 
     private static let sameMeaning = "The two configurations mean the same."
 
@@ -20,6 +23,7 @@ extension ConfigurationDiff {
             "differs": !changes.isEmpty, "loosens": changes.contains { $0.effect == .loosens },
             "changes": listed,
             "needs": need.rawValue, "restart_for": keysNeedingRestart, "sighup_for": unpinned,
+            "agent_reload_for": itemsNeedingAgentReload,
         ]
     }
 
@@ -31,17 +35,26 @@ extension ConfigurationDiff {
         report(heading: { "### \($0)\n" }, item: { "- \($0.asMarkdown)" }, paragraph: \.asMarkdown)
     }
 
+    /// The most that it takes.
     private var need: Need {
         if !keysNeedingRestart.isEmpty { return .restart }
-        return unpinned.isEmpty ? .nothing : .sighup
+        if !unpinned.isEmpty { return .sighup }
+        return itemsNeedingAgentReload.isEmpty ? .nothing : .agentReload
     }
 
     private var conclusion: String {
-        switch need {
-        case .nothing: "A running gateway applies this by itself."
-        case .sighup: "This needs SIGHUP, since it unpins \(unpinned.map(\.description).listed)."
-        case .restart: "This needs a restart, for \(keysNeedingRestart.listed)."
-        }
+        let forGateway: String? =
+            switch need {
+            case .nothing: "A running gateway applies this by itself."
+            case .agentReload: nil
+            case .sighup: "This needs SIGHUP, since it unpins \(unpinned.map(\.description).listed)."
+            case .restart: "This needs a restart, for \(keysNeedingRestart.listed)."
+            }
+        // An agent that runs by itself outlives a restart of the gateway.
+        let forAgent =
+            itemsNeedingAgentReload.isEmpty
+            ? nil : "The key agent needs \"pingate agent reload\", for \(itemsNeedingAgentReload.listed)."
+        return [forGateway, forAgent].compactMap(\.self).joined(separator: " ")
     }
 
     private func report(heading: (String) -> String, item: (String) -> String, paragraph: (String) -> String)

@@ -35,6 +35,15 @@ struct ReviewTests {
         #expect(broken.errors.contains("new/teams/a.yaml:1"))
     }
 
+    @Test func diffSaysWhenAnAgentThatRunsByItselfMustReload() throws {
+        try scratch.write("old.yaml", "keychain: {agent_socket: agent.sock}")
+        try scratch.write("new.yaml", "keychain: {agent_socket: agent.sock}\nhosts: {a.test: {identity: pay}}")
+        let text = try scratch.pingate("diff", "old.yaml", "new.yaml").output
+        #expect(text.hasSuffix("\nThe key agent needs \"pingate agent reload\", for the identity pay.\n"))
+        let json = try scratch.pingate("diff", "old.yaml", "new.yaml", "--json").printedObject()
+        #expect(json["needs"] as? String == "agent-reload")
+    }
+
     @Test func aDeclaredIdentityNeedsNoList() throws {
         let declared = "identities: {payments: {certificate: a.crt, key: a.key}}\n"
         try scratch.write("pingate.yaml", declared + "hosts: {a.test: {identity: payments}}")
@@ -43,6 +52,20 @@ struct ReviewTests {
         let misspelt = try scratch.pingate("check", "--strict")
         #expect(misspelt.status == 1)
         #expect(misspelt.errors.contains("did you mean \"payments\"?"))
+    }
+
+    @Test func theListVouchesForPasswordsAndVaultsTokenToo() throws {
+        try scratch.write(
+            "pingate.yaml",
+            """
+            callers: {billing: {password: callers/biling}}
+            identities: {payments: {renew: {vault: "https://vault.test/v1/pki/sign/a", token: vault/tokn}}}
+            """)
+        try scratch.write("names", "callers/billing\nvault/token\n")
+        let outcome = try scratch.pingate("check", "--strict", "--names", "names")
+        #expect(outcome.status == 1)
+        #expect(outcome.errors.contains("did you mean \"callers/billing\"?"))
+        #expect(outcome.errors.contains("did you mean \"vault/token\"?"))
     }
 
     @Test func strictCheckNeedsEveryNameVouchedFor() throws {

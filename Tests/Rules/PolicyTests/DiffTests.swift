@@ -123,6 +123,63 @@ struct DiffTests {
         #expect(try diff(pinned, pinned + "\nworkers: 3").keysNeedingRestart == ["workers"])
     }
 
+    /// Uses every section that holds or moves a key.
+    private static let keyed = """
+        callers: {billing: {networks: 10.1.0.0/16}}
+        keychain: {agent_socket: agent.sock}
+        credentials:
+          seal: {type: signature, scheme: rfc9421, identity: qseal, key_id: K1, components: ["@method", date]}
+          psp: {type: header, header: X-Key, secret: psp/read, redact: true}
+          bank: {type: oauth2, client_id: acme, secret: bank/client, token_url: "https://auth.test/token"}
+        identities:
+          mesh: {certificate: tls.crt, key: tls.key}
+          qwac: {renew: {command: [./renew]}}
+        secrets: {psp/read: {file: read.txt}}
+        monitoring: {traces: "https://otel.test", trace_percent: 10}
+        defaults: {action: deny}
+        hosts: {a.test: {action: allow, credential: [seal, psp]}}
+        """
+
+    @Test(arguments: [
+        ("qseal", "other", "loosens: billing gains the identity other for a.test, through the credential seal"),
+        (
+            "secret: psp/read", "secret: psp/live",
+            "loosens: billing gains the secret psp/live for a.test, through the credential psp"
+        ),
+        ("K1", "K2", "alters: credentials.seal.key_id changes from K1 to K2"),
+        (", date]", "]", "alters: credentials.seal.components changes from [@method, date] to @method"),
+        (", redact: true", "", "loosens: credentials.psp.redact is removed; it was true"),
+        (
+            "auth.test", "other.test",
+            "loosens: credentials.bank.token_url changes from https://auth.test/token to https://other.test/token"
+        ),
+        ("tls.key", "b.key", "alters: identities.mesh.key changes from tls.key to b.key"),
+        ("./renew", "./other", "loosens: identities.qwac.renew.command changes from ./renew to ./other"),
+        ("read.txt", "b.txt", "alters: secrets.psp/read.file changes from read.txt to b.txt"),
+        (
+            "otel.test", "b.test",
+            "alters: monitoring.traces changes from https://otel.test/… to https://b.test/…"
+        ),
+        ("percent: 10", "percent: 20", "alters: monitoring.trace_percent changes from 10 to 20"),
+    ])
+    func aChangeToAKeyIsPutFirstIfItLoosens(old: String, new: String, sentence: String) throws {
+        let first = try #require(diff(Self.keyed, Self.keyed.replacing(old, with: new)).changes.first)
+        #expect("\(first.effect): \(first.text)" == sentence)
+    }
+
+    @Test(arguments: [
+        ("qseal", "other", ["the identity other"]), (", date]", "]", ["the identity qseal"]),
+        ("bank/client", "bank/next", ["the secret bank/next"]), ("mesh", "next", ["the identity next"]),
+        ("action: allow", "action: allow, identity: qseal", ["the identity qseal"]),
+        ("[seal, psp]", "psp", []), ("tls.key", "b.key", []),
+    ])
+    func anAgentThatRunsByItselfMustReloadForEachNewUse(old: String, new: String, items: [String]) throws {
+        let edited = Self.keyed.replacing(old, with: new)
+        #expect(try diff(Self.keyed, edited).itemsNeedingAgentReload == items)
+        let supervised = [Self.keyed, edited].map { $0.replacing("keychain:", with: "#") }
+        #expect(try diff(supervised[0], supervised[1]).itemsNeedingAgentReload == [])
+    }
+
     @Test func layoutOrderAndSpeltOutDefaultsAreNoChange() throws {
         let old = """
             callers: {a: {networks: [10.1.0.0/16, 10.2.0.0/16]}}

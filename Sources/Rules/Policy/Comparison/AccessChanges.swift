@@ -6,12 +6,13 @@ struct AccessChanges {
     /// The keys whose effects this puts into words.
     static let settings: Set<Setting> = [.action, .callers, .identity, .credential, .requests]
 
+    private enum Verb: String { case gain, lose, keep, send }
+
     /// A change without its subject, so that the callers who share it can be named together.
     private struct Predicate: Hashable {
         let effect: Change.Effect
         let setting: Setting
-        /// In the plural, as in `gain`.
-        let verb: String
+        let verb: Verb
         let object: String
     }
 
@@ -19,15 +20,25 @@ struct AccessChanges {
     private struct Reach {
         let rule: Rule
         let caller: CallerName?
+        let credentials: CredentialTable
 
-        var identity: String? { rule.identity(for: caller) }
+        /// None or one.
+        var identities: [String] { [rule.identity(for: caller)].compactMap(\.self) }
     }
 
     /// What becomes of a request that passes.
     private struct Treatment: Equatable {
         let isReported: Bool
         let credentials: [String]
+        /// The keychain items that each of `credentials` uses.
+        let keys: [String: [KeychainItemName]]
         let headers: Set<FixedHeader>
+    }
+
+    /// What becomes of one request under each configuration. Nil where it is refused.
+    private struct Treatments: Equatable {
+        let before: Treatment?
+        let after: Treatment?
     }
 
     private(set) var changes: [Change] = []
@@ -57,10 +68,11 @@ struct AccessChanges {
     }
 
     private static func change(_ predicate: Predicate, for callers: [String], in pair: RegionPair) -> Change {
-        let verb = predicate.verb + (callers.count == 1 ? "s" : "")
-        let isByCallers =
-            predicate.setting == .action && pair.old.action == pair.new.action
-            && pair.old.callers != pair.new.callers
+        let verb = predicate.verb.rawValue + (callers.count == 1 ? "s" : "")
+        // A host that is denied on neither side is gained or lost through `callers`, so that is the line to show.
+        let isHostGainedOrLost = predicate.setting == .action && predicate.verb != .keep
+        let isEverDenied = pair.old.action == .deny || pair.new.action == .deny
+        let isByCallers = isHostGainedOrLost && !isEverDenied && pair.old.callers != pair.new.callers
         let setting = isByCallers ? .callers : predicate.setting
         let place = pair.new.place(of: setting) ?? pair.new.place ?? pair.old.place
         return Change(
@@ -85,7 +97,7 @@ struct AccessChanges {
                 return nil
             }
         }
-        return Reach(rule: rule, caller: caller)
+        return Reach(rule: rule, caller: caller, credentials: configuration.credentials)
     }
 
     private static func predicates(
@@ -93,7 +105,7 @@ struct AccessChanges {
     ) -> [Predicate] {
         guard let after else {
             return before == nil
-                ? [] : [Predicate(effect: .tightens, setting: .action, verb: "lose", object: host)]
+                ? [] : [Predicate(effect: .tightens, setting: .action, verb: .lose, object: host)]
         }
         var found: [Predicate] = []
         if let before {
@@ -103,18 +115,19 @@ struct AccessChanges {
             let limit = after.rule.requests == nil ? "" : ", as far as its requests allow"
             let remark = after.rule.action == .report ? ", where each use is reported" : ""
             found.append(
-                Predicate(effect: .loosens, setting: .action, verb: "gain", object: host + limit + remark))
+                Predicate(effect: .loosens, setting: .action, verb: .gain, object: host + limit + remark))
         }
-        found += grants(
-            of: .identity, from: [before?.identity].compactMap(\.self),
-            to: [after.identity].compactMap(\.self),
-            at: host)
-        let outcomes = samples.outcomes { request in
-            [before, after].map { reach in reach.flatMap { treatment(of: request, given: $0) } }
+        found += grants(by: .identity, from: before?.identities ?? [], to: after.identities) {
+            "the identity \($0) for \(host)"
         }
-        for (requests, treatments) in outcomes {
-            let target = requests.map { "\($0) at \(host)" }
-            found += predicates(from: treatments[0], to: treatments[1], of: target, at: host)
+        let groups = samples.groups { request in
+            Treatments(
+                before: before.flatMap { treatment(of: request, given: $0) },
+                after: treatment(of: request, given: after))
+        }
+        for group in groups {
+            let requests = group.label.map { "\($0) at \(host)" }
+            found += predicates(from: group.outcome.before, to: group.outcome.after, of: requests, at: host)
         }
         return found
     }
@@ -128,18 +141,26 @@ struct AccessChanges {
             found.append(
                 Predicate(
                     effect: after == nil ? .tightens : .loosens, setting: .requests,
-                    verb: after == nil ? "lose" : "gain", object: requests))
+                    verb: after == nil ? .lose : .gain, object: requests))
         }
         guard let after else { return found }
         let target = requests ?? host
-        found += grants(of: .credential, from: before?.credentials ?? [], to: after.credentials, at: target)
+        found += grants(by: .credential, from: before?.credentials ?? [], to: after.credentials) {
+            "the credential \($0) for \(target)"
+        }
         guard let before else { return found }
+        // A credential that keeps its name can still be pointed at another team's key.
+        for name in after.credentials where before.credentials.contains(name) {
+            found += grants(by: .credential, from: before.keys[name] ?? [], to: after.keys[name] ?? []) {
+                "\($0) for \(target), through the credential \(name)"
+            }
+        }
         found += reporting(from: before.isReported, to: after.isReported, of: target, by: .requests)
         if before.headers != after.headers {
             let names = before.headers.symmetricDifference(after.headers).map(\.name).distinct.sorted()
             found.append(
                 Predicate(
-                    effect: .alters, setting: .requests, verb: "send",
+                    effect: .alters, setting: .requests, verb: .send,
                     object: "another \(names.listed) with \(target)"))
         }
         return found
@@ -152,23 +173,21 @@ struct AccessChanges {
             effect = entry.effect
         }
         guard effect.action != .deny else { return nil }
-        let credentials = effect.credentials ?? reach.rule[RuleKeys.credential]
+        let names = (effect.credentials ?? reach.rule[RuleKeys.credential]).names(for: reach.caller)
+        var keys: [String: [KeychainItemName]] = [:]
+        for name in names { keys[name] = reach.credentials[name]?.keychainItems }
         return Treatment(
-            isReported: effect.action == .report, credentials: credentials.names(for: reach.caller),
-            headers: Set(effect.headers))
+            isReported: effect.action == .report, credentials: names, keys: keys, headers: Set(effect.headers))
     }
 
-    private static func grants(
-        of setting: Setting, from before: [String], to after: [String], at target: String
-    )
-        -> [Predicate]
-    {
-        func predicate(_ effect: Change.Effect, _ verb: String, _ name: String) -> Predicate {
-            Predicate(
-                effect: effect, setting: setting, verb: verb, object: "the \(setting) \(name) for \(target)")
-        }
-        return after.filter { !before.contains($0) }.map { predicate(.loosens, "gain", $0) }
-            + before.filter { !after.contains($0) }.map { predicate(.tightens, "lose", $0) }
+    /// What is gained and lost between two lists. `object` puts one item into words.
+    private static func grants<Item: Equatable>(
+        by setting: Setting, from before: [Item], to after: [Item], object: (Item) -> String
+    ) -> [Predicate] {
+        let gained = after.filter { !before.contains($0) }
+        let lost = before.filter { !after.contains($0) }
+        return gained.map { Predicate(effect: .loosens, setting: setting, verb: .gain, object: object($0)) }
+            + lost.map { Predicate(effect: .tightens, setting: setting, verb: .lose, object: object($0)) }
     }
 
     private static func reporting(from before: Bool, to after: Bool, of target: String, by setting: Setting)
@@ -177,7 +196,13 @@ struct AccessChanges {
         guard before != after else { return [] }
         let object = "\(target), \(after ? "where each use is now reported" : "which is no longer reported")"
         return [
-            Predicate(effect: after ? .tightens : .loosens, setting: setting, verb: "keep", object: object)
+            Predicate(effect: after ? .tightens : .loosens, setting: setting, verb: .keep, object: object)
         ]
+    }
+}
+
+extension Credential {
+    fileprivate var keychainItems: [KeychainItemName] {
+        [signingIdentity.map(KeychainItemName.identity), secretName.map(KeychainItemName.secret)].compactMap(\.self)
     }
 }

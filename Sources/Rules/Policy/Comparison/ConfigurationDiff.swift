@@ -29,6 +29,8 @@ package struct ConfigurationDiff {
     package let keysNeedingRestart: [String]
     /// The pins whose removal a running gateway holds back until SIGHUP.
     package let unpinned: [Unpinning]
+    /// Such as "the identity payments". Empty unless the key agent runs by itself.
+    package let itemsNeedingAgentReload: [String]
 
     package init(from old: Configuration, to new: Configuration, at now: Timestamp = .now) throws(Problem) {
         let regions = RegionPair.all(from: old, to: new)
@@ -41,6 +43,7 @@ package struct ConfigurationDiff {
         let isEmptied = new.isBlank && !old.isBlank && !changes.isEmpty
         keysNeedingRestart = new.keysNeedingRestart(since: old) + (isEmptied ? ["an empty file"] : [])
         unpinned = new.rules.hostsUnpinned(since: old.rules, at: now)
+        itemsNeedingAgentReload = new.itemsNeedingAgentReload(since: old)
     }
 }
 

@@ -3,6 +3,13 @@ import Support
 /// A request for each method and path that two lists of `requests` can tell apart. Comparing what becomes of
 /// these shows what the lists mean, however their entries are split or ordered.
 struct SampleRequests {
+    /// Requests that are treated alike.
+    struct Group<Outcome> {
+        /// Such as `GET /v1/**`. Nil if the group is all requests.
+        let label: String?
+        let outcome: Outcome
+    }
+
     private struct Path {
         let label: String
         let sample: String
@@ -41,17 +48,18 @@ struct SampleRequests {
         }
     }
 
-    /// Each group of requests that `judge` treats alike, in words. The words are nil if that is all requests.
-    func outcomes<Outcome: Equatable>(by judge: (RequestSpellings) -> Outcome) -> [(String?, Outcome)] {
-        let table = paths.map { path in methods.map { judge(RequestSpellings(method: $0, path: path.sample)) }
+    func groups<Outcome: Equatable>(by judge: (RequestSpellings) -> Outcome) -> [Group<Outcome>] {
+        // A row for each path, and a column for each method.
+        let table = paths.map { path in
+            methods.map { judge(RequestSpellings(method: $0, path: path.sample)) }
         }
-        if paths.count == 1, methods.count == 1 { return [(nil, table[0][0])] }
-        var groups: [(String?, Outcome)] = []
+        if paths.count == 1, methods.count == 1 { return [Group(label: nil, outcome: table[0][0])] }
+        var groups: [Group<Outcome>] = []
         for (path, row) in zip(paths, table) where !path.parents.contains(where: { table[$0] == row }) {
             let label = path.label == "/**" ? (paths.count == 1 ? "any path" : "any other path") : path.label
             for (column, outcome) in row.enumerated() where row.firstIndex(of: outcome) == column {
                 let alike = zip(methods, row).filter { $1 == outcome }.map(\.0)
-                groups.append(("\(words(for: alike)) \(label)", outcome))
+                groups.append(Group(label: "\(words(for: alike)) \(label)", outcome: outcome))
             }
         }
         return groups

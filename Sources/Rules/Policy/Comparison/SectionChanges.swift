@@ -87,13 +87,45 @@ struct SectionChanges {
 
     private func effect(of difference: Difference) -> Change.Effect? {
         let path = difference.path
-        if path[0] == Key.callers.rawValue, path.count > 1 { return effectOnCaller(of: difference) }
-        if path[0] == Key.kubernetes.rawValue { return effectOnTokens(ofChangeTo: path.last) }
-        if path.last == "despite_pin_reports" {
-            return difference.after?.booleanIfAny == true ? .loosens : .tightens
+        guard path.count > 1 else { return .alters }
+        switch Key(rawValue: path[0]) {
+        case .callers: return effectOnCaller(of: difference)
+        case .kubernetes: return effectOnTokens(ofChangeTo: path.last)
+        case .credentials: return effectOnCredential(of: difference)
+        case .identities: return runsAnotherCommand(toRenew: path[1]) ? .loosens : .alters
+        case .monitoring where path[1] == "console":
+            let opensConsole = old.monitoring.console.token != nil && new.monitoring.console.token == nil
+            return opensConsole ? .loosens : .alters
+        default: return .alters
         }
-        let opensConsole = old.monitoring.console.token != nil && new.monitoring.console.token == nil
-        return opensConsole && path.starts(with: ["monitoring", "console"]) ? .loosens : .alters
+    }
+
+    /// `AccessChanges` says who gains or loses a key by it. This judges how well its secret is kept.
+    private func effectOnCredential(of difference: Difference) -> Change.Effect? {
+        let name = difference.path[1]
+        guard let before = old.credentials[name], let after = new.credentials[name] else { return .alters }
+        func effect(ofGuard wasOn: Bool, _ isOn: Bool) -> Change.Effect? {
+            wasOn == isOn ? nil : (isOn ? .tightens : .loosens)
+        }
+        switch difference.path.last {
+        case "despite_pin_reports": return effect(ofGuard: !before.passesPinReports, !after.passesPinReports)
+        case "redact": return effect(ofGuard: before.redacts, after.redacts)
+        case "token_url", "token_hosts", "issuer":
+            // The client's secret or assertion goes to that server.
+            let known = Set(before.client?.tokenHosts ?? [])
+            return after.client?.tokenHosts.allSatisfy(known.contains) == false ? .loosens : .alters
+        default: return .alters
+        }
+    }
+
+    /// Whoever chooses that command runs code as the gateway's user.
+    private func runsAnotherCommand(toRenew identity: String) -> Bool {
+        func issuer(under configuration: Configuration) -> RenewalSettings.Issuer? {
+            configuration.identities.first { $0.name == identity }?.renewal?.issuer
+        }
+        guard case .command(let words, _)? = issuer(under: new) else { return false }
+        guard case .command(let formerWords, _)? = issuer(under: old) else { return true }
+        return words != formerWords
     }
 
     /// Another audience, issuer or source of keys lets in tokens that were refused before.

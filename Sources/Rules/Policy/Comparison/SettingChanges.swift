@@ -3,6 +3,18 @@ import PKI
 import Support
 import Trust
 
+/// A change to a rule, without the hosts that it is about.
+struct Clause {
+    let effect: Change.Effect
+    /// Such as "is no longer pinned".
+    let text: String
+
+    init(_ effect: Change.Effect, _ text: String) {
+        self.effect = effect
+        self.text = text
+    }
+}
+
 /// The changes to the values of rule keys. Whether one loosens follows from its declaration in `RuleKeys`.
 struct SettingChanges {
     /// One statement taking the place of another, in however many regions.
@@ -48,11 +60,11 @@ struct SettingChanges {
             || pairs.allSatisfy { $0.new.refusesAll(on: $0.region.port) }
         let hosts = subject(of: setting, in: pairs)
         let place = pair.new.place(of: setting) ?? pair.old.place(of: setting)
-        return clauses(on: setting, in: pair, at: now).map { effect, clause in
+        return clauses(on: setting, in: pair, at: now).map { clause in
             let remark = isDormant ? ", which changes no caller's access today" : ""
             return Change(
-                effect: isDormant ? .alters : effect, key: setting.rawValue,
-                text: "\(hosts): \(clause)\(remark)", place: place)
+                effect: isDormant ? .alters : clause.effect, key: setting.rawValue,
+                text: "\(hosts): \(clause.text)\(remark)", place: place)
         }
     }
 
@@ -66,9 +78,9 @@ struct SettingChanges {
     }
 
     private static func clauses(on setting: Setting, in pair: RegionPair, at now: Timestamp)
-        -> [(Change.Effect, String)]
+        -> [Clause]
     {
-        let worded: [(Change.Effect, String)] =
+        let worded: [Clause] =
             switch setting {
             case .pins: TrustChanges.ofPins(from: pair.old.pins, to: pair.new.pins, at: now)
             case .anchors:
@@ -78,11 +90,11 @@ struct SettingChanges {
         guard worded.isEmpty else { return worded }
         let before = pair.old.words(for: setting)
         let after = pair.new.words(for: setting)
-        let clause =
+        let text =
             before == after
             ? "\(setting) is still \(after), but what that stands for has changed"
             : "\(setting) changes from \(before) to \(after)"
-        return [(effect(on: setting, from: pair.old, to: pair.new), clause)]
+        return [Clause(effect(on: setting, from: pair.old, to: pair.new), text)]
     }
 
     /// A held reload applies only what takes access away. So a value that it would apply at once is stricter,

@@ -7,53 +7,46 @@ enum TrustChanges {
     /// A bundle can hold hundreds of certificates.
     private static let namingLimit = 5
 
-    static func ofPins(from old: PinSet?, to new: PinSet?, at now: Timestamp) -> [(Change.Effect, String)] {
-        guard let old else {
-            guard let new else { return [] }
-            let state = new.blocks(at: now) ? "enforced" : (new.enforce ? "expired" : "report-only")
-            let lists = new.positions.map { "\($0) \(new[$0].map(\.description).listed)" }
-            return [
-                (
-                    new.blocks(at: now) ? .tightens : .alters,
-                    "gets \(state) pins: \(lists.joined(separator: "; "))"
-                )
-            ]
-        }
-        guard let new else { return [(.loosens, "is no longer pinned")] }
+    static func ofPins(from old: PinSet?, to new: PinSet?, at now: Timestamp) -> [Clause] {
+        guard let old else { return new.map { [ofFirstPins($0, at: now)] } ?? [] }
+        guard let new else { return [Clause(.loosens, "is no longer pinned")] }
         var found = PinPosition.allCases.flatMap { ofList($0, from: old[$0], to: new[$0]) }
-        if old.enforce != new.enforce {
-            found.append(
-                new.enforce
-                    ? (.tightens, "its pins are now enforced") : (.loosens, "its pins are now only reported"))
-        }
+        if new.enforce, !old.enforce { found.append(Clause(.tightens, "its pins are now enforced")) }
+        if old.enforce, !new.enforce { found.append(Clause(.loosens, "its pins are now only reported")) }
         if old.expires != new.expires {
             let endsSooner = (new.expires?.start ?? .distantFuture) < (old.expires?.start ?? .distantFuture)
-            let days = [old, new].map { $0.expires?.description ?? "never" }
+            let before = old.expires?.description ?? "never"
+            let after = new.expires?.description ?? "never"
             found.append(
-                (endsSooner ? .loosens : .tightens, "the pins' expiry changes from \(days[0]) to \(days[1])"))
+                Clause(endsSooner ? .loosens : .tightens, "the pins' expiry changes from \(before) to \(after)"))
         }
         return found
     }
 
-    static func ofAnchors(from old: [Anchor], to new: [Anchor]) -> [(Change.Effect, String)] {
+    static func ofAnchors(from old: [Anchor], to new: [Anchor]) -> [Clause] {
         let gained = names(in: new, butNotIn: old)
         let lost = names(in: old, butNotIn: new)
-        return (gained.isEmpty ? [] : [(.loosens, "its anchors gain \(gained.listed)")])
-            + (lost.isEmpty ? [] : [(.tightens, "its anchors lose \(lost.listed)")])
+        return (gained.isEmpty ? [] : [Clause(.loosens, "its anchors gain \(gained.listed)")])
+            + (lost.isEmpty ? [] : [Clause(.tightens, "its anchors lose \(lost.listed)")])
     }
 
-    private static func ofList(_ position: PinPosition, from old: [Pin], to new: [Pin]) -> [(
-        Change.Effect, String
-    )] {
+    private static func ofFirstPins(_ pins: PinSet, at now: Timestamp) -> Clause {
+        let blocks = pins.blocks(at: now)
+        let state = blocks ? "enforced" : (pins.enforce ? "expired" : "report-only")
+        let lists = pins.positions.map { "\($0) \(pins[$0].map(\.description).listed)" }
+        return Clause(blocks ? .tightens : .alters, "gets \(state) pins: \(lists.joined(separator: "; "))")
+    }
+
+    private static func ofList(_ position: PinPosition, from old: [Pin], to new: [Pin]) -> [Clause] {
         if old.isEmpty, new.isEmpty { return [] }
         if old.isEmpty {
-            return [(.tightens, "must now meet the \(position) pins \(new.map(\.description).listed)")]
+            return [Clause(.tightens, "must now meet the \(position) pins \(new.map(\.description).listed)")]
         }
-        if new.isEmpty { return [(.loosens, "no longer has to meet any \(position) pins")] }
-        return new.filter { !old.contains($0) }.map { (.loosens, "accepts the new \(position) pin \($0)") }
-            + old.filter { !new.contains($0) }.map {
-                (.tightens, "no longer accepts the \(position) pin \($0)")
-            }
+        if new.isEmpty { return [Clause(.loosens, "no longer has to meet any \(position) pins")] }
+        let added = new.filter { !old.contains($0) }
+        let removed = old.filter { !new.contains($0) }
+        return added.map { Clause(.loosens, "accepts the new \(position) pin \($0)") }
+            + removed.map { Clause(.tightens, "no longer accepts the \(position) pin \($0)") }
     }
 
     private static func names(in anchors: [Anchor], butNotIn others: [Anchor]) -> [String] {
