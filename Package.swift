@@ -69,7 +69,7 @@ let modules: [Target] = [
         uses: [
             "Addresses", "Confinement", "EventLoop", "HTTP", "Installation", "Journal", "KeyAgent",
             "KeySource",
-            "Keychain", "PKI", "PinLifecycle", "Policy", "Support", "Trust", "Upstream",
+            "Keychain", "PKI", "PinLifecycle", "Policy", "Support", "Telemetry", "Trust", "Upstream",
         ]),
     executable(
         "pingate", in: .cli,
@@ -181,7 +181,7 @@ let unitTests: [Target] = [
     tests(of: "Arguments", in: .cli, uses: ["Arguments", "Support", "TestSupport"]),
     tests(
         of: "Inspection", in: .cli,
-        uses: ["Addresses", "HTTP", "Inspection", "PKI", "Policy", "Support", "TestSupport"]),
+        uses: ["Addresses", "HTTP", "Inspection", "PKI", "Policy", "Support", "Telemetry", "TestSupport"]),
     tests(of: "Confinement", in: .processes, uses: ["Confinement", "Support", "TestSupport"]),
     tests(
         of: "Supervisor", in: .processes, uses: ["Console", "Policy", "Supervisor", "Support", "TestSupport"]),

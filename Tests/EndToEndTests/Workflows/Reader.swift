@@ -31,6 +31,9 @@ final class Reader {
         folder = lab.scratch.path
     }
 
+    /// The gateway's URL as a proxy.
+    var proxy: String { "http://127.0.0.1:\(proxyPort)" }
+
     func follow(_ heading: String) throws {
         let examples = page.examples.filter { $0.heading == heading }
         try #require(!examples.isEmpty, "the page has no steps under \(heading)")

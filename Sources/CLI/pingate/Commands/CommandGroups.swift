@@ -7,7 +7,10 @@ extension CommandGroup {
 
     static let rules = CommandGroup(
         "Rules and pins",
-        [.check, .explain, .diff, .pinsHash, .pinsLearn, .pinsAccept, .pinsChains, .pinsTest, .pinsExport])
+        [
+            .check, .explain, .diff, .rulesLearn, .pinsHash, .pinsLearn, .pinsAccept, .pinsChains, .pinsTest,
+            .pinsExport,
+        ])
 
     static let trust = CommandGroup("Certificates", [.verify])
 

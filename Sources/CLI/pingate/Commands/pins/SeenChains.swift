@@ -1,7 +1,7 @@
 import Arguments
-import Glibc
 import Inspection
 import Installation
+import Journal
 import Policy
 import Support
 
@@ -26,28 +26,11 @@ extension Invocation {
         return try ChainHistory(in: journal(withChains: true), since: since)
     }
 
-    /// The configuration without the file that the shell has just emptied to hold this command's output.
-    func configurationBesideOutput() throws(Problem) -> Configuration {
-        try Configuration.read(configFile, with: PinFileSelection(isOutput: \.isStandardOutput)).get()
-    }
-
     /// A time ago, a day or an RFC 3339 time.
     func time(in option: Option) throws(Problem) -> Timestamp? {
         guard let text = value(of: option) else { return nil }
-        if let ago = Duration(withUnit: text) { return .now - ago }
-        if let time = Timestamp(rfc3339: text) { return time }
-        if let day = CalendarDay(text) { return day.start }
-        throw Problem(
-            "--\(option.name) \(text.quoted) is not a time",
-            hint: "write 30m, 1h, 7d, 2027-06-30 or 2027-06-30T09:00:00Z")
-    }
-}
-
-extension FilePath {
-    fileprivate var isStandardOutput: Bool {
-        var file = stat()
-        var output = stat()
-        guard stat(text, &file) == 0, fstat(STDOUT_FILENO, &output) == 0 else { return false }
-        return file.st_dev == output.st_dev && file.st_ino == output.st_ino
+        do { return try Timestamp(dateOrAge: text) } catch {
+            throw Problem("--\(option.name) \(error.message)", hint: error.hint)
+        }
     }
 }
