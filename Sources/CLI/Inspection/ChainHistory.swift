@@ -66,19 +66,17 @@ package struct ChainHistory {
     /// One object for each chain. They hold only names of hosts and public certificates.
     package var exported: [JSON] {
         func line(
-            _ endpoint: Endpoint, _ chain: [Certificate], _ path: [Certificate], _ kind: ViolationKind?,
-            _ time: Timestamp
-        )
-            -> JSON
-        {
+            for chain: [Certificate], at endpoint: Endpoint, lastSeen: Timestamp, path: [Certificate] = [],
+            refusal: ViolationKind? = nil
+        ) -> JSON {
             [
                 "version": Self.formatVersion, "host": endpoint.host, "port": Int(endpoint.port),
-                "refusal": kind,
-                "last_seen": time, "chain": chain.map(\.pem), "validated_path": path.map(\.pem),
+                "refusal": refusal, "last_seen": lastSeen, "chain": chain.map(\.pem),
+                "validated_path": path.map(\.pem),
             ]
         }
-        return passed.map { line($0.endpoint, $0.chain, $0.path, nil, $0.lastSeen) }
-            + refused.map { line($0.endpoint, $0.chain, [], $0.kind, $0.lastSeen) }
+        return passed.map { line(for: $0.chain, at: $0.endpoint, lastSeen: $0.lastSeen, path: $0.path) }
+            + refused.map { line(for: $0.chain, at: $0.endpoint, lastSeen: $0.lastSeen, refusal: $0.kind) }
     }
 
     private mutating func add(_ sighting: Sighting, lastSeen: Timestamp) {

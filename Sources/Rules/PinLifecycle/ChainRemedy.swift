@@ -25,16 +25,18 @@ package struct ChainRemedy: Sendable {
     /// The keys that the host was known to have: pinned, trusted, or on a chain that passed.
     private let knownKeys: Set<Pin>
 
-    /// `earlier` are the paths that the endpoint has served and that met its pins. Throws if the chain has
-    /// another fault, or if the files cannot be edited safely.
+    /// `confirmed` are CAs that the partner gave by another channel. `earlier` are the paths that the endpoint has
+    /// served and that met its pins. Throws if the chain has another fault, if it leads to none of `confirmed`,
+    /// or if the files cannot be edited safely.
     package init(
-        for chain: [Certificate], refusedAs kind: ViolationKind, at endpoint: Endpoint,
-        earlier: [[Certificate]],
-        under configuration: Configuration, at now: Timestamp
+        for served: [Certificate], leadingTo confirmed: [Certificate] = [], refusedAs kind: ViolationKind,
+        at endpoint: Endpoint, earlier: [[Certificate]], under configuration: Configuration, at now: Timestamp
     ) throws(Problem) {
+        let chain = served + confirmed
         let rule = configuration.rules.rule(for: endpoint)
         let path = try Self.acceptablePath(
             of: chain, refusedAs: kind, for: endpoint.host, under: rule, at: now)
+        try Self.require(path, toHaveOneOf: confirmed)
         self.path = path
         let pins = rule.pins ?? PinSet()
         let anchor = path.newAnchor == nil ? path.certificates.suffix(1).map(\.pin) : []
@@ -85,6 +87,19 @@ package struct ChainRemedy: Sendable {
                 hint: "get that certificate from the partner, and give it with --root FILE")
         }
         return path
+    }
+
+    /// Otherwise an interceptor's own CA would be accepted in the name of the partner's.
+    private static func require(_ path: UnpinnedPath, toHaveOneOf confirmed: [Certificate]) throws(Problem) {
+        let keys = Set(path.certificates.map(\.pin))
+        guard !confirmed.isEmpty, !confirmed.contains(where: { keys.contains($0.pin) }),
+            let top = path.certificates.last
+        else { return }
+        throw Problem(
+            "the chain does not lead to the key of \(confirmed.prefix(3).map(\.subject.quoted).listed), "
+                + "but ends at \(top.subject.quoted) (\(top.pin))",
+            hint: "if the host leaves out an issuer, add it to the file; "
+                + "otherwise this may be an interception, so accept nothing and tell the partner")
     }
 
     /// The configuration after the edits, provided that the chain then passes and no more is trusted than was meant.

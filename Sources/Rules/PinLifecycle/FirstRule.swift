@@ -20,12 +20,34 @@ package struct FirstRule {
             of: chain, for: endpoint.host, under: configuration.rules.rule(for: endpoint), at: .now)
     }
 
+    /// Whether the rule, once appended to pingate.yaml, would go on from a `hosts` that ends that file. Throws if
+    /// appending it would leave the file invalid.
+    package func continuesHosts() throws(Problem) -> Bool {
+        let file = configuration.file
+        let root = configuration.sources.bytes(of: file).flatMap(SavedText.init).flatMap {
+            YAMLLayout(of: $0).root
+        }
+        guard let root else { return false }
+        let hosts = root.fields.first { $0.key.text == "hosts" }
+        if hosts == nil, !root.isFlow { return false }
+        let entries = hosts?.value.fields ?? []
+        let own = HostPattern(.exact(endpoint.host))
+        let hasEntry = entries.contains { (try? HostPattern(parsing: $0.key.text ?? "")) == own }
+        let isOpenEnded = root.fields.last?.key.text == "hosts" && hosts?.value.isFlow == false
+        if isOpenEnded, !hasEntry, entries.allSatisfy({ $0.key.start.column == 2 }) { return true }
+        let obstacle = hasEntry ? "has an entry for \(endpoint.host) already" : "cannot take a further host at its end"
+        throw Problem(
+            "nothing was written, since \(file) \(obstacle)",
+            hint: "run this without `>>`, and paste the rule under `hosts`")
+    }
+
     /// The rule, for certificates that were saved in `folder` under their `fileName`.
-    package func text(savedIn folder: FilePath, identity: String?) -> String {
+    package func text(savedIn folder: FilePath, identity: String?, continuingHosts: Bool) -> String {
         let rule = configuration.rules.rule(for: endpoint)
         let certificates = path.certificates
         var lines = cautions(beside: rule).map { "# \($0.printable)" }
-        lines += ["hosts:", "  \(endpoint.host.json.text):"]
+        if !continuingHosts { lines.append("hosts:") }
+        lines.append("  \(endpoint.host.json.text):")
         if rule.action != .allow { lines.append("    action: allow") }
         if let identity { lines.append("    identity: \(identity.json.text)") }
         if let anchor = certificates.last,

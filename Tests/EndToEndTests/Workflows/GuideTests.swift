@@ -84,6 +84,59 @@ struct GuideTests {
             #expect(try bank.clients == ["payments"])
             try bank.reader.awaitOutput("api.bank.example", from: "pingate pins chains")
             try bank.reader.follow("4. Enforce the pins")
+
+            let nextPartner = "pingate probe api.psp.example --identity payments --save certs >> pingate.yaml"
+            try bank.reader.succeed(nextPartner)
+            #expect(try bank.reader.succeed("pingate check").contains("2 host patterns"))
+            let rules = try bank.reader.read("pingate.yaml")
+            #expect(try bank.reader.type(nextPartner).errors.contains("has an entry for api.psp.example"))
+            let misspelt = "pingate probe tracker.example --identity paymnts --save certs >> pingate.yaml"
+            #expect(try bank.reader.type(misspelt).status == 2)
+            #expect(try bank.reader.read("pingate.yaml") == rules)
+        }
+    }
+
+    @Test func theLearnedListKeepsEveryCallThatWasMeant() async throws {
+        try await Lab.run { lab in
+            let bank = try Partner(in: lab, following: "docs/guides/default-deny.md")
+            let reader = bank.reader
+            try bank.serve(under: bank.root.intermediate("Bank CA 1"))
+            try reader.succeed("pingate init")
+            try reader.succeed("pingate identity import payments bank.p12 --password-file bank.password")
+            try reader.write(
+                "pingate.yaml",
+                """
+                callers: {billing: {networks: 127.0.0.1}, reports: {networks: 127.0.0.2}}
+                defaults:
+                  action: allow
+                  anchors: bank-root.pem
+                  identity: payments
+
+                """)
+            func call(_ host: String, from address: String) throws -> Bool {
+                let curl = "curl -fsS --interface \(address) --cacert ca.pem -x \(reader.proxy)"
+                return try reader.type("\(curl) https://\(host)/").status == 0
+            }
+            let meant = [
+                ("api.bank.example", "127.0.0.1"), ("api.psp.example", "127.0.0.1"),
+                ("api.psp.example", "127.0.0.2"),
+            ]
+            try reader.follow("1. Report")
+            #expect(try reader.type("pingate rules learn").status == 1)
+            try reader.succeed("pingate serve &")
+            for (host, address) in meant { #expect(try call(host, from: address)) }
+            #expect(try call("tracker.example", from: "127.0.0.2"))
+            try reader.awaitOutput("tracker.example", from: "pingate usage")
+            try reader.follow("2. Learn")
+            try reader.follow("3. Include the list")
+            try reader.awaitReloads(1)
+            try reader.follow("4. Deny")
+            try reader.awaitReloads(2)
+
+            #expect(try !call("tracker.example", from: "127.0.0.2"))
+            #expect(try !call("api.bank.example", from: "127.0.0.2"))
+            #expect(try bank.origin?.requests().count == 4)
+            for (host, address) in meant { #expect(try call(host, from: address)) }
         }
     }
 

@@ -58,6 +58,39 @@ struct IncidentTests {
         }
     }
 
+    @Test func aStandbysNewRootIsAcceptedInTheTeamsOwnFile() async throws {
+        try await Lab.run { lab in
+            let newRoot = try Issued.root("New Root")
+            let standby = try lab.origin(.init(serving: newRoot.intermediate("New CA").server("a.test")))
+            let team = """
+                hosts:
+                  a.test:
+                    connect_to: [127.0.0.1:\(try lab.reservePort()), \(standby.address)]  # the first is down
+                    pins: {ca: ../root.pem}
+
+                """
+            try lab.scratch.write("teams/billing.yaml", team)
+            try lab.scratch.write("confirmed.pem", newRoot.certificate.pem)
+            try lab.scratch.write("namesake.pem", Issued.root("New Root").certificate.pem)
+            let gateway = try lab.gateway("include: [teams/]")
+            let own = try lab.scratch.read("pingate.yaml")
+            let id = try gateway.expectRefusal(gateway.fetch(), 502, .untrustedRoot).id
+
+            for other in ["root.pem", "namesake.pem"] {
+                #expect(try lab.scratch.pingate("pins", "accept", id, "--yes", "--root", other).status == 1)
+            }
+            #expect(try lab.scratch.read("teams/billing.yaml") == team)
+            #expect(try standby.sawNothing())
+
+            try gateway.succeed(["pins", "accept", id, "--yes", "--root", "confirmed.pem"])
+            try waitUntil("a reload") { gateway.logText.contains("\"reloaded\"") }
+            #expect(try gateway.fetch().status == 200)
+            #expect(try lab.scratch.read("pingate.yaml") == own)
+            #expect(try lab.scratch.read("teams/billing.yaml").contains("]  # the first is down\n"))
+            #expect(try lab.scratch["teams/certs"].children().count == 1)
+        }
+    }
+
     @Test func acceptRefusesAnyOtherFault() async throws {
         try await Lab.run { lab in
             let stranger = try Issued.root("Stranger").intermediate("Stranger CA")
@@ -162,6 +195,7 @@ struct IncidentTests {
             let misnamed = try lab.scratch.pingate("probe", "b.test", "--save", "other")
             #expect(misnamed.status == 1)
             #expect(!misnamed.output.contains("hosts:"))
+            #expect(misnamed.errors.contains("because of hostname-mismatch"), "\(misnamed)")
             #expect(try origin.requests().isEmpty)
         }
     }

@@ -105,5 +105,7 @@ function remedy({ remedy: found }) {
     copyable("the command", found.command),
     found.changes.map((change) => el("p.edit", brief(change))),
     found.cautions.map((caution) => el("p.edit.dim", sentence(caution))),
-    copyable("the edit", found.patch));
+    copyable("the edit", found.patch),
+    el("p.dim", "This edit has no lines around it, so apply it with ", el("code", "patch -p1"), " or ",
+      el("code", "git apply --unidiff-zero"), ", in the folder of pingate.yaml."));
 }

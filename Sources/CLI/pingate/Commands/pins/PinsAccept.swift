@@ -12,7 +12,7 @@ extension Option {
     fileprivate static let yes = Option("yes", nil, "Make the edit without asking")
     fileprivate static let patch = Option("patch", nil, "Print the edit for `git apply`, and change nothing")
     fileprivate static let root = Option(
-        "root", "FILE", "The partner's root, and any issuer that the host did not send")
+        "root", "FILE", "The root that the chain must lead to, and any issuer that the host did not send")
 }
 
 extension Command {
@@ -63,7 +63,7 @@ private struct ChainAcceptance {
         self.endpoint = endpoint
         self.configuration = configuration
         remedy = try ChainRemedy(
-            for: chain + supplied, refusedAs: violation.kind, at: endpoint,
+            for: chain, leadingTo: supplied, refusedAs: violation.kind, at: endpoint,
             earlier: journal.pathsThatMetPins(at: endpoint), under: configuration, at: .now)
     }
 

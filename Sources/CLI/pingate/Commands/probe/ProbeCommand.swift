@@ -1,7 +1,5 @@
 import Addresses
 import Arguments
-import PKI
-import PinLifecycle
 import Policy
 import Support
 import Trust
@@ -44,14 +42,15 @@ extension Command {
             invocation.report(probe.text, probe.json)
             return probe.conclude()
         }
-        return try probe.save(
-            in: folder, identity: identity, under: configuration, asJSON: invocation.has(.json))
+        let saved = try SavedProbe(probe, in: folder, identity: identity, under: configuration)
+        invocation.report(saved.text, saved.json)
+        return saved.conclude()
     }
 }
 
 extension Probe {
     /// Gives the reports and the refusal as diagnostics.
-    fileprivate func conclude() -> ExitStatus {
+    func conclude() -> ExitStatus {
         if case .success(let proof)? = verdict {
             for report in proof.reports { Terminal.warning(report.detail, hint: report.fix) }
         }
@@ -59,47 +58,5 @@ extension Probe {
         guard let refusal else { return .fine }
         Terminal.error(refusal.detail, hint: refusal.fix)
         return .no
-    }
-
-    /// Saves the path and prints the report, with a rule if one can let the chain pass.
-    fileprivate func save(
-        in folder: FilePath, identity: String?, under configuration: Configuration, asJSON: Bool
-    )
-        throws -> ExitStatus
-    {
-        // The path has any issuer that was fetched, and the anchor.
-        var known = chain
-        if case .success(let proof)? = verdict { known += proof.path }
-        if case .failure(let distrust)? = verdict { known += distrust.path }
-        let canPass =
-            switch verdict {
-            case .success: true
-            case .failure(let distrust): ChainRemedy.kinds.contains(distrust.finding.kind)
-            case nil: false
-            }
-        let first = canPass ? try? FirstRule(for: endpoint, serving: known, under: configuration) : nil
-        var files: [FilePath] = []
-        for certificate in first?.path.certificates ?? known.distinct {
-            try folder.createFolder()
-            let file = folder.resolving(certificate.fileName(for: endpoint.host))
-            try file.replace(with: Array(certificate.pem.utf8))
-            files.append(file)
-        }
-        let rule = first?.text(savedIn: folder, identity: identity)
-        if asJSON {
-            Terminal.print(json: json.adding(["saved": files, "rule": rule]))
-        } else {
-            var lines = text.split(separator: "\n", omittingEmptySubsequences: false).map(String.init)
-            lines += files.map { "saved \($0)" }
-            // As comments, the report can be appended to pingate.yaml along with the rule, even in mid-line.
-            if !Terminal.isInteractive { lines = [""] + lines.map { "# \($0)".trimmed } }
-            if let rule { lines += ["", rule] }
-            Terminal.print(lines.joined(separator: "\n"))
-        }
-        guard rule != nil, refusal?.name == ViolationKind.untrustedRoot.rawValue else { return conclude() }
-        Terminal.warning(
-            "the rules refuse \(endpoint) until they have this rule, which trusts its private CA",
-            hint: "confirm the CA's key with the partner, by another channel")
-        return .fine
     }
 }
