@@ -25,7 +25,7 @@ extension About {
                 "Files",
                 [
                     "/etc/pingate/pingate.yaml": "The configuration of the systemd services.",
-                    "/usr/share/doc/pingate": "The manual. Begin with configuration.md and deployment.md.",
+                    "/usr/share/doc/pingate": "The manual. Begin with guides/first-partner.md.",
                 ]),
         ])
 }

@@ -7,8 +7,7 @@ import Testing
 struct ExampleTests {
     /// Every `yaml` block of the manual, but for one whose first line names another program's `.yml` file.
     private static func manualExamples() throws -> [(place: String, text: String)] {
-        let pages = try Project.root.resolving("docs").children().map { "docs/" + $0.name } + ["README.md"]
-        return try pages.filter { $0.hasSuffix(".md") && Project.root.resolving($0).exists }.flatMap { page in
+        try (Project.manualPages() + ["README.md"]).flatMap { page in
             try Page(page).examples.filter { $0.language == "yaml" && !$0.text.starts(with: /# \S+\.yml\b/) }
                 .map { ("\(page):\($0.line)", $0.text) }
         }
@@ -24,13 +23,36 @@ struct ExampleTests {
                 where !name.hasPrefix("/") {
                     try folder.write(String(name), Issued.root("Example").certificate.pem)
                 }
-                try folder["pins"].createFolder()
+                for name in ["pins", "teams"] { try folder[name].createFolder() }
                 let whole = text.replacing(/sha256\/[\w+\/]*…=?/) { _ in
                     "sha256/" + Data((0..<32).map { _ in UInt8.random(in: 0 ... .max) }).base64EncodedString()
                 }
                 try folder.write("pingate.yaml", whole)
                 let outcome = try folder.pingate("check")
                 #expect(outcome.status == 0, "\(place): \(outcome)")
+            }
+        }
+    }
+
+    @Test func theReadmeLinksEveryPage() throws {
+        let readme = try Project.text(of: "README.md")
+        #expect(try Project.manualPages().filter { !readme.contains("](\($0))") } == [])
+    }
+
+    @Test func everyLinkBetweenPagesLeadsToAPageAndAHeading() throws {
+        func anchor(ofHeading line: Substring) -> String {
+            let words = line.drop { $0 == "#" }.trimmed.lowercased().replacing(" ", with: "-")
+            return words.filter { $0.isLetter || $0.isNumber || "-_".contains($0) }
+        }
+        for page in try Project.manualPages() + ["README.md"] {
+            let file = Project.root.resolving(page)
+            for link in try Project.text(of: page).matches(of: /\]\(((?:[\w.\/-]+\.md)?)(?:#([\w-]+))?\)/) {
+                let target = link.1.isEmpty ? file : file.folder.resolving(String(link.1))
+                #expect(target.exists, "\(page): \(link.0)")
+                guard let wanted = link.2, target.exists else { continue }
+                let lines = String(savedText: try target.read(limit: 1 << 22)).split(separator: "\n")
+                let hasHeading = lines.contains { $0.hasPrefix("#") && anchor(ofHeading: $0) == wanted }
+                #expect(hasHeading, "\(page): \(link.0)")
             }
         }
     }

@@ -23,6 +23,10 @@ struct InstallTests {
             #expect(commands.count > 30)
             #expect(commands.filter { !page.contains("   pingate \($0) ") } == [])
 
+            let manual = lab.scratch["my tools/share/doc/pingate"]
+            let pages = try Project.manualPages().map { String($0.trimmingPrefix("docs/")) }
+            #expect(pages.filter { !manual.resolving($0).exists } == [])
+
             let verdict = try lab.scratch.shell(
                 "cd 'my tools/lib/systemd/system'; systemd-analyze verify --man=no ./*.service 2>&1")
             #expect(!verdict.contains("pingate"))

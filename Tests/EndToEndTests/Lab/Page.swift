@@ -35,6 +35,14 @@ struct Page {
 }
 
 extension Project {
+    /// The reference and the guides, by their paths in the project.
+    static func manualPages() throws -> [String] {
+        let paths = try ["docs", "docs/guides"].flatMap { folder in
+            try root.resolving(folder).children().map { "\(folder)/\($0.name)" }
+        }
+        return paths.filter { $0.hasSuffix(".md") }
+    }
+
     static func text(of name: String) throws -> String {
         String(savedText: try root.resolving(name).read(limit: 1 << 22))
     }

@@ -17,7 +17,8 @@ struct CardDataTests {
             for path in ["/pay", "/cards/in-the-path"] {
                 try gateway.curl(
                     "https://a.test\(path)?pan=\(card)", "--data", card, "--header", "Authorization: \(card)",
-                    "--header", "X-Original-URL: /pay?\(card)", "--cookie", "pan=\(card)")
+                    "--header", "X-Original-URL: /pay?\(card)", "--cookie", "pan=\(card)",
+                    "--header", "traceparent: \(card)", "--header", "tracestate: pan=\(card)")
             }
             for head in ["GET /?\(card) \(card)\r\n", "GET / HTTP/1.1\r\nHost: a.test\r\n\(card)\r\n"] {
                 let wire = try gateway.tunnel()
