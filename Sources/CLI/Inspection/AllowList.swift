@@ -109,7 +109,9 @@ package struct AllowList {
         return HostPattern(.exact(endpoint.host), port: differsByPort ? endpoint.port : nil)
     }
 
-    private static func entry(for pattern: HostPattern, from calls: [Calls], under configuration: Configuration)
+    private static func entry(
+        for pattern: HostPattern, from calls: [Calls], under configuration: Configuration
+    )
         -> Entry
     {
         let rule = configuration.rule(under: pattern)

@@ -35,7 +35,8 @@ package struct FirstRule {
         let hasEntry = entries.contains { (try? HostPattern(parsing: $0.key.text ?? "")) == own }
         let isOpenEnded = root.fields.last?.key.text == "hosts" && hosts?.value.isFlow == false
         if isOpenEnded, !hasEntry, entries.allSatisfy({ $0.key.start.column == 2 }) { return true }
-        let obstacle = hasEntry ? "has an entry for \(endpoint.host) already" : "cannot take a further host at its end"
+        let obstacle =
+            hasEntry ? "has an entry for \(endpoint.host) already" : "cannot take a further host at its end"
         throw Problem(
             "nothing was written, since \(file) \(obstacle)",
             hint: "run this without `>>`, and paste the rule under `hosts`")

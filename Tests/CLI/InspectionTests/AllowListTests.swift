@@ -18,7 +18,9 @@ struct AllowListTests {
         try Configuration.load(scratch.write("pingate.yaml", Self.callers + yaml))
     }
 
-    private func usage(by caller: String?, of endpoint: String?, as kind: ExchangeKind = .request) throws -> Usage {
+    private func usage(by caller: String?, of endpoint: String?, as kind: ExchangeKind = .request) throws
+        -> Usage
+    {
         let use = Use(kind, by: caller, to: try endpoint.map { try Endpoint(parsing: $0) })
         return Usage(of: use, requests: 2, reported: 0, first: .now, last: .now)
     }
@@ -36,12 +38,19 @@ struct AllowListTests {
     func theListKeepsEachCallThatPassesAndOpensNothing(seed: UInt64) throws {
         var random = SeededGenerator(seed: seed)
         let patterns = ["x.test", "x.test:8443", "**.x.test", "**.x.test:8443", "10.0.0.0/8"]
-        let rules = ["action: deny", "action: allow", "callers: [a]", "callers: any", "ports: [443]", "ports: any"]
-        let endpoints = ["x.test:443", "x.test:8443", "a.x.test:443", "a.x.test:8443", "10.1.1.1:443", "[::1]:443"]
-        let possible = try endpoints.flatMap { endpoint in try ["a", "b"].map { try usage(by: $0, of: endpoint) } }
+        let rules = [
+            "action: deny", "action: allow", "callers: [a]", "callers: any", "ports: [443]", "ports: any",
+        ]
+        let endpoints = [
+            "x.test:443", "x.test:8443", "a.x.test:443", "a.x.test:8443", "10.1.1.1:443", "[::1]:443",
+        ]
+        let possible = try endpoints.flatMap { endpoint in
+            try ["a", "b"].map { try usage(by: $0, of: endpoint) }
+        }
         for _ in 0..<40 {
             let entries = patterns.compactMap { pattern in
-                Bool.random(using: &random) ? rules.randomElement(using: &random).map { "'\(pattern)': {\($0)}" } : nil
+                Bool.random(using: &random)
+                    ? rules.randomElement(using: &random).map { "'\(pattern)': {\($0)}" } : nil
             }
             let hosts = "hosts: {\(entries.joined(separator: ", "))}\n"
             let seen = possible.filter { _ in Bool.random(using: &random) }
@@ -52,7 +61,8 @@ struct AllowListTests {
             for call in possible {
                 let passed = try passes(call.use, under: before)
                 guard !passed || seen.contains(call) else { continue }
-                #expect(try passes(call.use, under: after) == passed, "\(call.use) under \(hosts)\(list.text)")
+                #expect(
+                    try passes(call.use, under: after) == passed, "\(call.use) under \(hosts)\(list.text)")
             }
         }
     }

@@ -66,7 +66,8 @@ struct DiffPropertyTests {
         .traceparent: ["pass", "remove", "replace"],
         .anchors: ["first.pem", "second.pem", "[first.pem, second.pem]"],
         .pins: [
-            "none", "{ca: \(pins[0])}", "{ca: [\(pins[0]), \(pins[1])]}", "{leaf: \(pins[2]), enforce: false}",
+            "none", "{ca: \(pins[0])}", "{ca: [\(pins[0]), \(pins[1])]}",
+            "{leaf: \(pins[2]), enforce: false}",
         ],
         .minTLS: ["'1.0'", "'1.2'", "'1.3'"], .maxTLS: ["'1.2'", "'1.3'"],
         .extraCurves: ["[]", "[brainpoolP256r1]"], .revocation: ["off", "soft", "hard"],
@@ -75,7 +76,8 @@ struct DiffPropertyTests {
         .protocol: ["http", "bytes", "postgres", "smtp"], .alpn: ["[]", "[mqtt, amqp]", "[amqp, mqtt]"],
         .via: ["none", "'http://192.0.2.9:3128'"],
         .connectTo: ["none", "p.test:443", "[p.test:443, s.test:443]", "[s.test:443, p.test:443]"],
-        .sourceAddress: ["none", "192.0.2.7", "192.0.2.8"], .privateAddresses: ["true", "false", "10.0.0.0/8"],
+        .sourceAddress: ["none", "192.0.2.7", "192.0.2.8"],
+        .privateAddresses: ["true", "false", "10.0.0.0/8"],
         .connectTimeout: durations, .handshakeTimeout: durations, .responseTimeout: durations,
         .streamTimeout: durations, .maxConnections: counts, .maxRequestsPerSecond: counts,
         .maxWait: ["0s", "2s"], .maxWaiting: ["1", "2"],
@@ -106,7 +108,9 @@ struct DiffPropertyTests {
     @Test(arguments: Setting.allCases)
     func everyChangeOfEveryKeyIsReported(setting: Setting) throws {
         let values = try #require(Self.values[setting], "add values for `\(setting)`")
-        if setting == .crls { try scratch.write("first.crl", bytes: OpenSSLAuthority.root().revocationList()) }
+        if setting == .crls {
+            try scratch.write("first.crl", bytes: OpenSSLAuthority.root().revocationList())
+        }
         let versions = try values.map { value in
             var rule = [setting.rawValue: value]
             if setting == .alpn { rule["protocol"] = "bytes" }

@@ -37,7 +37,8 @@ struct ReviewTests {
 
     @Test func diffSaysWhenAnAgentThatRunsByItselfMustReload() throws {
         try scratch.write("old.yaml", "keychain: {agent_socket: agent.sock}")
-        try scratch.write("new.yaml", "keychain: {agent_socket: agent.sock}\nhosts: {a.test: {identity: pay}}")
+        try scratch.write(
+            "new.yaml", "keychain: {agent_socket: agent.sock}\nhosts: {a.test: {identity: pay}}")
         let text = try scratch.pingate("diff", "old.yaml", "new.yaml").output
         #expect(text.hasSuffix("\nThe key agent needs \"pingate agent reload\", for the identity pay.\n"))
         let json = try scratch.pingate("diff", "old.yaml", "new.yaml", "--json").printedObject()

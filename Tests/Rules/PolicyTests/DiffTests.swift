@@ -141,7 +141,10 @@ struct DiffTests {
         """
 
     @Test(arguments: [
-        ("qseal", "other", "loosens: billing gains the identity other for a.test, through the credential seal"),
+        (
+            "qseal", "other",
+            "loosens: billing gains the identity other for a.test, through the credential seal"
+        ),
         (
             "secret: psp/read", "secret: psp/live",
             "loosens: billing gains the secret psp/live for a.test, through the credential psp"

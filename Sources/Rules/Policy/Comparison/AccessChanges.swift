@@ -177,7 +177,8 @@ struct AccessChanges {
         var keys: [String: [KeychainItemName]] = [:]
         for name in names { keys[name] = reach.credentials[name]?.keychainItems }
         return Treatment(
-            isReported: effect.action == .report, credentials: names, keys: keys, headers: Set(effect.headers))
+            isReported: effect.action == .report, credentials: names, keys: keys, headers: Set(effect.headers)
+        )
     }
 
     /// What is gained and lost between two lists. `object` puts one item into words.
@@ -203,6 +204,7 @@ struct AccessChanges {
 
 extension Credential {
     fileprivate var keychainItems: [KeychainItemName] {
-        [signingIdentity.map(KeychainItemName.identity), secretName.map(KeychainItemName.secret)].compactMap(\.self)
+        [signingIdentity.map(KeychainItemName.identity), secretName.map(KeychainItemName.secret)].compactMap(
+            \.self)
     }
 }

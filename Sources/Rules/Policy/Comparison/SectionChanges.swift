@@ -161,7 +161,9 @@ struct SectionChanges {
         if difference.path.last == "certificate", let had = before.certificate, let has = after.certificate {
             return had == has ? nil : had.covers(has) ? .tightens : .loosens
         }
-        if difference.path.last == "service_account", let had = before.serviceAccount, let has = after.serviceAccount {
+        if difference.path.last == "service_account", let had = before.serviceAccount,
+            let has = after.serviceAccount
+        {
             return had.covers(has) ? .tightens : .loosens
         }
         let limits = [difference.before, difference.after].compactMap { $0?.text.flatMap { Int($0) } }

@@ -18,7 +18,8 @@ enum TrustChanges {
             let before = old.expires?.description ?? "never"
             let after = new.expires?.description ?? "never"
             found.append(
-                Clause(endsSooner ? .loosens : .tightens, "the pins' expiry changes from \(before) to \(after)"))
+                Clause(
+                    endsSooner ? .loosens : .tightens, "the pins' expiry changes from \(before) to \(after)"))
         }
         return found
     }

@@ -23,7 +23,9 @@ struct SavedProbe {
         var certificates = probe.knownCertificates
         var first: FirstRule?
         if probe.mayPassUnderNewRule {
-            do { first = try FirstRule(for: probe.endpoint, serving: certificates, under: configuration) } catch {
+            do {
+                first = try FirstRule(for: probe.endpoint, serving: certificates, under: configuration)
+            } catch {
                 otherFault = error
             }
         }
