@@ -84,6 +84,7 @@ struct DiffPropertyTests {
         .secureRenegotiation: flags, .forwardSecrecy: flags, .cleartext: flags, .closeNotify: flags,
         .transparency: flags, .weakCertificates: flags, .renegotiation: flags, .fetchIntermediates: flags,
         .commonName: flags, .strict: flags, .lifetimeLimits: flags, .upgrade: flags, .http2: flags,
+        .postQuantum: PostQuantum.isAvailable ? flags : ["false"],
     ]
     private static let durations = ["none", "2s", "3s"]
     private static let counts = ["none", "5", "50"]

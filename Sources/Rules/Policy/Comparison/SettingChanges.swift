@@ -104,8 +104,9 @@ struct SettingChanges {
         if key.isRelaxed(in: old) != key.isRelaxed(in: new) {
             return key.isRelaxed(in: new) ? .loosens : .tightens
         }
-        // This key waits in a held reload only for want of a list of logs.
+        // These two wait in a held reload only because the rules in force may be unable to meet them.
         if setting == .transparency { return new[RuleKeys.transparency] ? .tightens : .loosens }
+        if setting == .postQuantum { return new[RuleKeys.postQuantum] ? .tightens : .loosens }
         let stricter = key.value(in: old, restrictedBy: new)
         if stricter.meansTheSame(as: new.value(of: setting)) { return .tightens }
         let takesAway = !stricter.meansTheSame(as: old.value(of: setting))
