@@ -153,8 +153,8 @@ package struct DemoScript {
         say(
             """
 
-            It stays up, and makes a few calls a second, until you press Ctrl-C. One partner is down, one is slow and
-            fails now and then, and one has lost its primary and is served by its standby.
+            It stays up, and makes a few calls a second, until you press Ctrl-C. Besides the two refused above, one
+            partner is down, one is slow and fails now and then, and one is served by its standby.
             The console is at http://\(gateway.admin ?? "")/#/partners
             From another terminal:
               cd \(gateway.folder)

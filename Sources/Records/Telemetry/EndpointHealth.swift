@@ -62,23 +62,30 @@ package final class EndpointHealth: Sendable {
             let targets: [Endpoint?] = rule.connectTo.isEmpty ? [nil] : rule.connectTo
             return targets.map { Key(rule: pattern, target: $0) }
         }
-        let earlier = table.withLock { $0.statuses }
-        let statuses = keys.map { key in
-            let label = key.target?.description ?? key.rule.description
-            return (key, earlier[key] ?? Status(rule: key.rule, endpoint: label))
+        var statuses: [Key: Status] = [:]
+        for key in keys {
+            statuses[key] = Status(rule: key.rule, endpoint: key.target?.description ?? key.rule.description)
         }
-        let new = Table(order: keys, statuses: Dictionary(statuses) { first, _ in first })
-        table.withLock { $0 = new }
+        let fresh = Table(order: keys, statuses: statuses)
+        // In one step, so that nothing which is noted during a reload is lost.
+        table.withLock { table in
+            let dialled = table.statuses.filter { $0.value.since != nil && fresh.statuses[$0.key] != nil }
+            table = fresh
+            table.statuses.merge(dialled) { _, known in known }
+        }
     }
 
     /// Notes how `host` fares at one endpoint of its rule. `target` is nil for a rule without `connect_to`.
+    /// Returns whether the endpoint was down and is now up.
+    @discardableResult
     package func note(
         _ host: Endpoint, under rule: HostPattern, at target: Endpoint?, isUp: Bool, fault: Fault? = nil,
         time: Timestamp = .now
-    ) {
+    ) -> Bool {
         let key = Key(rule: rule, target: target)
-        table.withLock { table in
-            guard var status = table.statuses[key] else { return }
+        return table.withLock { table in
+            guard var status = table.statuses[key] else { return false }
+            let wasUp = status.isUp
             if !isUp {
                 status.workingHosts.remove(host)
             } else if status.workingHosts.count < Self.workingHostLimit {
@@ -89,6 +96,7 @@ package final class EndpointHealth: Sendable {
             status.isUp = isRuleUp
             status.lastFault = fault ?? status.lastFault
             table.statuses[key] = status
+            return isRuleUp && !wasUp
         }
     }
 }

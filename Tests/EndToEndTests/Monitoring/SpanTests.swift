@@ -110,6 +110,24 @@ struct SpanTests {
         }
     }
 
+    @Test func aViolationWhileTheTunnelOpensIsInTheTraceOfItsFirstRequest() async throws {
+        try await Lab.run { lab in
+            let impostor = try lab.origin(.init(serving: Issued.root("Stranger").server("a.test")))
+            let gateway = try lab.gateway(
+                """
+                hosts:
+                  a.test: {connect_to: [\(impostor.address), \(lab.origin().address)]}
+                  otel.test: {connect_to: \(collector(in: lab).address)}
+                monitoring: {traces: "https://otel.test", access_log: access.jsonl}
+                """)
+            #expect(try gateway.fetch().status == 200)
+            try gateway.stop()
+            let logged = try #require(lab.jsonLines("access.jsonl", atLeast: 1).first?["trace_id"].text)
+            let violation = try Document(parsing: gateway.succeed(["violations", "--json"]))
+            #expect(violation["trace_id"].text == logged)
+        }
+    }
+
     @Test func aViolationHasTheCallersTraceWithNothingConfigured() async throws {
         try await Lab.run { lab in
             let gateway = try lab.gateway(

@@ -48,6 +48,9 @@ struct FailoverTests {
             #expect(try standby.requests().count == 3)
             let down = try gateway.waitForLog("endpoint-down", count: 3)
             #expect(Set(down.compactMap { $0["host"] as? String }) == ["a.test", "b.test", "c.test"])
+            if trouble == .ignoresHello {
+                #expect(Set(down.compactMap { $0["cause"] as? String }) == ["connection-timeout"])
+            }
         }
     }
 
@@ -177,6 +180,19 @@ struct FailoverTests {
             try waitUntil("the standby to serve") {
                 (try? gateway.tunnel(trusting: anchors).get("/").body) == "ok"
             }
+        }
+    }
+
+    @Test func aStandbyThatWentDownBeforeAReloadIsFoundUpWithoutTraffic() async throws {
+        try await Lab.run { lab in
+            let primary = try endpoint(that: .refuses, in: lab)
+            let port = try lab.reservePort()
+            let standby = "127.0.0.1:\(port)"
+            let gateway = try lab.gateway(Self.rule(primary, standby))
+            #expect(try gateway.connect().status == 502)
+            #expect(try gateway.reload(Self.rule(primary, standby, "source_address: 127.0.0.7")))
+            _ = try lab.nginx(serving: lab.root.server("a.test"), "listen \(standby) ssl;")
+            #expect(try gateway.waitForLog("endpoint-up").first?["endpoint"] as? String == standby)
         }
     }
 

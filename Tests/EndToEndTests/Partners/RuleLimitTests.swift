@@ -31,6 +31,22 @@ struct RuleLimitTests {
         }
     }
 
+    @Test func aReloadCostsNoRequestItsPlaceInTheQueue() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let rules = """
+                hosts: {a.test: {connect_to: \(origin.address), limits: {max_requests_per_second: 1, max_wait: 1m}}}
+                """
+            let gateway = try lab.gateway(rules)
+            let earlier = try (0..<4).map { _ in try ask(gateway, for: "/earlier") }
+            try waitUntil("the first to be sent") { try !origin.requests().isEmpty }
+            #expect(try gateway.reload(rules))
+            #expect(try ask(gateway, for: "/later").response().status == 200)
+            for wire in earlier { #expect(try wire.response().status == 200) }
+            #expect(try origin.requests().last?.line == "GET /later HTTP/1.1")
+        }
+    }
+
     @Test(arguments: ["max_wait: 0s", "max_wait: 100ms", "max_waiting: 1"])
     func beyondTheQueueTheAnswerIs429(queue: String) async throws {
         try await Lab.run { lab in
@@ -142,6 +158,26 @@ struct RuleLimitTests {
             try waitUntil("the place to be free") {
                 (try? gateway.tunnel(trusting: anchors).get("/").body) == "ok"
             }
+        }
+    }
+
+    @Test func aRelayWhoseCallerLeavesTheQueueIsNotDialled() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let gateway = try lab.gateway(
+                """
+                monitoring: {access_log: access.jsonl}
+                hosts:
+                  a.test: {connect_to: \(origin.address), protocol: bytes, limits: {max_connections: 1, max_wait: 1h}}
+                """)
+            let holder = try gateway.tunnel()
+            try gateway.wire().send("CONNECT a.test:443 HTTP/1.1\r\nHost: a.test:443\r\n\r\n")
+            let line = try #require(lab.jsonLines("access.jsonl", atLeast: 1).first)
+            #expect(line["kind"].text == "tunnel")
+            #expect(line["rule"].text == "a.test")
+            #expect(line["refusal"].text == nil)
+            #expect(try holder.get("/").body == "ok")
+            #expect(try origin.connections().count == 1)
         }
     }
 

@@ -27,6 +27,20 @@ import Testing
         #expect(standings == [.waiting, .waiting, .turnedAway, .waiting, .turnedAway])
     }
 
+    @Test(arguments: [1, 2, 4]) func theNextInLineIsOvertakenOnlySoOftenToSaveAHandshake(limit: Int) {
+        var queue = Queue()
+        while queue.takeFree(limit: limit) {}
+        for ticket in 0..<20 { _ = queue.join(ticket, as: "batch", limit: limit, room: 20) }
+        var served: [Int] = []
+        while let taker = queue.taker(ofConnectionFor: { $0 > 1 }) {
+            _ = queue.leave(taker, wasServed: true)
+            served.append(taker)
+        }
+        #expect(served == Array(2..<(2 * limit)))
+        #expect(queue.release() == [0])
+        #expect(queue.taker { $0 > 1 } == (limit > 1 ? 2 * limit : nil))
+    }
+
     @Test func inAnyOrderOfEventsNoPermitIsLostOrIdleAndTheBoundsHold() {
         for seed in 1...300 as ClosedRange<UInt64> {
             var random = SeededGenerator(seed: seed)

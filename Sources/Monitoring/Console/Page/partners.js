@@ -19,6 +19,9 @@ function duration(milliseconds) {
   return milliseconds < 1000 ? `${milliseconds} ms` : `${number(Math.round(milliseconds / 100) / 10)} s`;
 }
 
+/** The histogram's last bound is ten seconds, so an estimate of that stands for any longer time. */
+const percentile = (milliseconds) => (milliseconds >= 10000 ? "≥10 s" : duration(milliseconds));
+
 function errorShare({ errors, requests }) {
   const percent = (100 * errors) / requests;
   return percent > 0 && percent < 1 ? "<1%" : `${Math.round(percent)}%`;
@@ -91,7 +94,7 @@ function partnerRow(partner, answer, since) {
     el("td.spark", plot(buckets, trafficDescription(partner), requestBars(buckets, top))),
     el("td.time", requests ? rate(partner, answer) : nothing()),
     el("td", requests ? el(partner.errors ? "strong.bad" : "span.dim", errorShare(partner)) : nothing()),
-    el("td.time", requests ? [duration(partner.p50_ms), el("small", `p99 ${duration(partner.p99_ms)}`)] : nothing()),
+    el("td.time", requests ? [percentile(partner.p50_ms), el("small", `p99 ${percentile(partner.p99_ms)}`)] : nothing()),
     el("td", pinningBadge(partner.pinning), el("small", identities.join(", "))),
     el("td", expiries[0] ? [expiryBadge(expiries[0]), el("small", expiryTitle(expiries[0]))] : nothing()));
 }
@@ -105,7 +108,10 @@ export function partnersView(parameters, refresh) {
   function draw() {
     if (!answer) return;
     const { partners, more } = answer;
-    const tile = (name) => el("p.card", el("strong", number(partners.filter(({ health }) => health === name).length)), name);
+    const tile = (name) => {
+      const count = partners.filter(({ health }) => health === name).length;
+      return el("p.card", el(name === "down" && count > 0 ? "strong.bad" : "strong", number(count)), name);
+    };
     show(tiles, partners.length > 0 && Object.keys(HEALTH_TONES).map(tile));
     const wanted = search.value.trim().toLowerCase();
     const shown = partners.filter(({ rule }) => rule.includes(wanted)).sort(worstFirst);
@@ -150,12 +156,12 @@ function requestChart(partner, answer) {
 function latencyChart(partner, answer) {
   const buckets = allBuckets(partner, answer);
   const top = axisTop(buckets.map((bucket) => bucket.p99_ms ?? 0));
-  const summary = (counts) => `median ${duration(counts.p50_ms)}, 99th percentile ${duration(counts.p99_ms)}`;
+  const summary = (counts) => `median ${percentile(counts.p50_ms)}, 99th percentile ${percentile(counts.p99_ms)}`;
   const hoverAreas = buckets.map((bucket, x) =>
     bucket.requests > 0 && svg("rect", { class: "unseen", x, width: 1, y: 0, height: 100 }, tooltip(bucket, summary(bucket))));
   return card(
     "Milliseconds until the answer begins",
-    legend(["served", duration(partner.p50_ms), "median"], ["slowest", duration(partner.p99_ms), "99th percentile"]),
+    legend(["served", percentile(partner.p50_ms), "median"], ["slowest", percentile(partner.p99_ms), "99th percentile"]),
     timeChart(
       { buckets, step: answer.step_seconds, top, description: `${summary(partner)}, over time` },
       brokenLine("slowest", buckets.map((bucket) => bucket.p99_ms), top),

@@ -41,12 +41,15 @@ extension CallerSession {
         countedAgainst = nil
     }
 
-    /// Runs a dial. A caller that hangs up while a stalled origin is being dialled gets its slot back at once.
-    func whileDialling<Value>(for channel: Channel, _ dial: () async throws(Refusal) -> Value)
-        async throws(Refusal)
-        -> Value
-    {
-        channel.onEnd = { [self] in releaseSlot() }
+    /// Runs a dial. A caller that hangs up while a stalled origin is being dialled gets its slot back at once,
+    /// and gives up its `turn` in the rule's queues.
+    func whileDialling<Value>(
+        for channel: Channel, turn: Turn?, _ dial: () async throws(Refusal) -> Value
+    ) async throws(Refusal) -> Value {
+        channel.onEnd = { [self] in
+            releaseSlot()
+            turn?.cancel()
+        }
         defer { channel.onEnd = nil }
         return try await dial()
     }

@@ -62,6 +62,8 @@ extension CallerSession {
         if worker.publishesRecords { record.trace = Trace.begin(for: head, under: worker.tracing) }
         if let tunnel = unusedTunnel, worker.loop.now <= tunnel.opened + OpenTunnel.firstRequestTime {
             record.times.include(openingOfTunnel: tunnel.record.times)
+            // A violation during the opening names the tunnel's trace, so only a caller's own replaces that.
+            if record.trace?.parent == nil { record.trace = tunnel.record.trace }
             unusedTunnel = nil
         }
         endUnusedTunnel()
@@ -79,7 +81,7 @@ extension CallerSession {
 
     /// As `whileDialling`, and puts the dial's times in a tunnel's record.
     func dial<Value>(
-        for channel: Channel, notingIn record: inout ExchangeRecord,
+        for channel: Channel, turn: Turn? = nil, notingIn record: inout ExchangeRecord,
         _ dial: (Requester) async throws(Refusal) -> Value
     ) async throws(Refusal) -> Value {
         let timeline = DialTimeline()
@@ -89,7 +91,7 @@ extension CallerSession {
             record.times.dialSteps += timeline.steps(until: worker.loop.now)
             record.times.connected = worker.loop.now
         }
-        return try await whileDialling(for: channel) { () async throws(Refusal) in try await dial(requester) }
+        return try await whileDialling(for: channel, turn: turn) { () async throws(Refusal) in try await dial(requester) }
     }
 
     // MARK: Ending a record

@@ -87,6 +87,7 @@ extension Exchange {
             }
             if generation == upstream.generation { return try sendIfCleared(request, over: stream) }
             // The rules or the keychain changed during the wait, so the steps run again under the new ones.
+            turn.noteUnsent()
             stream.release()
         }
     }

@@ -140,9 +140,10 @@ final class ListenerHandshake {
             try session.countRequest(by: caller)
             let destination = Destination(endpoint, asker: .caller(caller?.name), handling: .bytes)
             session.reportIfUnlisted(destination)
+            // Its turn is never cancelled: a caller may send all of its bytes and half-close while it waits.
             let link = try await session.dial(for: channel, notingIn: &record) {
                 requester async throws(Refusal) in
-                try await worker.upstream.link(to: destination, for: requester)
+                try await worker.upstream.link(to: destination, for: requester, turn: Turn())
             }
             Relay(link, to: destination, as: nil, in: session, continuing: record).join(channel)
         } catch {

@@ -136,10 +136,7 @@ final class Tunnel {
 
     private func relay(to destination: Destination) async throws(Refusal) -> Bool {
         session.reportIfUnlisted(destination)
-        var link = try await session.dial(for: channel, notingIn: &record) {
-            [worker] requester async throws(Refusal) in
-            try await worker.upstream.link(to: destination, for: requester)
-        }
+        guard var link = try await dialForRelay(to: destination) else { return false }
         var isJoined = false
         defer { if !isJoined { link.channel.close() } }
         var relay: Relay { Relay(link, to: destination, as: session.login, in: session, continuing: record) }
@@ -152,6 +149,22 @@ final class Tunnel {
             if isJoined { relay.join(channel) }
         }
         return isJoined
+    }
+
+    /// Nil if the caller left while it waited under the rule's limits.
+    private func dialForRelay(to destination: Destination) async throws(Refusal) -> OriginLink? {
+        let turn = Turn()
+        do {
+            return try await session.dial(for: channel, turn: turn, notingIn: &record) {
+                [worker] requester async throws(Refusal) in
+                try await worker.upstream.link(to: destination, for: requester, turn: turn)
+            }
+        } catch {
+            guard turn.hasLeftQueue else { throw error }
+            worker.upstream.findPartner(of: &record)
+            record.partner?.count(.unanswered, taking: record.times)
+            return nil
+        }
     }
 
     /// Tells the caller to go ahead, and returns whether it has begun to.

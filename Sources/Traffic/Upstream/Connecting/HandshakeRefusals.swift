@@ -43,7 +43,7 @@ extension Admission {
             after: timeout, adding: adviceOnStartTLS ?? (couldAvoidTLS13 ? avoidance : nil))
     }
 
-    private func handshakeTimeout(after timeout: Duration, adding advice: String? = nil) -> Refusal {
+    func handshakeTimeout(after timeout: Duration, adding advice: String? = nil) -> Refusal {
         let clauses: [String?] = [
             "\(endpoint) did not finish the TLS handshake within \(timeout.withUnit)",
             SettingAdvice.longer(["handshake_timeout"], than: timeout), advice,

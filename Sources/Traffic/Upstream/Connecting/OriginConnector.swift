@@ -248,8 +248,8 @@ package final class OriginConnector: Ticking {
 
     // MARK: TLS
 
-    /// Shakes hands and judges the origin. Nil when the ticket was at fault, so that a full handshake may yet succeed. Closes the channel
-    /// unless it returns a clearance.
+    /// Shakes hands and judges the origin. Nil when the ticket was at fault, so that a full handshake may yet
+    /// succeed. Closes the channel unless it returns a clearance.
     private func secure(
         _ channel: Channel, plan: RoutePlan, goal: Goal, resuming resumption: RoutePool.Resumption?
     ) async throws(Refusal) -> OriginLink.Clearance? {

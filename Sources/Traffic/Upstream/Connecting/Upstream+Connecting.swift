@@ -41,7 +41,7 @@ extension Upstream {
     }
 
     /// A connection of the caller's own, to relay bytes on or to pass through. It counts as one request.
-    package func link(to destination: Destination, for requester: Requester, turn: Turn = Turn())
+    package func link(to destination: Destination, for requester: Requester, turn: Turn)
         async throws(Refusal) -> OriginLink
     {
         try await withinRate(of: plan(for: destination), for: requester, turn: turn) {
@@ -81,8 +81,9 @@ extension Upstream {
         let plan = try await plan(for: destination)
         guard let quota = plan.connections else { return nil }
         return try await wait(for: quota, of: plan, as: requester, turn: turn) {
-            guard let needs, !needs.needsNewConnection, plan.isCurrent else { return nil }
-            return plan.takePooled(for: needs)
+            guard let needs, !needs.needsNewConnection else { return nil }
+            // A reload during the wait may have replaced the plan.
+            return self.knownPlan(for: destination)?.takePooled(for: needs)
         }
     }
 

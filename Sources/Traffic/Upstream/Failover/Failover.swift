@@ -87,7 +87,7 @@ final class Failover {
         }
     }
 
-    func failed(_ refusal: Refusal, isTimeout: Bool = false) {
+    func failed(_ refusal: Refusal) {
         guard let attempt else { return }
         // The place may be dialled again if nothing else serves, since it was not given its time.
         if connector.isAbandoned, !refusal.isViolation { return }
@@ -103,7 +103,7 @@ final class Failover {
         guard isForTraffic, refusal.isTimeout || !connector.hasShownIdentity else { return }
         for place in places {
             upstream.noteFailure(
-                refusal, isTimeout || refusal.isTimeout ? .timedOut : .refused, at: place, of: partner,
+                refusal, refusal.isTimeout ? .timedOut : .refused, at: place, of: partner,
                 dialledAt: attempt.start, under: connector.admission)
         }
     }
@@ -145,7 +145,7 @@ final class Failover {
         }
     }
 
-    // MARK: Words
+    // MARK: What the caller is told
 
     /// An attempt that had only a share of the deadline must not claim to have waited for a whole timeout.
     private func reworded(_ refusal: Refusal, after attempt: Attempt) -> Refusal {

@@ -40,6 +40,8 @@ final class Partner: Sendable {
     let targets: [Endpoint]
     /// Whether the configuration names it, so that it is not just one of a wildcard's hosts.
     let isNamed: Bool
+    /// Whether it is one host with several endpoints.
+    let hasStandby: Bool
     private let hasConnectTo: Bool
     private let health: EndpointHealth?
     private let shared: Guarded<Shared>
@@ -51,6 +53,7 @@ final class Partner: Sendable {
         hasConnectTo = !admission.rule.connectTo.isEmpty
         targets = admission.targets
         isNamed = hasConnectTo || admission.rule.pattern?.isSingleHost == true
+        hasStandby = targets.count > 1 && admission.rule.pattern?.isSingleHost == true
         self.health = health
         shared = Guarded(Shared(state: FailoverState(endpointCount: admission.targets.count)))
     }
@@ -62,7 +65,7 @@ final class Partner: Sendable {
     var lastWanted: Moment { shared.withLock { $0.lastWanted } }
 
     func lastRefusal(of endpoint: Int) -> Refusal? { shared.withLock { $0.refusals[endpoint] } }
-    func noteWanted(at now: Moment) { shared.withLock { $0.lastWanted = now } }
+    func noteWanted(at now: Moment) { shared.withLock { $0.lastWanted = max($0.lastWanted, now) } }
     func forget(_ place: Place) { change { $0.state.forget(place) } }
 
     func resolved(endpoint: Int, to addresses: [SocketAddress?]) {
@@ -71,8 +74,10 @@ final class Partner: Sendable {
 
     func passed(_ place: Place, dialledAt start: Moment, at now: Moment) {
         let hasRecovered = change { shared in
-            defer { publish(place.endpoint, of: shared.state, after: nil) }
-            return shared.state.passed(place, dialledAt: start, at: now)
+            let endsOutage = shared.state.passed(place, dialledAt: start, at: now)
+            // It may also have gone down under earlier settings, of which this state knows nothing.
+            let endsEarlierOutage = publish(place.endpoint, of: shared.state, after: nil)
+            return endsOutage || endsEarlierOutage
         }
         if hasRecovered { log(.endpointUp, level: .info, place, after: nil) }
     }
@@ -102,9 +107,11 @@ final class Partner: Sendable {
     }
 
     /// Call under the lock, so that two loops publish in the order in which they changed the state.
-    private func publish(_ endpoint: Int, of state: FailoverState, after refusal: Refusal?) {
-        guard let pattern = key.pattern else { return }
-        health?.note(
+    /// Returns whether an endpoint that was published as down is now up.
+    @discardableResult
+    private func publish(_ endpoint: Int, of state: FailoverState, after refusal: Refusal?) -> Bool {
+        guard let health, let pattern = key.pattern else { return false }
+        return health.note(
             key.endpoint, under: pattern, at: hasConnectTo ? targets[endpoint] : nil,
             isUp: state.isUp(endpoint: endpoint),
             fault: refusal.map { EndpointHealth.Fault(name: $0.name, detail: $0.detail, time: .now) })
@@ -119,6 +126,16 @@ final class Partner: Sendable {
                 "endpoint": targets[place.endpoint],
                 "address": place.address, "cause": refusal?.name,
             ])
+    }
+}
+
+extension Upstream.Services {
+    func partner(for admission: Admission) -> Partner {
+        // Only the gateway's callers and token calls speak for a partner, and commands keep no log.
+        let isPublished = journal != nil && admission.destination.asker != .fetch
+        return partners.object(for: Partner.Key(admission)) {
+            Partner(admission, publishingTo: isPublished ? traffic.endpoints : nil)
+        }
     }
 }
 

@@ -48,17 +48,36 @@ extension Upstream {
         while true {
             let step = partner.state.retryStep(for: place, outage: outage, at: loop.now)
             if step == .stop { return }
-            guard loop.now < partner.lastWanted + patience else { return partner.forget(place) }
+            // Callers do not dial a standby while the primary serves, so only these dials can find it up again.
+            guard partner.hasStandby || loop.now < partner.lastWanted + patience else {
+                return partner.forget(place)
+            }
             if case .wait(let milliseconds) = step {
                 // In short steps, because callers' failures and successes change the pause.
                 await loop.sleep(.milliseconds(min(milliseconds, FailoverState.retryPause.lowerBound)))
                 continue
             }
-            guard let admission = try? Admission(destination, under: configuration),
-                Partner.Key(admission) == partner.key
-            else { return partner.forget(place) }
+            guard let admission = try? Admission(destination, under: configuration) else {
+                return partner.forget(place)
+            }
+            guard Partner.Key(admission) == partner.key else {
+                return await retryUnderNewSettings(place, of: partner, under: admission)
+            }
             await retry(place, of: partner, under: admission)
         }
+    }
+
+    /// New settings begin with a new `Partner`, but the endpoint is still published as down. One dial either
+    /// clears that or begins an outage under the new settings.
+    private func retryUnderNewSettings(
+        _ place: FailoverState.Place, of earlier: Partner, under admission: Admission
+    ) async {
+        earlier.forget(place)
+        let partner = services.partner(for: admission)
+        guard let endpoint = partner.targets.firstIndex(of: earlier.targets[place.endpoint]) else { return }
+        partner.noteWanted(at: earlier.lastWanted)
+        await retry(
+            FailoverState.Place(endpoint: endpoint, address: place.address), of: partner, under: admission)
     }
 
     /// Sends no request and shows no identity.

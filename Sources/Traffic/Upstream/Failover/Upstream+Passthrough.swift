@@ -24,9 +24,8 @@ extension Upstream {
                 if let permit { hold(permit, for: link) }
                 return link
             } catch {
-                let isTimeout = link.channel.end == nil && link.channel.deadline <= loop.now
                 link.channel.close()
-                failover.failed(error, isTimeout: isTimeout)
+                failover.failed(error)
             }
             // The relay reviews a link whose plan is out of date.
             do {
@@ -48,6 +47,9 @@ extension Upstream {
         origin.deadline = connector.handshakeDeadline
         guard let version = await origin.hello(from: .server)?.version else {
             if origin.input.bytes.first == Alert.firstByte { return }
+            if origin.end == nil, origin.deadline <= loop.now {
+                throw link.admission.handshakeTimeout(after: connector.limits.handshakeTimeout)
+            }
             throw .fault(
                 .tlsError, detail: "\(link.endpoint) did not answer with a hello of TLS 1.0 or later")
         }

@@ -26,11 +26,7 @@ package final class RoutePlan {
         self.pool = pool
         addressGuard = `guard`
         self.generation = generation
-        // Only the gateway's callers and token calls speak for a partner, and commands keep no log.
-        let isPublished = services.journal != nil && admission.destination.asker != .fetch
-        partner = services.partners.object(for: Partner.Key(admission)) {
-            Partner(admission, publishingTo: isPublished ? services.traffic.endpoints : nil)
-        }
+        partner = services.partner(for: admission)
         rate = Quota(of: .requestsPerSecond, under: admission, gates: services.gates)
         connections = Quota(of: .connections, under: admission, gates: services.gates)
     }

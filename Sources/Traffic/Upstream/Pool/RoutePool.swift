@@ -88,10 +88,10 @@ final class RoutePool {
         multiplexed.first(where: \.isIdle)?.retire()
     }
 
-    /// Lets the next in line have an idle connection, or else closes one so that it can dial its own.
+    /// Lets a waiting request have an idle connection, or else closes one so that the next in line can dial.
     func offerIdle(to gate: Gate) {
-        guard let next = gate.next else { return }
-        if next.pool == ObjectIdentifier(self) { next.wake() } else { closeOneIdle() }
+        guard gate.next != nil else { return }
+        if let taker = gate.taker(ofConnectionIn: self) { taker.wake() } else { closeOneIdle() }
     }
 
     // MARK: Dials under way

@@ -3,7 +3,7 @@ import EventLoop
 import Policy
 import Support
 
-/// One limit of one rule, over all loops. `QueueState` decides, and this wakes those who wait.
+/// The queue in front of one limit of one rule, over all loops. `QueueState` decides, and this wakes those who wait.
 final class Gate: Sendable {
     /// Who takes turns with whom.
     enum Party: Hashable, Sendable {
@@ -59,6 +59,12 @@ final class Gate: Sendable {
 
     func leave(_ ticket: Ticket, wasServed: Bool) {
         wake(state.withLock { $0.leave(ticket, wasServed: wasServed) })
+    }
+
+    /// Who gets an idle connection of this pool. Nil if it is to be closed instead.
+    func taker(ofConnectionIn pool: RoutePool) -> Ticket? {
+        let offered = ObjectIdentifier(pool)
+        return state.withLock { $0.taker { $0.pool == offered } }
     }
 
     /// Wakes the first few who could use a connection of this pool.

@@ -1,5 +1,5 @@
 /// The decisions of one limit: who gets a permit, who waits, and who is turned away. Parties take turns, and
-/// each one's tickets are served in order of arrival. It has no lock and no clock.
+/// each one's tickets get permits in order of arrival. It has no lock and no clock.
 struct QueueState<Ticket: Hashable, Party: Hashable> {
     enum Standing { case admitted, waiting, turnedAway }
 
@@ -12,11 +12,26 @@ struct QueueState<Ticket: Hashable, Party: Hashable> {
     private var lines: [Party: [Ticket]] = [:]
     private var parties: [Ticket: Party] = [:]
     private var admitted: Set<Ticket> = []
+    /// How many tickets have been served ahead of the one that is now next.
+    private var overtakes = 0
 
     var next: Ticket? { rotation.first.flatMap { lines[$0]?.first } }
 
     func waiting(where isWanted: (Ticket) -> Bool) -> [Ticket] {
         rotation.flatMap { lines[$0] ?? [] }.filter(isWanted)
+    }
+
+    /// The ticket that gets an idle connection, or nil if that must be closed for the next in line. A later
+    /// ticket may go first, because otherwise nearly every request of a busy partner would cost a handshake.
+    /// The next in line is overtaken at most twice for each of the other connections, one of which may suit it.
+    func taker(ofConnectionFor canUse: (Ticket) -> Bool) -> Ticket? {
+        guard let next else { return nil }
+        if canUse(next) { return next }
+        guard overtakes < 2 * (limit - 1) else { return nil }
+        for party in rotation {
+            if let ticket = lines[party]?.first(where: canUse) { return ticket }
+        }
+        return nil
     }
 
     /// Takes a permit if one is free and nobody waits for it.
@@ -78,6 +93,11 @@ struct QueueState<Ticket: Hashable, Party: Hashable> {
         guard let party = parties.removeValue(forKey: ticket),
             let index = lines[party]?.firstIndex(of: ticket)
         else { return }
+        if ticket == next {
+            overtakes = 0
+        } else if wasServed {
+            overtakes += 1
+        }
         lines[party]?.remove(at: index)
         waitingCount -= 1
         if lines[party]?.isEmpty == true { lines[party] = nil }

@@ -6,7 +6,7 @@ import TLS
 extension Upstream {
     enum Admitted {
         case permit(Permit)
-        /// A connection that is counted already came free first.
+        /// A pooled connection came free first. It has a permit of its own.
         case stream(any OriginStream)
     }
 
@@ -23,7 +23,7 @@ extension Upstream {
         else { return try await connect() }
         do {
             let value = try await connect()
-            loop.after(Self.rateWindow, permit.release)
+            turn.count(permit, for: Self.rateWindow, on: loop)
             return value
         } catch {
             permit.release()
@@ -37,6 +37,7 @@ extension Upstream {
         takePooled: (() -> (any OriginStream)?)? = nil
     ) async throws(Refusal) -> Admitted {
         let gate = quota.gate
+        if let permit = turn.reclaimPermit(under: quota) { return .permit(permit) }
         if gate.takeFree(limit: quota.limit) { return .permit(Permit(quota: quota)) }
         let start = loop.now
         let deadline = start + (quota.maxWait - .milliseconds(turn.millisecondsWaited))
@@ -66,6 +67,7 @@ extension Upstream {
             await turn.changed.wait(atMost: .milliseconds(deadline.milliseconds(since: loop.now)), on: loop)
         }
         gate.leave(ticket, wasServed: false)
+        turn.hasLeftQueue = turn.isCancelled
         throw quota.refusal(isQueueFull: false)
     }
 
