@@ -90,8 +90,9 @@ package final class SQLiteJournal: JournalStore {
             ALTER TABLE violations ADD COLUMN trace_id TEXT;
             CREATE TABLE usage (
                 change INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE, kind TEXT NOT NULL, caller TEXT, host TEXT,
-                port INTEGER, identity TEXT, serial TEXT, credentials TEXT NOT NULL, requests INTEGER NOT NULL,
-                reported INTEGER NOT NULL, first_used INTEGER NOT NULL, last_used INTEGER NOT NULL
+                port INTEGER, identity TEXT, serial TEXT, credentials TEXT NOT NULL, signatories TEXT NOT NULL,
+                requests INTEGER NOT NULL, reported INTEGER NOT NULL, first_used INTEGER NOT NULL,
+                last_used INTEGER NOT NULL
             );
             CREATE INDEX usage_by_age ON usage (last_used);
             """,

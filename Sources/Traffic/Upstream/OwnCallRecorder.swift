@@ -22,6 +22,7 @@ final class OwnCallRecorder {
         record.endpoint = destination.endpoint
         record.usesTLS = destination.scheme == .https
         record.identity = identity
+        record.signatories = request.signatories
         record.method = request.head.methodName
         record.path = request.head.path
         record.trace = Trace.begin(for: nil, under: upstream.configuration.monitoring.tracing)

@@ -2,6 +2,7 @@ import Addresses
 import EventLoop
 import HTTP
 import Support
+import Telemetry
 
 /// A request of the gateway's own. It takes the same path as a caller's, from the rule onwards.
 package struct OwnRequest: Sendable {
@@ -9,6 +10,8 @@ package struct OwnRequest: Sendable {
     package let body: [UInt8]
     /// It names the host, and may be given more, such as a signature.
     package var edits: RequestEdits
+    /// The identities that have signed it, or an assertion in it.
+    package var signatories: [Signatory] = []
     let endpoint: Endpoint
     let scheme: Scheme
     /// Such a request is never sent in cleartext or past a pin mismatch, even one that is only reported.

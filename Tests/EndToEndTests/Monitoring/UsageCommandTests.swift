@@ -80,6 +80,39 @@ struct UsageCommandTests {
         }
     }
 
+    @Test func anIdentityThatOnlySignsIsInTheRecordAndThePartnersView() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin(
+                .init(serving: lab.root.server("a.test", "auth.test")),
+                script: #"body(); respond('{"access_token": "made-up", "token_type": "Bearer"}')"#)
+            let seal = try lab.root.issue("seal", as: .client)
+            let admin = try lab.admin()
+            let gateway = try lab.gateway(
+                identities: ["seal": seal],
+                """
+                credentials:
+                  signed: {type: signature, scheme: rfc9421, identity: seal, key_id: k}
+                  bank: {type: oauth2, token_url: "https://auth.test/token", client_id: acme, signing_identity: seal}
+                hosts:
+                  a.test: {connect_to: \(origin.address), credential: [bank, signed]}
+                  auth.test: {connect_to: \(origin.address)}
+                \(admin.setting)
+                """)
+            for _ in 0..<2 { #expect(try gateway.fetch().status == 200) }
+            let partner = try #require(admin.api("partners?rule=a.test")["partners"].items.first)
+            #expect(partner["identities"].items.map(\.text) == ["seal"])
+            #expect(partner["expiries"].items.map { $0["name"].text } == ["seal"])
+            try gateway.stop()
+            #expect(
+                try usage(of: gateway, "--identity", "seal").map(\.summary) == [
+                    #"- a.test:443 request - ["bank", "signed"] 2 0"#, "- auth.test:443 gateway - [] 1 0",
+                ])
+            #expect(try usage(of: gateway, "--identity", "sea").isEmpty)
+            let row = try Document(parsing: gateway.succeed(["usage", "--host", "a.test", "--json"]))
+            #expect(row["signed_by"].items.map { $0["serial"].text } == [seal.certificate.serialText])
+        }
+    }
+
     @Test func itCanBeTurnedOff() async throws {
         try await Lab.run { lab in
             let gateway = try lab.gateway(to: lab.origin(), "monitoring: {usage: false}")

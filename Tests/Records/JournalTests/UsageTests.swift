@@ -15,6 +15,7 @@ struct UsageTests {
         var use = Use(.request, by: caller, to: try Endpoint(parsing: host, defaultPort: 443))
         use.identity = "payments"
         use.serial = "0A"
+        use.signatories = [Signatory(identity: "seal", serial: "0B")]
         use.credentials = credentials
         let time = Timestamp(seconds: second)
         return Usage(of: use, requests: requests, reported: 0, first: time, last: time)

@@ -37,8 +37,9 @@ extension Postgres {
             """
             CREATE TABLE pingate.usage (
                 change bigint NOT NULL UNIQUE, id bigint PRIMARY KEY, kind text NOT NULL, caller text, host text,
-                port bigint, identity text, serial text, credentials text NOT NULL, requests bigint NOT NULL,
-                reported bigint NOT NULL, first_used bigint NOT NULL, last_used bigint NOT NULL)
+                port bigint, identity text, serial text, credentials text NOT NULL, signatories text NOT NULL,
+                requests bigint NOT NULL, reported bigint NOT NULL, first_used bigint NOT NULL,
+                last_used bigint NOT NULL)
             """,
         ],
     ]

@@ -85,12 +85,14 @@ struct PartnerSurvey: Sendable {
         let pins =
             pinnedHosts.first { $0.rule.pattern == partner.pattern }
             ?? HostSurvey(unseen: partner.description, rule: rule, credentials: configuration.credentials)
+        let signing = rule.credentialNames.compactMap { configuration.credentials[$0]?.signingIdentity }
+        let identities = (rule.identityNames + signing).distinct
         let facts: JSON = [
             "rule": partner, "place": rule.place,
             "health": Health(endpointsUp: statuses.map(\.isUp), recent: recent.sum).rawValue,
-            "endpoints": statuses.map(\.json), "identities": rule.identityNames,
+            "endpoints": statuses.map(\.json), "identities": identities,
             "credentials": rule.credentialNames, "pinning": pins.pinning.rawValue, "pins": pins.pinStates,
-            "expiries": expiries.filter { $0.concerns(rule) }.sorted { $0.time < $1.time },
+            "expiries": expiries.filter { $0.concerns(rule, identities: identities) }.sorted { $0.time < $1.time },
             "buckets": buckets.map { $0.counts.json.adding(["start": $0.start]) },
         ]
         return facts.adding(buckets.sum.json).adding(counts.json)
@@ -98,8 +100,8 @@ struct PartnerSurvey: Sendable {
 }
 
 extension Expiry {
-    fileprivate func concerns(_ rule: Rule) -> Bool {
-        if case .identity(let name) = thing { return rule.identityNames.contains(name) }
+    fileprivate func concerns(_ rule: Rule, identities: [String]) -> Bool {
+        if case .identity(let name) = thing { return identities.contains(name) }
         let pinsPattern = rule.pattern(of: .pins)
         if case .pins(let pattern) = thing { return rule.pins != nil && pattern == pinsPattern }
         if case .pinnedCertificate(let pattern, _) = thing {

@@ -9,6 +9,7 @@ package struct UsageFilter: Sendable {
     package var caller: String?
     package var host: HostName?
     package var port: UInt16?
+    /// An identity for the handshake, or one that signed.
     package var identity: String?
     package var credential: String?
 
@@ -22,7 +23,9 @@ package struct UsageFilter: Sendable {
         if let caller { conditions.append("caller = \(caller)") }
         if let host { conditions.append("host = \(host)") }
         if let port { conditions.append("port = \(port)") }
-        if let identity { conditions.append("identity = \(identity)") }
+        if let identity {
+            conditions.append("(identity = \(identity) OR instr(signatories, \("\t" + identity + "\n")) > 0)")
+        }
         if let credential {
             conditions.append("instr(char(10) || credentials || char(10), \("\n" + credential + "\n")) > 0")
         }

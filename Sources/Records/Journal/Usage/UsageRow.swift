@@ -15,7 +15,7 @@ extension ExchangeKind: SQLStorable {}
 
 /// The statements that SQLite and PostgreSQL have in common.
 extension UsageRow {
-    static let useColumns: SQL = "kind, caller, host, port, identity, serial, credentials"
+    static let useColumns: SQL = "kind, caller, host, port, identity, serial, credentials, signatories"
     static let columns: SQL = "id, \(useColumns), requests, reported, first_used, last_used"
     /// About how much a row takes on disk, with its indexes.
     private static let storedBytes = 256
@@ -52,10 +52,11 @@ extension UsageRow {
 
     private var storedValues: SQL {
         let use = usage.use
+        let signatories = use.signatories.map { "\($0.serial)\t\($0.identity)\n" }.joined()
         return """
             \(id), \(use.kind), \(use.caller), \(use.endpoint?.host), \(use.endpoint?.port), \(use.identity),
-            \(use.serial), \(use.credentials.joined(separator: "\n")), \(usage.requests), \(usage.reported),
-            \(usage.first), \(usage.last)
+            \(use.serial), \(use.credentials.joined(separator: "\n")), \(signatories), \(usage.requests),
+            \(usage.reported), \(usage.first), \(usage.last)
             """
     }
 }
@@ -84,6 +85,10 @@ extension Usage {
         use.identity = try row.next(String?.self)
         use.serial = try row.next(String?.self)
         use.credentials = try row.next(String.self).split(separator: "\n").map(String.init)
+        use.signatories = try row.next(String.self).split(separator: "\n").map { line in
+            let serial = line.prefix { $0 != "\t" }
+            return Signatory(identity: String(line.dropFirst(serial.count + 1)), serial: String(serial))
+        }
         try self.init(
             of: use, requests: row.next(), reported: row.next(), first: row.next(), last: row.next())
     }

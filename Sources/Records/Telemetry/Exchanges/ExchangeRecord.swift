@@ -35,6 +35,7 @@ package struct ExchangeRecord: Sendable {
     package var identity: String?
     /// The names of the credentials that it left with.
     package var credentials: [String] = []
+    package var signatories: [Signatory] = []
     /// Whether an entry of `requests` with `action: report` let it pass.
     package var isReported = false
     /// Nil for a relay of bytes.

@@ -4,16 +4,17 @@ import Support
 /// Where one loop counts one caller's traffic to one destination. It is kept with the route's plan, so that
 /// counting a request looks nothing up.
 package final class TrafficAccount {
-    /// The requests with one list of credentials, since usage was last taken.
+    /// The requests with the same credentials and signatories, since usage was last taken.
     private struct Tally {
         let credentials: [String]
+        let signatories: [Signatory]
         let first: Moment
         var last: Moment
         var requests = 0
         var reported = 0
     }
 
-    /// Everything but the credentials, which each request chooses.
+    /// Everything but the credentials and signatories, which each request chooses.
     package let use: Use
     package let partner: PartnerMeter?
     /// Whether the host's rule has `action: report`.
@@ -29,9 +30,12 @@ package final class TrafficAccount {
     var isEmpty: Bool { tallies.isEmpty }
 
     func count(_ record: ExchangeRecord, at now: Moment) {
-        let index = tallies.firstIndex { $0.credentials == record.credentials } ?? tallies.count
+        let known = tallies.firstIndex {
+            $0.credentials == record.credentials && $0.signatories == record.signatories
+        }
+        let index = known ?? tallies.count
         if index == tallies.count {
-            tallies.append(Tally(credentials: record.credentials, first: now, last: now))
+            tallies.append(Tally(credentials: record.credentials, signatories: record.signatories, first: now, last: now))
         }
         tallies[index].last = now
         tallies[index].requests += 1
@@ -44,6 +48,7 @@ package final class TrafficAccount {
         return tallies.map { tally in
             var use = use
             use.credentials = tally.credentials
+            use.signatories = tally.signatories
             return Usage(
                 of: use, requests: tally.requests, reported: tally.reported, first: wallTime(tally.first),
                 last: wallTime(tally.last))

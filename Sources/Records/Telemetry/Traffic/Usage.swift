@@ -1,6 +1,18 @@
 import Addresses
 import Support
 
+/// An identity that has signed a request, or an assertion in it.
+package struct Signatory: Hashable, Sendable {
+    package let identity: String
+    /// The serial number of its certificate, in hexadecimal.
+    package let serial: String
+
+    package init(identity: String, serial: String) {
+        self.identity = identity
+        self.serial = serial
+    }
+}
+
 /// Who went where, and with which keys. The usage record counts requests by this.
 package struct Use: Hashable, Sendable {
     package var kind: ExchangeKind
@@ -8,10 +20,12 @@ package struct Use: Hashable, Sendable {
     package var caller: String?
     /// Nil stands for all the endpoints beyond the most that are listed for one caller in one hour.
     package var endpoint: Endpoint?
+    /// The identity for the handshake.
     package var identity: String?
     /// The serial number of the identity's certificate, in hexadecimal.
     package var serial: String?
     package var credentials: [String] = []
+    package var signatories: [Signatory] = []
 
     package init(_ kind: ExchangeKind, by caller: String?, to endpoint: Endpoint?) {
         self.kind = kind
@@ -56,7 +70,9 @@ extension Usage: JSONRepresentable {
         [
             "caller": use.caller, "host": use.endpoint?.host, "port": use.endpoint.map { Int($0.port) },
             "kind": use.kind.rawValue, "identity": use.identity, "serial": use.serial,
-            "credentials": use.credentials, "requests": requests, "reported": reported,
+            "credentials": use.credentials,
+            "signed_by": use.signatories.map { ["identity": $0.identity, "serial": $0.serial] as JSON },
+            "requests": requests, "reported": reported,
             "first": first.precise, "last": last.precise,
         ]
     }

@@ -64,7 +64,7 @@ extension Credential {
             return switch self {
             case .header: common
             case .basic: common + [Key.user.rawValue]
-            case .oauth2: common + OAuthClient.Key.allCases.map(\.rawValue)
+            case .oauth2: (common + OAuthClient.Key.allCases.map(\.rawValue)).distinct
             case .signature: [Key.type.rawValue, Key.despitePinReports.rawValue]
             }
         }

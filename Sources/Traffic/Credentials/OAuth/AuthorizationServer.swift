@@ -3,6 +3,7 @@ import HTTP
 import PKI
 import Policy
 import Support
+import Telemetry
 import Upstream
 
 /// Makes one OAuth client's requests to its authorization server, under one identity.
@@ -122,7 +123,11 @@ struct AuthorizationServer {
             url, as: identityName, posting: form, basic: basic, secrets: secrets,
             despitePinReports: client.passesPinReports && signatures.allSatisfy(\.passesPinReports)
         ) { request throws(Problem) in
-            try await edits(signing: request, to: url, with: signatures)
+            var signed = try await signing(request, to: url, with: signatures)
+            if let asserter = asserter(of: form), !signed.signatories.contains(asserter) {
+                signed.signatories.append(asserter)
+            }
+            return signed
         }
     }
 
@@ -142,10 +147,19 @@ struct AuthorizationServer {
         }
     }
 
-    private func edits(signing request: OwnRequest, to url: OAuthURL, with signatures: [Credential])
-        async throws(Problem) -> RequestEdits
+    /// The identity that signed the form's assertion, if it has one.
+    private func asserter(of form: [FormField]) -> Signatory? {
+        guard let name = client.signingIdentity, let signingIdentity,
+            form.contains(where: { $0.name == "assertion" || $0.name == "client_assertion" })
+        else { return nil }
+        return Signatory(identity: name, serial: signingIdentity.certificate.serialText)
+    }
+
+    private func signing(_ original: OwnRequest, to url: OAuthURL, with signatures: [Credential])
+        async throws(Problem) -> OwnRequest
     {
-        guard !signatures.isEmpty else { return request.edits }
+        guard !signatures.isEmpty else { return original }
+        var request = original
         var signed = SignableRequest(request.head, edits: request.edits, body: request.body, to: url.endpoint)
         for settings in signatures.compactMap(\.signature) {
             let signer = try await RequestSigner(settings, keychain: keychain, on: upstream.loop)
@@ -154,19 +168,21 @@ struct AuthorizationServer {
                     "it cannot be signed: \(error.problem.message)",
                     hint: "`sign_with` chooses the signature of token requests; `pingate sign` tries one")
             }
+            if let signatory = signer.signatory { request.signatories.append(signatory) }
         }
-        return signed.edits
+        request.edits = signed.edits
+        return request
     }
 }
 
 extension Upstream {
     /// Makes one request to an authorization server: a POST of `form`, or else a GET. Even the request for a
     /// discovery document counts as carrying a secret, since the document says where secrets go. `finish`
-    /// returns the edits with which the request leaves.
+    /// returns the request as it is to leave.
     func ask(
         _ url: OAuthURL, as identity: String?, posting form: [FormField]? = nil, basic: String? = nil,
         secrets: [String] = [], despitePinReports: Bool = false,
-        finish: (OwnRequest) async throws(Problem) -> RequestEdits = { $0.edits }
+        finish: (OwnRequest) async throws(Problem) -> OwnRequest = { $0 }
     ) async throws(RetryableFailure) -> Reply {
         let asked = Timestamp.now
         do throws(Problem) {
@@ -175,7 +191,7 @@ extension Upstream {
                 body: form.map { ("application/x-www-form-urlencoded", Array($0.formEncoded.utf8)) },
                 fields: [("Accept", "application/json")]
                     + (basic.map { [("Authorization", "Basic \($0)")] } ?? []))
-            request.edits = try await finish(request)
+            request = try await finish(request)
             request.carriesSecret = true
             request.passesPinReports = despitePinReports
             let (head, body) = try await send(

@@ -1,12 +1,15 @@
 import EventLoop
 import Policy
 import Support
+import Telemetry
 
 /// A signature credential whose key has been read, ready for any number of requests.
 package struct RequestSigner: Sendable {
     /// Hashing a larger body would hold up the other requests on the loop.
     private static let quickBodyLimit = 64 << 10
 
+    /// Nil if the key is a secret and not an identity.
+    package let signatory: Signatory?
     private let scheme: any SigningScheme
     private let key: SigningKey
     private let turns: SigningTurns
@@ -36,8 +39,11 @@ extension RequestSigner {
         turns = keychain.turns(of: settings.key)
         switch settings.key {
         case .identity(let name):
-            key = try await SigningKey(keychain.identity(named: name, on: loop), named: name, for: settings)
+            let identity = try await keychain.identity(named: name, on: loop)
+            key = try SigningKey(identity, named: name, for: settings)
+            signatory = Signatory(identity: name, serial: identity.certificate.serialText)
         case .secret(let name, let encoding):
+            signatory = nil
             key = try await SigningKey(
                 secret: keychain.secret(named: name, on: loop), named: name, in: encoding,
                 id: settings.keyID?.fixedText ?? "")

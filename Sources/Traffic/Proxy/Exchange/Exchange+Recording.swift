@@ -46,6 +46,7 @@ extension Exchange {
         guard !recording.isUseCounted, let account = recording.account else { return }
         recording.isUseCounted = true
         if !request.credentials.isEmpty { record.credentials = request.credentials.map(\.name) }
+        record.signatories = request.signatories
         record.isReported = request.report != nil
         session.worker.upstream.meter.countUse(record, in: account)
     }

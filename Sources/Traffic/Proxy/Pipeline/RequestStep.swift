@@ -48,6 +48,8 @@ struct OutboundRequest {
     var watchers = ResponseWatchers()
     /// The credentials that the request is to carry. It goes only on a connection that may carry each of them.
     var credentials: [Credential] = []
+    /// The identities that have signed it.
+    var signatories: [Signatory] = []
     /// What to put in the journal, once, if the request passes all its steps.
     var report: Violation?
     /// The methods and paths that the request names.

@@ -74,6 +74,7 @@ final class SigningStep: RequestStep {
     private func adopt(_ signed: SignableRequest, in request: inout OutboundRequest) {
         request.signing = (time: upstream.loop.now, editsBefore: request.edits)
         request.edits = signed.edits
+        request.signatories = request.credentials.compactMap { signers[$0.name]?.signatory }.distinct
     }
 
     private func signable(_ request: OutboundRequest) -> SignableRequest {

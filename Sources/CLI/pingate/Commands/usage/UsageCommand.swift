@@ -9,7 +9,7 @@ extension Option {
     fileprivate static let usedSince = Option(
         "since", "WHEN", "Only since a time ago (1h, 30d), a day or an RFC 3339 time")
     fileprivate static let usedUntil = Option("until", "WHEN", "Only before such a time")
-    fileprivate static let usedIdentity = Option("identity", "NAME", "Only with this identity")
+    fileprivate static let usedIdentity = Option("identity", "NAME", "Only with this identity, shown or signing")
     fileprivate static let usedCredential = Option("credential", "NAME", "Only with this credential")
     fileprivate static let usedBy = Option("caller", "NAME", "Only from this caller")
     fileprivate static let usedHost = Option("host", "HOST", "Only to this host, or HOST:PORT")
@@ -68,15 +68,17 @@ extension UsageFilter {
 
 extension Usage {
     fileprivate static let headings = [
-        "CALLER", "HOST", "KIND", "IDENTITY", "SERIAL", "CREDENTIALS", "REQUESTS", "REPORTED", "FIRST",
+        "CALLER", "HOST", "KIND", "IDENTITY", "SERIAL", "CREDENTIALS", "SIGNED-BY", "REQUESTS", "REPORTED", "FIRST",
         "LAST",
     ]
 
     fileprivate var cells: [String] {
-        [
+        let signatories = use.signatories.map { "\($0.identity):\($0.serial)" }
+        return [
             use.caller ?? "-", use.endpoint?.description ?? "(other hosts)", use.kind.rawValue,
             use.identity ?? "-", use.serial ?? "-",
             use.credentials.isEmpty ? "-" : use.credentials.joined(separator: ","),
+            signatories.isEmpty ? "-" : signatories.joined(separator: ","),
             "\(requests)", "\(reported)", "\(first)", "\(last)",
         ]
     }
