@@ -68,6 +68,30 @@ struct SidecarTests {
         }
     }
 
+    @Test func runTakesAPasswordOrATokenToAListenerWithTLS() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let issuer = try TokenIssuer("one")
+            try lab.scratch.write("keys.json", TokenIssuer.keySet(of: issuer))
+            try lab.scratch.write("token", issuer.token())
+            try lab.scratch.write("password", "open sesame\n")
+            let gateway = try lab.gateway(
+                """
+                listen: [{proxy: "127.0.0.1:\(lab.reservePort())", tls: true}]
+                callers: {billing: {service_account: billing/api}, batch: {password: callers/batch}}
+                secrets: {callers/batch: {file: password}}
+                kubernetes: {issuer: "\(TokenIssuer.name)", keys: keys.json}
+                hosts: {a.test: {connect_to: \(origin.address)}}
+                """)
+            for login in [["--token-file", "token"], ["--caller", "batch"]] {
+                #expect(try gateway.succeed(["run"] + login + ["--", "curl", "-qsS", "https://a.test/"]) == "ok")
+            }
+            let distrusting = try lab.command("run --token-file token --ca root.pem -- touch started")
+            #expect(distrusting.errors.contains("is not trusted"))
+            #expect(!lab.scratch["started"].exists)
+        }
+    }
+
     @Test func runPresentsACertificateThatMatchesAPrefix() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin()

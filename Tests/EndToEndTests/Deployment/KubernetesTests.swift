@@ -94,6 +94,26 @@ struct KubernetesTests {
         }
     }
 
+    @Test(.needs(.helm)) func theChartsAlertsAreTheShippedOnes() async throws {
+        try await Lab.run { lab in
+            let charts = Project.root.resolving("deploy/helm")
+            try lab.scratch.write(
+                "compare.py",
+                """
+                import sys, yaml
+                specs = {found["kind"]: found["spec"] for found in yaml.safe_load_all(sys.stdin)}
+                print(sorted(specs), specs["PrometheusRule"] == yaml.safe_load(open(sys.argv[1])))
+                """)
+            let answer = try lab.scratch.shell(
+                """
+                '\(Project.helm)' template '\(charts)/pingate' -f '\(charts)/plain-values.yaml' -s templates/prometheus.yaml \
+                    --set prometheus.rules=true,prometheus.podMonitor=true |
+                    \(Lab.systemPython) compare.py '\(Project.root)/deploy/monitoring/alerts.yaml'
+                """)
+            #expect(answer.trimmed == "['PodMonitor', 'PrometheusRule'] True")
+        }
+    }
+
     @Test func provisioningMakesNoKeychainWhoseKeyWouldBeLost() throws {
         let scratch = try Scratch()
         let outcome = try scratch.run([
