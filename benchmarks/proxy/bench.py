@@ -31,6 +31,7 @@ EVERY_SCENARIO = SCENARIOS | ENDURANCE | URING
 
 def measure(lab: Path, kind: type[Subject], scenario: Scenario, seconds: float) -> Result:
     origin, subject = Origin(lab), kind(lab)
+    subject.setup = scenario.setup
     with origin.running(), subject.running():
         return scenario.measure(Trial(subject, origin, scenario.role, seconds))
 

@@ -22,7 +22,7 @@ from servers import (
     Result,
     Role,
 )
-from subjects import Pingate
+from subjects import Pingate, Setup
 
 
 def tunnel(host: str, context: ssl.SSLContext) -> http.client.HTTPSConnection:
@@ -52,11 +52,14 @@ def trusting(trial: Trial) -> ssl.SSLContext:
 
 def first_visit(trial: Trial) -> Result:
     """Each host costs a minted certificate, a verified handshake with the origin and two signatures."""
-    context, result = trusting(trial), Result(requests=1000, errors=0)
+    before, context, result = settled_heap(trial), trusting(trial), Result(requests=1000, errors=0)
     with trial.metered(result):
         for number in range(result["requests"]):
             fetch(f"host{number}.bench.test", context).close()
-    return per_request(result | trial.subject.memory())
+    time.sleep(5)
+    memory = trial.subject.memory()
+    kept = (memory["heap_mib"] - before) * 1024 / result["requests"]
+    return per_request(result | memory | {"kib_per_host": kept})
 
 
 def two_workers(trial: Trial) -> Result:
@@ -157,10 +160,18 @@ def soak(trial: Trial) -> Result:
     return result
 
 
-ENDURANCE = {
+VISIT = "cpu_us_per_request kib_per_host upstream_dials pss_mib errors"
+FIRST_VISITS = {
+    name: Scenario("intercept", first_visit, VISIT, is_for_peers=False, setup=setup)
+    for name, setup in (
+        ("first-visit", Setup()),
+        ("first-visit-rsa", Setup(identity="rsa-client.pem")),
+        ("first-visit-10k", Setup(keychain_items=10_000)),
+    )
+}
+ENDURANCE = FIRST_VISITS | {
     name: Scenario("intercept", measure, columns, is_for_peers=False)
     for name, measure, columns in (
-        ("first-visit", first_visit, "cpu_us_per_request upstream_dials pss_mib errors"),
         ("two-workers", two_workers, RATE),
         ("crowd", crowd, "mib_at_5k mib_at_10k mib_at_15k mib_after"),
         ("huge-body", huge_body, "growth_mib gib errors"),

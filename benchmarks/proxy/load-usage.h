@@ -12,5 +12,6 @@ static const char USAGE[] =
     "  --fresh           open a new connection for each request\n"
     "  --resume          resume TLS sessions\n"
     "  --hold            one request on each connection, then idle for the window\n"
+    "  --rate N          send N requests a second in all, evenly spaced\n"
     "  --read-rate N     read at most N bytes a second on each connection\n"
     "  --sync            after \"start\" and \"stop\", wait for a line on standard input\n";

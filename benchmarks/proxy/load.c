@@ -43,7 +43,7 @@ enum error { E_DIAL, E_TLS, E_STATUS, E_LENGTH, E_STALE, E_CUT, E_STALLED, E_DRO
 static const char *const ERROR_NAMES[ERRORS] = {"dial",  "tls", "status",  "length",
                                                 "stale", "cut", "stalled", "dropped"};
 
-enum state { CLOSED, DIALING, TUNNELING, HANDSHAKING, HEAD, BODY, HELD };
+enum state { CLOSED, DIALING, TUNNELING, HANDSHAKING, HEAD, BODY, HELD, RESTING };
 
 struct conn {
     enum state state;
@@ -63,7 +63,7 @@ static struct {
     int port, origin, connections;
     const char *path, *scheme, *ca;
     long length, read_rate;
-    double seconds;
+    double seconds, rate;
     bool fresh, resume, hold, sync;
 } opt = {.mode = MODES, .scheme = "http", .length = -1, .connections = 1, .seconds = 2};
 
@@ -181,6 +181,13 @@ static void finish_request(struct conn *c) {
         }
         hang_up(c);
         dial(c);
+    } else if (opt.rate) {
+        static double next_turn;
+        if (next_turn < now()) next_turn = now();
+        next_turn += 1 / opt.rate;
+        c->reused = true;
+        c->state = RESTING;
+        sleep_for(c, next_turn - now());
     } else {
         c->reused = true;
         send_request(c);
@@ -287,6 +294,7 @@ static void advance(struct conn *c) {
     switch (c->state) {
     case CLOSED: dial(c); break;
     case DIALING: finish_dial(c); break;
+    case RESTING: send_request(c); break;
     case HANDSHAKING: continue_handshake(c); break;
     default: read_response(c);
     }
@@ -296,7 +304,7 @@ static void advance(struct conn *c) {
 
 static void turn(void) {
     struct epoll_event events[256];
-    int count = epoll_wait(poller, events, 256, 2);
+    int count = epoll_wait(poller, events, 256, opt.rate ? 1 : 2);
     for (int i = 0; i < count; i++) advance(events[i].data.ptr);
 
     double time = now();
@@ -370,7 +378,8 @@ static void parse_options(int argc, char **argv) {
         {"path", 1, 0, 'u'},        {"length", 1, 0, 'l'},  {"scheme", 1, 0, 'S'},
         {"connections", 1, 0, 'c'}, {"seconds", 1, 0, 's'}, {"read-rate", 1, 0, 'R'},
         {"ca", 1, 0, 'a'},          {"fresh", 0, 0, 'f'},   {"resume", 0, 0, 'r'},
-        {"hold", 0, 0, 'h'},        {"sync", 0, 0, 'y'},    {0}};
+        {"hold", 0, 0, 'h'},        {"sync", 0, 0, 'y'},    {"rate", 1, 0, 'q'},
+        {0}};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (option) {
         case 'm':
@@ -384,6 +393,7 @@ static void parse_options(int argc, char **argv) {
         case 'c': opt.connections = atoi(optarg); break;
         case 's': opt.seconds = atof(optarg); break;
         case 'R': opt.read_rate = atol(optarg); break;
+        case 'q': opt.rate = atof(optarg); break;
         case 'a': opt.ca = optarg; break;
         case 'f': opt.fresh = true; break;
         case 'r': opt.resume = true; break;
@@ -397,7 +407,7 @@ static void parse_options(int argc, char **argv) {
                  opt.path && opt.path[0] == '/' && strlen(opt.path) < 256 &&
                  (!strcmp(opt.scheme, "http") || !strcmp(opt.scheme, "https")) &&
                  opt.connections > 0 && opt.connections <= 10000 && opt.read_rate >= 0 &&
-                 opt.seconds > 0 && opt.seconds <= 60;
+                 opt.rate >= 0 && opt.seconds > 0 && opt.seconds <= 60;
     if (!valid) die(USAGE);
 }
 

@@ -9,10 +9,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from servers import BODIES, GIB, MIB, MTLS_PORT, OPEN_PORT, RELAY_PORT, Origin, Result, Role, run
-from subjects import Pingate, Route, Subject
+from subjects import Pingate, Route, Setup, Subject
 
 
 @dataclass
@@ -36,12 +36,15 @@ class Trial:
         result["busy"] = result["cpu_s"] / self.seconds
         result["upstream_dials"] = self.origin.accepted() - accepted - 1
 
-    def load(self, body: str, flags: str, during: Callable[[], Result] = dict) -> Result:
+    def load(
+        self, body: str, flags: str, during: Callable[[], Result] = dict, is_direct: bool = False
+    ) -> Result:
         """Runs the load generator, and calls `during` as its timed window opens."""
-        lab, opaque = self.subject.lab, self.role == "passthrough"
+        lab, opaque = self.subject.lab, is_direct or self.role == "passthrough"
+        route = Route("tls", OPEN_PORT) if is_direct else self.route
         command = [
-            *(lab / "load", "--mode", self.route.mode, "--port", self.route.port),
-            *("--scheme", self.route.scheme, "--origin", OPEN_PORT if opaque else MTLS_PORT),
+            *(lab / "load", "--mode", route.mode, "--port", route.port),
+            *("--scheme", route.scheme, "--origin", OPEN_PORT if opaque else MTLS_PORT),
             *("--ca", lab / ("root.crt" if opaque else "proxy-ca.crt")),
             *("--path", f"/{body}", "--length", BODIES[body], "--seconds", self.seconds),
             *("--sync", *flags.split()),
@@ -69,6 +72,14 @@ def per_request(result: Result) -> Result:
 
 def keepalive(trial: Trial) -> Result:
     return per_request(trial.load("small", "--connections 64"))
+
+
+def delay(trial: Trial) -> Result:
+    """What the subject adds to a request's time at a steady rate, against calling the origin directly."""
+    flags = "--connections 8 --rate 500"
+    direct, result = trial.load("small", flags, is_direct=True), trial.load("small", flags)
+    added = {f"added_{p}_us": (result[f"{p}_ms"] - direct[f"{p}_ms"]) * 1000 for p in ("p50", "p99")}
+    return per_request(result | added)
 
 
 def connect(trial: Trial) -> Result:
@@ -216,6 +227,7 @@ class Scenario:
     columns: str  # the first is the headline
     reloads: bool = False
     is_for_peers: bool = True
+    setup: Setup = field(default_factory=Setup)
 
     def suits(self, subject: type[Subject]) -> bool:
         if not self.is_for_peers and subject is not Pingate:
@@ -226,8 +238,15 @@ class Scenario:
 RATE = "cpu_us_per_request rps p99_ms busy upstream_dials rss_mib pss_mib errors"
 VOLUME = "cpu_s_per_gib mib_per_s busy rss_mib pss_mib errors"
 LOSS = "errors errors_dial errors_tls errors_status errors_stale errors_cut errors_stalled requests"
+DELAY = "added_p50_us added_p99_us rps cpu_us_per_request errors"
+
+DEPLOYED = Setup(is_deployed=True)
+WITH_RULES = Setup(is_deployed=True, request_entries=100, trace_percent=1)
 
 BENCHMARKS = {
+    "deployed": Scenario("deployed", keepalive, RATE, setup=DEPLOYED),
+    "deployed-rules": Scenario("deployed", keepalive, RATE, is_for_peers=False, setup=WITH_RULES),
+    "delay": Scenario("deployed", delay, DELAY, setup=DEPLOYED),
     "keepalive": Scenario("intercept", keepalive, RATE),
     "connect": Scenario("intercept", connect, RATE),
     "resume": Scenario("intercept", resume, f"{RATE} resumed_share"),
@@ -238,6 +257,8 @@ BENCHMARKS = {
     "h2": Scenario("h2", h2, RATE),
 }
 SCENARIOS = BENCHMARKS | {
+    # The requests of `keepalive`, relayed without being decrypted: the kernel's share.
+    "unopened": Scenario("passthrough", keepalive, RATE),
     "h2-relayed": Scenario("h2", lambda t: h2(t, always_relays=True), RATE),
     "reload": Scenario("intercept", lambda t: reload(t, "--connections 64"), LOSS, reloads=True),
     "reload-connect": Scenario(

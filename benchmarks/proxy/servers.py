@@ -25,7 +25,7 @@ MIB, GIB = 1 << 20, 1 << 30
 BODIES = {"small": 1024, "large": 256 * MIB, "huge": 10 * GIB}
 LOAD_CPU, SUBJECT_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 
-Role = Literal["intercept", "originate", "passthrough", "h2"]
+Role = Literal["intercept", "originate", "passthrough", "h2", "deployed"]
 Result = dict[str, Any]
 
 
@@ -37,11 +37,12 @@ def run(*command: object, cwd: Path | None = None) -> str:
     return done.stdout
 
 
-def issue(lab: Path, name: str, issuer: str | None, *extensions: str) -> None:
+def issue(lab: Path, name: str, issuer: str | None, *extensions: str, is_rsa: bool = False) -> None:
     """Writes NAME.key, NAME.crt and NAME.pem, which holds both."""
+    key = ("rsa:2048",) if is_rsa else ("ec", "-pkeyopt", "ec_paramgen_curve:P-256")
     run(
         *("openssl", "req", "-x509", "-config", os.devnull, "-days", 7, "-noenc"),
-        *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-subj", f"/CN={name}"),
+        *("-newkey", *key, "-subj", f"/CN={name}"),
         *("-keyout", f"{name}.key", "-out", f"{name}.crt"),
         *(("-CA", f"{issuer}.crt", "-CAkey", f"{issuer}.key") if issuer else ()),
         *(f"-addext={extension}" for extension in extensions),
@@ -62,6 +63,7 @@ def prepare(lab: Path) -> None:
     issue(lab, "origin", "intermediate", *server)
     issue(lab, "client-ca", None, *authority)
     issue(lab, "client", "client-ca", "extendedKeyUsage=clientAuth")
+    issue(lab, "rsa-client", "client-ca", "extendedKeyUsage=clientAuth", is_rsa=True)
     issue(lab, "proxy-ca", None, *authority)
     issue(lab, "proxy-leaf", "proxy-ca", *server)  # for subjects that cannot mint
     (lab / "www").mkdir()
@@ -208,7 +210,11 @@ class Origin(Server):
                 location /sink {{ proxy_pass http://127.0.0.1:{STATUS_PORT}; }}
             }}
             server {{ listen 127.0.0.1:{OPEN_PORT} ssl; }}
-            server {{ listen 127.0.0.1:{STATUS_PORT}; location / {{ stub_status; }} }}"""
+            server {{
+                listen 127.0.0.1:{STATUS_PORT};
+                location / {{ stub_status; }}
+                location /v1/traces {{ return 200 "{{}}"; }}
+            }}"""
         return nginx_arguments(self, http)
 
     def accepted(self) -> int:

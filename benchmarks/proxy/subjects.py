@@ -14,13 +14,28 @@ from servers import (
     OPEN_PORT,
     PLAIN_PORT,
     PROXY_PORT,
+    STATUS_PORT,
     SUBJECT_CPU,
     TUNNEL_PORT,
+    Result,
     Role,
     Server,
     nginx_arguments,
     run,
 )
+
+API_KEY = "made-up-for-the-benchmark"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a scenario asks of a subject beyond relaying. Only pingate does more than the first."""
+
+    is_deployed: bool = False  # It adds an API key to each request, and writes an access log.
+    request_entries: int = 0
+    trace_percent: int = 0
+    identity: str = "client.pem"
+    keychain_items: int = 0
 
 
 @dataclass(frozen=True)
@@ -33,13 +48,14 @@ class Route:
 
 
 class Subject(Server):
-    """A proxy under test, with one worker, no cache and no access log.
+    """A proxy under test, with one worker and no cache.
 
     It serves clients a certificate under proxy-ca.pem, trusts only root.crt
     upstream, presents client.pem to MTLS_PORT and leaves OPEN_PORT opaque.
     """
 
     cpus = str(SUBJECT_CPU)
+    setup = Setup()
     routes: ClassVar[dict[Role, Route]]
     reload_signal: ClassVar[signal.Signals | None] = None
 
@@ -57,6 +73,7 @@ REVERSE_ROUTES: dict[Role, Route] = {
     "originate": Route("plain", PLAIN_PORT),
     "passthrough": Route("tls", TUNNEL_PORT),
     "h2": Route("tls"),
+    "deployed": Route("tls"),
 }
 
 
@@ -65,20 +82,24 @@ class Pingate(Subject):
 
     program = "pingate"
     workers = 1
-    routes = FORWARD_ROUTES | {"h2": Route("connect")}
+    routes = FORWARD_ROUTES | {"h2": Route("connect"), "deployed": Route("connect")}
     reload_signal = signal.SIGHUP
 
     def arguments(self) -> list[str]:
         folder = self.home / "gateway"
         config = folder / "pingate.yaml"
-        pinned = {
+        pinned: Result = {
             "connect_to": f"127.0.0.1:{MTLS_PORT}",
             "anchors": [f"{self.lab}/root.crt"],
             "pins": {"ca": [f"{self.lab}/intermediate.crt"]},
             "identity": "bench",
         }
+        if self.setup.is_deployed:
+            pinned["credential"] = "key"
+        if self.setup.request_entries:
+            pinned["requests"] = request_entries(self.setup.request_entries)
         opaque = {"connect_to": f"127.0.0.1:{OPEN_PORT}", "mode": "passthrough"}
-        settings = {
+        settings: Result = {
             "listen": [{"proxy": f"127.0.0.1:{PROXY_PORT}"}],
             "admin": f"127.0.0.1:{ADMIN_PORT}",
             "workers": self.workers,
@@ -90,9 +111,29 @@ class Pingate(Subject):
             },
         }
         run(self.program, "init", folder, "--ca", self.lab / "proxy-ca.pem")
-        run(self.program, "identity", "import", "bench", self.lab / "client.pem", cwd=folder)
+        run(self.program, "identity", "import", "bench", self.lab / self.setup.identity, cwd=folder)
+        secrets = {f"item{number}": API_KEY for number in range(self.setup.keychain_items)}
+        if self.setup.is_deployed:
+            secrets["key"] = API_KEY
+            settings["credentials"] = {"key": {"type": "header", "prefix": "Bearer ", "secret": "bench/key"}}
+            settings["monitoring"] = {"access_log": "access.log"}
+        if self.setup.trace_percent:
+            settings["monitoring"]["traces"] = f"http://127.0.0.1:{STATUS_PORT}"
+            settings["monitoring"]["trace_percent"] = self.setup.trace_percent
+        if secrets:
+            file = self.write("secrets.json", json.dumps(secrets))
+            run(self.program, "keychain", "migrate", file, "--service", "bench", cwd=folder)
         config.write_text(json.dumps(settings, indent=1))
         return ["serve", "--config", str(config)]
+
+
+def request_entries(count: int) -> list[Result]:
+    """Entries as an API has them, of which only the last matches the load's requests."""
+    others = [
+        {"methods": ["GET", "POST"], "paths": [f"/v1/kind{number}", f"/v1/kind{number}/*/items/**"]}
+        for number in range(count - 1)
+    ]
+    return [*others, {"methods": ["GET"], "paths": ["/sm*"]}]
 
 
 class Squid(Subject):
@@ -148,6 +189,10 @@ class HAProxy(Subject):
     reload_signal = signal.SIGUSR2
 
     def arguments(self) -> list[str]:
+        deployment = f"""
+            http-request set-header Authorization "Bearer {API_KEY}"
+            option httplog
+            log stdout format raw local0"""
         config = f"""
             global
                 nbthread 1
@@ -162,7 +207,7 @@ class HAProxy(Subject):
                 mode http
                 bind 127.0.0.1:{PROXY_PORT} ssl crt {self.lab}/proxy-leaf.pem alpn h2,http/1.1
                 bind 127.0.0.1:{PLAIN_PORT}
-                http-reuse always
+                http-reuse always {deployment if self.setup.is_deployed else ""}
                 server origin 127.0.0.1:{MTLS_PORT} {self.upstream_tls()}
             listen passthrough
                 mode tcp
@@ -189,6 +234,9 @@ class Nginx(Subject):
         modules = re.findall(r"--modules-path=(\S+)", build)
         dynamic = "--with-stream=dynamic" in build
         before = f"load_module {modules[0]}/ngx_stream_module.so;" if dynamic else ""
+        deployment = f"""
+            proxy_set_header Authorization "Bearer {API_KEY}";
+            access_log access.log combined buffer=64k;"""
         http = f"""
             upstream origin {{
                 server 127.0.0.1:{MTLS_PORT}; keepalive 128; keepalive_requests 1000000000;
@@ -199,7 +247,7 @@ class Nginx(Subject):
                 ssl_certificate {self.lab}/proxy-leaf.pem;
                 ssl_certificate_key {self.lab}/proxy-leaf.pem;
                 location / {{
-                    proxy_pass https://origin;
+                    proxy_pass https://origin; {deployment if self.setup.is_deployed else ""}
                     proxy_http_version 1.1; proxy_set_header Connection "";
                     proxy_buffering off; proxy_buffer_size 64k; proxy_buffers 4 64k;
                     proxy_ssl_protocols TLSv1.3; proxy_ssl_name localhost;
