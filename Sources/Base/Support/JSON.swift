@@ -9,29 +9,9 @@ package enum JSON: Sendable {
 
     /// The value on one line.
     package var text: String {
-        switch self {
-        case .null: "null"
-        case .bool(let value): String(value)
-        case .integer(let value): String(value)
-        case .string(let value): Self.quote(value)
-        case .array(let items): "[" + items.map(\.text).joined(separator: ",") + "]"
-        case .object(let fields):
-            "{" + fields.map { Self.quote($0.name) + ":" + $0.value.text }.joined(separator: ",") + "}"
-        }
-    }
-
-    private static func quote(_ value: String) -> String {
-        var result = "\""
-        for scalar in value.unicodeScalars {
-            switch scalar {
-            case "\"", "\\": result += "\\\(scalar)"
-            case "\n": result += "\\n"
-            case _ where scalar.isInvisibleControl:
-                for unit in scalar.utf16 { result += "\\u" + [UInt8(unit >> 8), UInt8(unit & 0xFF)].hex }
-            default: result.unicodeScalars.append(scalar)
-            }
-        }
-        return result + "\""
+        var writer = JSONWriter()
+        writer.write(self)
+        return String(decoding: writer.output.bytes, as: UTF8.self)
     }
 }
 

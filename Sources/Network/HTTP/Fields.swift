@@ -95,15 +95,30 @@ package struct Fields: Sendable {
         entries.first { matches($0.name, anyCase: name) }.map { text($0.value) }
     }
 
-    /// The fields whose names begin with `x`, in either case.
-    package var extensionFields: [(name: String, value: String)] {
-        entries.filter { storage[$0.name.lowerBound].asciiLowercased == UInt8(ascii: "x") }
-            .map { (text($0.name), text($0.value)) }
+    /// The fields that some server would take to have one of those names.
+    package func all(alike names: [String]) -> [(name: String, value: String)] {
+        var found: [(name: String, value: String)] = []
+        for field in entries where names.contains(where: { isAlike(field.name, $0) }) {
+            found.append((text(field.name), text(field.value)))
+        }
+        return found
+    }
+
+    /// Whether a name differs from another only in letter case, or by an underscore for a hyphen. CGI and its
+    /// heirs cannot tell such names apart.
+    func isAlike(_ name: Range<Int>, _ other: String) -> Bool {
+        func folded(_ byte: UInt8) -> UInt8 {
+            byte == UInt8(ascii: "_") ? UInt8(ascii: "-") : byte.asciiLowercased
+        }
+        return name.count == other.utf8.count
+            && storage[name].elementsEqual(other.utf8) { folded($0) == folded($1) }
     }
 
     /// The members of every comma-separated field of that name.
     package func members(ofFieldsNamed lowercase: StaticString) -> [String] {
-        entries.filter { matches($0.name, lowercase) }.flatMap(members(of:)).map(text)
+        var found: [String] = []
+        for field in entries where matches(field.name, lowercase) { found += members(of: field).map(text) }
+        return found
     }
 
     /// A copy in which `mask` has overwritten some bytes with others. The fields that frame the message are
@@ -160,11 +175,11 @@ package struct Fields: Sendable {
         }
     }
 
-    /// Copies the lines whose role passes, each exactly as it came.
-    func write(to output: inout ByteBuffer, where passes: (Role) -> Bool) {
+    /// Copies the lines that pass, each exactly as it came.
+    func write(to output: inout ByteBuffer, where passes: (Field) -> Bool) {
         storage.withUnsafeBytes { bytes in
             var run = 0..<0
-            for field in entries where passes(field.role) {
+            for field in entries where passes(field) {
                 if field.name.lowerBound != run.upperBound {
                     output.append(Bytes(rebasing: bytes[run]))
                     run = field.name

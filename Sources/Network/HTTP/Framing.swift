@@ -84,7 +84,7 @@ extension Framing {
     package func writeEnd(trailers: Fields?, to output: inout ByteBuffer) {
         guard self == .chunked else { return }
         output.append("0\r\n")
-        trailers?.write(to: &output) { $0 == .ordinary }
+        trailers?.write(to: &output) { $0.role == .ordinary }
         output.append("\r\n")
     }
 }

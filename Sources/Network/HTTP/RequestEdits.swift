@@ -62,23 +62,13 @@ package struct RequestEdits: Sendable {
     package func remaining(of original: Fields) -> Fields {
         guard !fields.isEmpty || !removedNames.isEmpty else { return original }
         var kept = original
-        kept.entries.removeAll { displaces(original.storage[$0.name]) }
+        kept.entries.removeAll { displaces($0, of: original) }
         return kept
     }
 
-    /// Whether a field of this name in the request is replaced or removed.
-    func displaces(_ name: ArraySlice<UInt8>) -> Bool {
-        func isAlike(_ other: String) -> Bool {
-            name.count == other.utf8.count && name.elementsEqual(other.utf8, by: Self.areAlike)
-        }
-        return fields.contains { isAlike($0.name) } || removedNames.contains(where: isAlike)
-    }
-
-    /// CGI and its heirs cannot tell an underscore in a name from a hyphen.
-    private static func areAlike(_ one: UInt8, _ other: UInt8) -> Bool {
-        func folded(_ byte: UInt8) -> UInt8 {
-            byte == UInt8(ascii: "_") ? UInt8(ascii: "-") : byte.asciiLowercased
-        }
-        return folded(one) == folded(other)
+    /// Whether one of the request's own fields is replaced or removed.
+    func displaces(_ field: Fields.Field, of original: Fields) -> Bool {
+        fields.indices.contains { original.isAlike(field.name, fields[$0].name) }
+            || removedNames.contains { original.isAlike(field.name, $0) }
     }
 }

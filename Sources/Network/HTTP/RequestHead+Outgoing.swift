@@ -17,6 +17,6 @@ extension RequestHead {
 
     private func passes(_ field: Fields.Field, after edits: RequestEdits) -> Bool {
         let isEndToEnd = field.role == .ordinary || (field.role == .contentLength && !expectsTrailers)
-        return isEndToEnd && !edits.displaces(fields.storage[field.name])
+        return isEndToEnd && !edits.displaces(field, of: fields)
     }
 }

@@ -143,13 +143,20 @@ package struct RequestHead: Sendable {
         output.append(" HTTP/1.1\r\n")
         if let host = edits.host { output.append(text: "Host: \(host)\r\n") }
         let keepsHost = edits.host == nil
-        edits.remaining(of: fields).write(to: &output) { role in
-            role == .ordinary || role == .transferEncoding || (role == .contentLength && !expectsTrailers)
-                || (role == .host && keepsHost)
+        fields.write(to: &output) { field in
+            let isEndToEnd =
+                switch field.role {
+                case .ordinary, .transferEncoding: true
+                case .contentLength: !expectsTrailers
+                case .host: keepsHost
+                case .connection, .keepAlive, .te, .upgrade, .proxyAuthorization, .dropped: false
+                }
+            return isEndToEnd && !edits.displaces(field, of: fields)
         }
         if expectsTrailers, edits.statedLength == nil { output.append("Transfer-Encoding: chunked\r\n") }
         for field in edits.fields {
-            output.append(text: field.name + ": ")
+            output.append(text: field.name)
+            output.append(": ")
             field.value.withUnsafeBytes { output.append($0) }
             output.append("\r\n")
         }

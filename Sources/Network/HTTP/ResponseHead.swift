@@ -100,8 +100,8 @@ package struct ResponseHead: Sendable {
         output.append("HTTP/1.1")
         fields.storage.withUnsafeBytes { output.append($0.first(firstLineEnd).after(HTTPVersion.length)) }
         let addsChunks = framing != .chunked && framing(for: caller) == .chunked
-        fields.write(to: &output) { role in
-            switch role {
+        fields.write(to: &output) { field in
+            switch field.role {
             case .ordinary, .host: true
             case .contentLength: !addsChunks
             case .transferEncoding: caller == .http11

@@ -97,6 +97,9 @@ package final class TLSContext: Sendable {
         return context
     }
 
+    /// Frees the callers' sessions that were kept for resuming.
+    package func forgetSessions() { shim_flush_sessions(pointer) }
+
     private func setLists(ciphers: String, groups: String, signatures: String) throws(OpenSSLError) {
         try require(SSL_CTX_set_cipher_list(pointer, ciphers))
         try require(shim_set_groups(pointer, groups))

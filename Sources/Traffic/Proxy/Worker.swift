@@ -12,6 +12,8 @@ import Upstream
 final class Worker: Ticking {
     /// A crowd of fewer sessions than this leaves too little memory behind to be worth giving back.
     private static let crowdSize = 256
+    /// After a larger crowd than this, its TLS sessions go too. Each would keep a page or two from being freed.
+    private static let vastCrowdSize = 2048
 
     let loop: EventLoop
     let upstream: Upstream
@@ -106,8 +108,14 @@ final class Worker: Ticking {
         upstream.meter.count(.openCallers, by: -1)
         reportIfDrained()
         guard peakSessions > Self.crowdSize, sessions.count < peakSessions / 4 else { return }
+        let wasVast = peakSessions > Self.vastCrowdSize
         peakSessions = sessions.count
-        loop.after(.seconds(2)) { WorkerPool.computing.submit { linux_return_memory() } }
+        loop.after(.seconds(2)) { [issuer] in
+            WorkerPool.computing.submit {
+                if wasVast { issuer.forgetSessions() }
+                linux_return_memory()
+            }
+        }
     }
 
     private func accept(_ socket: Socket, from client: SocketAddress, at listener: BoundListener) {

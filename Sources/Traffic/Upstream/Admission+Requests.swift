@@ -18,7 +18,8 @@ package struct RequestClearance {
 
 extension RequestSpellings {
     package init(_ head: RequestHead) {
-        self.init(method: head.methodName, path: head.path, fields: head.fields.extensionFields)
+        self.init(
+            method: head.methodName, path: head.path, fields: head.fields.all(alike: Self.overrideNames))
     }
 }
 

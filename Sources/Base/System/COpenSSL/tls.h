@@ -10,6 +10,8 @@ static inline long shim_set_mode(SSL_CTX *context, long mode) { return SSL_CTX_s
 static inline long shim_set_session_cache_mode(SSL_CTX *context, long mode) {
     return SSL_CTX_set_session_cache_mode(context, mode);
 }
+// OpenSSL 3.4 deprecates this for a function that 3.0 lacks. A time of 0 stands for every session.
+static inline void shim_flush_sessions(SSL_CTX *context) { SSL_CTX_flush_sessions(context, 0); }
 static inline void shim_set_session_cache_size(SSL_CTX *context, long size) {
     SSL_CTX_sess_set_cache_size(context, size);
 }

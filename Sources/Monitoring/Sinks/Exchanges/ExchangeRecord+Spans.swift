@@ -71,3 +71,13 @@ extension ExchangeRecord {
         return OTLP.attributes(conventional) + OTLP.ownAttributes(own.adding(times.phaseFields))
     }
 }
+
+extension ExchangeTimes {
+    /// `wait_ms` and the like, for each phase but the total. One that did not take place is null.
+    fileprivate var phaseFields: JSON {
+        var lengths: [ExchangePhase: Int64] = [:]
+        forEachPhase { lengths[$0] = $1 }
+        let phases = ExchangePhase.allCases.filter { $0 != .total }
+        return .object(phases.map { ("\($0.name)_ms", lengths[$0].map(JSON.integer) ?? .null) })
+    }
+}

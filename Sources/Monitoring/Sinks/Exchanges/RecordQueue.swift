@@ -11,9 +11,6 @@ final class RecordQueue: Sendable {
         var capacity = Limits().queueBytes
     }
 
-    private static let pathLimit = 1024
-    private static let methodLimit = 64
-
     private let state = Guarded(State())
 
     var count: Int { state.withLock { $0.records.count } }
@@ -22,8 +19,8 @@ final class RecordQueue: Sendable {
 
     func add(_ record: ExchangeRecord) {
         var record = record
-        record.path = record.path?.cut(toBytes: Self.pathLimit)
-        record.method = record.method?.cut(toBytes: Self.methodLimit)
+        record.path = record.boundedPath
+        record.method = record.boundedMethod
         let size =
             MemoryLayout<ExchangeRecord>.stride + (record.path?.utf8.count ?? 0)
             + MemoryLayout<DialTimeline.Step>.stride * record.times.dialSteps.count
@@ -44,6 +41,12 @@ final class RecordQueue: Sendable {
             return (state.records, state.dropped)
         }
     }
+}
+
+extension ExchangeRecord {
+    /// The path, cut short if a caller has made it very long.
+    var boundedPath: String? { path?.cut(toBytes: 1024) }
+    var boundedMethod: String? { method?.cut(toBytes: 64) }
 }
 
 extension String {

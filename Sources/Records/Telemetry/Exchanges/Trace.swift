@@ -1,3 +1,4 @@
+import Glibc
 import Policy
 import Support
 
@@ -58,7 +59,8 @@ package struct Trace: Equatable, Sendable {
             if trace.isSampled, settings.isOn { trace.span = .random() }
             return trace
         }
-        guard settings.isOn, Int.random(in: 0..<100) < settings.percentOfNew else { return nil }
+        // The choice need not be secret, and `Int.random` would make a system call for each request.
+        guard settings.isOn, Glibc.random() % 100 < settings.percentOfNew else { return nil }
         return Trace(id: .random(), parent: nil, isSampled: true, span: .random())
     }
 

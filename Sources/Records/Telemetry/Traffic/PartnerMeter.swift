@@ -59,6 +59,8 @@ package final class PartnerMeter: Sendable {
     private static let durationsStart = RequestOutcome.allCases.count
 
     package let partner: PartnerName
+    /// The partner's description, which each line of the access log needs.
+    package let name: String
     private let caller: CallerName?
     private let counters = Counters(count: durationsStart + ExchangePhase.allCases.count * Histogram.width)
     /// Only a failure takes this lock.
@@ -66,6 +68,7 @@ package final class PartnerMeter: Sendable {
 
     init(for partner: PartnerName, calledBy caller: CallerName?) {
         self.partner = partner
+        name = partner.description
         self.caller = caller
     }
 

@@ -1,8 +1,9 @@
 import Support
 
 /// A secret that the gateway adds to requests, so that callers never hold it.
-package struct Credential: Sendable {
-    package enum Source: Sendable {
+/// It is a class because each request carries its credentials, and a reference is cheap to copy.
+package final class Credential: Sendable {
+    package indirect enum Source: Sendable {
         /// The name of a keychain item whose value is sent unchanged.
         case secret(String)
         /// The keychain item `secret` holds the password of `user`. Without a user, it holds `USER:PASSWORD`.
@@ -26,6 +27,8 @@ package struct Credential: Sendable {
         if case .oauth(let client) = source { client } else { nil }
     }
 
+    package var isSignature: Bool { if case .signature = source { true } else { false } }
+
     package var signature: SignatureSettings? {
         if case .signature(let settings) = source { settings } else { nil }
     }
@@ -44,9 +47,9 @@ package struct Credential: Sendable {
         case .signature(let settings): settings.secretName
         }
     }
-}
 
-extension Credential {
+    // MARK: Reading
+
     private enum Kind: String, CaseIterable {
         case header, basic, oauth2, signature
 

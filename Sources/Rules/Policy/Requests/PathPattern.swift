@@ -70,14 +70,13 @@ struct PathPattern: Hashable, Sendable, JSONString {
 
     /// A star stands for any bytes, but never for the whole of an empty segment.
     private static func fits(pattern: ArraySlice<UInt8>, segment: ArraySlice<UInt8>) -> Bool {
-        guard pattern.contains(star) else { return pattern == segment }
-        let pieces = pattern.split(separator: star, omittingEmptySubsequences: false)
-        guard !segment.isEmpty, let first = pieces.first, let last = pieces.last, segment.starts(with: first)
-        else {
-            return false
+        guard let firstStar = pattern.firstIndex(of: star), let lastStar = pattern.lastIndex(of: star) else {
+            return pattern == segment
         }
-        var rest = segment.dropFirst(first.count)
-        for piece in pieces.dropFirst().dropLast() {
+        guard !segment.isEmpty, segment.starts(with: pattern[..<firstStar]) else { return false }
+        let last = pattern[(lastStar + 1)...]
+        var rest = segment.dropFirst(firstStar - pattern.startIndex)
+        for piece in pattern[firstStar..<lastStar].split(separator: star) {
             guard let found = rest.firstRange(of: piece) else { return false }
             rest = rest[found.upperBound...]
         }

@@ -35,6 +35,15 @@ package final class RequestRules: Hashable, Sendable {
         return heldEntry.effect.credentials?.isEmpty == true ? .entry(entry.withoutCredentials) : own
     }
 
+    /// The position of the entry that alone decides a request, since every reading meets it first. Nil where
+    /// there is more to it, which `decide` then judges.
+    package func soleEntry(for request: RequestSpellings, by caller: CallerName?) -> Int? {
+        guard held == nil, let matches = matches(of: request, by: caller), matches.count == 1 else {
+            return nil
+        }
+        return matches[0]
+    }
+
     /// The entries that no request can reach, each with the earlier one that takes its requests.
     var shadowed: [(entry: RequestEntry, by: RequestEntry)] {
         entries.indices.compactMap { index in
@@ -42,21 +51,31 @@ package final class RequestRules: Hashable, Sendable {
         }
     }
 
-    private func ownDecision(_ request: RequestSpellings, by caller: CallerName?) -> Decision {
-        guard !request.isExcessive else { return .ambiguous }
+    /// The positions of the entries that the request's readings meet, each once. A nil among them stands for
+    /// readings that meet none. Nil if there are too many readings.
+    private func matches(of request: RequestSpellings, by caller: CallerName?) -> [Int?]? {
+        guard !request.isExcessive else { return nil }
         var matches: [Int?] = []
+        func note(_ match: Int?) { if !matches.contains(match) { matches.append(match) } }
         for written in request.paths {
             guard let readings = URLPath(written: written).readings(upTo: Self.readingLimit) else {
-                return .ambiguous
+                return nil
             }
             for path in readings {
+                let segments = path.segments
+                let folded = URLPath.folded(segments: segments)
                 for method in request.methods {
-                    matches.append(exactIndex.first(in: entries, matching: caller, method, path))
-                    matches.append(foldedIndex.first(in: entries, matching: caller, method, path))
+                    note(exactIndex.first(in: entries, matching: caller, method, segments))
+                    note(foldedIndex.first(in: entries, matching: caller, method, folded))
                 }
             }
         }
-        let met = matches.distinct.map { $0.map { entries[$0] } }
+        return matches
+    }
+
+    private func ownDecision(_ request: RequestSpellings, by caller: CallerName?) -> Decision {
+        guard let matches = matches(of: request, by: caller) else { return .ambiguous }
+        let met = matches.map { $0.map { entries[$0] } }
         guard Set(met.map(Self.outcome)).count == 1 else { return .ambiguous }
         // If any reading is reported, so is the request.
         let deciding = met.first { $0?.effect.action == .report } ?? met[0]
@@ -91,7 +110,8 @@ extension Restriction<RequestRules?> {
 /// only with those that could match it.
 private struct EntryIndex {
     private struct Branch {
-        var children: [ArraySlice<UInt8>: Int] = [:]
+        /// By the `key` of the next segment.
+        var children: [UInt64: Int] = [:]
         /// In the entries' order. A nil pattern matches any path.
         var candidates: [(entry: Int, pattern: PathPattern?)] = []
     }
@@ -112,10 +132,10 @@ private struct EntryIndex {
     }
 
     /// The position of the first entry that matches.
-    func first(in entries: [RequestEntry], matching caller: CallerName?, _ method: String, _ path: URLPath)
-        -> Int?
-    {
-        let segments = comparison == .exact ? path.segments : path.foldedSegments
+    func first(
+        in entries: [RequestEntry], matching caller: CallerName?, _ method: String,
+        _ segments: [ArraySlice<UInt8>]
+    ) -> Int? {
         var earliest: Int?
         var branch: Int? = 0
         var rest = segments[...]
@@ -127,17 +147,23 @@ private struct EntryIndex {
                     earliest = candidate.entry
                 }
             }
-            branch = rest.popFirst().flatMap { branches[current].children[$0] }
+            branch = rest.popFirst().flatMap { branches[current].children[Self.key(of: $0)] }
         }
         return earliest
+    }
+
+    /// A quick hash. Segments that collide only share a branch, whose candidates are each matched in full.
+    private static func key(of segment: ArraySlice<UInt8>) -> UInt64 {
+        segment.reduce(0) { $0 &* 257 &+ UInt64($1) }
     }
 
     private mutating func makeBranch(for segments: ArraySlice<ArraySlice<UInt8>>) -> Int {
         var current = 0
         for segment in segments {
-            let child = branches[current].children[segment] ?? branches.count
+            let key = Self.key(of: segment)
+            let child = branches[current].children[key] ?? branches.count
             if child == branches.count { branches.append(Branch()) }
-            branches[current].children[segment] = child
+            branches[current].children[key] = child
             current = child
         }
         return current

@@ -7,6 +7,8 @@ package struct RequestSpellings {
         "x-http-method-override", "x-http-method", "x-method-override",
     ]
     private static let pathOverrides: Set = ["x-original-url", "x-rewrite-url"]
+    /// The fields that can name another method or path.
+    package static let overrideNames = Array(methodOverrides.union(pathOverrides))
     private static let limit = 8
 
     /// The first is the request line's.
@@ -14,7 +16,7 @@ package struct RequestSpellings {
     /// The first is the request line's. None has a query.
     package private(set) var paths: [String]
 
-    /// `fields` may leave out any whose name does not begin with `x`.
+    /// `fields` may leave out any whose name is like none of `overrideNames`.
     package init(method: String, path: String, fields: [(name: String, value: String)] = []) {
         methods = [method]
         paths = [path.isEmpty ? "/" : path]
@@ -25,11 +27,14 @@ package struct RequestSpellings {
             }
             if Self.pathOverrides.contains(name) { paths += Self.paths(inOverride: field.value) }
         }
-        if methods != ["GET"] { methods = (methods + methods.map { $0.uppercased() }).distinct }
+        let isInCapitals = method.utf8.allSatisfy { (0x41...0x5A).contains($0) }
+        if methods.count > 1 || !isInCapitals {
+            methods = (methods + methods.map { $0.uppercased() }).distinct
+        }
     }
 
     static func isOverride(_ name: String) -> Bool {
-        methodOverrides.union(pathOverrides).contains(canonical(name))
+        overrideNames.contains(canonical(name))
     }
 
     /// CGI and its heirs cannot tell an underscore from a hyphen.

@@ -23,14 +23,23 @@ struct URLPath: Hashable, Sendable {
         bytes.dropFirst().split(separator: Self.slash, omittingEmptySubsequences: false)
     }
 
-    /// The segments as the most forgiving servers compare them: see `Self.folded`. Empty ones are left out.
-    var foldedSegments: [ArraySlice<UInt8>] { segments.map(Self.folded).filter { !$0.isEmpty } }
+    var foldedSegments: [ArraySlice<UInt8>] { Self.folded(segments: segments) }
+
+    /// The segments as the most forgiving servers compare them: see `folded(_:)`. Empty ones are left out.
+    static func folded(segments: consuming [ArraySlice<UInt8>]) -> [ArraySlice<UInt8>] {
+        for index in segments.indices { segments[index] = folded(segments[index]) }
+        segments.removeAll(where: \.isEmpty)
+        return segments
+    }
 
     /// A segment in one letter case, and without the spaces and final dots that Windows overlooks.
     static func folded(_ segment: ArraySlice<UInt8>) -> ArraySlice<UInt8> {
         var name = segment.drop { $0 <= 0x20 }
         while let last = name.last, last <= 0x20 || last == UInt8(ascii: ".") { name.removeLast() }
         guard name.contains(where: { $0 >= 0x80 || (0x41...0x5A).contains($0) }) else { return name }
+        if name.allSatisfy({ $0 < 0x80 }) {
+            return name.map { (0x41...0x5A).contains($0) ? $0 | 0x20 : $0 }[...]
+        }
         // Upper case first, since a few letters beyond ASCII have ASCII capitals.
         return ArraySlice(String(decoding: name, as: UTF8.self).uppercased().lowercased().utf8)
     }

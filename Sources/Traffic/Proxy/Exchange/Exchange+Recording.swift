@@ -72,9 +72,9 @@ extension Exchange {
         describeDestination()
         record.method = head.methodName
         record.path = head.path
-        let admission = target?.pipeline?.plan.admission
-        record.usesTLS = admission?.usesTLS ?? (target?.destination.scheme != .http)
-        record.identity = recording.account?.use.identity ?? admission?.identityName
+        let plan = target?.pipeline?.plan
+        record.usesTLS = plan?.admission.usesTLS ?? (target?.destination.scheme != .http)
+        record.identity = recording.account?.use.identity ?? plan?.admission.identityName
     }
 
     private func describeDestination() {

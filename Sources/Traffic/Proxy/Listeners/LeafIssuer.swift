@@ -45,6 +45,9 @@ package final class LeafIssuer: Sendable {
         }
     }
 
+    /// Callers then make one full handshake each.
+    func forgetSessions() { batch.withLock { $0?.context }?.forgetSessions() }
+
     func leaf(for host: HostName, keepingUpTo limit: Int) async throws(Problem) -> Leaf {
         if let known = knownLeaf(for: host) { return known }
         return try await issuing.run(host) {

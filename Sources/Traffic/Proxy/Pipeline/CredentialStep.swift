@@ -12,7 +12,7 @@ final class CredentialStep: RequestStep {
     private let vault: CredentialVault
     private let upstream: Upstream
     /// The stored secrets that have been read, by credential. The step is replaced whenever the keychain changes.
-    private var stored: [String: PreparedCredential] = [:]
+    private var stored: [ObjectIdentifier: PreparedCredential] = [:]
 
     init(admission: Admission, vault: CredentialVault, upstream: Upstream) {
         self.admission = admission
@@ -21,16 +21,18 @@ final class CredentialStep: RequestStep {
     }
 
     func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome {
-        let ready = request.credentials.compactMap { stored[$0.name] }
-        guard ready.count == request.credentials.count(where: { $0.signature == nil }) else {
-            return .mustWait
+        let isAtHand = request.credentials.allSatisfy {
+            $0.isSignature || stored[ObjectIdentifier($0)] != nil
         }
-        for prepared in ready { add(prepared, to: &request) }
+        guard isAtHand else { return .mustWait }
+        for credential in request.credentials {
+            if let prepared = stored[ObjectIdentifier(credential)] { add(prepared, to: &request) }
+        }
         return .done
     }
 
     func runWaiting(on request: inout OutboundRequest) async throws(Refusal) {
-        for credential in request.credentials where credential.signature == nil {
+        for credential in request.credentials where !credential.isSignature {
             try admission.requireTLS(for: credential)
             let prepared: PreparedCredential
             do {
@@ -40,7 +42,7 @@ final class CredentialStep: RequestStep {
             } catch {
                 throw admission.unavailable(credential, because: error)
             }
-            if !prepared.isRenewable { stored[credential.name] = prepared }
+            if !prepared.isRenewable { stored[ObjectIdentifier(credential)] = prepared }
             add(prepared, to: &request)
         }
     }

@@ -43,7 +43,8 @@ package final class OriginConnector: Ticking {
     /// Asked on every tick, with the address if one has been reached. True gives the attempt up.
     var isFutile: ((SocketAddress?) -> Bool)?
     private(set) var isAbandoned = false
-    private weak var latestChannel: Channel?
+    /// Not weak, since a weak reference slows every later retain and release of the channel.
+    private var latestChannel: Channel?
 
     init(_ admission: Admission, for requester: Requester, through upstream: Upstream) {
         self.admission = admission
