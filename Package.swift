@@ -84,7 +84,7 @@ let modules: [Target] = [
         "Installation", in: .processes,
         uses: [
             "CLinux", "Confinement", "Database", "Journal", "KeyAgent", "KeySource", "Keychain", "PKI",
-            "Policy", "Support", "Telemetry",
+            "Policy", "Support", "Telemetry", "Trust",
         ]),
     module(
         "Renewal", in: .processes,

@@ -8,7 +8,7 @@ package final class PostgresCluster {
     package let url: String
     package let passwordFile: FilePath
     private let folder: Scratch
-    private let port: UInt16?
+    package let port: UInt16?
     private let programs: String
     private var process: Subprocess?
 
@@ -76,6 +76,16 @@ package final class PostgresCluster {
         try start()
     }
 
+    /// Restarts it, having run statements as its superuser in the database `pingate`, one on each line.
+    package func administer(_ statements: String) throws {
+        process?.send(signal: SIGINT)
+        try process?.wait()
+        try folder.write("setup.sql", statements + "\n")
+        let user = Self.asItsUser.joined(separator: " ")
+        try folder.shell("\(user) \(programs)/postgres --single -F -D data pingate < setup.sql")
+        try start()
+    }
+
     /// As a crash would: nothing under way is finished.
     package func stop() throws {
         process?.send(signal: SIGQUIT)
@@ -83,9 +93,9 @@ package final class PostgresCluster {
     }
 
     @discardableResult
-    package func sql(_ statement: String) throws -> String {
+    package func sql(_ statement: String, at otherURL: String? = nil) throws -> String {
         let outcome = try folder.run(
-            ["\(programs)/psql", "-XAtq", "-c", statement, url], environment: ["PGPASSWORD": Self.password])
+            ["\(programs)/psql", "-XAtq", "-c", statement, otherURL ?? url], environment: ["PGPASSWORD": Self.password])
         guard outcome.status == 0 else { throw Problem("\(statement) failed: \(outcome)") }
         return outcome.output.trimmed
     }

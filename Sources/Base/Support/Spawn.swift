@@ -1,17 +1,19 @@
 import Glibc
 
 /// Runs this executable again, through /proc: an upgrade may have put another version at its path.
-package func spawnSelf(_ arguments: [String], descriptors: [Int32], adding variables: [String] = [])
-    throws(SystemError) -> pid_t
-{
-    try spawn("/proc/self/exe", as: ["pingate"] + arguments, descriptors: descriptors, adding: variables)
+package func spawnSelf(
+    _ arguments: [String], descriptors: [Int32], adding variables: [String] = [], withholding names: [String] = []
+) throws(SystemError) -> pid_t {
+    try spawn(
+        "/proc/self/exe", as: ["pingate"] + arguments, descriptors: descriptors, adding: variables,
+        withholding: names)
 }
 
 /// Runs a program with `descriptors` as its 0, 1, 2 and so on, and no signal blocked. One that `isDetached`
 /// leads a process group of its own, and does not inherit this process's ignoring of SIGPIPE.
 package func spawn(
     _ program: String, as command: [String], descriptors: [Int32], adding variables: [String] = [],
-    isDetached: Bool = false
+    withholding names: [String] = [], isDetached: Bool = false
 )
     throws(SystemError) -> pid_t
 {
@@ -34,9 +36,12 @@ package func spawn(
     let added = variables.map { (text: String) in strdup(text) }
     defer { for word in words + added { free(word) } }
     let inherited = sequence(first: environ) { $0 + 1 }.lazy.map(\.pointee).prefix { $0 != nil }
+    let passedOn = Array(inherited).filter { assignment in
+        !names.contains { name in assignment.map { strncmp($0, name + "=", name.utf8.count + 1) } == 0 }
+    }
     var id: pid_t = 0
     let failure = posix_spawnp(
-        &id, program, &actions, &attributes, words + [nil], added + Array(inherited) + [nil])
+        &id, program, &actions, &attributes, words + [nil], added + passedOn + [nil])
     guard failure == 0 else { throw SystemError(failure) }
     return id
 }

@@ -25,10 +25,12 @@ package final class Watchdog: Sendable {
     init(limitInTicks: Int) { self.limitInTicks = limitInTicks }
 
     /// Runs `work` under watch. Work under one name is stuck only if none of it finishes, so a long queue that moves is healthy.
-    package func watch<Value, Failure>(_ name: String, _ work: () throws(Failure) -> Value) throws(Failure)
-        -> Value
-    {
-        state.withLock { $0.activities[name, default: Activity()].underWay += 1 }
+    /// `timeout` is how long the work may rightly wait, before the usual limit begins to count.
+    package func watch<Value, Failure>(
+        _ name: String, allowing timeout: Duration = .zero, _ work: () throws(Failure) -> Value
+    ) throws(Failure) -> Value {
+        let fresh = Activity(ticksWithoutProgress: -Int(timeout.wholeMilliseconds) / Self.tickMilliseconds)
+        state.withLock { $0.activities[name, default: fresh].underWay += 1 }
         defer {
             state.withLock { state in
                 let remaining = (state.activities[name]?.underWay ?? 1) - 1

@@ -16,7 +16,7 @@ extension Keychain {
     }
 
     package func unlock(with secret: UnlockSecret) throws(KeychainError) {
-        let keys = try Keyring(opening: try store.contents().head.keyring, with: secret)
+        let keys = try Self.keys(of: store, in: fleet, with: secret)
         state.withLock { state in
             state.keys = keys
             state.snapshot = nil
@@ -30,6 +30,7 @@ extension Keychain {
     /// Two kinds of item cannot be kept: those of another device, and when-passcode-set ones if the new secret
     /// is a key file. If there are any, the rekey fails, unless `destroying` allows their loss.
     package func rekey(from old: UnlockSecret, to new: UnlockSecret, destroying: Bool) throws(KeychainError) {
+        if let fleet { return try rekey(fleet, from: old, to: new, destroying: destroying) }
         try write(for: .owner) { transaction in
             guard transaction.snapshot.damaged.isEmpty else { throw KeychainError.damaged("a row") }
             let lost = try transaction.rekey(from: old, to: new)

@@ -16,6 +16,8 @@ package final class Keychain: Sendable {
         var snapshot: Snapshot?
         /// The fleet's keychain as it was last read. Nil when all of it must be read and checked again.
         var sharedSnapshot: Snapshot?
+        /// What the last look at the fleet's keychain found, if another replica has rekeyed it.
+        var pendingRekey: PendingRekey?
         /// The keys that have been opened for signing, by the digest of their row.
         var signers: [[UInt8]: OpenSigner] = [:]
         /// When an item that needs an unlocked keychain was last used. The idle lock counts from here.
@@ -54,7 +56,7 @@ package final class Keychain: Sendable {
         self.store = store
         self.fleet = fleet
         self.deviceSecret = deviceSecret
-        state = Guarded(State(keys: try Keyring(opening: try store.head().keyring, with: secret)))
+        state = Guarded(State(keys: try Self.keys(of: store, in: fleet, with: secret)))
     }
 
     package init(creatingIn store: any KeychainStore, under secret: UnlockSecret, deviceSecret: Secret?)
@@ -106,8 +108,7 @@ package final class Keychain: Sendable {
     func write<Value>(for access: Access, proof: Secret? = nil, _ body: (inout Transaction) throws -> Value)
         throws(KeychainError) -> Value
     {
-        let deadline = ContinuousClock.now + .seconds(30)
-        repeat {
+        try retrying { () throws(KeychainError) -> Value? in
             let shared = try fleet.map(catchUp)
             var transaction = try view(for: access, proof: proof)
             let before = transaction.snapshot
@@ -119,10 +120,17 @@ package final class Keychain: Sendable {
                 } else {
                     try commit(transaction)
                 }
-            if isCommitted {
-                transaction.destroyRenewedTokenKeys(droppedSince: before)
-                return result
-            }
+            guard isCommitted else { return nil }
+            transaction.destroyRenewedTokenKeys(droppedSince: before)
+            return .some(result)
+        }
+    }
+
+    /// Repeats `attempt` while it returns nil, which says that another writer got in first.
+    func retrying<Value>(_ attempt: () throws(KeychainError) -> Value?) throws(KeychainError) -> Value {
+        let deadline = ContinuousClock.now + .seconds(30)
+        repeat {
+            if let result = try attempt() { return result }
             // A random pause keeps two writers from colliding again.
             usleep(.random(in: 0..<20_000))
         } while ContinuousClock.now < deadline

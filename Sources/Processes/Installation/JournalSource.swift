@@ -23,16 +23,17 @@ package final class JournalSource {
             fleet = nil
             return
         }
-        // The gateway could not open a copy that another user, such as root, had made in its folder.
-        let owner = state.path.owner?.user
-        guard state.fleetJournalCopy.exists || owner == nil || owner == geteuid() else {
+        // The gateway could not open a copy that another user had made in its folder.
+        guard state.fleetJournalCopy.exists || [nil, geteuid()].contains(state.journalOwner?.user) || geteuid() == 0
+        else {
             throw Problem(
                 "\(state.path) has no copy of the fleet's journal yet", hint: "run this as its owner")
         }
         location = JournalLocation(state: state.fleetJournalCopy)
-        fleet = try FleetJournal(
-            state: state.path, server: try PostgresServer(database), withChains: withChains,
-            withUsage: withUsage)
+        let server = try PostgresServer(database)
+        fleet = try state.actingAsJournalOwner { () throws(Problem) in
+            try FleetJournal(state: state.path, server: server, withChains: withChains, withUsage: withUsage)
+        }
         try refresh()
     }
 

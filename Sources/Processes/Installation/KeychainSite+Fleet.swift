@@ -27,16 +27,25 @@ extension KeychainSite {
     }
 
     /// The fleet's keychain as the agent reaches it, through the fleet process. Nil outside a fleet.
-    var linkedStore: (any KeychainStore)? { settings.database == nil ? nil : LinkedStore(in: state.path) }
+    var linkedStore: (any KeychainStore)? {
+        guard settings.database != nil else { return nil }
+        let sockets = StoreSockets(in: state.path)
+        return LinkedStore(at: settings.agentSocket == nil ? sockets.ofParent : sockets.serving)
+    }
+
+    /// Gives a replica what `init` gives the first machine. It can be repeated.
+    package func joinFleet() throws {
+        _ = try requiredDatabase(to: "join")
+        let keychain = try unlockFollowingRekey().keychain
+        _ = try keychain.followFleet()
+        if !deviceSecretFile.exists { try deviceSecretFile.createRandomSecret() }
+        try authorityFile.replace(with: Array(try Authorities(in: session(on: keychain)).bundle.utf8))
+    }
 
     /// Copies this gateway's keychain and journal to the fleet's database. Returns the names of the items
     /// that stay behind, because they are for this device only.
     package func moveToFleet() throws -> [String] {
-        guard let database = settings.database else {
-            throw Problem(
-                "there is no `database` to move to", at: SourceLine(file: config),
-                hint: "add database: {url: \"postgres://pingate@db/pingate\", password_file: db-password}")
-        }
+        let database = try requiredDatabase(to: "move to")
         // Whatever such a gateway stored from now on, such as a new refresh token, would be lost when it joined.
         guard try agent() == nil || ConfinementState.ofRunning(.fleet, in: state.path) != nil else {
             throw Problem(
@@ -47,19 +56,23 @@ extension KeychainSite {
         localSettings.database = nil
         let localSite = KeychainSite(config: config, state: state.path, settings: localSettings)
         let leftBehind = try localSite.unlock().keychain.share(through: try PostgresStore(on: server))
-        try FleetJournal(state: state.path, server: server).exchange()
+        try state.actingAsJournalOwner { () throws(Problem) in try FleetJournal(state: state.path, server: server) }
+            .exchange()
         return leftBehind.map(\.name).sorted()
+    }
+
+    private func requiredDatabase(to purpose: String) throws(Problem) -> DatabaseSettings {
+        guard let database = settings.database else {
+            throw Problem(
+                "there is no `database` to \(purpose)", at: SourceLine(file: config),
+                hint: "add database: {url: \"postgres://pingate@db/pingate\", password_file: db-password}")
+        }
+        return database
     }
 
     /// A store at revision 0 has been created, but nothing has been committed to it.
     private var hasOwnKeychain: Bool {
         state.keychainFile.exists && (try? SQLiteStore(in: state.path).revision()) != 0
-    }
-}
-
-extension PostgresServer {
-    package init(_ settings: DatabaseSettings) throws(Problem) {
-        try self.init(url: settings.url, passwordFile: settings.passwordFile)
     }
 }
 

@@ -11,14 +11,13 @@ package struct Rekey {
 
     /// Unlocks with the present secret, and tidies up after any earlier rekey that was cut short.
     package init(at site: KeychainSite) throws {
-        guard site.settings.database == nil else { throw Keychain.noRekeyInFleet }
         // The lock is held until the process ends: two rekeys at once could discard each other's new key file.
         let folder = open(site.state.keychainFolder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
         guard folder < 0 || flock(folder, LOCK_EX | LOCK_NB) == 0 else {
             throw KeychainError(.notAvailable, "another rekey is under way", hint: "wait for it to end")
         }
         self.site = site
-        unlocked = try site.unlock()
+        unlocked = try site.unlockFollowingRekey()
         try settleNextKeyFile(inForce: unlocked.secret, hasJustChanged: false)
     }
 

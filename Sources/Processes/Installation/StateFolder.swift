@@ -1,3 +1,4 @@
+import Glibc
 import Journal
 import Keychain
 import Policy
@@ -26,4 +27,22 @@ package struct StateFolder: Sendable {
 
     /// The folder of this replica's copy of the fleet's journal.
     package var fleetJournalCopy: FilePath { FleetJournal.copy(in: path) }
+
+    /// The user who runs the gateway. Under the packaged units, the state folder itself is root's.
+    var journalOwner: (user: uid_t, group: gid_t)? { journalFolder.owner ?? path.owner }
+
+    /// If this process is root's, what `work` creates belongs to the gateway's user, who must be able to open it.
+    func actingAsJournalOwner<Value>(_ work: () throws(Problem) -> Value) throws(Problem) -> Value {
+        guard geteuid() == 0, let owner = journalOwner, owner.user != 0 else { return try work() }
+        let group = getegid()
+        defer {
+            _ = seteuid(0)
+            _ = setegid(group)
+        }
+        guard setegid(owner.group) == 0, seteuid(owner.user) == 0 else {
+            throw Problem(
+                "cannot act as the owner of \(journalFolder): \(SystemError.last)", hint: "run this as that user")
+        }
+        return try work()
+    }
 }

@@ -33,6 +33,13 @@ final class AgentSupervisor {
     func start(_ configuration: Configuration) throws(Problem) {
         guard !isStandalone else { return }
         try child.start { child throws(Problem) in try sendStart(to: child, configuration, isRestart: false) }
+        if site.settings.database != nil { try RekeyFollower.start(at: site) }
+    }
+
+    /// Has an agent that runs by itself reach the fleet's database through this supervisor's fleet process.
+    func offerFleetProcess() throws(Problem) {
+        guard isStandalone, site.settings.database != nil else { return }
+        try StoreSockets(in: site.state.path).claimServing()
     }
 
     func revive(_ configuration: Configuration) {

@@ -32,7 +32,8 @@ package final class Child {
             id = try spawnSelf(
                 [Self.childFlag, role.rawValue],
                 descriptors: [emptyInput, STDOUT_FILENO, STDERR_FILENO, theirs.number],
-                adding: role == .proxy ? [Self.allocatorSettings] : [])
+                adding: role == .proxy ? [Self.allocatorSettings] : [],
+                withholding: Self.withheldVariables(from: role))
         } catch {
             close(ours.number)
             throw Problem("cannot start the \(role.rawValue) process: \(error)")
@@ -46,6 +47,11 @@ package final class Child {
         guard awaitEnding() == nil else { return }
         // A process that is waiting for a stalled disk cannot end until the disk answers.
         try? startBackgroundThread(named: "reaper") { [id] in waitpid(id, nil, 0) }
+    }
+
+    /// The database's password may be in libpq's variable, which a process that faces the network must not get.
+    private static func withheldVariables(from role: Role) -> [String] {
+        role == .fleet ? [] : ["PGPASSWORD"]
     }
 
     /// Waits up to a second for the child to end, and returns `ending`.

@@ -33,7 +33,7 @@ package final class FleetProcess: Sendable {
         let configuration = try Configuration.load(FilePath(file), from: sources)
         guard let database = configuration.keychain.database else { throw Child.unsupervised }
         let process = FleetProcess(configuration, server: try PostgresServer(database))
-        try process.start(hiding: KeychainSite(configuration).secretFiles)
+        try process.start(at: KeychainSite(configuration))
         try link.reportStarted(as: .fleet)
         // The only order after the first is `finish`.
         _ = link.nextOrder(FleetOrder.self)
@@ -48,8 +48,7 @@ package final class FleetProcess: Sendable {
     /// the sandbox refuses once one has been replaced.
     static func files(for configuration: Configuration) -> [FilePath] {
         guard let database = configuration.keychain.database else { return [] }
-        let named = (try? PostgresServer(url: database.url, passwordFile: nil).files) ?? []
-        return named + ConfinementProfile.resolverFiles + [database.passwordFile].compactMap(\.self)
+        return database.files + ConfinementProfile.resolverFiles
     }
 
     private init(_ configuration: Configuration, server: PostgresServer) {
@@ -59,12 +58,12 @@ package final class FleetProcess: Sendable {
         retention = Retention(age: bounds.maximumAge, bytes: bounds.maximumBytes)
     }
 
-    private func start(hiding secrets: [FilePath]) throws(Problem) {
+    private func start(at site: KeychainSite) throws(Problem) {
         // Makes the journals' folders, which a sandbox can only name once they exist.
         _ = try FleetJournal(state: state, server: server)
-        let keychainServer = try StoreServer(for: try PostgresStore(on: server), in: state)
+        let keychainServer = try StoreServer(for: try PostgresStore(on: server), in: state, agentSocket: site.settings.agentSocket)
         let profile = ConfinementProfile(
-            .fleet, readable: server.files, writable: [JournalWriter.folder(in: state)], hidden: secrets)
+            .fleet, readable: server.files, writable: [JournalWriter.folder(in: state)], hidden: site.secretFiles)
         confineAndLog(profile, reportingIn: state)
 
         try startBackgroundThread(named: FleetTask.keychain.rawValue) { keychainServer.run() }

@@ -43,7 +43,8 @@ package final class ProxyProcess {
         // The sandbox hides the control groups.
         let workerCount = configuration.workers ?? min(usableCores, CPULimit.cores() ?? .max)
         try confine(configuration)
-        let keys = AgentClient()
+        // An agent that runs by itself is restarted at each upgrade, which no caller should notice.
+        let keys = AgentClient(restartGrace: configuration.keychain.agentSocket == nil ? .zero : .seconds(5))
         func useAgent(_ connections: some Collection<Int32>) {
             // If the agent has gone again, the supervisor will send another connection.
             for connection in connections { try? keys.attach(Descriptor(connection)) }

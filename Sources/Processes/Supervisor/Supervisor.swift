@@ -137,6 +137,7 @@ package final class Supervisor {
         try upkeep.apply(configuration, from: servedSources)
         upkeep.awaitFiles()
         try proxy.start(sending: sendProxyStart)
+        try agent.offerFleetProcess()
     }
 
     private func sendProxyStart(to child: Child) throws(Problem) {
@@ -212,6 +213,8 @@ package final class Supervisor {
             break
         case .failed:
             self.successor = nil
+            // The successor may have got as far as offering its own.
+            try? agent.offerFleetProcess()
             let detail = "The new process did not start, so this one goes on serving."
             ServerLog.write(.handoverFailed, level: .error, ["error": detail])
             handle(.successorFailed)

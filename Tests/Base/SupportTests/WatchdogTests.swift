@@ -12,6 +12,12 @@ struct WatchdogTests {
         #expect(ticks(5).allSatisfy { $0 == nil })
     }
 
+    @Test func workWithATimeoutOfItsOwnIsStuckOnlyPastThatToo() {
+        watchdog.watch("connecting", allowing: .seconds(1)) {
+            #expect(ticks(5) == [nil, nil, nil, nil, "connecting"])
+        }
+    }
+
     @Test func aQueueThatMovesIsNotStuck() {
         watchdog.watch("signing") {
             for _ in 0..<10 { watchdog.watch("signing") { #expect(ticks(2) == [nil, nil]) } }

@@ -150,7 +150,6 @@ struct FleetTests {
             #expect(rows.split(separator: "\n").count == 4)
             for word in ["sk_live", "payments"] { #expect(!rows.contains(Array(word.utf8).hex)) }
 
-            #expect(try old.command("keychain rekey").errors.contains("cannot be rekeyed in place"))
             try fleet[2].succeed("init", config: "alone.yaml")
             #expect(try fleet[2].command("fleet move").errors.contains("holds another keychain"))
             try lab.scratch.write("db-password", "wrong")

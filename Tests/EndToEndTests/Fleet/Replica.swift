@@ -8,6 +8,8 @@ final class Replica {
     let port: UInt16
     let admin: Admin
     private(set) var process: Subprocess?
+    /// What `serve` and the commands have in their environment.
+    var environment: [String: String] = [:]
     private unowned let lab: Lab
 
     /// `alone.yaml` beside its configuration is the same without `database`.
@@ -34,11 +36,17 @@ final class Replica {
         lab.keep(self)
     }
 
+    /// Rewrites part of its configuration.
+    func replace(_ old: String, with new: String) throws {
+        let file = "\(name)/pingate.yaml"
+        try lab.scratch.write(file, try lab.scratch.read(file).replacing(old, with: new))
+    }
+
     var log: String { process?.errors ?? "" }
 
     func start(_ config: String = "pingate.yaml", under wrapper: [String] = []) throws {
         process = try Subprocess(
-            wrapper + [Project.binary.text, "serve", "--config", config], in: lab.scratch[name])
+            wrapper + [Project.binary.text, "serve", "--config", config], in: lab.scratch[name], environment: environment)
         try waitForLog("serving")
     }
 
@@ -53,12 +61,12 @@ final class Replica {
     }
 
     func command(_ line: String, input: String = "") throws -> Outcome {
-        try lab.command("\(line) --config \(name)/pingate.yaml", input: input)
+        try lab.command("\(line) --config \(name)/pingate.yaml", input: input, environment: environment)
     }
 
     @discardableResult
     func succeed(_ line: String, input: String = "", config: String = "pingate.yaml") throws -> String {
-        try lab.succeed("\(line) --config \(name)/\(config)", input: input)
+        try lab.succeed("\(line) --config \(name)/\(config)", input: input, environment: environment)
     }
 
     func violations(config: String = "pingate.yaml") throws -> [Gateway.Record] {

@@ -38,6 +38,25 @@ import Testing
         }
     }
 
+    @Test func aCallerIsRefusedOnceTheAgentHasStayedAway() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin(.init(serving: lab.root.server("a.test"), clientsFrom: lab.root))
+            let gateway = try lab.idleGateway()
+            try gateway.importIdentity("payments", try lab.root.issue("payments", as: .client))
+            try gateway.configure(
+                """
+                keychain: {agent_socket: agent.sock}
+                hosts: {a.test: {connect_to: \(origin.address), identity: payments}}
+                """)
+            let agent = try lab.startAgent()
+            try gateway.start()
+            agent.send(signal: SIGTERM)
+            try agent.wait()
+            try gateway.expectRefusal(try gateway.connect("a.test:443"), 503, .identityUnavailable)
+            #expect(try origin.sawNothing())
+        }
+    }
+
     @Test func aRequestOfVeryManyValuesIsRefusedAndTheAgentGoesOn() async throws {
         try await Lab.run { lab in
             try lab.succeed("init")

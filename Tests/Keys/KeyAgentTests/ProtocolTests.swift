@@ -20,7 +20,7 @@ import Testing
             .becomeProxy, .secret("a/b"), .login("a"), .replaceLogin("a", old: secret, new: nil), .status,
             .lock, .unlock(unlock), .enroll(unlock, proof: nil, destroying: true),
             .verify(discardingDamaged: false),
-            .rekey(from: unlock, to: unlock, destroying: false),
+            .rekey(from: unlock, to: unlock, destroying: false), .pendingRekey, .followRekey(unlock),
             .reconfigure(AgentRules(identities: ["a"], accessGroups: ["g": [7]], idleLock: .seconds(1))),
             .list(query),
             .read(query, proof: secret), .add(item, otherwise: amendment, proof: nil),
@@ -56,6 +56,38 @@ import Testing
                 _ = try? Request(unpacking: Secret(changed))
             }
         }
+    }
+
+    @Test func aRequestThatTheAgentTookWithItGoesToTheNextAgent() throws {
+        let client = AgentClient(restartGrace: .seconds(60))
+        let (near, far) = try Descriptor.socketPair()
+        let (nextNear, nextFar) = try Descriptor.socketPair()
+        try client.attach(near)
+        Thread.detachNewThread {
+            let leaving = AgentConnection(owning: far)
+            _ = try? leaving.receive(limit: 100)
+            leaving.hangUp()
+            try? client.attach(nextNear)
+            let next = AgentConnection(owning: nextFar)
+            guard let frame = try? next.receive(limit: 100) else { return }
+            next.send(.answer, number: frame.header.number, body: [UInt8(7)].packed)
+        }
+        #expect(try client.ask(.secret("a/b")) == [7])
+    }
+
+    @Test func aLoginThatTheAgentMayHaveStoredIsNotSentAgain() throws {
+        let client = AgentClient(restartGrace: .seconds(60))
+        let (near, far) = try Descriptor.socketPair()
+        let (nextNear, nextFar) = try Descriptor.socketPair()
+        try client.attach(near)
+        Thread.detachNewThread {
+            _ = try? AgentConnection(owning: far).receive(limit: 100)
+            try? client.attach(nextNear)
+            let next = AgentConnection(owning: nextFar)
+            guard let frame = try? next.receive(limit: 100) else { return }
+            next.send(.answer, number: frame.header.number, body: false.packed)
+        }
+        #expect(throws: Problem.self) { try client.replaceLogin(named: "a", [1], with: [2]) }
     }
 
     @Test func aSlowAnswerHoldsUpNoOtherAndThenTimesOut() throws {

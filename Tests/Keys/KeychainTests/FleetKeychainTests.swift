@@ -58,11 +58,11 @@ struct FleetKeychainTests {
         #expect(try first.keychain.share(through: shared).map(\.name) == ["s/mine"])
     }
 
-    private func replica(_ existing: MemoryStore? = nil) throws -> Keychain {
+    private func replica(_ existing: MemoryStore? = nil, with secret: UnlockSecret? = nil) throws -> Keychain {
         let own = existing ?? MemoryStore()
         if existing == nil { own.data.withLock { $0 = shared.contents() } }
         let device = existing == nil ? Secret(randomCount: 32) : first.device
-        return try Keychain(opening: own, with: first.secret, deviceSecret: device, fleet: shared)
+        return try Keychain(opening: own, with: secret ?? first.secret, deviceSecret: device, fleet: shared)
     }
 
     @Test func itemsForOneDeviceStayThereAndTheRestTravel() throws {
@@ -116,11 +116,105 @@ struct FleetKeychainTests {
         #expect(try two.value("common") == "1")
     }
 
-    @Test func anotherKeychainIsNotMovedInAndTheFleetsIsNotRekeyed() throws {
+    @Test func anotherKeychainIsNotMovedIn() throws {
         #expect(status { try Fixture().keychain.share(through: shared) } == .damaged)
         try first.keychain.share(through: shared)
-        let one = try replica(first.store)
-        #expect(status { try one.rekey(from: first.secret, to: .newKey, destroying: true) } == .unimplemented)
         #expect(shared.revision() == 1)
+    }
+
+    @Test func aReplicaServesFromItsCopyUntilItIsGivenTheNewSecret() throws {
+        let one = try replica(first.store)
+        let two = try replica()
+        let new = UnlockSecret.newKey
+        try two.rekey(from: first.secret, to: new, destroying: false)
+        try two.add("later", "3")
+
+        #expect(status { try one.followFleet() as Any } == .locked)
+        #expect(one.pendingRekey?.kind == .keyFile)
+        #expect(try one.value("common") == "1")
+        #expect(status { try one.add("x", "") } == .locked)
+        #expect(status { try one.followRekey(with: first.secret) } == .authenticationFailed)
+        #expect(status { try one.value("later") } == .itemNotFound)
+
+        try one.followRekey(with: new)
+        #expect(one.pendingRekey == nil)
+        #expect(try ["common", "mine", "later"].map { try one.value($0) } == ["1", "2", "3"])
+        try one.add("back", "4")
+        _ = try two.followFleet()
+        #expect(try two.value("back") == "4")
+        #expect(status { try replica(first.store) } == .authenticationFailed)
+    }
+
+    @Test func theOldKeysOpenNothingInTheDatabaseAfterARekey() throws {
+        let withOldKeys = try Keychain(opening: shared, with: first.secret, deviceSecret: nil)
+        try replica().rekey(from: first.secret, to: .newKey, destroying: false)
+        #expect(status { try withOldKeys.value("common") } == .locked)
+    }
+
+    @Test func aReplicaThatMissedTwoRekeysStartsWithTheLastSecretAndKeepsItsOwnItems() throws {
+        let two = try replica()
+        let second = UnlockSecret.newKey
+        let third = UnlockSecret.newKey
+        try two.rekey(from: first.secret, to: second, destroying: false)
+        try two.rekey(from: second, to: third, destroying: false)
+        #expect(status { try replica(first.store, with: second) } == .authenticationFailed)
+        let one = try replica(first.store, with: third)
+        #expect(try one.value("common") == "1")
+        #expect(try one.value("mine") == "2")
+    }
+
+    @Test func aRekeyMovesASharedItemThatTheReplicasOwnHides() throws {
+        let two = try replica()
+        try two.add("mine", "shared")
+        let one = try replica(first.store)
+        let new = UnlockSecret.newKey
+        try one.rekey(from: first.secret, to: new, destroying: false)
+        try two.followRekey(with: new)
+        #expect(try one.value("mine") == "2")
+        #expect(try two.value("mine") == "shared")
+    }
+
+    @Test func followingARekeyLeavesALockedKeychainLocked() throws {
+        let one = try replica(first.store)
+        try one.add("guarded", "3") { $0.protection = .whenUnlocked }
+        one.lock()
+        let new = UnlockSecret.newKey
+        try replica().rekey(from: first.secret, to: new, destroying: false)
+        try one.followRekey(with: new)
+        #expect(status { try one.value("guarded") } == .locked)
+        try one.unlock(with: new)
+        #expect(try one.value("guarded") == "3")
+    }
+
+    @Test func aKeyFileDestroysOtherReplicasPasscodeItemsOnlyWhenToldTo() throws {
+        let one = try replica(first.store)
+        let two = try replica()
+        let words = UnlockSecret(.passphrase, Secret("four long words here".utf8))
+        try two.rekey(from: first.secret, to: words, destroying: false)
+        try one.followRekey(with: words)
+        try one.add("passcode", "3") { $0.protection = .whenPasscodeSet }
+        let key = UnlockSecret.newKey
+        #expect(status { try two.rekey(from: words, to: key, destroying: false) } == .parameter)
+        try two.rekey(from: words, to: key, destroying: true)
+        try one.followRekey(with: key)
+        #expect(status { try one.value("passcode") } == .itemNotFound)
+        #expect(try one.verify(discardingDamaged: false).faults.isEmpty)
+    }
+
+    @Test func aRekeyMadeOutsideTheFleetIsNotFollowedAtTheCostOfAnItem() throws {
+        let one = try replica(first.store)
+        let new = UnlockSecret.newKey
+        try Keychain(opening: shared, with: first.secret, deviceSecret: nil)
+            .rekey(from: first.secret, to: new, destroying: false)
+        #expect(status { try one.followRekey(with: new) } == .parameter)
+        #expect(try one.value("mine") == "2")
+    }
+
+    @Test func anotherKeychainsSecretIsNotFollowed() throws {
+        let stranger = try Fixture()
+        let one = try replica(first.store)
+        shared.data.withLock { $0 = stranger.store.contents() }
+        #expect(status { try one.followRekey(with: stranger.secret) } == .damaged)
+        #expect(try one.value("common") == "1")
     }
 }

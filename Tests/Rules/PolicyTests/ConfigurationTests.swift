@@ -105,7 +105,6 @@ import Testing
         ("database: {url: \"mysql://db/pingate\"}", "not a PostgreSQL URL"),
         ("database: {url: \"postgres://me:hunter2@db/pingate\"}", "holds a password"),
         ("database: {url: \"postgres://db/pingate?password=hunter2\"}", "holds a password"),
-        ("database: {url: \"postgres://db/x\"}\nkeychain: {agent_socket: a}", "runs by itself"),
     ])
     func explainsAMistakeInTheDatabase(yaml: String, words: String) {
         expectError(outcome(yaml), words)

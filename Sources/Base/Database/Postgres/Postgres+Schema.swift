@@ -4,7 +4,6 @@ extension Postgres {
     /// The statements of each version, oldest first. A released version never changes; add another.
     private static let migrations: [[SQL]] = [
         [
-            "CREATE SCHEMA IF NOT EXISTS pingate",
             "CREATE TABLE pingate.format AS SELECT 0::bigint AS version",
             """
             CREATE TABLE pingate.keychain_head (
@@ -52,6 +51,10 @@ extension Postgres {
             throw Problem("the database cannot hold all of Unicode", hint: "create it with ENCODING 'UTF8'")
         }
         try transaction(taking: .schema) { () throws(Problem) in
+            // Even with IF NOT EXISTS, this takes a right that the user of an administrator's schema may lack.
+            if try value("SELECT count(*) FROM pg_namespace WHERE nspname = 'pingate'", as: Int.self) == 0 {
+                try execute("CREATE SCHEMA pingate")
+            }
             // Asked again, since another replica may have got here first.
             for statement in Self.migrations[try acceptedVersion()...].joined() { try execute(statement) }
             try execute("UPDATE pingate.format SET version = \(Self.migrations.count)")

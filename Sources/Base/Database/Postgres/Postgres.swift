@@ -4,6 +4,9 @@ import Support
 
 /// A connection to a fleet's database, for one thread at a time. It connects at its first use, and again
 /// after a failure.
+///
+/// Every statement runs in a transaction, and nothing is set for the session. A pooler may lend the
+/// server's connection to someone else between any two transactions.
 package final class Postgres {
     /// The advisory locks that keep the fleet's writers apart. Every release must use the same numbers.
     package enum Lock: Int64 {
@@ -44,13 +47,27 @@ package final class Postgres {
     /// How long to wait for the result of one statement, before the server counts as down.
     private static let timeout = Duration.seconds(15)
 
+    /// A replica that vanishes while it holds a lock must not keep the others waiting, nor may a statement
+    /// go on after its sender has given up.
+    private static let serverTimeouts =
+        "SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL statement_timeout = '14s'"
+
+    /// The SQLSTATE of `insufficient_privilege`.
+    private static let lacksPrivilege = "42501"
+
     private let server: PostgresServer
+    /// What the watchdog calls this connection's work.
+    private let activity: String
     private let library: LibPQ
     private var connection: OpaquePointer?
     private var isInTransaction = false
+    /// A connection that is lost meanwhile is not made again, which would begin another migration.
+    private var isMigrating = false
 
-    package init(_ server: PostgresServer) throws(Problem) {
+    /// `purpose` tells this connection from the others that the process uses at the same time.
+    package init(_ server: PostgresServer, for purpose: String) throws(Problem) {
         self.server = server
+        activity = "the \(purpose)'s connection to the database"
         library = try LibPQ.load()
     }
 
@@ -62,8 +79,10 @@ package final class Postgres {
     package func query<Value>(_ sql: SQL, _ read: (inout Row) throws(Problem) -> Value) throws(Problem)
         -> [Value]
     {
-        if !isInTransaction { try connect() }
-        let result = try run(sql)
+        guard isInTransaction else {
+            return try transaction(begunBy: "BEGIN") { () throws(Problem) in try query(sql, read) }
+        }
+        let result = try run { send(sql) }
         defer { library.PQclear(result) }
         let unexpected = Self.damage("a column holds a value that does not belong there")
         return try (0..<library.PQntuples(result)).map { number throws(Problem) in
@@ -97,10 +116,11 @@ package final class Postgres {
         Problem("the database is damaged: \(reason)", hint: "restore it from a backup")
     }
 
-    private func transaction<Value>(begunBy begin: SQL, _ body: () throws(Problem) -> Value) throws(Problem)
-        -> Value
+    private func transaction<Value>(begunBy begin: StaticString, _ body: () throws(Problem) -> Value)
+        throws(Problem) -> Value
     {
-        try execute(begin)
+        if !isMigrating { try connect() }
+        library.PQclear(try run { library.PQsendQuery(connection, "\(begin); \(Self.serverTimeouts)") == 1 })
         isInTransaction = true
         defer { isInTransaction = false }
         do {
@@ -120,27 +140,23 @@ package final class Postgres {
             return
         }
         disconnect()
-        let keywords = server.parameters.map { UnsafePointer<CChar>(strdup($0.keyword)) }
-        let values = server.parameters.map { UnsafePointer<CChar>(strdup($0.value)) }
-        defer { for text in keywords + values { free(UnsafeMutablePointer(mutating: text)) } }
-        connection = library.PQconnectdbParams(keywords + [nil], values + [nil], 1)
+        connection = Watchdog.shared.watch(activity, allowing: server.connectingTime) {
+            library.connection(with: server.parameters) { library.PQconnectdbParams($0, $1, $2) }
+        }
         guard library.PQstatus(connection) == CONNECTION_OK else {
             throw failure(library.PQerrorMessage(connection))
         }
         _ = library.PQsetNoticeProcessor(connection, { _, _ in }, nil)
-        do {
-            // A replica that vanishes while it holds a lock must not keep the others waiting.
-            try execute("SET idle_in_transaction_session_timeout = '10s'")
-            try execute("SET statement_timeout = '14s'")
-            try migrate()
-        } catch {
+        isMigrating = true
+        defer { isMigrating = false }
+        do { try migrate() } catch {
             disconnect()
             throw error
         }
     }
 
     private func disconnect() {
-        if let connection { library.PQfinish(connection) }
+        if let connection { Watchdog.shared.watch(activity) { library.PQfinish(connection) } }
         connection = nil
     }
 
@@ -170,25 +186,24 @@ package final class Postgres {
         }
     }
 
-    /// Runs a statement. The caller must free the result with `PQclear`.
-    private func run(_ sql: SQL) throws(Problem) -> OpaquePointer {
-        guard send(sql), let result = try nextResult() else {
-            throw failure(library.PQerrorMessage(connection))
-        }
+    /// Waits for the results of what `send` sends, and returns the last. The caller must free it with `PQclear`.
+    private func run(sending send: () -> Bool) throws(Problem) -> OpaquePointer {
+        // Sending blocks for as long as the server does not read.
+        guard Watchdog.shared.watch(activity, send) else { throw failure(library.PQerrorMessage(connection)) }
+        var last: OpaquePointer?
         do throws(Problem) {
-            guard [PGRES_COMMAND_OK, PGRES_TUPLES_OK].contains(library.PQresultStatus(result)) else {
-                throw failure(library.PQresultErrorMessage(result))
+            while let result = try Watchdog.shared.watch(activity, nextResult) {
+                library.PQclear(exchange(&last, with: result))
+                guard [PGRES_COMMAND_OK, PGRES_TUPLES_OK].contains(library.PQresultStatus(result)) else {
+                    throw failure(of: result)
+                }
             }
-            // Outside a transaction, a second result says that the implicit commit failed.
-            if let late = try nextResult() {
-                defer { library.PQclear(late) }
-                throw failure(library.PQresultErrorMessage(late))
-            }
-            return result
         } catch {
-            library.PQclear(result)
+            library.PQclear(last)
             throw error
         }
+        guard let last else { throw failure(library.PQerrorMessage(connection)) }
+        return last
     }
 
     private func nextResult() throws(Problem) -> OpaquePointer? {
@@ -207,12 +222,23 @@ package final class Postgres {
     }
 
     /// Ends the connection, so that none is ever used in an unknown state.
-    private func failure(_ message: UnsafePointer<CChar>?) -> Problem {
-        let reason = message.map { String(cString: $0) }?.prefix { !$0.isNewline } ?? ""
+    private func failure(
+        _ message: UnsafePointer<CChar>?,
+        hint: String = "check that PostgreSQL runs, and `database` in the configuration"
+    ) -> Problem {
+        let reason = LibPQ.reason(in: message)
         disconnect()
-        return Problem(
-            "cannot use the database: \(reason)",
-            hint: "check that PostgreSQL runs, and `database` in the configuration")
+        return Problem("cannot use the database: \(reason)", hint: hint)
+    }
+
+    private func failure(of result: OpaquePointer) -> Problem {
+        let message = library.PQresultErrorMessage(result)
+        let stateField = Int32(UInt8(ascii: "C"))
+        guard LibPQ.reason(in: library.PQresultErrorField(result, stateField)) == Self.lacksPrivilege else {
+            return failure(message)
+        }
+        return failure(
+            message, hint: "let the user own the database, or else the schema `pingate` and the tables in it")
     }
 
     private func value(in result: OpaquePointer, row: Int32, column: Int32) -> SQLValue? {

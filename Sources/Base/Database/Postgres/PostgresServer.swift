@@ -3,32 +3,67 @@ import Support
 
 /// Where a fleet's database is, and how to get in.
 package struct PostgresServer: Sendable {
-    let url: String
-    let password: String?
-    /// The certificates and keys that the URL names, which libpq opens for each connection.
-    package let files: [FilePath]
+    private static let defaults: [ConnectionParameter] = [
+        ("application_name", "pingate"), ("connect_timeout", "5"), ("tcp_user_timeout", "15000"),
+        ("gssencmode", "disable"), ("target_session_attrs", "read-write"),
+    ]
 
-    package init(url: String, passwordFile: FilePath?) throws(Problem) {
+    let parameters: [ConnectionParameter]
+    /// The longest that libpq may rightly take to try an IPv6 and an IPv4 address of every server.
+    let connectingTime: Duration
+    /// What libpq may open for each connection: certificates, keys, and its password and service files.
+    package let files: [FilePath]
+    package let usesUnixSocket: Bool
+
+    /// `systemRoots` is the bundle that `sslrootcert=system` stands for.
+    package init(url: String, passwordFile: FilePath?, systemRoots: FilePath? = nil) throws(Problem) {
         let library = try LibPQ.load()
-        guard let options = library.PQconninfoParse(url, nil) else {
+        guard let parsed = library.PQconninfoParse(url, nil) else {
             throw Problem(
                 "`database.url` is not a URL that libpq understands",
                 hint: "write it like postgres://pingate@db/pingate?sslmode=verify-full")
         }
-        defer { library.PQconninfoFree(options) }
-        var files: [FilePath] = []
-        var option = options
-        while let keyword = option.pointee.keyword {
-            if ["sslrootcert", "sslcert", "sslkey", "sslcrl"].contains(String(cString: keyword)),
-                let value = option.pointee.val
-            {
-                files.append(FilePath(String(cString: value)))
-            }
-            option += 1
+        library.PQconninfoFree(parsed)
+        let password = try passwordFile.map(Self.password(in:))
+        let given =
+            Self.defaults + [("dbname", url), ("client_encoding", "UTF8"), ("password", password ?? "")]
+        let options = try ConnectionOptions(given, using: library)
+        guard options["gssencmode"] != "require" else {
+            throw Problem(
+                "`database.url` requires Kerberos, which `serve` cannot use",
+                hint: "replace gssencmode with sslmode=verify-full")
         }
-        self.url = url
-        self.files = files
-        password = try passwordFile.map(Self.password(in:))
+        let settled: [ConnectionParameter] = [
+            // The default is the account's name, which a confined process may be unable to look up.
+            ("user", options["user"] ?? ""),
+            // Without one, a command would ask its terminal for the password of an encrypted key. `serve` cannot.
+            ("sslpassword", options["sslpassword"] ?? "none"),
+        ]
+        let trust = options["sslrootcert"] == "system" ? try Self.trusting(systemRoots, in: options) : []
+        parameters = given + settled + trust
+        files = try ConnectionOptions(parameters, using: library).files
+        usesUnixSocket = options.usesUnixSocket
+        let timeout = options["connect_timeout"].flatMap { UInt16(digits: $0) } ?? 0
+        connectingTime = .seconds(Int(timeout) * 2 * options.serverCount)
+    }
+
+    /// What `sslrootcert=system` means to libpq 16. An older one takes it for a file's name, and unless told
+    /// otherwise then checks nothing.
+    private static func trusting(_ systemRoots: FilePath?, in options: ConnectionOptions) throws(Problem)
+        -> [ConnectionParameter]
+    {
+        // `prefer` is an older libpq's default.
+        guard ["prefer", "verify-full"].contains(options["sslmode"]) else {
+            throw Problem(
+                "sslrootcert=system with a weak sslmode would trust anyone who has a public certificate",
+                hint: "put sslmode=verify-full in `database.url`")
+        }
+        guard let systemRoots else {
+            throw Problem(
+                "sslrootcert=system needs a bundle of root certificates, and this system has none",
+                hint: "install the ca-certificates package, or set SSL_CERT_FILE to a bundle")
+        }
+        return [("sslrootcert", systemRoots.text), ("sslmode", "verify-full")]
     }
 
     /// The file's first line, without a byte order mark.
@@ -39,26 +74,5 @@ package struct PostgresServer: Sendable {
                 "the password is not UTF-8 text", at: SourceLine(file: file), hint: "save it as UTF-8")
         }
         return String(text.prefix { !$0.isNewline })
-    }
-
-    /// libpq's connection parameters. Later ones override earlier ones, so the URL, which is given as
-    /// `dbname`, can change those before it.
-    var parameters: [(keyword: String, value: String)] {
-        [
-            ("application_name", "pingate"), ("connect_timeout", "5"), ("tcp_user_timeout", "15000"),
-            ("gssencmode", "disable"), ("target_session_attrs", "read-write"), ("dbname", url),
-            ("client_encoding", "UTF8"), ("password", password ?? ""),
-        ]
-    }
-}
-
-extension LibPQ {
-    static func load() throws(Problem) -> LibPQ {
-        var library = LibPQ()
-        guard shim_load_libpq(&library) else {
-            throw Problem(
-                "`database` needs libpq, which is not installed", hint: "install the package libpq5")
-        }
-        return library
     }
 }

@@ -12,7 +12,8 @@
     X(PQclear) X(PQconnectdbParams) X(PQconninfoFree) X(PQconninfoParse) X(PQconsumeInput) X(PQerrorMessage) \
     X(PQfinish) X(PQftype) X(PQgetisnull) X(PQgetlength) X(PQgetResult) X(PQgetvalue) X(PQisBusy) \
     X(PQnfields) X(PQntuples) X(PQresultErrorMessage) X(PQresultStatus) X(PQsendQueryParams) X(PQsocket) \
-    X(PQsetNoticeProcessor) X(PQstatus)
+    X(PQsetNoticeProcessor) X(PQstatus) X(PQconnectStartParams) X(PQconninfo) X(PQresultErrorField) \
+    X(PQsendQuery)
 
 typedef struct {
 #define LIBPQ_DECLARE(name) __typeof__(name) *name;

@@ -13,10 +13,15 @@ package final class AgentClient: KeychainService, IdentitySource, SecretSource {
     }
 
     private let timeout: Duration
+    private let restartGrace: Duration
     private let state = Guarded(State())
 
-    /// Starts no thread, and fails every request until `attach`.
-    package init(timeout: Duration = .seconds(10)) { self.timeout = timeout }
+    /// Starts no thread, and fails every request until `attach`. For `restartGrace` after an agent has gone,
+    /// requests wait for the next one.
+    package init(timeout: Duration = .seconds(10), restartGrace: Duration = .zero) {
+        self.timeout = timeout
+        self.restartGrace = restartGrace
+    }
 
     deinit { state.withLock { $0.link }?.connection.hangUp() }
 
@@ -38,7 +43,28 @@ package final class AgentClient: KeychainService, IdentitySource, SecretSource {
 
     package func answer(_ request: Request) throws(KeychainError) -> Secret {
         guard let link = state.withLock({ $0.link }) else { throw AgentLink.gone }
-        return try link.exchange(request.packed, timeout: timeout)
+        let wasOpen = link.isOpen
+        do { return try link.exchange(request.packed, timeout: timeout) } catch {
+            switch request {
+            // This is how the proxy learns that the agent has gone, and drops the secrets that it has kept.
+            case .revision: throw error
+            // The agent may have stored the login before it went.
+            case .replaceLogin where wasOpen: throw error
+            default: break
+            }
+            guard let next = awaitLink(after: link) else { throw error }
+            return try next.exchange(request.packed, timeout: timeout)
+        }
+    }
+
+    /// Nil if `link` is still open, or if no other takes its place within the grace.
+    private func awaitLink(after link: AgentLink) -> AgentLink? {
+        guard let end = link.endTime else { return nil }
+        while ContinuousClock.now < end + restartGrace {
+            if let next = state.withLock({ $0.link }), next !== link { return next }
+            usleep(10_000)
+        }
+        return nil
     }
 
     /// A restarted agent may repeat a revision of the agent before it, so the high bits count the attachments.

@@ -12,6 +12,7 @@ final class AgentLink: Sendable {
         var lastNumber: UInt32 = 0
         /// Why the connection ended. Nil while it is open.
         var ending: KeychainError?
+        var endTime: ContinuousClock.Instant?
     }
 
     static let gone = KeychainError(
@@ -23,6 +24,9 @@ final class AgentLink: Sendable {
     init(_ connection: AgentConnection) { self.connection = connection }
 
     var isOpen: Bool { state.withLock { $0.ending == nil } }
+
+    /// When the connection ended. Nil while it is open.
+    var endTime: ContinuousClock.Instant? { state.withLock { $0.endTime } }
 
     /// Sends a packed request, and blocks until its answer has come.
     func exchange(_ request: Secret, timeout: Duration) throws(KeychainError) -> Secret {
@@ -67,6 +71,7 @@ final class AgentLink: Sendable {
         connection.hangUp()
         state.withLock { state in
             state.ending = ending
+            state.endTime = .now
             for arrival in state.waiting.values { arrival.signal() }
         }
     }

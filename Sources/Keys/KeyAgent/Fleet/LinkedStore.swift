@@ -16,10 +16,7 @@ package struct LinkedStore: KeychainStore {
 
     private let socket: FilePath
 
-    package init(in state: FilePath) { socket = Self.socket(in: state) }
-
-    /// Named after the supervisor that started both ends, since two supervisors run during a hand-over.
-    static func socket(in state: FilePath) -> FilePath { state.resolving("fleet/\(getppid()).sock") }
+    package init(at socket: FilePath) { self.socket = socket }
 
     package func revision() throws(KeychainError) -> Int { try ask(.revision) }
 
@@ -44,7 +41,7 @@ package struct LinkedStore: KeychainStore {
     {
         let absent = KeychainError(
             .notAvailable, "the process that talks to the database does not answer",
-            hint: "try again; `serve` restarts it")
+            hint: "try again, while `serve` runs with the same `database`")
         guard let descriptor = try? Descriptor.connecting(to: socket, timeout: AgentConnection.usualTimeout)
         else {
             throw absent
@@ -52,9 +49,9 @@ package struct LinkedStore: KeychainStore {
         var limit = timeval(tv_sec: 40, tv_usec: 0)
         setsockopt(descriptor.number, SOL_SOCKET, SO_RCVTIMEO, &limit, socklen_t(MemoryLayout<timeval>.size))
         let connection = AgentConnection(owning: descriptor)
-        guard connection.send(.request, number: call.rawValue, body: body),
-            let frame = try connection.receive(limit: FrameHeader.ownerLimit)
-        else { throw absent }
+        // A server that refuses the connection may close it first, and its reason can still be read.
+        connection.send(.request, number: call.rawValue, body: body)
+        guard let frame = try connection.receive(limit: FrameHeader.ownerLimit) else { throw absent }
         guard frame.header.kind == .answer else {
             throw (try? KeychainError(unpacking: frame.body)) ?? absent
         }

@@ -6,22 +6,27 @@ import Support
 /// Answers the agent's `LinkedStore`, in the process that may reach the fleet's database.
 package struct StoreServer: Sendable {
     private static let malformed = KeychainError(.badRequest, "the request for the database is malformed")
+    private static let stranger = KeychainError(
+        .missingEntitlement, "only the key agent may use the fleet's keychain",
+        hint: "put keychain.agent_socket in a folder of the agent's user")
 
     private let store: any KeychainStore
     private let listener: Descriptor
+    private let agentSocket: FilePath?
 
-    /// Removes the sockets of supervisors that have ended, and listens. The server opens no file after that.
-    package init(for store: any KeychainStore, in state: FilePath) throws(Problem) {
-        let socket = LinkedStore.socket(in: state)
-        try socket.folder.createFolder(permissions: 0o700)
-        for old in try socket.folder.children() {
-            guard let supervisor = pid_t(digits: old.name.dropLast(".sock".count)) else { continue }
-            if kill(supervisor, 0) != 0, errno == ESRCH { unlink(old.text) }
-        }
-        do { listener = try .listening(at: socket, permissions: 0o600) } catch {
+    /// Starts to listen, and opens no file after that. `agentSocket` is that of an agent that runs by itself.
+    package init(for store: any KeychainStore, in state: FilePath, agentSocket: FilePath?) throws(Problem) {
+        let sockets = StoreSockets(in: state)
+        let socket = sockets.ofParent
+        try sockets.folder.createFolder(permissions: 0o700)
+        try sockets.removeAbandoned()
+        // An agent of another user must be able to connect. `isAllowed` then keeps everyone else out.
+        chmod(sockets.folder.text, agentSocket == nil ? 0o700 : 0o711)
+        do { listener = try .listening(at: socket, permissions: agentSocket == nil ? 0o600 : 0o666) } catch {
             throw Problem("cannot listen at \(socket): \(error)", hint: "its folder must be this user's")
         }
         self.store = store
+        self.agentSocket = agentSocket
     }
 
     /// Answers one call on each connection, in turn, for ever.
@@ -35,6 +40,10 @@ package struct StoreServer: Sendable {
                 continue
             }
             let connection = AgentConnection(owning: Descriptor(socket))
+            guard isAllowed(Descriptor(socket).peerUser) else {
+                connection.send(Self.stranger)
+                continue
+            }
             do throws(KeychainError) {
                 guard let frame = try connection.receive(limit: FrameHeader.ownerLimit) else { continue }
                 // A caller that gave up waiting has reported a failure, so its change must not be made.
@@ -45,6 +54,11 @@ package struct StoreServer: Sendable {
                 connection.send(error)
             }
         }
+    }
+
+    /// The agent's user is the owner of its socket's folder, as for `AgentClient.dial`.
+    private func isAllowed(_ user: uid_t?) -> Bool {
+        user != nil && [0, geteuid(), agentSocket?.folder.owner?.user].contains(user)
     }
 
     private func answer(_ frame: AgentConnection.Frame) throws(KeychainError) -> Secret {

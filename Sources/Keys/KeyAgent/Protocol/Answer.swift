@@ -13,6 +13,7 @@ enum Answer {
     case login(Secret?)
     case loginReplaced(Bool)
     case status(KeychainStatus)
+    case pendingRekey(PendingRekey?)
     case verification(Verification)
     case list([Attributes])
     case item(Item)
@@ -34,6 +35,7 @@ enum Answer {
         case .login(let tokens): tokens.packed
         case .loginReplaced(let isReplaced): isReplaced.packed
         case .status(let status): status.packed
+        case .pendingRekey(let rekey): rekey.packed
         case .verification(let report): report.packed
         case .list(let attributes): attributes.packed
         case .item(let item): item.packed

@@ -52,6 +52,10 @@ extension Question<KeychainStatus> {
     package static var status: Self { Self(.status) }
 }
 
+extension Question<PendingRekey?> {
+    package static var pendingRekey: Self { Self(.pendingRekey) }
+}
+
 extension Question<Verification> {
     package static func verify(discardingDamaged: Bool) -> Self {
         Self(.verify(discardingDamaged: discardingDamaged))

@@ -27,6 +27,8 @@ package enum Request: Sendable {
     case verify(discardingDamaged: Bool)
     case rekey(from: UnlockSecret, to: UnlockSecret, destroying: Bool)
     case reconfigure(AgentRules)
+    case pendingRekey
+    case followRekey(UnlockSecret)
 
     // Items.
     case list(Query)
@@ -73,6 +75,8 @@ extension Request: Packable {
         case .verify(let discarding): packer.put(14, discarding)
         case .rekey(let old, let new, let destroying): packer.put(15, old, new, destroying)
         case .reconfigure(let rules): packer.put(16, rules)
+        case .pendingRekey: packer.put(17)
+        case .followRekey(let secret): packer.put(18, secret)
         case .list(let query): packer.put(20, query)
         case .read(let query, let proof): packer.put(21, query, proof)
         case .add(let item, let amendment, let proof): packer.put(22, item, amendment, proof)
@@ -113,6 +117,8 @@ extension Request: Packable {
         case 14: self = .verify(discardingDamaged: try next())
         case 15: self = try .rekey(from: next(), to: next(), destroying: next())
         case 16: self = .reconfigure(try next())
+        case 17: self = .pendingRekey
+        case 18: self = .followRekey(try next())
         case 20: self = .list(try next())
         case 21: self = try .read(next(), proof: next())
         case 22: self = try .add(next(), otherwise: next(), proof: next())

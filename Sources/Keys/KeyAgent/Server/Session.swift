@@ -110,6 +110,10 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
             try asOwner().enroll(secret, proof: proof, destroying: destroying)
         case .rekey(let old, let new, let destroying):
             try asOwner().rekey(from: old, to: new, destroying: destroying)
+        case .pendingRekey:
+            return .pendingRekey(try asOwner().pendingRekey)
+        case .followRekey(let secret):
+            try asOwner().followRekey(with: secret)
         case .verify(let discarding):
             return .verification(try asOwner().verify(discardingDamaged: discarding))
         case .activateAuthority:

@@ -33,18 +33,8 @@ extension Keychain {
             // The copy is read before the shared keychain, so that a newer row is never replaced with an older.
             let own = try view(for: .owner)
             let shared = try sharedSnapshot(in: fleet, for: own)
-            var rows: RowChanges = [:]
-            var catalog = own.snapshot.catalog
-            for id in Set(own.snapshot.entries.keys).union(shared.entries.keys) {
-                let held = own.snapshot.entries[id]
-                let wanted = shared.entries[id]
-                if let held, !held.isShared { continue }
-                guard held?.digest != wanted?.digest else { continue }
-                rows.updateValue(wanted?.body, forKey: id)
-                catalog.rowDigests[id] = wanted?.digest
-            }
-            if rows.isEmpty, catalog.presence.packed == shared.catalog.presence.packed { return shared }
-            catalog.presence = shared.catalog.presence
+            let (catalog, rows) = own.snapshot.changes(toFollow: shared)
+            if rows.isEmpty, catalog.presence == own.snapshot.catalog.presence { return shared }
             if try commit(catalog, rows: rows, after: own.snapshot.head, keys: own.keys, to: store) {
                 return shared
             }
@@ -58,7 +48,6 @@ extension Keychain {
     )
         throws(KeychainError) -> Bool
     {
-        guard !change.hasNewKeys else { throw Self.noRekeyInFleet }
         var catalog = shared.catalog
         catalog.presence = change.snapshot.catalog.presence
         var sharedRows: RowChanges = [:]
@@ -94,10 +83,9 @@ extension Keychain {
         return true
     }
 
-    package static let noRekeyInFleet = KeychainError(
-        .unimplemented,
-        "a fleet's keychain cannot be rekeyed in place: the other replicas would lose their keys",
-        hint: "rekey a copy without `database`, and move that to a new database; see fleet.md in the manual")
+    static let anotherKeychain = KeychainError(
+        .damaged, "the database holds another keychain than this replica's, or it was tampered with",
+        hint: "to join that fleet, start with an empty `state`; to mend the database, see fleet.md in the manual")
 
     private func commit(
         _ catalog: Catalog, rows: RowChanges, after head: StoreHead, keys: Keyring,
@@ -112,24 +100,29 @@ extension Keychain {
         -> Snapshot
     {
         let earlier = state.withLock { $0.sharedSnapshot }
-        do {
+        do throws(KeychainError) {
             let shared =
                 if let earlier { try earlier.updated(from: fleet, keys: own.keys) } else {
                     try Snapshot(of: fleet, keys: own.keys, earlier: own.snapshot)
                 }
-            if shared.damaged.isEmpty, shared.head.keyring == own.snapshot.head.keyring {
-                state.withLock { $0.sharedSnapshot = shared }
+            if shared.damaged.isEmpty {
+                // The catalog vouches for the keyring, so another one can only come from a rekey. The keys are
+                // compared too, since another process may have followed it for this replica's copy.
+                let isCurrent =
+                    shared.head.keyring == own.snapshot.head.keyring && own.keys.classes[.afterFirstUnlock] != nil
+                let rekey = isCurrent ? nil : try PendingRekey(to: shared.head)
+                state.withLock { state in
+                    state.sharedSnapshot = shared
+                    state.pendingRekey = rekey
+                }
+                if let rekey { throw rekey.error }
                 return shared
             }
         } catch {
             guard error.status == .damaged else { throw error }
         }
         state.withLock { $0.sharedSnapshot = nil }
-        throw KeychainError(
-            .damaged, "the database holds another keychain than this replica's, or it was tampered with",
-            hint:
-                "to join that fleet, start with an empty `state`; to mend the database, see fleet.md in the manual"
-        )
+        throw Self.anotherKeychain
     }
 }
 
@@ -145,7 +138,25 @@ extension Transaction {
     }
 }
 
+extension Snapshot {
+    /// What makes this replica's copy hold the shared keychain's items, beside its own.
+    func changes(toFollow shared: Snapshot) -> (catalog: Catalog, rows: RowChanges) {
+        var rows: RowChanges = [:]
+        var catalog = catalog
+        catalog.presence = shared.catalog.presence
+        for id in Set(entries.keys).union(shared.entries.keys) {
+            let held = entries[id]
+            let wanted = shared.entries[id]
+            if let held, !held.isShared { continue }
+            guard held?.digest != wanted?.digest else { continue }
+            rows.updateValue(wanted?.body, forKey: id)
+            catalog.rowDigests[id] = wanted?.digest
+        }
+        return (catalog, rows)
+    }
+}
+
 extension Snapshot.Entry {
-    fileprivate var isShared: Bool { !attributes.protection.isThisDeviceOnly }
+    var isShared: Bool { !attributes.protection.isThisDeviceOnly }
     fileprivate var body: [UInt8] { sealed.packed.exposed }
 }

@@ -13,10 +13,11 @@ struct Keyring: Sendable, Packable {
     init(for kind: UnlockSecret.Kind) { renewClassKeys(for: kind) }
 
     /// Under a key file there is no when-passcode-set class, since nobody has to know a passcode.
-    mutating func renewClassKeys(for kind: UnlockSecret.Kind) {
+    mutating func renewClassKeys(for kind: UnlockSecret.Kind, keeping kept: [Protection] = []) {
+        let old = classes.filter { kept.contains($0.key) }
         classes = [:]
         for protection in Protection.allCases where protection != .whenPasscodeSet || kind != .keyFile {
-            classes[protection] = SealingKey()
+            classes[protection] = old[protection] ?? SealingKey()
         }
     }
 

@@ -107,10 +107,12 @@ struct Transaction {
     }
 
     /// Moves every item's key under a new class key. Returns the items that could not be moved, and are gone.
-    mutating func rekey(from old: UnlockSecret, to new: UnlockSecret) throws(KeychainError) -> [Attributes] {
+    mutating func rekey(from old: UnlockSecret, to new: UnlockSecret, keeping kept: [Protection] = [])
+        throws(KeychainError) -> [Attributes]
+    {
         keys = try Keyring(opening: snapshot.head.keyring, with: old)
         let before = self
-        keys.renewClassKeys(for: new.kind)
+        keys.renewClassKeys(for: new.kind, keeping: kept)
         snapshot.catalog.classChecks = keys.classChecks
         snapshot.head.keyring = try keys.locked(under: new)
         hasNewKeys = true

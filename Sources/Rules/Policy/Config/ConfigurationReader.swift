@@ -102,9 +102,7 @@ struct ConfigurationReader {
 
     private func locations(in sections: Sections) throws(Problem) -> Locations {
         var keychain = try sections[.keychain].map(KeychainSettings.init) ?? KeychainSettings()
-        if let section = sections[.database] {
-            keychain.database = try DatabaseSettings(section, beside: keychain)
-        }
+        keychain.database = try sections[.database].map(DatabaseSettings.init)
         return Locations(
             state: try sections[.state]?.path() ?? file.folder.resolving("state"), keychain: keychain)
     }

@@ -12,7 +12,7 @@ package struct DatabaseSettings: Hashable, Sendable {
     package let url: String
     package let passwordFile: FilePath?
 
-    init(_ section: Node, beside keychain: KeychainSettings) throws(Problem) {
+    init(_ section: Node) throws(Problem) {
         var url: String?
         var passwordFile: FilePath?
         for field in try section.fields(
@@ -25,11 +25,6 @@ package struct DatabaseSettings: Hashable, Sendable {
         }
         guard let url else {
             throw Problem("`database` has no `url`", at: section.place, hint: "add url: \"\(Self.example)\"")
-        }
-        guard keychain.agentSocket == nil else {
-            throw Problem(
-                "`database` does not work with a key agent that runs by itself", at: section.place,
-                hint: "remove keychain.agent_socket, so that `serve` starts the agent")
         }
         self.url = url
         self.passwordFile = passwordFile

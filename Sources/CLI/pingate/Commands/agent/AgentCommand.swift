@@ -22,6 +22,10 @@ extension Command {
             close(other.number)
             throw Problem("a key agent is running at \(site.socket) already", hint: "stop it first")
         }
+        // The agent is to reach the database only through `serve`, which under systemd starts after it.
+        guard site.settings.database == nil || site.state.keychainFile.exists else {
+            throw Problem("this replica has no copy of the fleet's keychain yet", hint: "run `pingate fleet join`")
+        }
         var secret = try site.askForSecret()
         // These are blocked before the agent starts its threads, so that only `sigwait` below takes them.
         var signals = sigset_t()

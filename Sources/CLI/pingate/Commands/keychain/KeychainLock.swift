@@ -22,13 +22,23 @@ extension Command {
     ) { invocation in
         let site = try invocation.site()
         guard let agent = try site.agent() else {
-            _ = try site.unlock()
+            _ = try site.unlockFollowingRekey()
             return invocation.report(
                 "the secret is right, but no key agent is running to stay unlocked",
                 ["locked": true, "agent": false])
         }
-        let status = try agent.ask(.status)
-        try site.tryingSecrets(status.unlockKind) { secret throws(KeychainError) in
+        let rekey = site.pendingRekey()
+        let kind = try rekey?.kind ?? agent.ask(.status).unlockKind
+        try site.tryingSecrets(kind) { secret throws(KeychainError) in
+            do throws(KeychainError) {
+                if rekey != nil { try agent.perform(.followRekey(secret)) }
+            } catch {
+                // The old secret still unlocks this replica's copy, which is better than nothing.
+                try agent.perform(.unlock(secret))
+                return Terminal.warning(
+                    "the fleet's keychain has been rekeyed, and this replica cannot follow: \(error)",
+                    hint: error.problem.hint)
+            }
             try agent.perform(.unlock(secret))
         }
         invocation.report("unlocked", ["locked": false, "agent": true])

@@ -38,6 +38,9 @@ extension Command {
 
         invocation.report("the keychain is now under a new \(kind)", ["unlock": kind])
         if let step = invocation.nextStep(under: kind, at: site) { Terminal.note("Next: \(step).") }
+        if site.settings.database != nil {
+            Terminal.note("Give every other replica the new secret. Until then, each serves from its copy.")
+        }
         Terminal.note("Earlier backups still need the old secret: make a new one.")
     }
 }
