@@ -8,7 +8,7 @@ PREFIX ?= /usr/local
 # `make install BINARY=FILE` and `make deb BINARY=FILE` take a binary that is built already.
 BUILT := $(or $(BINARY),.build/release/pingate)
 
-.PHONY: build install deb image image-test test sanitize fuzz faults kubernetes manifests lint demo bench clean
+.PHONY: build install deb package-test image image-test test sanitize fuzz faults kubernetes manifests lint demo bench clean
 .NOTPARALLEL:
 
 build:
@@ -22,6 +22,11 @@ install: $(if $(BINARY),,build)
 deb: $(if $(BINARY),,build)
 	@scripts/setup build
 	packaging/make-deb '$(BUILT)' dist
+
+# Runs lintian, and then installs and upgrades the package under systemd. `EARLIER=FILE.deb` is what to upgrade from.
+package-test: $(if $(BINARY),,build)
+	@scripts/setup package
+	Tests/Package/run "$$(packaging/make-deb '$(BUILT)' dist)" $(EARLIER)
 
 # `make image BINARY=FILE` skips the Dockerfile's build stage. Both targets need root, and no registry.
 image:

@@ -33,6 +33,21 @@ struct InstallTests {
         }
     }
 
+    @Test func theInstalledManualLinksOnlyToWhatIsInstalled() async throws {
+        try await Lab.run { lab in
+            try Self.install("PREFIX=\(lab.scratch["usr"])", in: lab)
+            let manual = lab.scratch["usr/share/doc/pingate"]
+            let pages = try (manual.children() + manual.resolving("guides").children())
+            let targets = try pages.filter { $0.name.hasSuffix(".md") }.flatMap { page in
+                try String(savedText: page.read(limit: 1 << 20)).matches(of: /\]\(([^):#]+)[)#]/)
+                    .map { page.folder.resolving(String($0.1)) }
+            }
+            #expect(targets.contains { $0.name == "alerts.yaml" })
+            #expect(targets.contains { $0.name == "dashboard.json" })
+            #expect(targets.filter { !$0.exists } == [])
+        }
+    }
+
     @Test(arguments: ["bash", "zsh", "fish"])
     func tabCompletesInARealShell(shell: String) async throws {
         try await Lab.run { lab in
