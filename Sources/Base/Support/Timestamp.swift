@@ -42,13 +42,19 @@ package struct Timestamp: Hashable, Comparable, Sendable, JSONString {
     package var day: CalendarDay { CalendarDay(fields) }
 
     /// RFC 3339 in UTC, to the second.
-    package var description: String {
-        let time = fields
-        return "\(day)T\(padded(time.tm_hour, 2)):\(padded(time.tm_min, 2)):\(padded(time.tm_sec, 2))Z"
-    }
+    package var description: String { dateAndTime + "Z" }
 
     /// RFC 3339 in UTC, to the millisecond.
-    package var precise: String { "\(description.dropLast()).\(padded(thousandths, 3))Z" }
+    package var precise: String { "\(dateAndTime).\(padded(thousandths, 3))Z" }
+
+    private var dateAndTime: String {
+        var time = fields
+        return String(unsafeUninitializedCapacity: 40) { space in
+            space.withMemoryRebound(to: CChar.self) { text in
+                text.baseAddress.map { strftime($0, text.count, "%4Y-%m-%dT%H:%M:%S", &time) } ?? 0
+            }
+        }
+    }
 
     private var thousandths: Int64 { (milliseconds % 1000 + 1000) % 1000 }
 
@@ -114,5 +120,6 @@ package struct CalendarDay: Hashable, Comparable, Sendable, JSONString {
 }
 
 private func padded(_ number: some BinaryInteger, _ width: Int) -> String {
-    String(repeating: "0", count: max(0, width - String(number).count)) + String(number)
+    let digits = String(Int(number))
+    return String(repeating: "0", count: max(0, width - digits.utf8.count)) + digits
 }

@@ -27,9 +27,14 @@ import Testing
         _ caller: String, _ method: String, _ path: String, fields: [(name: String, value: String)] = [],
         in rules: RequestRules
     ) -> String {
-        switch rules.decide(
-            RequestSpellings(method: method, path: path, fields: fields), by: CallerName(caller))
-        {
+        let request = RequestSpellings(method: method, path: path, fields: fields)
+        let decided = rules.decide(request, by: CallerName(caller))
+        // The proxy reuses an entry's grant on the word of `soleEntry`, so the two must never disagree.
+        if let position = rules.soleEntry(for: request, by: CallerName(caller)) {
+            let entry: RequestEntry? = if case .entry(let entry) = decided { entry } else { nil }
+            #expect(entry == rules.entries[position])
+        }
+        return switch decided {
         case .entry(let entry):
             rules.entries.firstIndex(of: entry).map(String.init) ?? "\(entry.effect.action)"
         case .noEntry: "none"
@@ -117,6 +122,14 @@ import Testing
                 #expect(decision("billing", "GET", asked, in: rules) == expected.map(String.init) ?? "none")
             }
         }
+    }
+
+    @Test func starsInOneSegmentMatchInOrderAndNeverOverlap() throws {
+        let rules = try rules(#"[{paths: ["/ab*c*ba"]}]"#)
+        #expect(decision("billing", "GET", "/abcba", in: rules) == "0")
+        #expect(decision("billing", "GET", "/ab-c-c-ba", in: rules) == "0")
+        #expect(decision("billing", "GET", "/aba", in: rules) == "none")
+        #expect(decision("billing", "GET", "/abba", in: rules) == "none")
     }
 
     @Test func aCallerThatAMapLeavesOutGetsNoCredential() throws {

@@ -19,7 +19,7 @@ package final class OriginLink {
 
     /// Why anything may be sent at all.
     enum Clearance {
-        case verified(Verification)
+        indirect case verified(Verification)
         case cleartext
         /// The caller makes its own TLS connection, and judges the chain.
         case passedThrough
@@ -49,6 +49,7 @@ package final class OriginLink {
     package internal(set) var generation = -1
     private let holdsUntil: Timestamp
     private let standing: ChainStanding?
+    private let missesReportOnlyPins: Bool
     private let current: LimitsInForce
 
     init(
@@ -67,6 +68,7 @@ package final class OriginLink {
         let verification: Verification? = if case .verified(let found) = clearance { found } else { nil }
         holdsUntil = verification?.proof.holdsUntil ?? .distantFuture
         standing = verification?.standing
+        missesReportOnlyPins = verification?.proof.reports.contains { $0.kind == .pinMismatch } ?? false
         negotiated = channel.tls?.negotiated
         speaksHTTP2 = channel.tls?.speaksHTTP2 ?? false
         channel.deadline = .never
@@ -107,8 +109,8 @@ package final class OriginLink {
 
     /// A secret goes only under TLS, and past a report-only pin mismatch only if its credential says so.
     package func mayCarrySecret(despitePinReports: Bool) -> Bool {
-        guard case .verified(let verification) = clearance else { return false }
-        return despitePinReports || !verification.proof.reports.contains { $0.kind == .pinMismatch }
+        guard case .verified = clearance else { return false }
+        return despitePinReports || !missesReportOnlyPins
     }
 
     /// For an origin that asks for it late, by post-handshake authentication or renegotiation. The session has made sure
@@ -143,7 +145,8 @@ package final class OriginLink {
     package func idleRelayRefusal(after timeout: Duration) -> Refusal {
         let advice = SettingAdvice.longer(["stream_timeout"], than: timeout)
         return .fault(
-            .responseTimeout, detail: "nothing moved to or from \(endpoint) for \(timeout.withUnit); \(advice)")
+            .responseTimeout,
+            detail: "nothing moved to or from \(endpoint) for \(timeout.withUnit); \(advice)")
     }
 
     func badResponse(_ reason: String) -> Refusal {
