@@ -95,7 +95,8 @@ let modules: [Target] = [
     module(
         "Supervisor", in: .processes,
         uses: [
-            "Addresses", "CLinux", "Cluster", "Confinement", "Console", "DNS", "Database", "EventLoop", "Installation",
+            "Addresses", "CLinux", "Cluster", "Confinement", "Console", "DNS", "Database", "EventLoop",
+            "Installation",
             "Journal", "KeyAgent", "KeySource", "Keychain", "PKI", "PinProbing", "Policy", "Proxy", "Renewal",
             "Sinks", "Support", "Telemetry", "Upstream",
         ]),
@@ -103,7 +104,8 @@ let modules: [Target] = [
     module(
         "Console", in: .monitoring,
         uses: [
-            "Addresses", "Cluster", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "PinLifecycle", "Policy",
+            "Addresses", "Cluster", "EventLoop", "HTTP", "Journal", "KeySource", "PKI", "PinLifecycle",
+            "Policy",
             "Support", "TLS", "Telemetry", "Trust", "Upstream",
         ], embedding: consolePage),
     module(
@@ -121,7 +123,10 @@ let modules: [Target] = [
 
     module(
         "Cluster", in: .traffic,
-        uses: ["Addresses", "EventLoop", "HTTP", "KeySource", "PKI", "Policy", "Support", "Telemetry", "Upstream"]),
+        uses: [
+            "Addresses", "EventLoop", "HTTP", "KeySource", "PKI", "Policy", "Support", "Telemetry",
+            "Upstream",
+        ]),
     module(
         "Credentials", in: .traffic,
         uses: [
@@ -131,12 +136,16 @@ let modules: [Target] = [
     module(
         "Proxy", in: .traffic,
         uses: [
-            "Addresses", "CLinux", "Cluster", "Credentials", "EventLoop", "HTTP", "Journal", "KeySource", "PKI",
+            "Addresses", "CLinux", "Cluster", "Credentials", "EventLoop", "HTTP", "Journal", "KeySource",
+            "PKI",
             "Policy", "Support", "TLS", "Telemetry", "Upstream",
         ]),
     module(
         "Sidecar", in: .traffic,
-        uses: ["Addresses", "DNS", "EventLoop", "HTTP", "KeySource", "PKI", "Proxy", "Support", "TLS", "Trust", "Upstream"]),
+        uses: [
+            "Addresses", "DNS", "EventLoop", "HTTP", "KeySource", "PKI", "Proxy", "Support", "TLS", "Trust",
+            "Upstream",
+        ]),
     module(
         "Upstream", in: .traffic,
         uses: [
@@ -254,7 +263,8 @@ if Context.environment["PINGATE_FUZZ"] != nil {
         .executableTarget(
             name: "Fuzz",
             dependencies: [
-                "Cluster", "HTTP", "KeyAgent", "Keychain", "PKI", "Policy", "Proxy", "Support", "TLS", "Upstream",
+                "Cluster", "HTTP", "KeyAgent", "Keychain", "PKI", "Policy", "Proxy", "Support", "TLS",
+                "Upstream",
             ],
             path: "Tests/Fuzz", swiftSettings: settings,
             // The default linker prints a page of warnings about ASan's symbols.

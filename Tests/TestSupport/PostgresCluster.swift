@@ -95,7 +95,8 @@ package final class PostgresCluster {
     @discardableResult
     package func sql(_ statement: String, at otherURL: String? = nil) throws -> String {
         let outcome = try folder.run(
-            ["\(programs)/psql", "-XAtq", "-c", statement, otherURL ?? url], environment: ["PGPASSWORD": Self.password])
+            ["\(programs)/psql", "-XAtq", "-c", statement, otherURL ?? url],
+            environment: ["PGPASSWORD": Self.password])
         guard outcome.status == 0 else { throw Problem("\(statement) failed: \(outcome)") }
         return outcome.output.trimmed
     }

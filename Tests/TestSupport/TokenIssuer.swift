@@ -13,19 +13,26 @@ package struct TokenIssuer: Sendable {
         key = try PrivateKey(generating: algorithm)
     }
 
-    package static func keySet(of issuers: TokenIssuer...) -> String { (["keys": issuers.map(\.webKey)] as JSON).text }
+    package static func keySet(of issuers: TokenIssuer...) -> String {
+        (["keys": issuers.map(\.webKey)] as JSON).text
+    }
 
     /// `changes` replace the usual claims, and a null one takes a claim out.
-    package func token(for account: String = "billing:api", _ changes: JSON = [:], header: JSON = [:]) throws -> String {
+    package func token(for account: String = "billing:api", _ changes: JSON = [:], header: JSON = [:]) throws
+        -> String
+    {
         let now = Timestamp.now.seconds
         let claims: JSON = [
-            "iss": Self.name, "sub": "system:serviceaccount:\(account)", "aud": ["pingate"], "iat": now, "nbf": now,
+            "iss": Self.name, "sub": "system:serviceaccount:\(account)", "aud": ["pingate"], "iat": now,
+            "nbf": now,
             "exp": now + 600,
         ]
-        let signed = Self.encoded(["alg": algorithm, "kid": id], header) + "." + Self.encoded(claims, changes)
+        let signed =
+            Self.encoded(["alg": algorithm, "kid": id], header) + "." + Self.encoded(claims, changes)
         let digest: SignatureScheme.Digest = curveBits == 521 ? .sha512 : curveBits == 384 ? .sha384 : .sha256
         let signature = try key.sign(Array(signed.utf8), using: SignatureScheme(digest: digest))
-        return signed + "." + (curveBits == nil ? signature : try key.publicKey.fixedWidthSignature(signature)).base64URL
+        return signed + "."
+            + (curveBits == nil ? signature : try key.publicKey.fixedWidthSignature(signature)).base64URL
     }
 
     private var curveBits: Int? { key.publicKey.nistCurveBits }
@@ -41,7 +48,9 @@ package struct TokenIssuer: Sendable {
         let bits = curveBits ?? 0
         let width = (bits + 7) / 8
         let x = der.dropLast(width).suffix(width)
-        return common.adding(["kty": "EC", "crv": "P-\(bits)", "x": x.base64URL, "y": der.suffix(width).base64URL])
+        return common.adding([
+            "kty": "EC", "crv": "P-\(bits)", "x": x.base64URL, "y": der.suffix(width).base64URL,
+        ])
     }
 
     private static func encoded(_ usual: JSON, _ changes: JSON) -> String {

@@ -2,7 +2,8 @@ import Glibc
 
 /// Runs this executable again, through /proc: an upgrade may have put another version at its path.
 package func spawnSelf(
-    _ arguments: [String], descriptors: [Int32], adding variables: [String] = [], withholding names: [String] = []
+    _ arguments: [String], descriptors: [Int32], adding variables: [String] = [],
+    withholding names: [String] = []
 ) throws(SystemError) -> pid_t {
     try spawn(
         "/proc/self/exe", as: ["pingate"] + arguments, descriptors: descriptors, adding: variables,

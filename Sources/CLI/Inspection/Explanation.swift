@@ -93,9 +93,11 @@ package struct Explanation {
             }
         }
         let recognition = caller.map { caller in
-            "the caller \(caller.name) is known by " + Self.lines(of: caller.demands.removing("name")).joined(separator: ", ")
+            "the caller \(caller.name) is known by "
+                + Self.lines(of: caller.demands.removing("name")).joined(separator: ", ")
         }
-        return ([hostSummary, requestSummary, recognition] + signing).compactMap(\.self).joined(separator: "\n")
+        return ([hostSummary, requestSummary, recognition] + signing).compactMap(\.self).joined(
+            separator: "\n")
     }
 
     private var requestSummary: String? {

@@ -16,7 +16,9 @@ extension Configuration {
             + firstUses.compactMap { name, place in warning(about: name, at: place, among: stored, now: now) }
     }
 
-    private func warning(about name: String, at place: SourceLine, among stored: [StoredIdentity], now: Timestamp)
+    private func warning(
+        about name: String, at place: SourceLine, among stored: [StoredIdentity], now: Timestamp
+    )
         -> Problem?
     {
         let identity = stored.first { $0.item.name == name }

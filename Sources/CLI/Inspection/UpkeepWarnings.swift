@@ -15,12 +15,16 @@ extension Configuration {
             identity.files.compactMap { Self.warning(ifMissing: $0, for: identity.name, at: identity.place) }
         }
         let ofSecrets = secrets.compactMap { Self.warning(ifMissing: $0.file, for: $0.name, at: $0.place) }
-        let ofAuthority = (authority?.files ?? []).compactMap { Self.warning(ifMissing: $0, for: "ca", at: SourceLine(file: file)) }
-        return ofAuthority + ofIdentities + ofSecrets + identities.compactMap { $0.renewalWarning(in: keychain) }
+        let ofAuthority = (authority?.files ?? []).compactMap {
+            Self.warning(ifMissing: $0, for: "ca", at: SourceLine(file: file))
+        }
+        return ofAuthority + ofIdentities + ofSecrets
+            + identities.compactMap { $0.renewalWarning(in: keychain) }
     }
 
     /// A file in a folder that is closed to this user may still be open to the gateway's.
-    private static func warning(ifMissing file: FilePath, for name: String, at place: SourceLine) -> Problem? {
+    private static func warning(ifMissing file: FilePath, for name: String, at place: SourceLine) -> Problem?
+    {
         guard !file.exists, errno != EACCES else { return nil }
         return Problem(
             "\(name.quoted) follows \(file), which does not exist", at: place,

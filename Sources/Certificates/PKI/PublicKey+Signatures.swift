@@ -26,7 +26,9 @@ extension PublicKey {
         verifies(signature, of: message, hashedBy: usualScheme.digest)
     }
 
-    package func verifies(_ signature: [UInt8], of message: [UInt8], hashedBy digest: SignatureScheme.Digest?) -> Bool {
+    package func verifies(_ signature: [UInt8], of message: [UInt8], hashedBy digest: SignatureScheme.Digest?)
+        -> Bool
+    {
         let context = EVP_MD_CTX_new()
         defer {
             EVP_MD_CTX_free(context)

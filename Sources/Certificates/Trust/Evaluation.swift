@@ -116,7 +116,9 @@ struct Evaluation {
     /// Asks for a missing issuer if the rule allows that, and otherwise explains why there is no path.
     private func outcomeWithoutPath(after search: PathSearch) -> Outcome {
         // Without this, a signature that the library cannot check would be reported as a forgery.
-        if search.failures.isEmpty, let finding = evidence.chain.lazy.compactMap(CryptoFloor.libraryFault).first {
+        if search.failures.isEmpty,
+            let finding = evidence.chain.lazy.compactMap(CryptoFloor.libraryFault).first
+        {
             return .refused(Distrust(finding: finding, path: evidence.chain))
         }
         let addresses =

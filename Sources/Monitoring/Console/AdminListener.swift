@@ -117,14 +117,16 @@ package final class AdminListener {
         default:
             return Page.asset(at: path)
                 ?? LocalResponse(
-                    status: 404, reason: "Not Found", body: "Try /, /metrics, /ca.pem, /healthz or /readyz.\n")
+                    status: 404, reason: "Not Found", body: "Try /, /metrics, /ca.pem, /healthz or /readyz.\n"
+                )
         }
     }
 
     /// It needs no token: callers fetch it before they have anything else, and it holds no secret.
     private func authorityBundle() async -> LocalResponse {
         guard case (let bundle??, isFresh: true) = await authorities.read() else {
-            return LocalResponse(status: 503, reason: "Service Unavailable", body: "The key agent does not give the CA.\n")
+            return LocalResponse(
+                status: 503, reason: "Service Unavailable", body: "The key agent does not give the CA.\n")
         }
         var response = LocalResponse(status: 200, reason: "OK", body: bundle)
         response.contentType = "application/x-pem-file"

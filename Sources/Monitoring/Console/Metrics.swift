@@ -81,7 +81,8 @@ struct Metrics {
                 Sample(["identity": $0.name], StatusReport.isUsable($0.certificate) ? 1 : 0)
             })
         add(
-            "cluster_keys_up", "0 while the keys for service accounts' tokens are needed and cannot be fetched.",
+            "cluster_keys_up",
+            "0 while the keys for service accounts' tokens are needed and cannot be fetched.",
             report.clusterKeys.map { $0.hasKeys && $0.problem == nil } ?? true ? 1 : 0)
         add("start_time_seconds", "When the proxy process started.", report.started.seconds)
         add(

@@ -56,7 +56,9 @@ struct StatusReport {
         }
         let unusable = identities.count { !Self.isUsable($0.certificate) }
         // A new pod must not take the place of one that has the keys. One that has lost them is no worse than the rest.
-        if clusterKeys?.hasEverHadKeys == false, facts.reloads.successes == 0 { return .notReady("the cluster's keys have not been fetched") }
+        if clusterKeys?.hasEverHadKeys == false, facts.reloads.successes == 0 {
+            return .notReady("the cluster's keys have not been fetched")
+        }
         var notes: [String] = []
         if clusterKeys?.hasKeys == false { notes.append("without the cluster's keys") }
         if facts.reloads.notInForce != nil { notes.append("on the last good configuration") }

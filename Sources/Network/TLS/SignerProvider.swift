@@ -159,8 +159,10 @@ private nonisolated(unsafe) let paddingParameters = permanent([
 ])
 
 private nonisolated(unsafe) let keyAlgorithms = algorithms(
-    ["RSA:rsaEncryption", "RSA-PSS:RSASSA-PSS", "EC:id-ecPublicKey", "ED25519",
-        "ML-DSA-44:id-ml-dsa-44", "ML-DSA-65:id-ml-dsa-65", "ML-DSA-87:id-ml-dsa-87"],
+    [
+        "RSA:rsaEncryption", "RSA-PSS:RSASSA-PSS", "EC:id-ecPublicKey", "ED25519",
+        "ML-DSA-44:id-ml-dsa-44", "ML-DSA-65:id-ml-dsa-65", "ML-DSA-87:id-ml-dsa-87",
+    ],
     [
         entry(OSSL_FUNC_KEYMGMT_NEW, make), entry(OSSL_FUNC_KEYMGMT_FREE, release),
         entry(OSSL_FUNC_KEYMGMT_HAS, hasEverything),

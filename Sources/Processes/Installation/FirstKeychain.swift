@@ -29,20 +29,25 @@ package struct FirstKeychain {
     private func create(sharingThrough fleet: (any KeychainStore)?) throws {
         let secret = try site.unlockSecret(site.firstUnlockKind)
         let authority =
-            try declaredAuthority.map { try NewAuthority(IdentityParts(readingUnencrypted: $0.files), at: .now) }
+            try declaredAuthority.map {
+                try NewAuthority(IdentityParts(readingUnencrypted: $0.files), at: .now)
+            }
             ?? NewAuthority(validFrom: .now)
         try site.state.path.createFolder(permissions: 0o700)
         let draft = try TemporaryFolder(in: site.state.path, prefix: "first-keychain", permissions: 0o700)
         defer { draft.remove() }
         do {
-            let keychain = try Keychain(creatingIn: SQLiteStore(in: draft.path, creating: true), under: secret, deviceSecret: nil)
+            let keychain = try Keychain(
+                creatingIn: SQLiteStore(in: draft.path, creating: true), under: secret, deviceSecret: nil)
             try keychain.store(authority.key, chain: authority.chain.map(\.der), as: .authority, for: .owner)
             if let fleet, try !offer(keychain, to: fleet) { return }
         }
         // A replica copies the fleet's keychain as it starts, whoever made it.
         if fleet == nil {
             guard rename(SQLiteStore.folder(in: draft.path).text, site.state.keychainFolder.text) == 0 else {
-                throw Problem("cannot create \(site.state.keychainFolder): \(SystemError.last)", hint: "move away what is there")
+                throw Problem(
+                    "cannot create \(site.state.keychainFolder): \(SystemError.last)",
+                    hint: "move away what is there")
             }
             _ = site.state.path.synchronize()
         }

@@ -24,7 +24,9 @@ package final class JournalSource {
             return
         }
         // The gateway could not open a copy that another user had made in its folder.
-        guard state.fleetJournalCopy.exists || [nil, geteuid()].contains(state.journalOwner?.user) || geteuid() == 0
+        guard
+            state.fleetJournalCopy.exists || [nil, geteuid()].contains(state.journalOwner?.user)
+                || geteuid() == 0
         else {
             throw Problem(
                 "\(state.path) has no copy of the fleet's journal yet", hint: "run this as its owner")

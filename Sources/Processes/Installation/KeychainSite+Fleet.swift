@@ -56,8 +56,10 @@ extension KeychainSite {
         localSettings.database = nil
         let localSite = KeychainSite(config: config, state: state.path, settings: localSettings)
         let leftBehind = try localSite.unlock().keychain.share(through: try PostgresStore(on: server))
-        try state.actingAsJournalOwner { () throws(Problem) in try FleetJournal(state: state.path, server: server) }
-            .exchange()
+        try state.actingAsJournalOwner { () throws(Problem) in
+            try FleetJournal(state: state.path, server: server)
+        }
+        .exchange()
         return leftBehind.map(\.name).sorted()
     }
 

@@ -6,7 +6,9 @@ import Support
 extension KeychainSite {
     /// Has the running agent take up the rekey, with the secret from this machine's file or terminal.
     package func follow(_ rekey: PendingRekey, in agent: AgentClient) throws(KeychainError) {
-        try tryingSecrets(rekey.kind) { secret throws(KeychainError) in try agent.perform(.followRekey(secret)) }
+        try tryingSecrets(rekey.kind) { secret throws(KeychainError) in
+            try agent.perform(.followRekey(secret))
+        }
     }
 
     /// The rekey that the running agent is waiting to follow, if any.

@@ -77,7 +77,9 @@ package struct KeychainSite: Sendable {
     }
 
     /// Every file that may hold a secret to the keychain. The agent gives up access to them once it has unlocked.
-    package var unlockFiles: [FilePath] { [keyFile, passphraseFile, pinFile, deviceSecretFile].compactMap(\.self) }
+    package var unlockFiles: [FilePath] {
+        [keyFile, passphraseFile, pinFile, deviceSecretFile].compactMap(\.self)
+    }
 
     /// The files that the proxy and the fleet process must be unable to open.
     package var secretFiles: [FilePath] { unlockFiles + [state.keychainFile] }

@@ -6,7 +6,8 @@ import Trust
 extension PostgresServer {
     /// The commands and `serve` both come this way, so the commands accept only what `serve` can use.
     package init(_ settings: DatabaseSettings) throws(Problem) {
-        try self.init(url: settings.url, passwordFile: settings.passwordFile, systemRoots: try? SystemRoots.file())
+        try self.init(
+            url: settings.url, passwordFile: settings.passwordFile, systemRoots: try? SystemRoots.file())
         // A process that may open one Unix socket may open any, and so could reach the key agent's.
         guard !usesUnixSocket else {
             throw Problem(

@@ -41,7 +41,8 @@ package struct StateFolder: Sendable {
         }
         guard setegid(owner.group) == 0, seteuid(owner.user) == 0 else {
             throw Problem(
-                "cannot act as the owner of \(journalFolder): \(SystemError.last)", hint: "run this as that user")
+                "cannot act as the owner of \(journalFolder): \(SystemError.last)",
+                hint: "run this as that user")
         }
         return try work()
     }

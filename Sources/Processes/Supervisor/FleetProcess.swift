@@ -61,9 +61,11 @@ package final class FleetProcess: Sendable {
     private func start(at site: KeychainSite) throws(Problem) {
         // Makes the journals' folders, which a sandbox can only name once they exist.
         _ = try FleetJournal(state: state, server: server)
-        let keychainServer = try StoreServer(for: try PostgresStore(on: server), in: state, agentSocket: site.settings.agentSocket)
+        let keychainServer = try StoreServer(
+            for: try PostgresStore(on: server), in: state, agentSocket: site.settings.agentSocket)
         let profile = ConfinementProfile(
-            .fleet, readable: server.files, writable: [JournalWriter.folder(in: state)], hidden: site.secretFiles)
+            .fleet, readable: server.files, writable: [JournalWriter.folder(in: state)],
+            hidden: site.secretFiles)
         confineAndLog(profile, reportingIn: state)
 
         try startBackgroundThread(named: FleetTask.keychain.rawValue) { keychainServer.run() }

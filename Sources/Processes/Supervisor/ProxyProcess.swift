@@ -58,7 +58,8 @@ package final class ProxyProcess {
             logPipes: LogPipeClients(Array(logPipes)), keys: keys,
             ownListeners: sockets.compactMap(\.localAddress))
         let process = try ProxyProcess(
-            configuration, workerCount: workerCount, sockets: sockets, identities: keys, monitoring: monitoring, apiServer: start.apiServer)
+            configuration, workerCount: workerCount, sockets: sockets, identities: keys,
+            monitoring: monitoring, apiServer: start.apiServer)
         try link.reportStarted(as: .proxy)
         while let (order, attached) = link.nextOrder(ProxyOrder.self) {
             switch order {
@@ -93,7 +94,8 @@ package final class ProxyProcess {
     }
 
     private init(
-        _ configuration: Configuration, workerCount: Int, sockets: [Socket], identities: any IdentitySource & LoginStore,
+        _ configuration: Configuration, workerCount: Int, sockets: [Socket],
+        identities: any IdentitySource & LoginStore,
         monitoring: Monitoring, apiServer: APIServerAccess
     ) throws(Problem) {
         try configuration.rules.prepare()
@@ -114,7 +116,8 @@ package final class ProxyProcess {
                 try monitoring.serveConsole(on: socket, from: loop)
             }
             // A failed fetch of the cluster's keys is logged, and is neither a violation nor a partner's traffic.
-            let unrecorded = Upstream.Services(identities: identities, journal: nil, ownListeners: services.ownListeners)
+            let unrecorded = Upstream.Services(
+                identities: identities, journal: nil, ownListeners: services.ownListeners)
             let keyRoute = Upstream(on: loop, configuration: configuration, services: unrecorded)
             return AdminLoop(
                 monitor: PinMonitor(Upstream(on: loop, configuration: configuration, services: services)),

@@ -29,7 +29,8 @@ struct RekeyFollower {
 
     private mutating func check() {
         if watch.hasSettledChange(at: .now) { refused = nil }
-        guard let agent = try? site.agent(), let rekey = try? agent.ask(.pendingRekey), rekey != refused else {
+        guard let agent = try? site.agent(), let rekey = try? agent.ask(.pendingRekey), rekey != refused
+        else {
             return
         }
         // A token needs a new agent, since the sandbox lets no driver in later.

@@ -150,7 +150,8 @@ package final class Supervisor {
         }
         let start = ProxyStart(
             file: configuration.file.text, sources: servedSources, reloads: reloader.history,
-            resolverFiles: resolverWatch.files, apiServer: readAPIServerAccess(), listenerCount: sockets.count)
+            resolverFiles: resolverWatch.files, apiServer: readAPIServerAccess(), listenerCount: sockets.count
+        )
         var attached = sockets.map(\.descriptor) + links
         if let connection = agent.connectProxy(timeout: AgentSupervisor.timeout) {
             attached.append(connection)
@@ -287,7 +288,9 @@ package final class Supervisor {
     /// Follows the files that the children's sandboxes keep them from opening again.
     private func followOtherFiles() {
         if resolverWatch.followChange(at: .now) { sendResolverFiles() }
-        if apiServerWatch.hasSettledChange(at: .now) { proxy.order(ProxyOrder.useAPIServer(readAPIServerAccess())) }
+        if apiServerWatch.hasSettledChange(at: .now) {
+            proxy.order(ProxyOrder.useAPIServer(readAPIServerAccess()))
+        }
         if fleetWatch.hasSettledChange(at: .now), fleet.isRunning {
             ServerLog.write(.fleetFilesChanged, ["detail": "The fleet process restarts, to read them."])
             fleet.end()

@@ -15,7 +15,9 @@ package struct APIServerAccess: Codable, Equatable, Sendable {
 
     package init(for settings: KubernetesSettings?) {
         guard let settings else { return }
-        url = settings.server.map { $0.text.hasSuffix("/") ? String($0.text.dropLast()) : $0.text } ?? Self.podServer
+        url =
+            settings.server.map { $0.text.hasSuffix("/") ? String($0.text.dropLast()) : $0.text }
+            ?? Self.podServer
         do {
             authority = try settings.authorityFile.read(limit: 1 << 20)
             let saved = try settings.tokenFile.read(limit: ServiceAccountToken.sizeLimit)
@@ -31,7 +33,8 @@ package struct APIServerAccess: Codable, Equatable, Sendable {
 
     /// The kubelet sets these variables in every container.
     private static var podServer: String? {
-        guard let host = environmentVariable("KUBERNETES_SERVICE_HOST").flatMap({ try? HostName(parsing: $0) })
+        guard
+            let host = environmentVariable("KUBERNETES_SERVICE_HOST").flatMap({ try? HostName(parsing: $0) })
         else { return nil }
         return "https://\(host.bracketed):\(environmentVariable("KUBERNETES_SERVICE_PORT") ?? "443")"
     }

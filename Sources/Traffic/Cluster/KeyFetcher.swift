@@ -80,7 +80,9 @@ package final class KeyFetcher {
     /// For a gateway outside the cluster. A managed cluster's issuer is a public OpenID provider.
     private func publishedKeys(of issuer: String) async throws(Problem) -> ClusterKeys {
         let hint = "set `kubernetes.keys`, or `kubernetes.server`"
-        guard issuer.hasPrefix("https://") else { throw Problem("the issuer is not an https:// URL", hint: hint) }
+        guard issuer.hasPrefix("https://") else {
+            throw Problem("the issuer is not an https:// URL", hint: hint)
+        }
         let base = issuer.hasSuffix("/") ? String(issuer.dropLast()) : issuer
         let found = try Self.discovery(in: try await get(base + Self.discoveryPath, through: upstream))
         guard found.issuer == issuer, let url = found.jwksUri, url.hasPrefix("https://") else {
@@ -89,26 +91,34 @@ package final class KeyFetcher {
         return try ClusterKeys(webKeySet: try await get(url, through: upstream))
     }
 
-    private func askAPIServer(for path: String, by settings: KubernetesSettings) async throws(Problem) -> [UInt8] {
+    private func askAPIServer(for path: String, by settings: KubernetesSettings) async throws(Problem)
+        -> [UInt8]
+    {
         guard let server = access.url else {
             throw Problem(
                 "the gateway is not in a pod, and has no API server to ask",
                 hint: "set `issuer` and `keys` under `kubernetes`, or `server`, `ca` and `token_file`")
         }
         if let failure = access.failure {
-            throw Problem(failure, hint: "mount the pod's own token, or set `ca` and `token_file` under `kubernetes`")
+            throw Problem(
+                failure, hint: "mount the pod's own token, or set `ca` and `token_file` under `kubernetes`")
         }
-        let configuration = try upstream.configuration.trustingOnly(access.authority, from: settings.authorityFile)
-        let route = apiUpstream ?? Upstream(on: upstream.loop, configuration: configuration, services: upstream.services)
+        let configuration = try upstream.configuration.trustingOnly(
+            access.authority, from: settings.authorityFile)
+        let route =
+            apiUpstream
+            ?? Upstream(on: upstream.loop, configuration: configuration, services: upstream.services)
         route.apply(configuration)
         apiUpstream = route
         return try await get(server + path, through: route, bearing: access.token)
     }
 
-    private func get(_ url: String, through route: Upstream, bearing token: String? = nil) async throws(Problem)
+    private func get(_ url: String, through route: Upstream, bearing token: String? = nil)
+        async throws(Problem)
         -> [UInt8]
     {
-        var request = try OwnRequest(url: url, fields: token.map { [("Authorization", "Bearer \($0)")] } ?? [])
+        var request = try OwnRequest(
+            url: url, fields: token.map { [("Authorization", "Bearer \($0)")] } ?? [])
         // This also keeps keys from being taken past a pin mismatch that is only reported.
         request.carriesSecret = url.lowercased().hasPrefix("https://")
         let source = AbsoluteURL(url, schemes: [.https, .http])?.withoutQuery ?? "the keys"
@@ -134,15 +144,18 @@ package final class KeyFetcher {
         let decoder = JSONDecoder()
         decoder.keyDecodingStrategy = .convertFromSnakeCase
         guard let found = try? decoder.decode(Discovery.self, from: Data(body)) else {
-            throw Problem("\(discoveryPath) names no issuer", hint: "set `issuer` and `keys` under `kubernetes`")
+            throw Problem(
+                "\(discoveryPath) names no issuer", hint: "set `issuer` and `keys` under `kubernetes`")
         }
         return found
     }
 
     private static func log(_ outcome: Result<IssuerKeys, Problem>) {
         switch outcome {
-        case .success(let found): ServerLog.write(.clusterKeys, ["issuer": found.issuer, "keys": found.keys.all.count])
-        case .failure(let problem): ServerLog.write(.clusterKeysFailed, level: .error, .object(problem.logFields))
+        case .success(let found):
+            ServerLog.write(.clusterKeys, ["issuer": found.issuer, "keys": found.keys.all.count])
+        case .failure(let problem):
+            ServerLog.write(.clusterKeysFailed, level: .error, .object(problem.logFields))
         }
     }
 }

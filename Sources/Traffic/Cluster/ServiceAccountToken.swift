@@ -9,9 +9,11 @@ package struct TokenRefusal: Error, Equatable, Sendable {
     package let fix: String
 
     static let malformed = TokenRefusal(
-        detail: "is not a service account's signed token", fix: "send what a projected `serviceAccountToken` volume holds")
+        detail: "is not a service account's signed token",
+        fix: "send what a projected `serviceAccountToken` volume holds")
     static let unknownKey = TokenRefusal(
-        detail: "is signed by none of the cluster's keys", fix: "use a token of the cluster that `kubernetes` names")
+        detail: "is signed by none of the cluster's keys",
+        fix: "use a token of the cluster that `kubernetes` names")
 }
 
 /// A JSON Web Token as a caller sent it, of which nothing is believed yet.
@@ -57,7 +59,9 @@ package struct ServiceAccountToken: Sendable {
         let candidates = keys.all.filter { key in
             key.algorithm == header.alg && (key.id == header.kid || key.id == nil || header.kid == nil)
         }
-        guard candidates.contains(where: { $0.verifies(signature, of: signedPart) }) else { throw .unknownKey }
+        guard candidates.contains(where: { $0.verifies(signature, of: signedPart) }) else {
+            throw .unknownKey
+        }
         return try TokenClaims(json: payload)
     }
 

@@ -35,7 +35,8 @@ package struct TokenClaims: Sendable {
         else { throw .malformed }
         guard let expiry = written.exp else {
             throw TokenRefusal(
-                detail: "of \(account) never expires", fix: "use a projected token in place of one from a Secret")
+                detail: "of \(account) never expires",
+                fix: "use a projected token in place of one from a Secret")
         }
         self.account = account
         self.expiry = Self.time(expiry)
@@ -45,7 +46,8 @@ package struct TokenClaims: Sendable {
     }
 
     /// The account that the token stands for, if it is from this issuer, for this audience, and valid at this time.
-    package func account(from wantedIssuer: String, for audience: String, at time: Timestamp) throws(TokenRefusal)
+    package func account(from wantedIssuer: String, for audience: String, at time: Timestamp)
+        throws(TokenRefusal)
         -> ServiceAccount
     {
         guard issuer.utf8.elementsEqual(wantedIssuer.utf8) else {

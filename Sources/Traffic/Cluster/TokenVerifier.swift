@@ -70,14 +70,16 @@ package final class TokenVerifier: Sendable {
             throw .noKeys(keyState?.problem ?? Problem("they have not been fetched yet"))
         }
         do throws(TokenRefusal) {
-            let claims = if let known { known } else { try await check(token, digest: digest, against: trusted) }
+            let claims =
+                if let known { known } else { try await check(token, digest: digest, against: trusted) }
             return try claims.account(from: trusted.issuer, for: keyState.settings.audience, at: time)
         } catch {
             throw .refused(error)
         }
     }
 
-    private func check(_ token: [UInt8], digest: Digest, against trusted: IssuerKeys) async throws(TokenRefusal)
+    private func check(_ token: [UInt8], digest: Digest, against trusted: IssuerKeys)
+        async throws(TokenRefusal)
         -> TokenClaims
     {
         try await checks.run(digest) {

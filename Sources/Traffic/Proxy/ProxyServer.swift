@@ -24,7 +24,8 @@ package final class ProxyServer: Sendable {
     private let listeners: [Socket]
 
     package init(
-        listeners: [Socket], configuration: Configuration, workerCount: Int, services: Upstream.Services, logins: any LoginStore,
+        listeners: [Socket], configuration: Configuration, workerCount: Int, services: Upstream.Services,
+        logins: any LoginStore,
         tokens: TokenVerifier
     )
         throws(Problem)

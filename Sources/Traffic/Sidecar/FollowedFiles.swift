@@ -12,7 +12,9 @@ package final class FollowedFiles<Value: Sendable>: Sendable {
     private let latest = Guarded<(bytes: [[UInt8]], value: Value)?>(nil)
 
     /// Throws unless the files are usable now.
-    package init(_ files: [FilePath], parse: @escaping @Sendable (Contents) throws(Problem) -> Value) throws(Problem) {
+    package init(_ files: [FilePath], parse: @escaping @Sendable (Contents) throws(Problem) -> Value)
+        throws(Problem)
+    {
         self.files = files
         self.parse = parse
         _ = try current()

@@ -68,7 +68,8 @@ final class GatewayDialer {
 
     private func secure(_ channel: Channel) async throws {
         let offer = TLSOffer(
-            minimumVersion: .tls13, requiresForwardSecrecy: true, allowsWeakSignatures: false, allowsRenegotiation: false)
+            minimumVersion: .tls13, requiresForwardSecrecy: true, allowsWeakSignatures: false,
+            allowsRenegotiation: false)
         let context = try self.context ?? .client(offering: offer)
         self.context = context
         let session = try TLSSession(to: route.endpoint.host, using: context)
@@ -82,12 +83,15 @@ final class GatewayDialer {
     private func judge(_ chain: [Certificate]) async throws(Problem) {
         try await WorkerPool.computing.run { [route] () throws(Problem) in
             let requirements = TrustRequirements(anchors: [try route.anchors.current()], revocation: .off)
-            let outcome = evaluateOffline(Evidence(chain: chain), for: route.endpoint.host, against: requirements, at: .now)
+            let outcome = evaluateOffline(
+                Evidence(chain: chain), for: route.endpoint.host, against: requirements, at: .now)
             guard case .failure(let distrust) = outcome else { return }
             let hint =
                 distrust.finding.kind == .hostnameMismatch
-                ? "add \(route.endpoint.host) to the listener's `tls.names`" : "give --ca the gateway's current ca.pem"
-            throw Problem("the gateway at \(route.endpoint) is not trusted: \(distrust.finding.detail)", hint: hint)
+                ? "add \(route.endpoint.host) to the listener's `tls.names`"
+                : "give --ca the gateway's current ca.pem"
+            throw Problem(
+                "the gateway at \(route.endpoint) is not trusted: \(distrust.finding.detail)", hint: hint)
         }
     }
 }

@@ -64,7 +64,9 @@ struct LoginFilter: OpeningFilter {
 
     private func withLogin(_ head: Bytes) -> [UInt8] {
         var lines = Array(head).split(separator: Self.lineBreak).map { [UInt8]($0) }
-        lines.removeAll { String(decoding: $0.prefix(Self.fieldName.count), as: UTF8.self).lowercased() == Self.fieldName }
+        lines.removeAll {
+            String(decoding: $0.prefix(Self.fieldName.count), as: UTF8.self).lowercased() == Self.fieldName
+        }
         if let value = login() { lines.append(Array("Proxy-Authorization: \(value)".utf8)) }
         return lines.flatMap { $0 + Self.lineBreak } + Self.lineBreak
     }

@@ -33,7 +33,9 @@ package final class Sidecar: Sendable {
         do { listener = try Socket(listeningOn: wanted) } catch {
             throw Problem("cannot listen on \(wanted): \(error)", hint: "choose another port")
         }
-        let loginDigest = try requiredLogin.map { login throws(Problem) in Array(try login.fieldValue().utf8).sha256 }
+        let loginDigest = try requiredLogin.map { login throws(Problem) in
+            Array(try login.fieldValue().utf8).sha256
+        }
         address = listener.localAddress ?? wanted
         server = try EventLoop.start(named: "sidecar") { loop throws(SystemError) in
             try Server(listener, on: loop, route: route, loginDigest: loginDigest, report: report)
@@ -46,7 +48,9 @@ package final class Sidecar: Sendable {
         do { loop = try EventLoop() } catch { throw Problem("cannot start an event loop: \(error)") }
         var failure: Problem?
         loop.run {
-            do throws(Problem) { try await GatewayDialer(route, on: loop).connect().close() } catch { failure = error }
+            do throws(Problem) { try await GatewayDialer(route, on: loop).connect().close() } catch {
+                failure = error
+            }
         }
         if let failure { throw failure }
     }
@@ -72,7 +76,10 @@ private final class Server {
     private var openConnections = 0
     private var onIdle: (() -> Void)?
 
-    init(_ listener: Socket, on loop: EventLoop, route: GatewayRoute, loginDigest: [UInt8]?, report: @escaping Sidecar.Reporter)
+    init(
+        _ listener: Socket, on loop: EventLoop, route: GatewayRoute, loginDigest: [UInt8]?,
+        report: @escaping Sidecar.Reporter
+    )
         throws(SystemError)
     {
         self.route = route
@@ -99,10 +106,14 @@ private final class Server {
             guard let first = try await firstHead(from: client) else { return client.close() }
             head = first
         } catch {
-            return answer(LocalResponse(status: error.status, reason: "Bad Request", body: "pingate sidecar: \(error.reason)\n"), on: client)
+            return answer(
+                LocalResponse(
+                    status: error.status, reason: "Bad Request", body: "pingate sidecar: \(error.reason)\n"),
+                on: client)
         }
         guard loginDigest == nil || head.proxyAuthorization.map({ Array($0).sha256 }) == loginDigest else {
-            var challenge = LocalResponse(status: 407, reason: "caller-unknown", body: "pingate: send the password in HTTPS_PROXY.\n")
+            var challenge = LocalResponse(
+                status: 407, reason: "caller-unknown", body: "pingate: send the password in HTTPS_PROXY.\n")
             challenge.fields = [("Proxy-Authenticate", "Basic realm=\"pingate\"")]
             return answer(challenge, on: client, to: head.method)
         }
@@ -111,9 +122,12 @@ private final class Server {
             join(client, to: gateway)
         } catch {
             report(error)
-            let lines = ["pingate sidecar: \(error)", error.hint.map { "fix: \($0)" }].compactMap { $0?.printable }
+            let lines = ["pingate sidecar: \(error)", error.hint.map { "fix: \($0)" }].compactMap {
+                $0?.printable
+            }
             let body = lines.joined(separator: "\n") + "\n"
-            answer(LocalResponse(status: 502, reason: "sidecar-failed", body: body), on: client, to: head.method)
+            answer(
+                LocalResponse(status: 502, reason: "sidecar-failed", body: body), on: client, to: head.method)
         }
     }
 
@@ -124,7 +138,9 @@ private final class Server {
             guard bytes.first != Hello.firstByte else {
                 throw MessageError("this port speaks plain HTTP: use http:// in the proxy's URL")
             }
-            guard !bytes.isEmpty, let length = try scanner.length(in: bytes, limit: LoginFilter.limits.headBytes) else { return nil }
+            guard !bytes.isEmpty,
+                let length = try scanner.length(in: bytes, limit: LoginFilter.limits.headBytes)
+            else { return nil }
             return (try RequestHead(bytes.first(length), limits: LoginFilter.limits), 0)
         }
     }
@@ -145,7 +161,8 @@ private final class Server {
             report(
                 Problem(
                     "the gateway at \(route.endpoint) ended TLS: \(failure)",
-                    hint: "a client certificate must be current, and lead to the listener's `client_anchors`"))
+                    hint: "a client certificate must be current, and lead to the listener's `client_anchors`")
+            )
         }
     }
 

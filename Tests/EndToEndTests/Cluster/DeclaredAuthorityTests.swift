@@ -12,7 +12,9 @@ struct DeclaredAuthorityTests {
             let second = try Issued.root("Second")
             let admin = Admin(port: try lab.reservePort())
             let gateway = try lab.idleGateway()
-            func deliver(_ authority: Issued) throws { try lab.scratch.write("tls.pem", authority.certificate.pem + authority.keyPEM) }
+            func deliver(_ authority: Issued) throws {
+                try lab.scratch.write("tls.pem", authority.certificate.pem + authority.keyPEM)
+            }
             try gateway.configure(
                 """
                 state: new/state
@@ -28,14 +30,17 @@ struct DeclaredAuthorityTests {
             try deliver(first)
             try gateway.start()
             #expect(try admin.get("/ca.pem").body == first.certificate.pem)
-            #expect(try gateway.curl("https://a.test/", trusting: lab.file(first.certificate.pem)).output == "ok")
+            #expect(
+                try gateway.curl("https://a.test/", trusting: lab.file(first.certificate.pem)).output == "ok")
 
             try lab.scratch.write("tls.pem", second.certificate.pem + first.keyPEM)
             try admin.waitFor("watched_file_up{kind=\"authority\",name=\"ca\"}", toBe: 0)
             #expect(try admin.get("/ca.pem").body == first.certificate.pem)
             try deliver(second)
             let anchors = try lab.file(second.certificate.pem)
-            try waitUntil("the second CA to sign") { try gateway.curl("https://a.test/", trusting: anchors).output == "ok" }
+            try waitUntil("the second CA to sign") {
+                try gateway.curl("https://a.test/", trusting: anchors).output == "ok"
+            }
             #expect(try admin.get("/ca.pem").body == second.certificate.pem)
 
             try gateway.stop()
@@ -60,13 +65,21 @@ struct DeclaredAuthorityTests {
             let replicas = try lab.replicas(of: lab.postgres(), "secrets: {psp/live: {file: ../secret}}")
             for replica in replicas {
                 let config = "\(replica.name)/pingate.yaml"
-                try lab.scratch.write(config, lab.scratch.read(config).replacing("keychain: {", with: "keychain: {create: true, "))
+                try lab.scratch.write(
+                    config,
+                    lab.scratch.read(config).replacing("keychain: {", with: "keychain: {create: true, "))
             }
-            let processes = try replicas.map { lab.keep(try Subprocess([Project.binary.text, "serve"], in: lab.scratch[$0.name])) }
-            for process in processes { try process.waitWhileRunning(for: "a replica") { process.errors.contains("\"serving\"") } }
+            let processes = try replicas.map {
+                lab.keep(try Subprocess([Project.binary.text, "serve"], in: lab.scratch[$0.name]))
+            }
+            for process in processes {
+                try process.waitWhileRunning(for: "a replica") { process.errors.contains("\"serving\"") }
+            }
             #expect(processes.count { $0.errors.contains("keychain-created") } == 1)
             #expect(try Set(replicas.map { try $0.admin.get("/ca.pem").body }) == [replicas[0].succeed("ca")])
-            for replica in replicas { try replica.admin.waitFor("watched_file_up{kind=\"secret\",name=\"psp/live\"}", toBe: 1) }
+            for replica in replicas {
+                try replica.admin.waitFor("watched_file_up{kind=\"secret\",name=\"psp/live\"}", toBe: 1)
+            }
         }
     }
 

@@ -30,7 +30,9 @@ final class MockCluster {
         "kubernetes: {server: \"https://\(server.address)\", ca: cluster/ca.crt, token_file: cluster/token, \(more)}"
     }
 
-    func publish(_ keySet: String) throws { try scratch["cluster/keys.json"].replace(with: Array(keySet.utf8)) }
+    func publish(_ keySet: String) throws {
+        try scratch["cluster/keys.json"].replace(with: Array(keySet.utf8))
+    }
 
     func keyFetches() throws -> Int { try server.requests().count { $0.line.contains("/jwks") } }
 }

@@ -18,7 +18,9 @@ struct ServiceAccountTests {
                 (String(repeating: "A", count: 20_000), "not a service account's"),
             ]
             for (token, words) in refused {
-                #expect(try pod.gateway.expectRefusal(pod.get(bearing: token), 407, .callerUnknown).detail.contains(words))
+                #expect(
+                    try pod.gateway.expectRefusal(pod.get(bearing: token), 407, .callerUnknown).detail
+                        .contains(words))
             }
             #expect(try pod.get(bearing: good, on: pod.gateway.wire()).body.contains("without TLS"))
             let other = try pod.get(bearing: cluster.issuer.token(for: "reports:nightly"))
@@ -51,7 +53,9 @@ struct ServiceAccountTests {
             let began = ContinuousClock.now
             #expect(try pod.get(bearing: next.token()).body == "ok")
             #expect(try pod.get(bearing: old, on: kept).status == 407)
-            for number in 0..<20 { #expect(try pod.get(bearing: TokenIssuer("\(number)").token()).status == 407) }
+            for number in 0..<20 {
+                #expect(try pod.get(bearing: TokenIssuer("\(number)").token()).status == 407)
+            }
             #expect(try cluster.keyFetches() <= 2 + Int((.now - began) / .seconds(5)))
             #expect(try pod.origin.requests().count == 2)
         }
@@ -61,7 +65,8 @@ struct ServiceAccountTests {
         try await Lab.run { lab in
             let cluster = try MockCluster(in: lab)
             try cluster.publish("{}")
-            let pod = try ClusterGateway(in: lab, cluster.settings("refresh_interval: 200ms, max_key_age: 3s"))
+            let pod = try ClusterGateway(
+                in: lab, cluster.settings("refresh_interval: 200ms, max_key_age: 3s"))
             let token = try cluster.issuer.token()
             try pod.gateway.expectRefusal(pod.get(bearing: token), 503, .credentialUnavailable)
             #expect(try pod.admin.get("/readyz").status == 503)
@@ -74,7 +79,9 @@ struct ServiceAccountTests {
 
             try cluster.server.kill()
             try pod.admin.waitFor("cluster_keys_up", toBe: 0)
-            try waitUntil("the keys to grow too old") { try pod.admin.get("/readyz").body.hasPrefix("ready, without") }
+            try waitUntil("the keys to grow too old") {
+                try pod.admin.get("/readyz").body.hasPrefix("ready, without")
+            }
             #expect(try pod.get(bearing: token).status == 503)
         }
     }
@@ -98,7 +105,10 @@ struct ServiceAccountTests {
             let issuer = try TokenIssuer("one")
             let keySet = TokenIssuer.keySet(of: issuer)
             try lab.scratch.write("keys.json", keySet)
-            try lab.scratch.write("keys.pem", "-----BEGIN PUBLIC KEY-----\r\n\(issuer.key.publicKey.der.base64)\r\n-----END PUBLIC KEY-----\r\n")
+            try lab.scratch.write(
+                "keys.pem",
+                "-----BEGIN PUBLIC KEY-----\r\n\(issuer.key.publicKey.der.base64)\r\n-----END PUBLIC KEY-----\r\n"
+            )
             let provider = try lab.origin(
                 .init(serving: lab.root.server("oidc.test")),
                 script: """
@@ -145,7 +155,9 @@ struct ServiceAccountTests {
             #expect(try pod.gateway.reload())
             #expect(try wire.get("/").body == "ok")
 
-            try lab.scratch.write("pingate.yaml", lab.scratch.read("pingate.yaml").replacing("billing/api", with: "billing/web"))
+            try lab.scratch.write(
+                "pingate.yaml", lab.scratch.read("pingate.yaml").replacing("billing/api", with: "billing/web")
+            )
             #expect(try pod.gateway.reload())
             #expect(try wire.get("/").status == 407)
         }

@@ -10,9 +10,12 @@ extension Lab {
     {
         let port = try reservePort()
         try scratch.write("token", token)
-        let options = "--listen 127.0.0.1:\(port) --gateway 127.0.0.1:\(gatewayPort) --ca \(anchors) --token-file token"
+        let options =
+            "--listen 127.0.0.1:\(port) --gateway 127.0.0.1:\(gatewayPort) --ca \(anchors) --token-file token"
         let process = keep(
-            try Subprocess([Project.binary.text, "sidecar"] + options.split(separator: " ").map(String.init), in: scratch.path))
+            try Subprocess(
+                [Project.binary.text, "sidecar"] + options.split(separator: " ").map(String.init),
+                in: scratch.path))
         try process.waitWhileRunning(for: "the sidecar to serve") { process.errors.contains("\"serving\"") }
         return (process, port)
     }
@@ -26,15 +29,18 @@ struct SidecarTests {
             let sidecar = try lab.sidecar(to: pod.port, token: "\u{FEFF}\(cluster.issuer.token())\r\n")
             let body = String(repeating: "x", count: 3 << 20)
             try lab.scratch.write("upload", body)
-            let echo = try pod.gateway.curl("-x127.0.0.1:\(sidecar.port)", "--data-binary", "@upload", "https://a.test/")
+            let echo = try pod.gateway.curl(
+                "-x127.0.0.1:\(sidecar.port)", "--data-binary", "@upload", "https://a.test/")
             #expect(echo.output == body)
 
             let wire = try Wire(port: sidecar.port)
             #expect(try pod.get(bearing: "the-applications-own", on: wire).body == "ok")
             try lab.scratch.write("token", cluster.issuer.token(for: "reports:nightly"))
-            #expect(try pod.gateway.expectRefusal(wire.get("https://a.test/"), 403, .denied).caller == "reports")
+            #expect(
+                try pod.gateway.expectRefusal(wire.get("https://a.test/"), 403, .denied).caller == "reports")
             try lab.scratch.write("token", "")
-            #expect(try Wire(port: sidecar.port).get("https://a.test/").body.contains("does not hold one token"))
+            #expect(
+                try Wire(port: sidecar.port).get("https://a.test/").body.contains("does not hold one token"))
             #expect(try pod.origin.requests().count == 2)
 
             sidecar.process.send(signal: SIGTERM)
@@ -62,7 +68,8 @@ struct SidecarTests {
     func itDoesNotStartWithABadOption(options: String, words: String) async throws {
         try await Lab.run { lab in
             try lab.scratch.write("token", "secret")
-            let outcome = try lab.command("sidecar --gateway 127.0.0.1:\(lab.reservePort()) --ca root.pem \(options)")
+            let outcome = try lab.command(
+                "sidecar --gateway 127.0.0.1:\(lab.reservePort()) --ca root.pem \(options)")
             #expect(outcome.status == 2)
             #expect(outcome.errors.contains(words))
         }
@@ -84,7 +91,8 @@ struct SidecarTests {
                 hosts: {a.test: {connect_to: \(origin.address)}}
                 """)
             for login in [["--token-file", "token"], ["--caller", "batch"]] {
-                #expect(try gateway.succeed(["run"] + login + ["--", "curl", "-qsS", "https://a.test/"]) == "ok")
+                #expect(
+                    try gateway.succeed(["run"] + login + ["--", "curl", "-qsS", "https://a.test/"]) == "ok")
             }
             let distrusting = try lab.command("run --token-file token --ca root.pem -- touch started")
             #expect(distrusting.errors.contains("is not trusted"))
@@ -108,11 +116,14 @@ struct SidecarTests {
                 hosts: {a.test: {connect_to: \(origin.address)}}
                 """)
             func run(as name: String, _ script: String) throws -> Outcome {
-                try lab.scratch.pingate("run", "--certificate", "\(name).crt", "--key", "\(name).key", "--", "sh", "-c", script)
+                try lab.scratch.pingate(
+                    "run", "--certificate", "\(name).crt", "--key", "\(name).key", "--", "sh", "-c", script)
             }
             #expect(try run(as: "stranger", "curl -qsS https://a.test/").errors.contains("407"))
             // Another user of the machine can find the port, but not the password.
-            #expect(try run(as: "payouts", "curl -qsS -x ${HTTPS_PROXY#*@} https://a.test/").errors.contains("407"))
+            #expect(
+                try run(as: "payouts", "curl -qsS -x ${HTTPS_PROXY#*@} https://a.test/").errors.contains(
+                    "407"))
             #expect(try origin.connections().isEmpty)
             let outcome = try run(as: "payouts", "curl -qsS https://a.test/; exit 7")
             #expect(outcome.output == "ok", "\(outcome)")

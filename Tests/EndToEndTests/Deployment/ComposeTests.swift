@@ -86,7 +86,9 @@ struct ComposeTests {
             try start("gateway").waitWhileRunning(for: "the health check", isHealthy)
             try partner.waitWhileRunning(for: "the partner") { (try? Wire(port: stage.port(8443))) != nil }
             #expect(try start("client").succeed() == "The bank knows you as CN=payments\n")
-            #expect(try lab.scratch.shell("find gateway -name '*.p12' -o -name '*.key' -o -name '*.password'") == "")
+            #expect(
+                try lab.scratch.shell("find gateway -name '*.p12' -o -name '*.key' -o -name '*.password'")
+                    == "")
             try start("gateway", ["pingate", "doctor"]).succeed()
             try start("gateway", ["pingate", "audit"]).succeed()
 

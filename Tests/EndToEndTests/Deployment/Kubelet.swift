@@ -45,7 +45,9 @@ final class Kubelet {
         sidecarPort = try lab.reservePort()
     }
 
-    func pod(in file: String) throws -> Pod { (try lab.decoded("deploy/kubernetes/" + file) as Object<Pod>).spec }
+    func pod(in file: String) throws -> Pod {
+        (try lab.decoded("deploy/kubernetes/" + file) as Object<Pod>).spec
+    }
 
     func template(in file: String) throws -> Pod {
         (try lab.decoded("deploy/kubernetes/" + file) as Object<Controller>).spec.template.spec
@@ -73,18 +75,22 @@ final class Kubelet {
         environment["KUBERNETES_SERVICE_HOST"] = "127.0.0.1"
         environment["KUBERNETES_SERVICE_PORT"] = "\(apiServerPort)"
         for variable in container.env ?? [] {
-            environment[variable.name] = onLoopback(variable.value).replacing(/\$\((\w+)\)/) { [environment] in
+            environment[variable.name] = onLoopback(variable.value).replacing(/\$\((\w+)\)/) {
+                [environment] in
                 environment[String($0.1)] ?? ""
             }
         }
-        let command = other ?? container.command ?? container.args.map { [image.command[0]] + $0 } ?? image.command
+        let command =
+            other ?? container.command ?? container.args.map { [image.command[0]] + $0 } ?? image.command
         return try stage.start(command.map(onLoopback), in: container.name, environment: environment)
     }
 
     @discardableResult
     func startAndProbe(_ container: Container) throws -> Subprocess {
         let process = try start(container)
-        for probe in [container.startupProbe, container.readinessProbe, container.livenessProbe].compactMap(\.self) {
+        for probe in [container.startupProbe, container.readinessProbe, container.livenessProbe].compactMap(
+            \.self)
+        {
             try process.waitWhileRunning(for: "the probe \(probe)") {
                 usleep(50_000)
                 guard let path = probe.httpGet?["path"] else {
@@ -97,6 +103,7 @@ final class Kubelet {
     }
 
     private func onLoopback(_ text: String) -> String {
-        text.replacing(/(127\.0\.0\.1.)3128/) { "\($0.1)\(sidecarPort)" }.replacing("pingate.pingate.svc", with: "127.0.0.1")
+        text.replacing(/(127\.0\.0\.1.)3128/) { "\($0.1)\(sidecarPort)" }.replacing(
+            "pingate.pingate.svc", with: "127.0.0.1")
     }
 }

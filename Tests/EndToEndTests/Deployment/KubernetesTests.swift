@@ -6,7 +6,9 @@ import Testing
 
 struct KubernetesTests {
     /// With `byJob`, the keys come from first-keychain.yaml, and the pod's own Secrets are absent.
-    @Test(arguments: [false, true]) func anApplicationCallsThroughItsSidecarAndThePod(byJob: Bool) async throws {
+    @Test(arguments: [false, true]) func anApplicationCallsThroughItsSidecarAndThePod(byJob: Bool)
+        async throws
+    {
         try await Lab.run { lab in
             let cluster = try MockCluster(in: lab)
             let kubelet = try Kubelet(in: lab, apiServerPort: cluster.server.port)
@@ -30,7 +32,8 @@ struct KubernetesTests {
             if byJob {
                 volumes["imports"] = [
                     "authority.pem": authority.chainPEM + authority.keyPEM, "psp.live.eu.secret": "sk",
-                    "pingate.console.secret": consoleToken, "payments.pem": identity.chainPEM + identity.keyPEM,
+                    "pingate.console.secret": consoleToken,
+                    "payments.pem": identity.chainPEM + identity.keyPEM,
                 ]
             } else {
                 volumes["ca"] = ["tls.crt": authority.chainPEM, "tls.key": authority.keyPEM]
@@ -43,21 +46,29 @@ struct KubernetesTests {
                 let own = kubelet.stage.localised(config, in: container.name)
                     .replacing(/postgres:\S+/, with: database.url)
                     .replacing("    identity:", with: "    connect_to: \(bank.address)\n    identity:")
-                try kubelet.project(["pingate.yaml": own + kubelet.stage.isolation], as: "config-\(container.name)")
+                try kubelet.project(
+                    ["pingate.yaml": own + kubelet.stage.isolation], as: "config-\(container.name)")
             }
 
             for container in steps { try kubelet.start(container).succeed() }
-            if byJob { #expect(try kubelet.start(gateway, ["pingate", "keychain", "get", "psp/live.eu"]).succeed() == "sk") }
+            if byJob {
+                #expect(
+                    try kubelet.start(gateway, ["pingate", "keychain", "get", "psp/live.eu"]).succeed()
+                        == "sk")
+            }
             let process = try kubelet.startAndProbe(gateway)
             let admin = Admin(port: try kubelet.stage.port(9128))
             #expect(try admin.get("/metrics", authorization: "Bearer \(consoleToken)").status == 200)
             try kubelet.startAndProbe(#require(caller.initContainers?.first))
             func call() throws -> Outcome {
-                try kubelet.start(caller.containers[0], ["curl", "--disable", "-sS", "https://api.bank.example/"]).wait()
+                try kubelet.start(
+                    caller.containers[0], ["curl", "--disable", "-sS", "https://api.bank.example/"]
+                ).wait()
             }
             #expect(try call().errors.contains("502"))
             let pin = try lab.succeed("pins hash root.pem").trimmed
-            try kubelet.project(["bank.yaml": "hosts: {api.bank.example: {pins: {ca: [\(pin)]}}}"], as: "pins")
+            try kubelet.project(
+                ["bank.yaml": "hosts: {api.bank.example: {pins: {ca: [\(pin)]}}}"], as: "pins")
             try process.waitWhileRunning(for: "the reload") { process.errors.contains(#""reloaded""#) }
             try kubelet.project(["token": cluster.issuer.token(for: "billing:web")], as: "pingate-token")
             #expect(try call().errors.contains("407"))
@@ -74,20 +85,25 @@ struct KubernetesTests {
             try lab.scratch.shell("'\(Project.root)/scripts/render-manifests' rendered")
             #expect(try folder.children().count == 6)
             for name in try folder.children().map(\.name) {
-                #expect(try lab.scratch.read("rendered/" + name) == Project.text(of: "deploy/kubernetes/" + name), "run `make manifests`")
+                #expect(
+                    try lab.scratch.read("rendered/" + name) == Project.text(of: "deploy/kubernetes/" + name),
+                    "run `make manifests`")
             }
         }
     }
 
-    @Test(.needs(.helm), arguments: [
-        ("replica=2", "replica"), ("config.callers=null", "name who may call"),
-        ("ca.bundle=BEGIN PRIVATE KEY", "holds a private key"), ("identities.a.key=../b", "identities"),
-    ])
+    @Test(
+        .needs(.helm),
+        arguments: [
+            ("replica=2", "replica"), ("config.callers=null", "name who may call"),
+            ("ca.bundle=BEGIN PRIVATE KEY", "holds a private key"), ("identities.a.key=../b", "identities"),
+        ])
     func theChartRefusesAMistake(value: String, words: String) async throws {
         try await Lab.run { lab in
             let charts = Project.root.resolving("deploy/helm")
             let outcome = try lab.scratch.run([
-                Project.helm.text, "template", "\(charts)/pingate", "-f", "\(charts)/plain-values.yaml", "--set", value,
+                Project.helm.text, "template", "\(charts)/pingate", "-f", "\(charts)/plain-values.yaml",
+                "--set", value,
             ])
             #expect(outcome.status == 1)
             #expect(outcome.errors.contains(words))

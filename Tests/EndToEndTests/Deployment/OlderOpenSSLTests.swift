@@ -12,11 +12,14 @@ struct OlderOpenSSLTests {
     private static let leaf = Project.root.resolving("Tests/Fixtures/ml-dsa-signed.pem")
 
     /// The AlgorithmIdentifier of ML-DSA-44.
-    private static let algorithm = DER.sequence([0x06, 0x09, 0x60, 0x86, 0x48, 0x01, 0x65, 0x03, 0x04, 0x03, 0x11])
+    private static let algorithm = DER.sequence([
+        0x06, 0x09, 0x60, 0x86, 0x48, 0x01, 0x65, 0x03, 0x04, 0x03, 0x11,
+    ])
 
     private static func writeKeys(in lab: Lab) throws {
         let seed = [0x80, 32] + [UInt8].random(count: 32)
-        try lab.scratch.write("key.der", bytes: DER.sequence(DER.integer([0]), algorithm, DER.octetString(seed)))
+        try lab.scratch.write(
+            "key.der", bytes: DER.sequence(DER.integer([0]), algorithm, DER.octetString(seed)))
         let publicKey = DER.sequence(algorithm, DER.bitString(.random(count: 1312)))
         try lab.scratch.write("public.pem", PEMBlock(label: "PUBLIC KEY", der: publicKey).text)
         try lab.scratch.shell("cp '\(root)' quantum.pem && cp '\(leaf)' signed.pem")
@@ -27,7 +30,9 @@ struct OlderOpenSSLTests {
         try await Lab.run { lab in
             try lab.succeed("init")
             try Self.writeKeys(in: lab)
-            for line in ["generate bank --type mldsa65", "import bank key.der quantum.pem", "import bank quantum.pem"] {
+            for line in [
+                "generate bank --type mldsa65", "import bank key.der quantum.pem", "import bank quantum.pem",
+            ] {
                 let outcome = try lab.command("identity " + line)
                 #expect(outcome.status != 0, "\(line)")
                 #expect(outcome.errors.contains(Self.need), "\(outcome)")
@@ -70,7 +75,8 @@ struct OlderOpenSSLTests {
 
             let verdict = try lab.command("verify signed.pem --host a.test --anchors quantum.pem")
             #expect(verdict.status == 1, "\(verdict)")
-            #expect(verdict.output.contains("the ML-DSA-44 signature on CN=a.test \(Self.need)"), "\(verdict)")
+            #expect(
+                verdict.output.contains("the ML-DSA-44 signature on CN=a.test \(Self.need)"), "\(verdict)")
         }
     }
 }

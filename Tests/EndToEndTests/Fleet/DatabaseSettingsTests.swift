@@ -50,14 +50,18 @@ struct DatabaseSettingsTests {
             replica.environment["SSL_CERT_FILE"] = try lab.scratch.write(
                 "stranger.pem", Issued.root("Stranger").certificate.pem
             ).text
-            #expect(try replica.command("keychain set a/b", input: "x").errors.contains("certificate verify failed"))
+            #expect(
+                try replica.command("keychain set a/b", input: "x").errors.contains(
+                    "certificate verify failed"))
 
-            try writeClientFiles("home/.postgresql/postgresql.crt", "home/.postgresql/postgresql.key", in: lab)
+            try writeClientFiles(
+                "home/.postgresql/postgresql.crt", "home/.postgresql/postgresql.key", in: lab)
             try lab.scratch.write("home/.postgresql/root.crt", lab.root.certificate.pem)
             chmod(try lab.scratch.write("home/.pgpass", "*:*:*:*:\(PostgresCluster.password)\n").text, 0o600)
             try lab.scratch.write(
                 "home/.pg_service.conf",
-                "[fleet]\nhost=db.test\nhostaddr=127.0.0.1\nport=\(port)\nuser=pingate\nsslmode=verify-full\n")
+                "[fleet]\nhost=db.test\nhostaddr=127.0.0.1\nport=\(port)\nuser=pingate\nsslmode=verify-full\n"
+            )
             try use("postgres:///pingate?service=fleet", ["HOME": lab.scratch["home"].text])
             try expectServeUsesTheDatabase(replica, "default files")
         }
@@ -130,7 +134,8 @@ struct DatabaseSettingsTests {
         try await Lab.run { lab in
             let database = try lab.postgres()
             let pooled = try lab.pooler(before: database)
-            let fleet = try lab.replicas(of: database, "workers: 1\nhosts: {x.test: {action: deny}}").prefix(2)
+            let fleet = try lab.replicas(of: database, "workers: 1\nhosts: {x.test: {action: deny}}").prefix(
+                2)
             for replica in fleet { try replica.replace(database.url, with: pooled) }
             try fleet[0].succeed("init")
             for replica in fleet { try replica.start() }

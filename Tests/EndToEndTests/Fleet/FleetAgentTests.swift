@@ -9,7 +9,8 @@ struct FleetAgentTests {
     private func fleet(in lab: Lab) throws -> [Replica] {
         let bank = try lab.nginx(serving: lab.root.server("a.test"), clientsFrom: lab.root)
         let fleet = try lab.replicas(
-            of: lab.postgres(), "workers: 1\nhosts: {a.test: {connect_to: \(bank.address), identity: payments}}")
+            of: lab.postgres(),
+            "workers: 1\nhosts: {a.test: {connect_to: \(bank.address), identity: payments}}")
         try fleet[0].succeed("init")
         try importIdentity("old", on: fleet[0], in: lab)
         return fleet
@@ -30,7 +31,8 @@ struct FleetAgentTests {
                 try replica.replace("../keychain.key", with: "keychain.key")
             }
             try stopped.succeed("fleet join")
-            try stopped.succeed("keychain set mine/only --protection when-unlocked-this-device-only", input: "x")
+            try stopped.succeed(
+                "keychain set mine/only --protection when-unlocked-this-device-only", input: "x")
             try fleet[0].start()
             try running.start()
 
@@ -39,7 +41,8 @@ struct FleetAgentTests {
             try fleet[0].waitForAnswer("hello CN=new")
             try running.waitForLog("fleet-keychain-failed")
             #expect(try running.begin().response().body == "hello CN=old")
-            #expect(try running.command("keychain set a/b", input: "x").errors.contains("lacks the new key file"))
+            #expect(
+                try running.command("keychain set a/b", input: "x").errors.contains("lacks the new key file"))
 
             try lab.scratch.shell("cp keychain.key two; cp keychain.key three")
             try running.waitForAnswer("hello CN=new")
@@ -72,7 +75,9 @@ struct FleetAgentTests {
 
             let words = try lab.scratch.write("words", "four long words here")
             try fleet[0].succeed("keychain rekey --new-passphrase-file \(words)")
-            try waitUntil("the agent to notice") { try replica.command("keychain set a/b", input: "x").status != 0 }
+            try waitUntil("the agent to notice") {
+                try replica.command("keychain set a/b", input: "x").status != 0
+            }
             replica.environment = ["PINGATE_PASSPHRASE_FILE": words.text]
             try replica.succeed("keychain unlock")
             try replica.succeed("keychain set a/b", input: "rekeyed")

@@ -46,7 +46,8 @@ final class Replica {
 
     func start(_ config: String = "pingate.yaml", under wrapper: [String] = []) throws {
         process = try Subprocess(
-            wrapper + [Project.binary.text, "serve", "--config", config], in: lab.scratch[name], environment: environment)
+            wrapper + [Project.binary.text, "serve", "--config", config], in: lab.scratch[name],
+            environment: environment)
         try waitForLog("serving")
     }
 

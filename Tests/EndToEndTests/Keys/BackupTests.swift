@@ -107,10 +107,12 @@ struct BackupTests {
             try lab.succeed(Self.restore)
             try lab.succeed("check --config new/pingate.yaml")
             #expect(!lab.scratch["new/tls.key"].exists)
-            #expect(try lab.succeed("identity rollback payments --config new/pingate.yaml").contains("CN=old"))
+            #expect(
+                try lab.succeed("identity rollback payments --config new/pingate.yaml").contains("CN=old"))
             let shown = try Document(
                 parsing: lab.succeed("identity show payments --json --config new/pingate.yaml"))
-            #expect(shown["trail"].items.compactMap { $0["action"].text } == ["import", "import", "rollback"])
+            #expect(
+                shown["trail"].items.compactMap { $0["action"].text } == ["import", "import", "rollback"])
         }
     }
 

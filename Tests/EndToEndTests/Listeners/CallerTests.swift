@@ -42,14 +42,19 @@ import Testing
             let origin = try lab.origin()
             let gateway = try lab.gateway(
                 secrets: ["callers/old": "one", "callers/new": "two"], listening: "",
-                "callers: {x: {password: [callers/old, callers/new]}}\nhosts: {a.test: {connect_to: \(origin.address)}}")
+                "callers: {x: {password: [callers/old, callers/new]}}\nhosts: {a.test: {connect_to: \(origin.address)}}"
+            )
             #expect(try gateway.connect(as: "x:three").status == 407)
             #expect(try origin.connections().isEmpty)
             #expect(try gateway.connect(as: "x:one").status == 200)
             #expect(try gateway.connect(as: "x:two").status == 200)
             try gateway.succeed(["keychain", "delete", "callers/old"])
-            try waitUntil("the old password to stop working") { try gateway.connect(as: "x:one").status == 407 }
-            #expect(try gateway.succeed(["run", "--caller", "x", "--", "curl", "-qsS", "https://a.test/"]) == "ok")
+            try waitUntil("the old password to stop working") {
+                try gateway.connect(as: "x:one").status == 407
+            }
+            #expect(
+                try gateway.succeed(["run", "--caller", "x", "--", "curl", "-qsS", "https://a.test/"]) == "ok"
+            )
         }
     }
 

@@ -117,8 +117,7 @@ struct StartTLSRefusalTests {
 
 extension Lab {
     /// An origin that sends the first of `words` at once, and one more for each thing that it receives.
-    func cleartextOrigin(saying words: [String]) throws -> (process: Subprocess, address: String)
-    {
+    func cleartextOrigin(saying words: [String]) throws -> (process: Subprocess, address: String) {
         let port = try reservePort()
         let script = Project.root.resolving("Tests/Peers/cleartext_origin.py").text
         let process = keep(

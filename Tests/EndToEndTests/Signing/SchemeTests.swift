@@ -131,7 +131,8 @@ struct SchemeTests {
             // It answers `Expect`, as S3 does. If a TLS session ticket comes first, botocore takes that for the
             // start of the answer, and waits for the rest instead of sending its body.
             let origin = try lab.origin(
-                script: #"if field('Expect'): send('HTTP/1.1 100 Continue\r\n\r\n')"# + "\nbody(); respond('')")
+                script: #"if field('Expect'): send('HTTP/1.1 100 Continue\r\n\r\n')"#
+                    + "\nbody(); respond('')")
             let common = "scheme: aws-sigv4, access_key_id: AKIAGATEWAY, secret: aws/key, region: eu-west-1"
             let signatures = [
                 "api": "\(common), service: execute-api", "bucket": "\(common), service: s3",

@@ -71,7 +71,8 @@ struct SigningKeyTests {
                     wait("close"); send("HTTP/1.1 408 Idle\\r\\n\\r\\n"); close()
                 """
             let origin = try lab.origin(script: script)
-            let signature = "scheme: rfc9421, identity: seal, key_id: k, components: '@path date content-digest'"
+            let signature =
+                "scheme: rfc9421, identity: seal, key_id: k, components: '@path date content-digest'"
             let limits = "limits: {max_connections: 1, max_wait: 1m}, requests"
             let gateway = try lab.gateway(
                 identities: ["seal": seal],

@@ -16,7 +16,8 @@ import Testing
         let amendment = Amendment(
             value: secret, fields: [.comment: "c"], protection: .whenUnlocked, presence: .any)
         return [
-            .revision, .authorityRoots, .certificates(.authority), .sign(.identity("a"), publicKey: [3], sha256, message: [4]),
+            .revision, .authorityRoots, .certificates(.authority),
+            .sign(.identity("a"), publicKey: [3], sha256, message: [4]),
             .becomeProxy, .secret("a/b"), .login("a"), .replaceLogin("a", old: secret, new: nil), .status,
             .lock, .unlock(unlock), .enroll(unlock, proof: nil, destroying: true),
             .verify(discardingDamaged: false),

@@ -58,7 +58,8 @@ struct FleetKeychainTests {
         #expect(try first.keychain.share(through: shared).map(\.name) == ["s/mine"])
     }
 
-    private func replica(_ existing: MemoryStore? = nil, with secret: UnlockSecret? = nil) throws -> Keychain {
+    private func replica(_ existing: MemoryStore? = nil, with secret: UnlockSecret? = nil) throws -> Keychain
+    {
         let own = existing ?? MemoryStore()
         if existing == nil { own.data.withLock { $0 = shared.contents() } }
         let device = existing == nil ? Secret(randomCount: 32) : first.device

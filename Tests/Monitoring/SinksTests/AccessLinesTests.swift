@@ -1,7 +1,7 @@
-import EventLoop
 import Foundation
 import Testing
 
+@testable import EventLoop
 @testable import Sinks
 @testable import Telemetry
 

@@ -106,7 +106,9 @@ private struct FailingSigner: Signer {
         #expect(pair.serverHeard == message)
     }
 
-    @Test(arguments: ["220 a", "HTTP/1.1 400 Bad Request\r\n\r\n", "GET / HTTP/1.1\r\n", "CONNECT a.test:443"])
+    @Test(arguments: [
+        "220 a", "HTTP/1.1 400 Bad Request\r\n\r\n", "GET / HTTP/1.1\r\n", "CONNECT a.test:443",
+    ])
     func cleartextInPlaceOfAHelloFailsAtOnce(text: String) throws {
         let pair = try BackToBack(serving: served, using: .server())
         for session in [pair.client, pair.server] {

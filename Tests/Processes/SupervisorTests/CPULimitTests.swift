@@ -9,7 +9,9 @@ struct CPULimitTests {
     private static let version2 = "shared:9 - cgroup2 cgroup2 rw,nsdelegate"
 
     /// The limit of a process that is in `groups`, where `root` of a hierarchy is mounted and holds `files`.
-    private func cores(groups: String, root: String = "/", as kind: String, files: [String: String]) throws -> Int? {
+    private func cores(groups: String, root: String = "/", as kind: String, files: [String: String]) throws
+        -> Int?
+    {
         let scratch = try Scratch()
         try scratch.write("proc/cgroup", groups + "\n")
         try scratch.write(

@@ -16,9 +16,11 @@ struct CallerMatchingTests {
 
     @Test(arguments: [
         ("spiffe://corp/payouts/api", "api"), ("spiffe://corp/payouts/batch", "team"),
-        ("spiffe://corp/payouts/eu/batch", "team"), ("spiffe://corp/payouts", "all"), ("spiffe://corp/payouts2/a", "all"),
+        ("spiffe://corp/payouts/eu/batch", "team"), ("spiffe://corp/payouts", "all"),
+        ("spiffe://corp/payouts2/a", "all"),
         ("spiffe://corp", nil), ("spiffe://corp.evil/payouts/a", nil), ("spiffe://corp/payouts/", nil),
-        ("spiffe://corp/payouts/../a", nil), ("spiffe://corp/payouts/%2e%2e/a", nil), ("spiffe://corp/payouts//a", nil),
+        ("spiffe://corp/payouts/../a", nil), ("spiffe://corp/payouts/%2e%2e/a", nil),
+        ("spiffe://corp/payouts//a", nil),
         ("spiffe://corp/payouts/a?b", nil), ("spiffe://corp/vault/a", nil),
     ])
     func theLongestSPIFFEPrefixDecides(name: String, caller: String?) throws {
@@ -72,7 +74,8 @@ struct CallerMatchingTests {
 
     @Test func aHeldReloadAdmitsOnlyWhatBothVersionsDo() throws {
         let old = try callers("{a: {service_account: billing/*}, b: {password: [b/old, b/new]}}")
-        let table = try old.restricted(by: callers("{a: {service_account: billing/api}, b: {password: b/new}}"))
+        let table = try old.restricted(
+            by: callers("{a: {service_account: billing/api}, b: {password: b/new}}"))
         #expect(table.caller(runningAs: try ServiceAccount(parsing: "billing/api"))?.name.text == "a")
         #expect(table.caller(runningAs: try ServiceAccount(parsing: "billing/batch")) == nil)
         #expect(table[CallerName("b")]?.passwords == ["b/new"])
@@ -89,6 +92,9 @@ struct CallerMatchingTests {
     ])
     func aDiffSaysWhetherMoreCanCall(old: String, new: String, effect: Change.Effect) throws {
         let start = Self.listener + "callers: {a: {"
-        #expect(try ConfigurationDiff(from: load(start + old), to: load(start + new)).changes.map(\.effect) == [effect])
+        #expect(
+            try ConfigurationDiff(from: load(start + old), to: load(start + new)).changes.map(\.effect) == [
+                effect
+            ])
     }
 }

@@ -39,10 +39,13 @@ struct KeyStateTests {
         #expect(granted == [0, 5, 10])
     }
 
-    @Test(arguments: [("audience: other", true), ("issuer: other", false), ("server: \"https://b.test\"", false)])
+    @Test(arguments: [
+        ("audience: other", true), ("issuer: other", false), ("server: \"https://b.test\"", false),
+    ])
     mutating func aReloadKeepsOnlyKeysFromTheSamePlace(change: String, areKept: Bool) throws {
         state.note(.success(keys), at: start)
-        let settings = try KubernetesSettings(YAMLReader.document(change, from: "a.yaml"), reader: SourceReader())
+        let settings = try KubernetesSettings(
+            YAMLReader.document(change, from: "a.yaml"), reader: SourceReader())
         #expect((KeyState(settings, after: state, at: start).keys(at: start) != nil) == areKept)
     }
 }

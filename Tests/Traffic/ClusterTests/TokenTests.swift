@@ -32,11 +32,14 @@ struct TokenTests {
     @Test func eachClaimIsChecked() throws {
         let now = Timestamp.now.seconds
         let cases: [(changes: JSON, words: String)] = [
-            (["exp": now - 1], "expired at"), (["exp": Int.min], "expired at"), (["exp": JSON.null], "never expires"),
+            (["exp": now - 1], "expired at"), (["exp": Int.min], "expired at"),
+            (["exp": JSON.null], "never expires"),
             (["nbf": now + 300], "not valid until"), (["iat": Int.max], "not valid until"),
             (["aud": ["api"]], "not for the audience"), (["aud": "pingate2"], "not for the audience"),
-            (["aud": JSON.null], "not for the audience"), (["iss": TokenIssuer.name + "/"], "from the issuer"),
-            (["exp": "\(now + 600)"], "is not a service account's"), (["sub": "alice"], "is not a service account's"),
+            (["aud": JSON.null], "not for the audience"),
+            (["iss": TokenIssuer.name + "/"], "from the issuer"),
+            (["exp": "\(now + 600)"], "is not a service account's"),
+            (["sub": "alice"], "is not a service account's"),
             (["sub": "system:serviceaccount:billing:*"], "is not a service account's"),
             (["sub": "system:serviceaccount:billing:api:x"], "is not a service account's"),
         ]
@@ -55,7 +58,8 @@ struct TokenTests {
 
     @Test func theHeaderCannotChooseHowTheTokenIsChecked() throws {
         let headers: [JSON] = [
-            ["alg": "none"], ["alg": "HS256"], ["alg": "RS256"], ["alg": "ES384"], ["alg": JSON.null], ["crit": ["b64"]],
+            ["alg": "none"], ["alg": "HS256"], ["alg": "RS256"], ["alg": "ES384"], ["alg": JSON.null],
+            ["crit": ["b64"]],
             ["kid": "two"], ["kid": 1], ["jwk": String(repeating: "x", count: 600)],
         ]
         for header in headers {
@@ -74,8 +78,11 @@ struct TokenTests {
         for _ in 0..<300 {
             var changed = original
             // The last character has bits that a lax decoder ignores.
-            let index = Bool.random(using: &generator) ? Int.random(in: original.indices, using: &generator) : original.count - 1
-            let replacement = [UInt8.random(in: 0x20...0x7E, using: &generator)].prefix(.random(in: 0...1, using: &generator))
+            let index =
+                Bool.random(using: &generator)
+                ? Int.random(in: original.indices, using: &generator) : original.count - 1
+            let replacement = [UInt8.random(in: 0x20...0x7E, using: &generator)].prefix(
+                .random(in: 0...1, using: &generator))
             changed.replaceSubrange(index..<index + .random(in: 0...1, using: &generator), with: replacement)
             guard changed != original else { continue }
             #expect(try verdict(on: String(decoding: changed, as: UTF8.self)).hasPrefix("is "))
@@ -86,7 +93,9 @@ struct TokenTests {
         let weak = try TokenIssuer("weak", key: .rsa(bits: 1024))
         let mixed = TokenIssuer.keySet(of: weak, issuer)
         #expect(try ClusterKeys(webKeySet: Array("\u{FEFF}\(mixed)\r\n".utf8)).all.map(\.id) == ["one"])
-        for unusable in [mixed.replacing("\"sig\"", with: "\"enc\""), mixed.replacing("P-256", with: "P-384"), "{}", "[["] {
+        for unusable in [
+            mixed.replacing("\"sig\"", with: "\"enc\""), mixed.replacing("P-256", with: "P-384"), "{}", "[[",
+        ] {
             #expect(throws: Problem.self) { try ClusterKeys(webKeySet: Array(unusable.utf8)) }
         }
     }

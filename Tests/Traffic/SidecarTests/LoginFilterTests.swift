@@ -35,7 +35,10 @@ struct LoginFilterTests {
         let length = lookalike.utf8.count
         let requests = [
             (post + "Content-Length: \(length)\r\n", lookalike),
-            (post + "Transfer-Encoding: chunked\r\n", "\(String(length, radix: 16));x=y\r\n\(lookalike)\r\n0\r\nA: b\r\n\r\n"),
+            (
+                post + "Transfer-Encoding: chunked\r\n",
+                "\(String(length, radix: 16));x=y\r\n\(lookalike)\r\n0\r\nA: b\r\n\r\n"
+            ),
             ("GET http://a.test/ HTTP/1.1\r\nhOST:  a.test\r\n", ""),
             ("CONNECT a.test:80 HTTP/1.1\r\nHost: a.test:80\r\n", lookalike),
         ]
@@ -44,7 +47,9 @@ struct LoginFilterTests {
         #expect(filtered(sent.joined(), inPiecesOf: size) == wanted.joined())
     }
 
-    @Test(arguments: ["Content-Length: 1\r\nTransfer-Encoding: chunked\r\n", "A: b\nC: d\r\n", "A: b\r\n c\r\n"])
+    @Test(arguments: [
+        "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n", "A: b\nC: d\r\n", "A: b\r\n c\r\n",
+    ])
     func aHeadThatCouldBeReadInTwoWaysGetsNoLogin(fields: String) {
         let request = "POST http://a.test/ HTTP/1.1\r\nHost: a.test\r\n\(fields)\r\n"
         #expect(filtered(request, inPiecesOf: 4096) == request)

@@ -7,7 +7,9 @@ typealias ConnectionParameter = (keyword: String, value: String)
 
 extension LibPQ {
     /// `PQconnectdbParams`, or `PQconnectStartParams`.
-    typealias Connector = (UnsafePointer<UnsafePointer<CChar>?>?, UnsafePointer<UnsafePointer<CChar>?>?, Int32)
+    typealias Connector = (
+        UnsafePointer<UnsafePointer<CChar>?>?, UnsafePointer<UnsafePointer<CChar>?>?, Int32
+    )
         -> OpaquePointer?
 
     static func load() throws(Problem) -> LibPQ {

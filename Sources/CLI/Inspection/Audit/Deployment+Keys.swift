@@ -160,7 +160,8 @@ extension Deployment {
                         hint: "give the listener `tls`, or know callers by certificate"))
             }
         }
-        for caller in callers where caller.passwords.isEmpty && caller.certificate == nil && caller.serviceAccount == nil {
+        for caller in callers
+        where caller.passwords.isEmpty && caller.certificate == nil && caller.serviceAccount == nil {
             guard caller.networks.contains(where: { $0.prefixLength == 0 }) else { continue }
             flaws.append(
                 Problem(
@@ -173,7 +174,8 @@ extension Deployment {
             flaws.append(
                 Problem(
                     "the audience \(audience.quoted) is the API server's, so callers' tokens would open that too",
-                    at: SourceLine(file: configuration.file), hint: "set `kubernetes.audience` to a name of the gateway's own"))
+                    at: SourceLine(file: configuration.file),
+                    hint: "set `kubernetes.audience` to a name of the gateway's own"))
         }
         let onlyNamed = "only \(callers.count.counting("named caller")) may connect"
         return .flaws(flaws, otherwise: callers.isEmpty ? "every listener is on loopback" : onlyNamed)

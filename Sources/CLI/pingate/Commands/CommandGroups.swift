@@ -3,7 +3,8 @@ import Arguments
 /// Every command, under the heading that help lists it under.
 extension CommandGroup {
     static let gateway = CommandGroup(
-        "Running the gateway", [.demo, .serve, .runProgram, .sidecar, .probe, .backup, .restore, .fleetMove, .fleetJoin])
+        "Running the gateway",
+        [.demo, .serve, .runProgram, .sidecar, .probe, .backup, .restore, .fleetMove, .fleetJoin])
 
     static let rules = CommandGroup(
         "Rules and pins",

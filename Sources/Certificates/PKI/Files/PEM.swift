@@ -121,7 +121,9 @@ enum PEMSection {
         while let start = rest.firstIndex(where: isBase64) {
             let word = rest[start...].prefix(while: isBase64)
             // In Base64 a DER sequence begins with "M", and a row of dashes with "LS0t".
-            if word.count >= 60, word.starts(with: "M".utf8) || word.starts(with: "LS0t".utf8) { return start }
+            if word.count >= 60, word.starts(with: "M".utf8) || word.starts(with: "LS0t".utf8) {
+                return start
+            }
             rest = rest[word.endIndex...]
         }
         return nil

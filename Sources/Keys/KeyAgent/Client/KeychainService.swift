@@ -56,7 +56,8 @@ extension KeychainService {
         let answer = try asProblem { try ask(question) }
         let chain = answer.chain.compactMap(Certificate.init)
         guard let certificate = chain.first, let key = PublicKey(der: answer.publicKey) else {
-            throw chain.first?.keyObstacle ?? Problem("\(name) has no usable certificate", hint: "import it again")
+            throw chain.first?.keyObstacle
+                ?? Problem("\(name) has no usable certificate", hint: "import it again")
         }
         let signer = DelegatedSigner(
             service: self, name: name, publicKey: key, encodedKey: answer.publicKey,

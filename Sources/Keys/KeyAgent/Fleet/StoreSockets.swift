@@ -20,8 +20,10 @@ package struct StoreSockets: Sendable {
     package func claimServing() throws(Problem) {
         let draft = folder.resolving(".serving.\(getpid())")
         unlink(draft.text)
-        guard symlink(socket(of: getpid()).name, draft.text) == 0, rename(draft.text, serving.text) == 0 else {
-            throw Problem("cannot make \(serving): \(SystemError.last)", hint: "its folder must be this user's")
+        guard symlink(socket(of: getpid()).name, draft.text) == 0, rename(draft.text, serving.text) == 0
+        else {
+            throw Problem(
+                "cannot make \(serving): \(SystemError.last)", hint: "its folder must be this user's")
         }
     }
 

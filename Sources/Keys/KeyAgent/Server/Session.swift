@@ -51,7 +51,8 @@ package struct Session: KeychainService, IdentitySource, SecretSource {
         case .certificates(let name):
             return .certificates(SignerDescription(try keychain.signer(name, for: role.access(to: name))))
         case .authorityRoots:
-            let authorities = try keychain.items(matching: Query(.authority), for: role.access(to: .authority))
+            let authorities = try keychain.items(
+                matching: Query(.authority), for: role.access(to: .authority))
             return .authorityRoots(authorities.compactMap(\.chain.last).distinct)
         case .sign(let name, let key, let scheme, let message):
             return .signature(try sign(message, as: name, publicKey: key, using: scheme))

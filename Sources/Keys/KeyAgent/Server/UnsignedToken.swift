@@ -45,7 +45,8 @@ struct UnsignedToken {
         guard payload.count <= Self.assertionSizeLimit, let json = [UInt8](base64URL: payload),
             let algorithm = TokenClaims.decode(header, as: AssertionHeader.self)?.alg, algorithm != "none",
             TokenClaims.memberNames(in: header)?.isSubset(of: Self.assertionHeaderNames) == true,
-            let names = TokenClaims.memberNames(in: json), names.contains("aud"), names.isSubset(of: claimNames),
+            let names = TokenClaims.memberNames(in: json), names.contains("aud"),
+            names.isSubset(of: claimNames),
             let claims = TokenClaims.decode(json, as: AssertionClaims.self),
             (now.seconds...(now + Self.longestAssertionLife).seconds).contains(claims.exp)
         else { return nil }

@@ -85,7 +85,9 @@ extension Keychain {
 
     static let anotherKeychain = KeychainError(
         .damaged, "the database holds another keychain than this replica's, or it was tampered with",
-        hint: "to join that fleet, start with an empty `state`; to mend the database, see fleet.md in the manual")
+        hint:
+            "to join that fleet, start with an empty `state`; to mend the database, see fleet.md in the manual"
+    )
 
     private func commit(
         _ catalog: Catalog, rows: RowChanges, after head: StoreHead, keys: Keyring,
@@ -109,7 +111,8 @@ extension Keychain {
                 // The catalog vouches for the keyring, so another one can only come from a rekey. The keys are
                 // compared too, since another process may have followed it for this replica's copy.
                 let isCurrent =
-                    shared.head.keyring == own.snapshot.head.keyring && own.keys.classes[.afterFirstUnlock] != nil
+                    shared.head.keyring == own.snapshot.head.keyring
+                    && own.keys.classes[.afterFirstUnlock] != nil
                 let rekey = isCurrent ? nil : try PendingRekey(to: shared.head)
                 state.withLock { state in
                     state.sharedSnapshot = shared

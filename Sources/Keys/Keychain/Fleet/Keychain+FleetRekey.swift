@@ -63,7 +63,8 @@ extension Keychain {
         let change = try retrying { () throws(KeychainError) -> Transaction? in
             // The shared keychain, and not the copy, in which this replica's own items may hide shared ones.
             let shared = try catchUp(with: fleet)
-            guard new.kind != .keyFile || shared.catalog.classChecks[.whenPasscodeSet] == nil || destroying else {
+            guard new.kind != .keyFile || shared.catalog.classChecks[.whenPasscodeSet] == nil || destroying
+            else {
                 throw KeychainError(
                     .parameter, "a key file would destroy the when-passcode-set items of every replica",
                     hint: "look for them with `pingate keychain list` on each; add --destroy to give them up")
@@ -120,8 +121,10 @@ extension Keychain {
             // The rekey was told to destroy when-passcode-set items. Other classes change only outside a fleet.
             guard protection == .whenPasscodeSet else {
                 throw KeychainError(
-                    .parameter, "\(entry.attributes.name.quoted) would be lost, since the rekey was not the fleet's",
-                    hint: "read this replica's own items with the old secret, and start with an empty `state`")
+                    .parameter,
+                    "\(entry.attributes.name.quoted) would be lost, since the rekey was not the fleet's",
+                    hint: "read this replica's own items with the old secret, and start with an empty `state`"
+                )
             }
             rows.updateValue(nil, forKey: entry.id)
             catalog.rowDigests[entry.id] = nil

@@ -9,7 +9,9 @@ package final class PostgresStore: KeychainStore {
 
     private let database: Guarded<Postgres>
 
-    package init(on server: PostgresServer) throws(Problem) { database = Guarded(try Postgres(server, for: "keychain")) }
+    package init(on server: PostgresServer) throws(Problem) {
+        database = Guarded(try Postgres(server, for: "keychain"))
+    }
 
     package func revision() throws(KeychainError) -> Int { try use(Self.revision) }
 

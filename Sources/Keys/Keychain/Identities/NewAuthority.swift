@@ -31,7 +31,8 @@ package struct NewAuthority {
             }
         if let unfitKind {
             throw KeychainError(
-                .parameter, "the gateway's CA cannot have an \(unfitKind) key", hint: "use RSA, ECDSA or Ed25519")
+                .parameter, "the gateway's CA cannot have an \(unfitKind) key",
+                hint: "use RSA, ECDSA or Ed25519")
         }
         let hint = "give a CA certificate that is valid now (CA:TRUE, keyCertSign), with its key"
         for certificate in chain {

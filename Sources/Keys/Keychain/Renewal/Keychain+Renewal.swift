@@ -97,7 +97,9 @@ extension Keychain {
         let model = try (current ?? earlier).map(view.item)
         // Vault's roles take only RSA unless they are told otherwise.
         let algorithm = wanted ?? model?.attributes.algorithm?.renewable ?? .rsa(bits: 2048)
-        if let obstacle = algorithm.obstacle { throw KeychainError(.notAvailable, obstacle.message, hint: obstacle.hint) }
+        if let obstacle = algorithm.obstacle {
+            throw KeychainError(.notAvailable, obstacle.message, hint: obstacle.hint)
+        }
         let key = try Self.makeKey(algorithm, like: model, for: access)
         let fields = SignerName.identity(name).fields(.renewing)
         let item = key.item(.identity, fields, replacing: model?.attributes, for: access)

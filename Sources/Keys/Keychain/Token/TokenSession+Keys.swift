@@ -30,7 +30,8 @@ extension TokenSession {
             mechanism.mechanism = CKM_EC_EDWARDS_KEY_PAIR_GEN
             publicHalf[CKA_EC_PARAMS] = DER.object(NID_ED25519)
         case .rsaPSS, .mlDSA, .other:
-            throw KeychainError(.parameter, "\(algorithm) keys cannot be made in a token", hint: "use RSA, ECDSA or Ed25519")
+            throw KeychainError(
+                .parameter, "\(algorithm) keys cannot be made in a token", hint: "use RSA, ECDSA or Ed25519")
         }
         var publicKey = CK_OBJECT_HANDLE(0)
         var privateKey = CK_OBJECT_HANDLE(0)

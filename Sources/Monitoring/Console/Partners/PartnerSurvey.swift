@@ -92,7 +92,9 @@ struct PartnerSurvey: Sendable {
             "health": Health(endpointsUp: statuses.map(\.isUp), recent: recent.sum).rawValue,
             "endpoints": statuses.map(\.json), "identities": identities,
             "credentials": rule.credentialNames, "pinning": pins.pinning.rawValue, "pins": pins.pinStates,
-            "expiries": expiries.filter { $0.concerns(rule, identities: identities) }.sorted { $0.time < $1.time },
+            "expiries": expiries.filter { $0.concerns(rule, identities: identities) }.sorted {
+                $0.time < $1.time
+            },
             "buckets": buckets.map { $0.counts.json.adding(["start": $0.start]) },
         ]
         return facts.adding(buckets.sum.json).adding(counts.json)

@@ -104,6 +104,7 @@ extension Configuration {
             return identity.files.map { "\($0), which the identity \(identity.name.quoted) follows" }
         }
         let ofAuthority = (authority?.files ?? []).map { "\($0), which the CA follows" }
-        return ofAuthority + ofIdentities + secrets.map { "\($0.file), which the secret \($0.name.quoted) follows" }
+        return ofAuthority + ofIdentities
+            + secrets.map { "\($0.file), which the secret \($0.name.quoted) follows" }
     }
 }

@@ -21,7 +21,8 @@ struct DeclaredFiles: Hashable {
         let identities = configuration.identities.map {
             DeclaredFiles(kind: .identity, name: $0.name, paths: $0.files)
         }
-        let authority = DeclaredFiles(kind: .authority, name: "ca", paths: configuration.authority?.files ?? [])
+        let authority = DeclaredFiles(
+            kind: .authority, name: "ca", paths: configuration.authority?.files ?? [])
         return ([authority] + secrets + identities).filter { !$0.paths.isEmpty }
     }
 

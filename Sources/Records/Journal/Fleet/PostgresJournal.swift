@@ -9,7 +9,9 @@ package final class PostgresJournal: JournalIntake, RelayEnd {
     private let database: Postgres
     private var decoder = ChainDecoder(damage: Postgres.damage)
 
-    package init(on server: PostgresServer) throws(Problem) { database = try Postgres(server, for: "journal") }
+    package init(on server: PostgresServer) throws(Problem) {
+        database = try Postgres(server, for: "journal")
+    }
 
     /// Writers hold a lock, so that records commit in the order of their numbers and no reader skips one.
     package func append(_ records: [ViolationRecord], chains: [SeenChain]) throws(Problem) {

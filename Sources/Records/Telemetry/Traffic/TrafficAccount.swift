@@ -35,7 +35,9 @@ package final class TrafficAccount {
         }
         let index = known ?? tallies.count
         if index == tallies.count {
-            tallies.append(Tally(credentials: record.credentials, signatories: record.signatories, first: now, last: now))
+            tallies.append(
+                Tally(credentials: record.credentials, signatories: record.signatories, first: now, last: now)
+            )
         }
         tallies[index].last = now
         tallies[index].requests += 1

@@ -29,7 +29,8 @@ package struct Caller: Sendable {
     /// How it is recognised, under the configuration's keys.
     package var demands: JSON {
         [
-            "name": name, "networks": networks.map(\.description), "password": passwords, "certificate": certificate,
+            "name": name, "networks": networks.map(\.description), "password": passwords,
+            "certificate": certificate,
             "service_account": serviceAccount,
         ]
     }
@@ -49,7 +50,9 @@ package struct Caller: Sendable {
         }
         let shared = passwords.filter(held.passwords.contains)
         kept.passwords = [shared, passwords, held.passwords].first { !$0.isEmpty } ?? []
-        if let narrower = held.certificate, certificate?.covers(narrower) ?? true { kept.certificate = narrower }
+        if let narrower = held.certificate, certificate?.covers(narrower) ?? true {
+            kept.certificate = narrower
+        }
         kept.serviceAccount = serviceAccount ?? held.serviceAccount
         if !kept.passwords.isEmpty, kept.serviceAccount != nil { return nil }
         kept.connectionLimit = [connectionLimit, held.connectionLimit].compactMap(\.self).min()

@@ -19,7 +19,8 @@ extension CallerTable {
             if let pattern = caller.certificate, pattern.hasLiteralStar {
                 builder.warn(
                     "the `*` in \(pattern.description.quoted) matches only a `*`", at: caller.place,
-                    hint: "a wildcard is the whole last segment of a SPIFFE ID, as in spiffe://corp/payouts/*")
+                    hint: "a wildcard is the whole last segment of a SPIFFE ID, as in spiffe://corp/payouts/*"
+                )
             }
         }
     }
@@ -37,7 +38,8 @@ extension CallerTable {
 
     /// A token is taken only under TLS, since whoever saw it could use it.
     func requireTokenListener(among listeners: [Listener]) throws(Problem) {
-        guard let caller = all.first(where: { $0.serviceAccount != nil }), listeners.allSatisfy({ $0.tls == nil })
+        guard let caller = all.first(where: { $0.serviceAccount != nil }),
+            listeners.allSatisfy({ $0.tls == nil })
         else { return }
         throw Problem(
             "the caller \(caller.name.text.quoted) is known by a token, but no listener has `tls` to carry one",
@@ -69,7 +71,8 @@ extension Caller {
                 let items = value.items.isEmpty ? [value] : value.items
                 passwords = try items.map { item throws(Problem) in try item.keychainItem() }.distinct
             case .certificate:
-                certificate = try value.parsed("a SPIFFE URI or a DNS name", by: CertificatePattern.init(parsing:))
+                certificate = try value.parsed(
+                    "a SPIFFE URI or a DNS name", by: CertificatePattern.init(parsing:))
             case .serviceAccount:
                 serviceAccount = try value.parsed("NAMESPACE/NAME", by: ServiceAccount.init(parsing:))
             case .connectionLimit: connectionLimit = try value.integer(in: 1...10_000_000)
@@ -79,7 +82,9 @@ extension Caller {
         guard !networks.isEmpty || !passwords.isEmpty || certificate != nil || serviceAccount != nil else {
             throw Problem(
                 "nothing says how to recognise the caller \(text.quoted)", at: place,
-                hint: "give it `networks`, like [10.1.0.0/16], a `password`, a `certificate` or a `service_account`")
+                hint:
+                    "give it `networks`, like [10.1.0.0/16], a `password`, a `certificate` or a `service_account`"
+            )
         }
         if !passwords.isEmpty, serviceAccount != nil {
             throw Problem(

@@ -90,6 +90,8 @@ package struct CallerTable: Sendable {
         throw Problem(
             "\(shared) already belongs to the caller \(earlier.name.text.quoted) at \(earlier.place)",
             at: caller.place,
-            hint: "give each network, certificate or service account to one caller; a narrower one wins over a wider")
+            hint:
+                "give each network, certificate or service account to one caller; a narrower one wins over a wider"
+        )
     }
 }

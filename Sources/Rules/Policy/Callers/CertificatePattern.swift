@@ -17,7 +17,8 @@ package struct CertificatePattern: Hashable, Sendable, JSONString {
 
     /// Whether it has a `*` that stands only for itself, which is seldom what was meant.
     var hasLiteralStar: Bool {
-        let isPrefix = description.hasSuffix("/*") && Self.segments(ofSPIFFEID: description.dropLast(2)) != nil
+        let isPrefix =
+            description.hasSuffix("/*") && Self.segments(ofSPIFFEID: description.dropLast(2)) != nil
         return description.contains("*") && !isPrefix
     }
 
@@ -35,14 +36,17 @@ package struct CertificatePattern: Hashable, Sendable, JSONString {
     /// Whether every name that matches `other` matches this too.
     func covers(_ other: CertificatePattern) -> Bool {
         let isPrefix = other.description.hasSuffix("/*")
-        return self == other || (description.hasSuffix("/*") && matches(isPrefix ? other.description.dropLast() + "x" : other.description))
+        return self == other
+            || (description.hasSuffix("/*")
+                && matches(isPrefix ? other.description.dropLast() + "x" : other.description))
     }
 
     /// The trust domain and then the path's segments. Nil for what the standard does not allow, such as a dot
     /// segment or an escape, by which a name could seem to be below a prefix and mean another.
     private static func segments(ofSPIFFEID text: Substring) -> [Substring]? {
         guard text.hasPrefix(spiffeScheme), text.utf8.count <= spiffeLengthLimit else { return nil }
-        let segments = text.dropFirst(spiffeScheme.count).split(separator: "/", omittingEmptySubsequences: false)
+        let segments = text.dropFirst(spiffeScheme.count).split(
+            separator: "/", omittingEmptySubsequences: false)
         let areValid = segments.allSatisfy { segment in
             !["", ".", ".."].contains(segment)
                 && segment.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "._-".contains($0)) }

@@ -20,7 +20,8 @@ package struct ServiceAccount: Hashable, Sendable, JSONString {
     /// From a token's `sub`, which is `system:serviceaccount:NAMESPACE:NAME`.
     package init?(subject: String) {
         let parts = subject.split(separator: ":", omittingEmptySubsequences: false)
-        guard parts.count == 4, parts.starts(with: ["system", "serviceaccount"]), parts[2...].allSatisfy(Self.isName)
+        guard parts.count == 4, parts.starts(with: ["system", "serviceaccount"]),
+            parts[2...].allSatisfy(Self.isName)
         else { return nil }
         self.init(namespace: String(parts[2]), name: String(parts[3]))
     }

@@ -142,7 +142,9 @@ struct ConfigurationReader {
         let kubernetes = value(.kubernetes) { node throws(Problem) in
             try KubernetesSettings(node, reader: builder.reader)
         }
-        let authority = value(.ca) { node throws(Problem) in try DeclaredAuthority(node, beside: locations.keychain) }
+        let authority = value(.ca) { node throws(Problem) in
+            try DeclaredAuthority(node, beside: locations.keychain)
+        }
         let logs = value(.transparencyLogs) { node throws(Problem) in
             try TransparencyLogs(
                 json: builder.reader.bytes(of: node.path(), namedAt: node.place), from: node.path())

@@ -60,7 +60,8 @@ package struct KubernetesSettings: Hashable, Sendable {
 
     /// Whether the two would take the same keys from the same place.
     package func hasSameKeySource(as other: KubernetesSettings) -> Bool {
-        issuer == other.issuer && keys == other.keys && server == other.server && authorityFile == other.authorityFile
+        issuer == other.issuer && keys == other.keys && server == other.server
+            && authorityFile == other.authorityFile
     }
 
     private static func keys(_ node: Node, reader: SourceReader) throws(Problem) -> KeyOrigin {
@@ -81,9 +82,11 @@ package struct KubernetesSettings: Hashable, Sendable {
     }
 
     private static func server(_ node: Node) throws(Problem) -> AbsoluteURL {
-        guard let url = AbsoluteURL(node.text?.trimmed ?? "", schemes: [.https]), url.text == url.withoutQuery else {
+        guard let url = AbsoluteURL(node.text?.trimmed ?? "", schemes: [.https]), url.text == url.withoutQuery
+        else {
             throw Problem(
-                "`server` must be the API server's https:// URL, without a user name or a query", at: node.place,
+                "`server` must be the API server's https:// URL, without a user name or a query",
+                at: node.place,
                 hint: "write it like \"https://cluster.corp:6443\"")
         }
         return url
@@ -93,7 +96,8 @@ package struct KubernetesSettings: Hashable, Sendable {
 extension Configuration {
     /// This configuration with one rule in place of its own: any host, at any address, whose certificate leads to
     /// `anchors`. It is for calls to the API server, which callers' rules should not have to allow.
-    package func trustingOnly(_ anchors: [UInt8], from anchorFile: FilePath) throws(Problem) -> Configuration {
+    package func trustingOnly(_ anchors: [UInt8], from anchorFile: FilePath) throws(Problem) -> Configuration
+    {
         let name: FilePath = "kubernetes"
         let text = "defaults: {private: true, anchors: [\(anchorFile.text.json.text)]}"
         var sources = SourceSnapshot(of: name, holding: Array(text.utf8))

@@ -62,7 +62,8 @@ final class RuleBuilder {
     func table(logs: TransparencyLogs?) -> RuleTable {
         let material = TrustMaterial(logs: logs, systemBundle: systemBundleIfNeeded())
         let table = RuleTable(index: index, fallbacks: defaults + globals, material: material)
-        errors += (table.conflicts + table.emptyVersionRanges + table.postQuantumConflicts).prefix(Self.errorLimit)
+        errors += (table.conflicts + table.emptyVersionRanges + table.postQuantumConflicts).prefix(
+            Self.errorLimit)
         return table
     }
 

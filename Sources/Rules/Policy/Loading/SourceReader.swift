@@ -79,7 +79,9 @@ final class SourceReader {
                 at: SourceLine(file: file),
                 hint: "take that block out")
         }
-        passedOver += contents.entries.compactMap { $0.content.certificate?.keyObstacle?.located(at: $0.place) }
+        passedOver += contents.entries.compactMap {
+            $0.content.certificate?.keyObstacle?.located(at: $0.place)
+        }
         return contents
     }
 

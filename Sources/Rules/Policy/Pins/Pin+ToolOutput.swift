@@ -17,7 +17,8 @@ extension Pin {
 
     /// A record's second number says what was hashed, and its third with which hash.
     private static func refuseOtherTLSARecord(_ line: String) throws(Problem) {
-        guard line.wholeMatch(of: #/(?:.*\sTLSA\s+)?[0-3] (?:0 [0-2]|1 [02]) [0-9a-fA-F ]{64,}/#) != nil else { return }
+        guard line.wholeMatch(of: #/(?:.*\sTLSA\s+)?[0-3] (?:0 [0-2]|1 [02]) [0-9a-fA-F ]{64,}/#) != nil
+        else { return }
         throw Problem(
             "this TLSA record is no pin, as only one like \"3 1 1\" holds the SHA-256 of a public key",
             hint: advice)

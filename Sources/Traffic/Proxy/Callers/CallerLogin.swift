@@ -43,6 +43,7 @@ struct CallerLogin {
 
     /// Compares in constant time. An empty password lets nobody in.
     func matches(_ password: [UInt8]) -> Bool {
-        zip(digest, password.sha256).reduce(0) { $0 | ($1.0 ^ $1.1) } == 0 && !password.isEmpty && !digest.isEmpty
+        zip(digest, password.sha256).reduce(0) { $0 | ($1.0 ^ $1.1) } == 0 && !password.isEmpty
+            && !digest.isEmpty
     }
 }

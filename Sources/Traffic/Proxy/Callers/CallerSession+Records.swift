@@ -91,7 +91,9 @@ extension CallerSession {
             record.times.dialSteps += timeline.steps(until: worker.loop.now)
             record.times.connected = worker.loop.now
         }
-        return try await whileDialling(for: channel, turn: turn) { () async throws(Refusal) in try await dial(requester) }
+        return try await whileDialling(for: channel, turn: turn) { () async throws(Refusal) in
+            try await dial(requester)
+        }
     }
 
     // MARK: Ending a record

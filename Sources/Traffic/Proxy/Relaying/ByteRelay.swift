@@ -107,7 +107,9 @@ package final class ByteRelay {
     }
 
     /// Has the first messages from each channel filtered. Call it in the same turn as `init`.
-    package func filterOpenings(first firstFilter: any OpeningFilter, second secondFilter: (any OpeningFilter)?) {
+    package func filterOpenings(
+        first firstFilter: any OpeningFilter, second secondFilter: (any OpeningFilter)?
+    ) {
         first.opening = firstFilter
         second.opening = secondFilter
     }

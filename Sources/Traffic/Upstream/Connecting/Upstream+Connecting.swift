@@ -14,7 +14,8 @@ extension Upstream {
     ) async throws(Refusal) -> any OriginStream {
         try await withinRate(of: plan(for: destination), for: requester, turn: turn) {
             () async throws(Refusal) in
-            let stream = try await pooledOrNewStream(to: destination, for: requester, needs: needs, turn: turn)
+            let stream = try await pooledOrNewStream(
+                to: destination, for: requester, needs: needs, turn: turn)
             do throws(Refusal) {
                 guard try await refresh() else { return stream }
             } catch {

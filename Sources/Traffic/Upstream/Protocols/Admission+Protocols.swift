@@ -33,7 +33,8 @@ extension Admission {
         let onPlainHTTP =
             "if it serves HTTP without TLS, use http:// and "
             + SettingAdvice.loosening("transport.cleartext: true")
-        let guesses = destination.handling == .requests ? [Self.adviceOnSMTP, onPlainHTTP] : [Self.adviceOnSMTP]
+        let guesses =
+            destination.handling == .requests ? [Self.adviceOnSMTP, onPlainHTTP] : [Self.adviceOnSMTP]
         let advice = adviceOnStartTLS ?? "check the port; \(guesses.joined(separator: "; "))"
         return .fault(.tlsError, detail: "\(endpoint) did not answer in TLS; \(advice)")
     }
@@ -61,7 +62,8 @@ extension Admission {
         }
     }
 
-    private static let adviceOnPostgres = "if it is a PostgreSQL server, set `protocol: postgres` for this host"
+    private static let adviceOnPostgres =
+        "if it is a PostgreSQL server, set `protocol: postgres` for this host"
     private static let adviceOnSMTP = "if it is a mail server, set `protocol: smtp` for this host"
 
     /// Callers of other listeners speak TLS or HTTP from their first byte, which a STARTTLS origin does not.

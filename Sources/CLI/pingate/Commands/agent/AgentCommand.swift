@@ -24,7 +24,8 @@ extension Command {
         }
         // The agent is to reach the database only through `serve`, which under systemd starts after it.
         guard site.settings.database == nil || site.state.keychainFile.exists else {
-            throw Problem("this replica has no copy of the fleet's keychain yet", hint: "run `pingate fleet join`")
+            throw Problem(
+                "this replica has no copy of the fleet's keychain yet", hint: "run `pingate fleet join`")
         }
         var secret = try site.askForSecret()
         // These are blocked before the agent starts its threads, so that only `sigwait` below takes them.

@@ -33,7 +33,9 @@ extension Command {
         return .fine
     }
 
-    private static func caller(in invocation: Invocation, among callers: CallerTable) throws(Problem) -> CallerName? {
+    private static func caller(in invocation: Invocation, among callers: CallerTable) throws(Problem)
+        -> CallerName?
+    {
         guard let written = invocation.value(of: .serviceAccount) else {
             return invocation.value(of: .askingCaller).map(CallerName.init)
         }

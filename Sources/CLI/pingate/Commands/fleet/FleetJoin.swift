@@ -4,7 +4,8 @@ import Support
 
 extension Command {
     static let fleetJoin = withKeychain(
-        "fleet join", summary: "Set this machine up as a replica: the fleet's keychain, a device secret and ca.pem",
+        "fleet join",
+        summary: "Set this machine up as a replica: the fleet's keychain, a device secret and ca.pem",
         example: "sudo pingate fleet join --config /etc/pingate/pingate.yaml"
     ) { invocation in
         let site = try invocation.site()

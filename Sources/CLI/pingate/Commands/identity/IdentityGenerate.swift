@@ -7,7 +7,8 @@ import Support
 
 extension Option {
     fileprivate static let keyType = Option(
-        "type", "TYPE", "p256 (the default), p384, p521, ed25519, rsa2048, rsa3072, rsa4096, mldsa44, mldsa65 or mldsa87")
+        "type", "TYPE",
+        "p256 (the default), p384, p521, ed25519, rsa2048, rsa3072, rsa4096, mldsa44, mldsa65 or mldsa87")
     fileprivate static let replacePending = Option(
         "replace", nil, "Discard a key that is still awaiting its certificate")
 }

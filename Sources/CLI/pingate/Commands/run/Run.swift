@@ -13,7 +13,10 @@ import Support
 extension Command {
     static let runProgram = Command(
         "run", summary: "Run a program so that it goes through the gateway and trusts its CA",
-        operands: ["COMMAND", "[ARGUMENT…]"], options: [.caller, .callerPassword, .callerCertificate, .callerKey, .callerToken, .gateway, .authorityFile],
+        operands: ["COMMAND", "[ARGUMENT…]"],
+        options: [
+            .caller, .callerPassword, .callerCertificate, .callerKey, .callerToken, .gateway, .authorityFile,
+        ],
         example: "pingate run -- curl https://api.bank.example/balance"
     ) { invocation in
         let gateway = try invocation.gateway()
@@ -45,7 +48,8 @@ extension Option {
     fileprivate static let callerPassword = Option(
         "password-file", "FILE", "The caller's password (default: its item in the keychain)")
     fileprivate static let gateway = Option(
-        "proxy", "HOST:PORT", "The gateway, after https:// if it has `tls` (default: the configuration's proxy listener)")
+        "proxy", "HOST:PORT",
+        "The gateway, after https:// if it has `tls` (default: the configuration's proxy listener)")
     fileprivate static let authorityFile = Option(
         "ca", "FILE", "The gateway's CA (default: ca.pem beside the configuration)")
 }

@@ -8,9 +8,11 @@ import Support
 import Telemetry
 
 extension Option {
-    fileprivate static let listen = Option("listen", "ADDRESS", "Where the application finds it (default: 127.0.0.1:3128)")
+    fileprivate static let listen = Option(
+        "listen", "ADDRESS", "Where the application finds it (default: 127.0.0.1:3128)")
     fileprivate static let gateway = Option("gateway", "HOST:PORT", "The gateway's listener with `tls`")
-    fileprivate static let authorityFile = Option("ca", "FILE", "The gateway's CA, read again for each connection")
+    fileprivate static let authorityFile = Option(
+        "ca", "FILE", "The gateway's CA, read again for each connection")
 }
 
 extension Command {
@@ -18,15 +20,18 @@ extension Command {
     private static let sidecarDrainTimeout = Duration.seconds(25)
 
     static let sidecar = Command(
-        "sidecar", summary: "Be a plain proxy beside an application, and add its token on the way to the gateway",
+        "sidecar",
+        summary: "Be a plain proxy beside an application, and add its token on the way to the gateway",
         options: [.listen, .gateway, .authorityFile, .callerToken, .callerCertificate, .callerKey],
         example: "pingate sidecar --gateway pingate.pingate.svc:3129 --ca ca.pem --token-file token"
     ) { invocation in
-        guard let gateway = invocation.value(of: .gateway), let authorityFile = invocation.value(of: .authorityFile),
+        guard let gateway = invocation.value(of: .gateway),
+            let authorityFile = invocation.value(of: .authorityFile),
             invocation.has(.callerToken) || invocation.has(.callerCertificate)
         else {
             throw Problem(
-                "the sidecar needs --gateway, --ca, and --token-file or --certificate", hint: "see `pingate sidecar --help`")
+                "the sidecar needs --gateway, --ca, and --token-file or --certificate",
+                hint: "see `pingate sidecar --help`")
         }
         KeychainSite.guardMemory()
         Descriptor.raiseLimit()

@@ -9,7 +9,8 @@ extension Option {
     fileprivate static let usedSince = Option(
         "since", "WHEN", "Only since a time ago (1h, 30d), a day or an RFC 3339 time")
     fileprivate static let usedUntil = Option("until", "WHEN", "Only before such a time")
-    fileprivate static let usedIdentity = Option("identity", "NAME", "Only with this identity, shown or signing")
+    fileprivate static let usedIdentity = Option(
+        "identity", "NAME", "Only with this identity, shown or signing")
     fileprivate static let usedCredential = Option("credential", "NAME", "Only with this credential")
     fileprivate static let usedBy = Option("caller", "NAME", "Only from this caller")
     fileprivate static let usedHost = Option("host", "HOST", "Only to this host, or HOST:PORT")
@@ -68,7 +69,8 @@ extension UsageFilter {
 
 extension Usage {
     fileprivate static let headings = [
-        "CALLER", "HOST", "KIND", "IDENTITY", "SERIAL", "CREDENTIALS", "SIGNED-BY", "REQUESTS", "REPORTED", "FIRST",
+        "CALLER", "HOST", "KIND", "IDENTITY", "SERIAL", "CREDENTIALS", "SIGNED-BY", "REQUESTS", "REPORTED",
+        "FIRST",
         "LAST",
     ]
 

@@ -44,7 +44,8 @@ extension AWSSettings: SigningScheme {
         var derived = Array("AWS4".utf8) + key.secret
         for part in scopeParts { derived = try sha256.of(Array(part.utf8), keyedBy: derived) }
         let signature = try sha256.of(string, keyedBy: derived).hex
-        let parameters = "Credential=\(accessKeyID)/\(scope), SignedHeaders=\(signedNames), Signature=\(signature)"
+        let parameters =
+            "Credential=\(accessKeyID)/\(scope), SignedHeaders=\(signedNames), Signature=\(signature)"
         request.set("Authorization", to: "\(Self.algorithm) \(parameters)".utf8, isSecret: true)
     }
 
