@@ -14,6 +14,13 @@ private enum Handover {
     static let serving: [UInt8] = [1]
 }
 
+extension Supervisor {
+    fileprivate static let containerVariable = "PINGATE_FIRST_PROCESS"
+
+    /// Tells the `serve` that this process starts not to hand over, since its container ends when it does.
+    package static func forbidHandover() { setenv(containerVariable, "1", 1) }
+}
+
 /// A new `serve`, started from whatever binary is now at this one's path. If the successor fails to start,
 /// this process goes on serving.
 final class Successor {
@@ -24,6 +31,11 @@ final class Successor {
     private let deadline = ContinuousClock.now + .seconds(120)
 
     init(giving sockets: [Socket]) throws(Problem) {
+        guard environmentVariable(Supervisor.containerVariable) == nil else {
+            throw Problem(
+                "the container would end with this process, so it goes on serving",
+                hint: "replace the container instead")
+        }
         let (ours, theirs) = try Descriptor.socketPair()
         // The copies are numbered above every descriptor that the successor gets, so that moving one into
         // place cannot overwrite another.

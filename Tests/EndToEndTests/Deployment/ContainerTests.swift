@@ -6,7 +6,7 @@ import Testing
 /// What is different about running in a container. `make image-test` runs real ones.
 struct ContainerTests {
     @Test(.needs(.processNamespace))
-    func asTheFirstProcessTheGatewayReapsOrphansAndStillDrains() async throws {
+    func asTheFirstProcessTheGatewayReapsOrphansRefusesAHandoverAndStillDrains() async throws {
         try await Lab.run { lab in
             try lab.idleGateway().configure("")
             // The script's last line makes it the gateway, and so the parent of a process that it did not start.
@@ -18,6 +18,8 @@ struct ContainerTests {
                     orphan=$(sleep 0.1 >/dev/null & echo $!)
                     while [ -e /proc/$orphan ]; do sleep 0.05; done
                     touch reaped
+                    kill -USR2 1
+                    until [ -e refused ]; do sleep 0.05; done
                     kill -TERM 1
                 ) &
                 exec '\(Project.binary)' serve
@@ -28,6 +30,10 @@ struct ContainerTests {
                     in: lab.scratch.path))
             try container.waitWhileRunning(for: "the gateway") { container.errors.contains("\"serving\"") }
             try lab.scratch.write("serving", "")
+            try container.waitWhileRunning(for: "the refusal") {
+                container.errors.contains("replace the container")
+            }
+            try lab.scratch.write("refused", "")
             let outcome = try container.wait()
             #expect(lab.scratch["reaped"].exists)
             #expect(outcome.errors.contains("\"draining\""))

@@ -14,7 +14,10 @@ extension Command {
         KeychainSite.guardMemory()
         // A container's first process inherits every orphan. It stays behind to reap them, and passes signals on,
         // so that the supervisor's waiting for its own children is the same everywhere.
-        if getpid() == 1 { ProgramRunner().run(CommandLine.arguments).imitate() }
+        if getpid() == 1 {
+            Supervisor.forbidHandover()
+            ProgramRunner().run(CommandLine.arguments).imitate()
+        }
         let configuration = try Configuration.load(invocation.configFile)
         try Supervisor(configuration).run()
         return .fine
