@@ -14,6 +14,11 @@ package struct TokenRefusal: Error, Equatable, Sendable {
     static let unknownKey = TokenRefusal(
         detail: "is signed by none of the cluster's keys",
         fix: "use a token of the cluster that `kubernetes` names")
+    /// The token may be a good one, under a key that is newer than the last fetch.
+    static let unknownKeyWhileFetchesFail = TokenRefusal(
+        detail:
+            "is signed by none of the cluster's keys that the gateway has, and it cannot fetch newer ones",
+        fix: "mend what `cluster-keys-failed` says in the gateway's log")
 }
 
 /// A JSON Web Token as a caller sent it, of which nothing is believed yet.

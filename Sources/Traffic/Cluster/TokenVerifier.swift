@@ -56,6 +56,18 @@ package final class TokenVerifier: Sendable {
         -> ServiceAccount
     {
         guard token.count <= ServiceAccountToken.sizeLimit else { throw .refused(.malformed) }
+        do { return try await verifyFetchingKeys(token, at: time, on: loop) } catch {
+            if case .refused(.unknownKey) = error, health?.problem != nil {
+                throw .refused(.unknownKeyWhileFetchesFail)
+            }
+            throw error
+        }
+    }
+
+    private func verifyFetchingKeys(_ token: [UInt8], at time: Timestamp, on loop: EventLoop)
+        async throws(Failure)
+        -> ServiceAccount
+    {
         do { return try await verify(token, at: time) } catch {
             if case .refused(let refusal) = error, refusal != .unknownKey { throw error }
             guard await awaitNewerKeys(on: loop) else { throw error }

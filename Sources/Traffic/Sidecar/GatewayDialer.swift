@@ -49,7 +49,16 @@ final class GatewayDialer {
             throw error as? Problem
                 ?? Problem(
                     "the TLS handshake with the gateway at \(route.endpoint) failed: \(error)",
-                    hint: "name the port of a listener with `tls`")
+                    hint: Self.hint(afterFailedHandshake: error))
+        }
+    }
+
+    /// A gateway that stalls or stops in the middle of a handshake says nothing about the port.
+    private static func hint(afterFailedHandshake error: any Error) -> String {
+        switch error as? ChannelEnd {
+        case .tls: "name the port of a listener with `tls`"
+        default:
+            "see in the gateway's log whether it is stuck or restarting, and check that this port has `tls`"
         }
     }
 

@@ -61,6 +61,20 @@ struct ServiceAccountTests {
         }
     }
 
+    @Test func aTokenUnderANewKeyIsToldThatTheKeysCannotBeFetched() async throws {
+        try await Lab.run { lab in
+            let cluster = try MockCluster(in: lab)
+            let pod = try ClusterGateway(in: lab, cluster.settings())
+            try pod.admin.waitFor("cluster_keys_up", toBe: 1)
+            try cluster.server.kill()
+            let answer = try pod.get(bearing: TokenIssuer("second").token())
+            #expect(answer.status == 407)
+            #expect(answer.body.contains("cluster-keys-failed"))
+            #expect(try pod.origin.connections().isEmpty)
+            #expect(try pod.get(bearing: cluster.issuer.token()).body == "ok")
+        }
+    }
+
     @Test func withoutKeysNobodyGetsInUntilTheyComeBack() async throws {
         try await Lab.run { lab in
             let cluster = try MockCluster(in: lab)

@@ -61,6 +61,26 @@ struct SidecarTests {
         }
     }
 
+    @Test(arguments: [("", "stuck or restarting"), ("HTTP/1.1 400 Bad Request", "name the port")])
+    func aFailedHandshakeBlamesThePortOnlyIfItDoesNotSpeakTLS(reply: String, fix: String) async throws {
+        try await Lab.run { lab in
+            let port = try lab.reservePort()
+            let script = """
+                import socket, sys
+                server = socket.create_server(("127.0.0.1", \(port)), reuse_port=True)
+                print("listening", file=sys.stderr, flush=True)
+                while True:
+                    with server.accept()[0] as peer:
+                        peer.recv(65536)
+                        peer.sendall(b"\(reply)")
+                """
+            let peer = lab.keep(try Subprocess([Lab.systemPython, "-c", script], in: lab.scratch.path))
+            try peer.waitWhileRunning(for: "the peer to listen") { peer.errors.contains("listening") }
+            let sidecar = try lab.sidecar(to: port, token: "secret", trusting: "root.pem")
+            #expect(try Wire(port: sidecar.port).get("https://a.test/").body.contains(fix))
+        }
+    }
+
     @Test(arguments: [
         ("--token-file token --listen 0.0.0.0:0", "beyond loopback"), ("--token-file absent", "absent"),
         ("--token-file root.pem", "does not hold one token"), ("", "needs --gateway"),
