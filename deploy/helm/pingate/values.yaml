@@ -2,7 +2,7 @@
 
 image:
   repository: registry.example/pingate
-  tag: ""   # the chart's appVersion
+  tag: ""   # the chart's appVersion; add a digest as 0.1.0@sha256:…
   pullPolicy: IfNotPresent
   pullSecrets: []
 
