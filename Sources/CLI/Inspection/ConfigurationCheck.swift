@@ -64,6 +64,7 @@ package struct ConfigurationCheck {
             unexamined.append(
                 "that `identities` and `secrets` have their files, and renew: \(Self.reason(error))")
         }
+        examineDatabase(of: configuration)
         examineBackupPins(of: configuration)
     }
 
@@ -96,6 +97,18 @@ package struct ConfigurationCheck {
     }
 
     private static func reason(_ error: any Error) -> String { (error as? Problem)?.message ?? "\(error)" }
+
+    /// libpq completes the URL from the machine's variables and files. So a fault is a warning only on a
+    /// gateway's own machine, which has its state folder.
+    private mutating func examineDatabase(of configuration: Configuration) {
+        do { try configuration.keychain.database?.validateURL() } catch {
+            guard configuration.state.isFolder else {
+                return unexamined.append(
+                    "that `serve` can use `database`, as here it cannot: \(error.message)")
+            }
+            warnings.append(error)
+        }
+    }
 
     private mutating func examineBackupPins(of configuration: Configuration) {
         guard !configuration.statedPins.isEmpty else { return }

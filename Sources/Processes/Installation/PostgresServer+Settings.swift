@@ -6,8 +6,11 @@ import Trust
 extension PostgresServer {
     /// The commands and `serve` both come this way, so the commands accept only what `serve` can use.
     package init(_ settings: DatabaseSettings) throws(Problem) {
-        try self.init(
-            url: settings.url, passwordFile: settings.passwordFile, systemRoots: try? SystemRoots.file())
+        try self.init(forServing: settings.url, passwordFile: settings.passwordFile)
+    }
+
+    fileprivate init(forServing url: String, passwordFile: FilePath?) throws(Problem) {
+        try self.init(url: url, passwordFile: passwordFile, systemRoots: try? SystemRoots.file())
         // A process that may open one Unix socket may open any, and so could reach the key agent's.
         guard !usesUnixSocket else {
             throw Problem(
@@ -18,6 +21,9 @@ extension PostgresServer {
 }
 
 extension DatabaseSettings {
+    /// Throws what `serve` would say of the URL here. Nothing connects, and the password is not read.
+    package func validateURL() throws(Problem) { _ = try PostgresServer(forServing: url, passwordFile: nil) }
+
     /// Every file that a connection may depend on. The password's is not read.
     package var files: [FilePath] {
         let server = try? PostgresServer(url: url, passwordFile: nil, systemRoots: try? SystemRoots.file())

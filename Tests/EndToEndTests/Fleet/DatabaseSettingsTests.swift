@@ -70,7 +70,7 @@ struct DatabaseSettingsTests {
     @Test(arguments: [
         ("host=FOLDER", "Unix socket"),
         ("host=127.0.0.1,FOLDER", "Unix socket"),
-        ("sslrootcert=system&sslmode=require", "verify-full"),
+        ("sslrootcert=system&sslmode=require", "weak sslmode"),
         ("gssencmode=require", "Kerberos"),
         ("service=nowhere", "definition of service \"nowhere\" not found"),
     ])
@@ -87,6 +87,15 @@ struct DatabaseSettingsTests {
                 #expect(outcome.status == 2, "\(outcome)")
                 #expect(outcome.errors.contains(words), "\(outcome)")
             }
+            let check = try lab.command("check --strict")
+            #expect(check.status == 1, "\(check)")
+            #expect(check.errors.contains(words), "\(check)")
+
+            // A CI job may lack the gateway's variables and service file.
+            try lab.scratch.shell("rm -r state")
+            let elsewhere = try lab.command("check --strict")
+            #expect(elsewhere.status == 0, "\(elsewhere)")
+            #expect(elsewhere.errors.contains(words), "\(elsewhere)")
         }
     }
 
