@@ -70,8 +70,9 @@ import Testing
             leaving.hangUp()
             try? client.attach(nextNear)
             let next = AgentConnection(owning: nextFar)
-            guard let frame = try? next.receive(limit: 100) else { return }
-            next.send(.answer, number: frame.header.number, body: [UInt8(7)].packed)
+            if let frame = try? next.receive(limit: 100) {
+                next.send(.answer, number: frame.header.number, body: [UInt8(7)].packed)
+            }
         }
         #expect(try client.ask(.secret("a/b")) == [7])
     }
@@ -85,8 +86,9 @@ import Testing
             _ = try? AgentConnection(owning: far).receive(limit: 100)
             try? client.attach(nextNear)
             let next = AgentConnection(owning: nextFar)
-            guard let frame = try? next.receive(limit: 100) else { return }
-            next.send(.answer, number: frame.header.number, body: false.packed)
+            if let frame = try? next.receive(limit: 100) {
+                next.send(.answer, number: frame.header.number, body: false.packed)
+            }
         }
         #expect(throws: Problem.self) { try client.replaceLogin(named: "a", [1], with: [2]) }
     }

@@ -90,7 +90,10 @@ private final class TaskChain: Sendable {
 
     func runTask() {
         tasksRun.withLock { $0 += 1 }
-        guard tasksRun.withLock({ $0 }) < length else { return }
+        if tasksRun.withLock({ $0 }) < length { postNextTask() }
+    }
+
+    private func postNextTask() {
         let isReady = DispatchSemaphore(value: 0)
         WorkerPool.waiting.submit {
             Task(executorPreference: self.mailbox) { self.runTask() }
