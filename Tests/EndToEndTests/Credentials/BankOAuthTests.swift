@@ -65,7 +65,9 @@ struct BankOAuthTests {
             for curve in ["brainpoolP256r1", "secp256k1"] {
                 _ = try importSigner("-newkey ec -pkeyopt ec_paramgen_curve:\(curve)", in: lab)
                 let words = "its \(curve) key cannot sign a client assertion"
-                try gateway.expectUnavailable(gateway.call { $0.body.contains(curve) }, words)
+                // The journal may count this as a repeat of the other curve's refusal, under that one's words.
+                let answer = try gateway.call { $0.body.contains(words) }
+                try gateway.expectUnavailable(answer, "key cannot sign a client assertion")
                 #expect(try lab.command("check").description.contains(words))
             }
             #expect(try bank.events("/token").count == 1)
