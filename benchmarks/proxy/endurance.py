@@ -166,7 +166,7 @@ FIRST_VISITS = {
     for name, setup in (
         ("first-visit", Setup()),
         ("first-visit-rsa", Setup(identity="rsa-client.pem")),
-        ("first-visit-10k", Setup(keychain_items=10_000)),
+        ("first-visit-10k", Setup(keychain_items=9_990)),  # A keychain holds 10,000 at most.
     )
 }
 ENDURANCE = FIRST_VISITS | {
