@@ -2,10 +2,13 @@
 
 import base64
 import json
+import os
 import secrets
+import signal
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +26,17 @@ def run(*command: str | Path, given: str = "") -> str:
 
 def start(name: str, command: list[str]) -> None:
     with open(f"{name}.log", "ab") as log:
-        STARTED.append(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log))
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+        STARTED.append(process)
 
 
 def stop_all() -> None:
     for process in reversed(STARTED):
-        process.kill()
+        # The whole group, since a pod's command runs as another user and outlives bubblewrap.
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.wait()
 
 
