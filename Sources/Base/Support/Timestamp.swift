@@ -47,14 +47,20 @@ package struct Timestamp: Hashable, Comparable, Sendable, JSONString {
     /// RFC 3339 in UTC, to the millisecond.
     package var precise: String { "\(dateAndTime).\(padded(thousandths, 3))Z" }
 
-    private var dateAndTime: String {
+    /// RFC 9110, section 5.6.7.
+    package var httpDate: String { formatted("%a, %d %b %Y %H:%M:%S GMT") }
+
+    /// In UTC, by a format of `strftime`. The process never leaves the C locale.
+    package func formatted(_ format: String) -> String {
         var time = fields
-        return String(unsafeUninitializedCapacity: 40) { space in
+        return String(unsafeUninitializedCapacity: 64) { space in
             space.withMemoryRebound(to: CChar.self) { text in
-                text.baseAddress.map { strftime($0, text.count, "%4Y-%m-%dT%H:%M:%S", &time) } ?? 0
+                text.baseAddress.map { strftime($0, text.count, format, &time) } ?? 0
             }
         }
     }
+
+    private var dateAndTime: String { formatted("%4Y-%m-%dT%H:%M:%S") }
 
     private var thousandths: Int64 { (milliseconds % 1000 + 1000) % 1000 }
 
