@@ -17,9 +17,9 @@ struct SecretMemory {
     private static let spareLimit = 32
     private static let spareBlocks = Guarded<[GuardedBlock]>([])
 
-    /// Only one secret, or the list of spare blocks, has it at a time.
-    private struct GuardedBlock: @unchecked Sendable {
-        let start: UnsafeMutableRawPointer
+    private struct GuardedBlock: Sendable {
+        /// Only one secret, or the list of spare blocks, has it at a time.
+        nonisolated(unsafe) let start: UnsafeMutableRawPointer
         let size: Int
     }
 
