@@ -29,7 +29,7 @@ struct RequestPipeline {
             if hasCredentials {
                 steps.append(CredentialStep(admission: admission, vault: vault, upstream: upstream))
             }
-            if rule.credentialNames.contains(where: { credentials[$0]?.signature != nil }) {
+            if rule.credentialNames.contains(where: { credentials[$0]?.isSignature == true }) {
                 steps.append(SigningStep(admission: admission, vault: vault, upstream: upstream))
             }
             return steps

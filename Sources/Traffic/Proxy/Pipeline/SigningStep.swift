@@ -24,7 +24,7 @@ final class SigningStep: RequestStep {
     }
 
     func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome {
-        let signatures = request.credentials.filter { $0.signature != nil }
+        let signatures = request.credentials.filter(\.isSignature)
         guard let first = signatures.first else { return .done }
         try admission.requireTLS(for: first)
         if request.body == nil, let limit = bodyLimit(of: signatures, for: request.head) {
