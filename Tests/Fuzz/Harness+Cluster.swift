@@ -32,7 +32,7 @@ extension Harness {
         let tokens = [bytes, "\(bytes.base64URL).e30.AQ".latin1].compactMap { try? ServiceAccountToken($0) }
         guard let keys else { preconditionFailure("the harness's key set is stale") }
         for token in tokens { precondition((try? token.claims(signedByOneOf: keys)) == nil) }
-        let account = try? TokenClaims(json: bytes).account(
+        let account = try? ServiceAccountClaims(json: bytes).account(
             from: "i", for: "pingate", at: Timestamp(seconds: 100))
         if let account {
             precondition(

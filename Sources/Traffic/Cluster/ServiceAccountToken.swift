@@ -60,14 +60,14 @@ package struct ServiceAccountToken: Sendable {
     }
 
     /// What the token says, if one of the keys signed it. It takes too long for an event loop.
-    package func claims(signedByOneOf keys: ClusterKeys) throws(TokenRefusal) -> TokenClaims {
+    package func claims(signedByOneOf keys: ClusterKeys) throws(TokenRefusal) -> ServiceAccountClaims {
         let candidates = keys.all.filter { key in
             key.algorithm == header.alg && (key.id == header.kid || key.id == nil || header.kid == nil)
         }
         guard candidates.contains(where: { $0.verifies(signature, of: signedPart) }) else {
             throw .unknownKey
         }
-        return try TokenClaims(json: payload)
+        return try ServiceAccountClaims(json: payload)
     }
 
     /// Nil unless the text is the one spelling of its bytes, so that a token cannot be dressed up as many.

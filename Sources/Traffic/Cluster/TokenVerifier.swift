@@ -1,5 +1,5 @@
 // Cluster finds out which Kubernetes service account a token stands for. `TokenVerifier` is what the workers
-// ask. `ServiceAccountToken` checks a signature and `TokenClaims` the rest. `KeyFetcher` gets the cluster's
+// ask. `ServiceAccountToken` checks a signature and `ServiceAccountClaims` the rest. `KeyFetcher` gets the cluster's
 // keys, when `KeyState` says that they are due.
 
 import EventLoop
@@ -29,7 +29,7 @@ package final class TokenVerifier: Sendable {
         /// Nil while no caller is known by a service account.
         var keyState: KeyState?
         /// The tokens that the keys in use have signed.
-        var verified: [Digest: TokenClaims] = [:]
+        var verified: [Digest: ServiceAccountClaims] = [:]
         var cacheLimit = 0
         var isFetching = false
     }
@@ -39,7 +39,7 @@ package final class TokenVerifier: Sendable {
     private static let pollInterval = Duration.milliseconds(20)
 
     private let state = Guarded(State())
-    private let checks = SingleFlight<Digest, Result<TokenClaims, TokenRefusal>>()
+    private let checks = SingleFlight<Digest, Result<ServiceAccountClaims, TokenRefusal>>()
     private let fetcher = Guarded<LoopBound<KeyFetcher>?>(nil)
 
     package init() {}
@@ -92,7 +92,7 @@ package final class TokenVerifier: Sendable {
 
     private func check(_ token: [UInt8], digest: Digest, against trusted: IssuerKeys)
         async throws(TokenRefusal)
-        -> TokenClaims
+        -> ServiceAccountClaims
     {
         try await checks.run(digest) {
             await WorkerPool.computing.run {
@@ -105,7 +105,7 @@ package final class TokenVerifier: Sendable {
         }.get()
     }
 
-    private func keep(_ claims: TokenClaims, of digest: Digest, verifiedBy trusted: IssuerKeys) {
+    private func keep(_ claims: ServiceAccountClaims, of digest: Digest, verifiedBy trusted: IssuerKeys) {
         state.withLock { state in
             // A key that was withdrawn during the check must leave nothing behind.
             guard state.keyState?.fetched?.keys == trusted else { return }

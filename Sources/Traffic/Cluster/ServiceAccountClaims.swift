@@ -3,7 +3,7 @@ import Policy
 import Support
 
 /// What a service account's token says.
-package struct TokenClaims: Sendable {
+package struct ServiceAccountClaims: Sendable {
     private struct Written: Decodable {
         let iss, sub: String
         let aud: Audiences?
