@@ -24,6 +24,13 @@ package final class Scratch: Sendable {
         return self[name]
     }
 
+    /// The file that runs is a copy made by another process. A child that some other test starts while this
+    /// process writes would hold the file open, and running it would then fail with "Text file busy".
+    package func write(_ name: String, script: String) throws {
+        try write("\(name).txt", script)
+        try shell("install -m 755 '\(name).txt' '\(name)' && rm '\(name).txt'")
+    }
+
     package func read(_ name: String) throws -> String {
         String(decoding: try self[name].read(limit: 1 << 28), as: UTF8.self)
     }

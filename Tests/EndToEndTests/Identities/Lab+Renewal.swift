@@ -21,15 +21,14 @@ extension Lab {
         try write(root, as: "root")
         try scratch.write(
             "issue",
-            """
-            #!/bin/sh
-            cd '\(scratch.path)'
-            echo "$PINGATE_IDENTITY" >>asked
-            \(prelude)
-            openssl x509 -req -CA root.crt -CAkey root.key -days 30 -copy_extensions copy
+            script: """
+                #!/bin/sh
+                cd '\(scratch.path)'
+                echo "$PINGATE_IDENTITY" >>asked
+                \(prelude)
+                openssl x509 -req -CA root.crt -CAkey root.key -days 30 -copy_extensions copy
 
-            """)
-        try scratch.shell("chmod 755 issue")
+                """)
     }
 
     /// How often `issue` has been run.

@@ -24,8 +24,8 @@ struct WebSinkTests {
             #expect(!gateway.logText.contains("secret-path"))
             #expect(!gateway.logText.contains(token))
 
-            try lab.scratch.write("keep", "#!/bin/sh\nprintf '%s\\n' \"$1\" >>'\(lab.scratch["seen"])'\n")
-            try lab.scratch.shell("chmod +x keep")
+            try lab.scratch.write(
+                "keep", script: "#!/bin/sh\nprintf '%s\\n' \"$1\" >>'\(lab.scratch["seen"])'\n")
             let hooks = try lab.file(
                 """
                 - id: secret-path
