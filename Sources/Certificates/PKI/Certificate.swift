@@ -20,10 +20,18 @@ package final class Certificate: Hashable, Sendable {
         der = encodeDER { i2d_X509(lent, $0) }
     }
 
-    package init?(der: [UInt8]) {
-        guard let x509 = decodeDER(der, freeing: X509_free, with: { d2i_X509(nil, $0, $1) }) else {
-            return nil
+    package convenience init?(der: [UInt8]) { self.init(der: der, in: nil) }
+
+    /// Far quicker, but `publicKey` is nil, and so no signature can be checked with it.
+    package static func leavingKeyEncoded(der: [UInt8]) -> Certificate? {
+        Certificate(der: der, in: keylessLibrary)
+    }
+
+    private init?(der: [UInt8], in library: OpaquePointer?) {
+        let decoded = decodeDER(der, freeing: X509_free) {
+            ASN1_item_d2i_ex(nil, $0, $1, X509_it(), library, nil)
         }
+        guard let x509 = decoded else { return nil }
         pointer = x509
         self.der = der
     }

@@ -62,7 +62,7 @@ package struct CertificateDraft: Sendable {
         try require(X509_set_issuer_name(x509, X509_get_subject_name(issuer?.pointer ?? x509)))
         _ = try require(ASN1_TIME_set(X509_getm_notBefore(x509), validity.lowerBound.seconds))
         _ = try require(ASN1_TIME_set(X509_getm_notAfter(x509), validity.upperBound.seconds))
-        try require(X509_set_pubkey(x509, key.pointer))
+        try setKey(of: x509)
 
         var context = X509V3_CTX()
         X509V3_set_ctx(&context, issuer?.pointer ?? x509, x509, nil, nil, 0)
@@ -75,6 +75,16 @@ package struct CertificateDraft: Sendable {
         let algorithm = UnsafeMutablePointer(mutating: X509_get0_tbs_sigalg(x509))
         try require(X509_ALGOR_set0(algorithm, OBJ_nid2obj(method.identifier), method.parameterType, nil))
         return (encodeDER { i2d_re_X509_tbs(x509, $0) }, encodeDER { i2d_X509_ALGOR(algorithm, $0) })
+    }
+
+    /// `X509_set_pubkey` would encode the key and decode it again, which costs more than all the rest.
+    private func setKey(of x509: OpaquePointer) throws(OpenSSLError) {
+        let decoded = decodeDER(key.der, freeing: X509_PUBKEY_free) {
+            ASN1_item_d2i_ex(nil, $0, $1, X509_PUBKEY_it(), keylessLibrary, nil)
+        }
+        let keyInfo: OpaquePointer = try require(decoded)
+        defer { X509_PUBKEY_free(keyInfo) }
+        try require(shim_copy_key_info(X509_get_X509_PUBKEY(x509), keyInfo))
     }
 
     private func extensions(hasIssuer: Bool) -> [(identifier: Int32, value: String)] {

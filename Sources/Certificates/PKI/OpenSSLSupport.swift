@@ -29,6 +29,15 @@ package func require<Value>(_ result: Value?) throws(OpenSSLError) -> Value {
     return result
 }
 
+/// A library context that has no algorithms. What is parsed in it keeps its public key encoded, which in
+/// OpenSSL 3.0 saves nine tenths of the time.
+nonisolated(unsafe) let keylessLibrary: OpaquePointer? = {
+    let library = OSSL_LIB_CTX_new()
+    // A context without any provider would load the default one.
+    if library != nil { OSSL_PROVIDER_load(library, "null") }
+    return library
+}()
+
 /// Runs a `d2i` function. Bytes left over after the value make it a failure.
 package func decodeDER(
     _ der: [UInt8], freeing free: (OpaquePointer?) -> Void,

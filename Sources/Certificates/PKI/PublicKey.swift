@@ -38,6 +38,8 @@ package enum KeyAlgorithm: Hashable, Sendable, CustomStringConvertible {
 package final class PublicKey: Hashable, Sendable {
     /// An `EVP_PKEY`, which nothing changes, valid while this object lives.
     package nonisolated(unsafe) let pointer: OpaquePointer
+    /// Kept once it has been asked for, since OpenSSL 3.0 is slow to encode a key.
+    private let encoded = Guarded<[UInt8]?>(nil)
 
     package init(retaining lent: OpaquePointer) {
         EVP_PKEY_up_ref(lent)
@@ -55,7 +57,13 @@ package final class PublicKey: Hashable, Sendable {
     deinit { EVP_PKEY_free(pointer) }
 
     /// The SubjectPublicKeyInfo.
-    package var der: [UInt8] { encodeDER { i2d_PUBKEY(pointer, $0) } }
+    package var der: [UInt8] {
+        if let known = encoded.withLock({ $0 }) { return known }
+        let made = encodeDER { i2d_PUBKEY(pointer, $0) }
+        if !made.isEmpty { encoded.withLock { $0 = made } }
+        return made
+    }
+
     package var pin: Pin { Pin(subjectPublicKeyInfo: der) }
 
     package var algorithm: KeyAlgorithm {

@@ -16,6 +16,21 @@ static inline int shim_request_alternative_names(X509_REQ *request, GENERAL_NAME
     return added;
 }
 
+// Copies a SubjectPublicKeyInfo's algorithm and bits, without decoding the key.
+static inline int shim_copy_key_info(X509_PUBKEY *target, const X509_PUBKEY *source) {
+    const unsigned char *bits;
+    int count;
+    X509_ALGOR *algorithm, *target_algorithm;
+    X509_PUBKEY_get0_param(NULL, &bits, &count, &algorithm, source);
+    X509_PUBKEY_get0_param(NULL, NULL, NULL, &target_algorithm, target);
+    unsigned char *copy = OPENSSL_memdup(bits, count);
+    if (copy == NULL || !X509_PUBKEY_set0_param(target, OBJ_nid2obj(NID_undef), V_ASN1_UNDEF, NULL, copy, count)) {
+        OPENSSL_free(copy);
+        return 0;
+    }
+    return X509_ALGOR_copy(target_algorithm, algorithm);
+}
+
 // OpenSSL's decoders free their copies of a key without clearing them. These replacements for free and
 // realloc clear all memory that OpenSSL gives back.
 static inline void shim_wiping_free(void *memory, const char *file, int line) {

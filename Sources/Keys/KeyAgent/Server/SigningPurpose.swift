@@ -43,7 +43,8 @@ enum SigningPurpose: Equatable, CustomStringConvertible {
     init?(ofCertificate body: [UInt8], using scheme: SignatureScheme, at now: Timestamp) {
         // OpenSSL parses only whole certificates, so the body gets an arbitrary algorithm and no signature.
         let whole = DER.signed(body, algorithm: DER.sequence(DER.object(NID_ED25519)), signature: [])
-        guard scheme.isStrong, whole.count <= 64 << 10, let leaf = Certificate(der: whole) else { return nil }
+        guard scheme.isStrong, whole.count <= 64 << 10, let leaf = Certificate.leavingKeyEncoded(der: whole)
+        else { return nil }
         defer { ERR_clear_error() }
         guard Self.isOnlyForServers(leaf), leaf.notAfter <= now + Self.longestLeafLife else { return nil }
         // The bytes to be signed must be exactly those that were judged.
