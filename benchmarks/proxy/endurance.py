@@ -37,8 +37,8 @@ def call(host: str, context: ssl.SSLContext, body: str = "small") -> http.client
     return connection
 
 
-def fetch(host: str, context: ssl.SSLContext) -> http.client.HTTPSConnection:
-    connection = call(host, context)
+def fetch(host: str, context: ssl.SSLContext, body: str = "small") -> http.client.HTTPSConnection:
+    connection = call(host, context, body)
     if len(connection.getresponse().read()) != BODIES["small"]:
         raise RuntimeError(f"{host} gave the wrong body")
     return connection
@@ -52,14 +52,23 @@ def trusting(trial: Trial) -> ssl.SSLContext:
 
 def first_visit(trial: Trial) -> Result:
     """Each host costs a minted certificate, a verified handshake with the origin and two signatures."""
-    before, context, result = settled_heap(trial), trusting(trial), Result(requests=1000, errors=0)
+    context, result = trusting(trial), Result(requests=1000, errors=0)
+    fetch("localhost", context).close()
     with trial.metered(result):
         for number in range(result["requests"]):
             fetch(f"host{number}.bench.test", context).close()
-    time.sleep(5)
-    memory = trial.subject.memory()
-    kept = (memory["heap_mib"] - before) * 1024 / result["requests"]
-    return per_request(result | memory | {"kib_per_host": kept})
+    return per_request(result | trial.subject.memory())
+
+
+def idle_hosts(trial: Trial) -> Result:
+    """What a visited host keeps once its origin has closed. The first thousand fill the bounded caches."""
+    context, heaps = trusting(trial), []
+    for hosts in (range(1000), range(1000, 4000)):
+        for number in hosts:
+            fetch(f"host{number}.bench.test", context, "last").close()
+        time.sleep(1)
+        heaps.append(trial.subject.memory()["heap_mib"])
+    return {"kib_per_host": (heaps[1] - heaps[0]) * 1024 / 3000, "heap_mib": heaps[1]}
 
 
 def two_workers(trial: Trial) -> Result:
@@ -160,7 +169,7 @@ def soak(trial: Trial) -> Result:
     return result
 
 
-VISIT = "cpu_us_per_request kib_per_host upstream_dials pss_mib errors"
+VISIT = "cpu_us_per_request upstream_dials pss_mib errors"
 FIRST_VISITS = {
     name: Scenario("intercept", first_visit, VISIT, is_for_peers=False, setup=setup)
     for name, setup in (
@@ -174,6 +183,7 @@ ENDURANCE = FIRST_VISITS | {
     for name, measure, columns in (
         ("two-workers", two_workers, RATE),
         ("crowd", crowd, "mib_at_5k mib_at_10k mib_at_15k mib_after"),
+        ("idle-hosts", idle_hosts, "kib_per_host heap_mib"),
         ("huge-body", huge_body, "growth_mib gib errors"),
         ("slow-sender", slow_sender, "growth_mib errors"),
         ("soak", soak, "late_mib early_mib late_descriptors early_descriptors requests errors"),

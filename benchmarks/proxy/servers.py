@@ -207,6 +207,7 @@ class Origin(Server):
             server {{
                 listen 127.0.0.1:{MTLS_PORT} ssl backlog=4096;
                 ssl_verify_client on; ssl_client_certificate {self.lab}/client-ca.crt;
+                location /last {{ keepalive_timeout 0; alias {self.lab}/www/small; }}
                 location /sink {{ proxy_pass http://127.0.0.1:{STATUS_PORT}; }}
             }}
             server {{ listen 127.0.0.1:{OPEN_PORT} ssl; }}

@@ -24,7 +24,13 @@ final class ChainStanding: Sendable {
 package final class ChainStandings: Sendable {
     private struct Key: Hashable {
         let endpoint: Endpoint
-        let chain: [Certificate]
+        /// Encoded, so that an entry keeps no parsed certificate in memory.
+        let chain: [[UInt8]]
+
+        init(endpoint: Endpoint, chain: [Certificate]) {
+            self.endpoint = endpoint
+            self.chain = chain.map(\.der)
+        }
     }
 
     private struct Entry {
@@ -65,7 +71,7 @@ package final class ChainStandings: Sendable {
         let refused = table.withLock { table in
             var keys = [Key(endpoint: endpoint, chain: chain)]
             if let revoked {
-                keys += table.entries.filter { $1.checksRevocation && $0.chain.contains(revoked) }.keys
+                keys += table.entries.filter { $1.checksRevocation && $0.chain.contains(revoked.der) }.keys
             }
             return keys.compactMap { table.entries.removeValue(forKey: $0)?.standing }
         }

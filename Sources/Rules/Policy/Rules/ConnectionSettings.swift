@@ -5,12 +5,14 @@ import Trust
 package struct ConnectionSettings: Hashable, Sendable {
     private static let settings = Setting.allCases.filter { $0.declaration.decides == .connection }
 
+    /// Those that differ from the built-in ones. Every visited host keeps them.
     private let values: [SettingValue]
     /// The system's roots and the list of logs are in here. They can change while the values stay the same.
     private let trust: TrustRequirements
 
     init(of rule: Rule) {
-        values = Self.settings.map(rule.value(of:))
+        values = Self.settings.compactMap { rule.statement(of: $0)?.value }
+            .filter { $0 != $0.setting.declaration.builtInValue }
         trust = rule.trust
     }
 }

@@ -17,13 +17,25 @@ package final class LeafIssuer: Sendable {
         let scope: [UInt8]
     }
 
+    /// All that is kept for one host.
+    private struct Issued {
+        let certificate: StoredCertificate
+        let scope: [UInt8]
+    }
+
     private struct Batch {
         let authority: Identity
+        /// Callers hold the root themselves, and need everything below it.
+        let issuers: [Certificate]
         let key: PrivateKey
         let context: TLSContext
         /// When it may be used. It ends early if the clock is put back to before it was made.
         let period: Range<Timestamp>
-        var leaves: [HostName: Leaf] = [:]
+        var leaves: [HostName: Issued] = [:]
+
+        func leaf(showing certificate: Certificate, scope: [UInt8]) -> Leaf {
+            Leaf(certificate: certificate, issuers: issuers, key: key, context: context, scope: scope)
+        }
     }
 
     private static let batchLifetime = Duration.days(1)
@@ -59,7 +71,10 @@ package final class LeafIssuer: Sendable {
 
     private func knownLeaf(for host: HostName) -> Leaf? {
         let now = Timestamp.now
-        return batch.withLock { $0.flatMap { $0.period.contains(now) ? $0.leaves[host] : nil } }
+        return batch.withLock { batch in
+            guard let batch, batch.period.contains(now), let issued = batch.leaves[host] else { return nil }
+            return issued.certificate.certificate.map { batch.leaf(showing: $0, scope: issued.scope) }
+        }
     }
 
     private func issue(for host: HostName, at now: Timestamp, keepingUpTo limit: Int) throws(Problem) -> Leaf
@@ -76,17 +91,14 @@ package final class LeafIssuer: Sendable {
             commonName: host.text, role: .server([host]), key: current.key.publicKey,
             validity: (current.period.lowerBound - .days(1))...min(
                 now + Self.leafLifetime, authority.certificate.notAfter))
-        // Callers hold the root themselves, and need everything below it.
-        let leaf = Leaf(
-            certificate: try draft.signed(by: authority),
-            issuers: ([authority.certificate] + authority.issuers).filter { !$0.isSelfIssued },
-            key: current.key, context: current.context, scope: Array(host.text.utf8).sha256)
+        let leaf = current.leaf(showing: try draft.signed(by: authority), scope: Array(host.text.utf8).sha256)
+        let issued = Issued(certificate: StoredCertificate(leaf.certificate), scope: leaf.scope)
         return batch.withLock { batch in
             guard batch?.key === leaf.key else { return leaf }
             while batch?.leaves.count ?? 0 >= limit, let victim = batch?.leaves.keys.first {
                 batch?.leaves[victim] = nil
             }
-            batch?.leaves[host] = leaf
+            batch?.leaves[host] = issued
             return leaf
         }
     }
@@ -103,7 +115,9 @@ package final class LeafIssuer: Sendable {
         let fresh: Batch
         do {
             fresh = Batch(
-                authority: authority, key: try PrivateKey(generating: .ec(bits: 256)), context: try .server(),
+                authority: authority,
+                issuers: ([authority.certificate] + authority.issuers).filter { !$0.isSelfIssued },
+                key: try PrivateKey(generating: .ec(bits: 256)), context: try .server(),
                 period: (now - .minutes(1))..<max(
                     now, min(now + Self.batchLifetime, authority.certificate.notAfter)))
         } catch {

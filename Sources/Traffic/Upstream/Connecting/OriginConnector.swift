@@ -252,7 +252,7 @@ package final class OriginConnector: Ticking {
     /// Shakes hands and judges the origin. Nil when the ticket was at fault, so that a full handshake may yet
     /// succeed. Closes the channel unless it returns a clearance.
     private func secure(
-        _ channel: Channel, plan: RoutePlan, goal: Goal, resuming resumption: RoutePool.Resumption?
+        _ channel: Channel, plan: RoutePlan, goal: Goal, resuming resumption: Resumption?
     ) async throws(Refusal) -> OriginLink.Clearance? {
         var isKept = false
         defer { if !isKept { channel.close() } }
@@ -276,7 +276,7 @@ package final class OriginConnector: Ticking {
 
         let resumed = channel.tls?.negotiated?.isResumed == true ? resumption : nil
         // A resumed session is judged like any other, on the certificates that began it.
-        let evidence = resumed?.verification.evidence ?? gatherEvidence(from: channel)
+        let evidence = resumed?.evidence ?? gatherEvidence(from: channel)
         let standing = upstream.services.standings.standing(of: evidence.chain, for: admission)
         let verdict = await judge(evidence)
         if resumed != nil, case .failure = verdict { return nil }
@@ -295,7 +295,7 @@ package final class OriginConnector: Ticking {
         }
         isKept = true
         upstream.meter.count(resumed == nil ? .originHandshakes : .originResumptions)
-        let since = resumed?.verification.since ?? started
+        let since = resumed?.since ?? started
         return .verified(.init(proof: proof, evidence: evidence, standing: standing, since: since))
     }
 

@@ -128,8 +128,7 @@ package final class OriginLink {
         guard let ticket = channel.tls?.ticket.take(), case .verified(let verification) = clearance else {
             return
         }
-        plan.pool.resumption = RoutePool.Resumption(
-            ticket: ticket, verification: verification, target: target)
+        plan.pool.resumption = Resumption(ticket, from: target, after: verification)
     }
 
     func timeoutRefusal(after timeout: Duration) -> Refusal {

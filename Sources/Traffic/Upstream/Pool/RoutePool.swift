@@ -1,24 +1,11 @@
-import Addresses
 import EventLoop
 import HTTP
 import Policy
 import Support
 import TLS
-import Trust
 
 /// One loop's connections along one route. `PoolState` decides, and this acts on the connections.
 final class RoutePool {
-    /// A ticket, with the certificates that its first handshake showed and their verdict.
-    struct Resumption {
-        let ticket: SessionTicket
-        let verification: OriginLink.Verification
-        /// The endpoint that gave it. No other is offered it, so each shows its own certificates.
-        let target: Endpoint
-    }
-
-    /// So that an origin has to show its certificates again now and then.
-    private static let resumptionLifetime = Duration.hours(1)
-
     let route: Route
     var state: PoolState<HTTP1Origin>
     var resumption: Resumption?
@@ -42,14 +29,7 @@ final class RoutePool {
     var protocols: ApplicationProtocols { state.protocols == .http1Only ? .http1 : .http2AndHTTP1 }
 
     /// The ticket to offer, if it is still good.
-    var usableResumption: Resumption? {
-        guard let verification = resumption?.verification, !verification.standing.isWithdrawn else {
-            return nil
-        }
-        // Once the verdict runs out, a full handshake may bring news, such as a fresh staple.
-        let isCurrent = Timestamp.now < verification.proof.holdsUntil
-        return isCurrent && loop.now < verification.since + Self.resumptionLifetime ? resumption : nil
-    }
+    var usableResumption: Resumption? { resumption?.isUsable(at: loop.now) == true ? resumption : nil }
 
     /// Holds the connections to the current limits and verdicts now, and not only when a request comes.
     func review(under limits: Limits) {
