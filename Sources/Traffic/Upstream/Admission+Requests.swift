@@ -54,7 +54,7 @@ extension Admission {
 
     /// Refuses the methods whose response repeats the request, and so would show the caller its credential.
     package func refuseEcho(of request: RequestSpellings) throws(Refusal) {
-        guard request.methods.contains("TRACE") || request.methods.contains("TRACK") else { return }
+        guard request.names(method: "TRACE") || request.names(method: "TRACK") else { return }
         throw refusal(
             .denied, .credential, "TRACE would show the caller the credential for \(endpoint.host)",
             fix: "use another method")
@@ -62,7 +62,7 @@ extension Admission {
 
     /// Refuses a request that some server could route to one of those paths, or below it.
     package func refuse(_ request: RequestSpellings, ifItMayReach tokenPaths: [String]) throws(Refusal) {
-        let path = LoosePath(request.paths[0])
+        let path = LoosePath(request.path)
         guard request.hasPathOverride || tokenPaths.contains(where: { path.mayLead(to: LoosePath($0)) })
         else { return }
         throw refusal(
@@ -104,8 +104,8 @@ extension Admission {
         func recorded(_ text: String) -> String {
             String(decoding: text.utf8.prefix(Self.recordedTextLimit), as: UTF8.self).printable
         }
-        let method = recorded(request.methods[0])
-        let path = recorded(request.paths[0])
+        let method = recorded(request.method)
+        let path = recorded(request.path)
         let caller = destination.caller.map { " by \($0)" } ?? ""
         var violation = violation(
             .requestDenied, .requests, "the request \(method) \(path) to \(endpoint)\(caller): \(reason)")

@@ -124,6 +124,26 @@ import Testing
         }
     }
 
+    /// With only lower-case entries `soleEntry` takes a short cut, which `decision` holds to the full judgement.
+    @Test func noSpellingSlipsThroughTheSearchForPlainPaths() throws {
+        var random = SeededGenerator(seed: 22)
+        let rules = try rules(
+            "[{paths: ['/a/**', '/b/a'], action: deny}, {methods: [GET]}, {credential: none}]")
+        let pieces = [
+            "/", "/", "/", "a", "a", "b", "A", ".", "%20", "%61", "%41", "%2f", ";", "\\", "é", "\u{1}",
+        ]
+        var outcomes: Set<String> = []
+        for _ in 0..<3000 {
+            let path = (0..<Int.random(in: 1...5, using: &random)).map { _ in
+                pieces[.random(in: pieces.indices, using: &random)]
+            }
+            for method in ["GET", "get"] {
+                outcomes.insert(decision("billing", method, "/" + path.joined(), in: rules))
+            }
+        }
+        #expect(outcomes == ["0", "1", "ambiguous"])
+    }
+
     @Test func starsInOneSegmentMatchInOrderAndNeverOverlap() throws {
         let rules = try rules(#"[{paths: ["/ab*c*ba"]}]"#)
         #expect(decision("billing", "GET", "/abcba", in: rules) == "0")

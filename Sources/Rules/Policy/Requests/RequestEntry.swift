@@ -36,7 +36,8 @@ package struct RequestEntry: Hashable, Sendable {
     }
 
     func matches(caller: CallerName?, method: String) -> Bool {
-        if let methods, !methods.contains(method) { return false }
+        // An entry has so few methods that comparing them is quicker than hashing.
+        if let methods, !methods.contains(where: { $0 == method }) { return false }
         guard let callers else { return true }
         return caller.map(callers.contains) ?? false
     }

@@ -18,12 +18,17 @@ package final class RequestRules: Hashable, Sendable {
     private let held: RequestRules?
     private let exactIndex: EntryIndex
     private let foldedIndex: EntryIndex
+    /// Whether folding changes no entry's path, so that the two indexes are the same.
+    private let hasOnlyFoldedPaths: Bool
 
     init(_ entries: [RequestEntry], restrictedBy held: RequestRules? = nil) {
         self.entries = entries
         self.held = held
         exactIndex = EntryIndex(of: entries, comparing: .exact)
         foldedIndex = EntryIndex(of: entries, comparing: .folded)
+        hasOnlyFoldedPaths = entries.flatMap { $0.paths ?? [] }.allSatisfy {
+            $0.segments(for: .exact) == $0.segments(for: .folded)
+        }
     }
 
     /// Judges every method and every path that an origin could take the request to have.
@@ -38,9 +43,13 @@ package final class RequestRules: Hashable, Sendable {
     /// The position of the entry that alone decides a request, since every reading meets it first. Nil where
     /// there is more to it, which `decide` then judges.
     package func soleEntry(for request: RequestSpellings, by caller: CallerName?) -> Int? {
-        guard held == nil, let matches = matches(of: request, by: caller), matches.count == 1 else {
-            return nil
+        guard held == nil else { return nil }
+        let path = URLPath(written: request.path)
+        // Nearly every request can be read in only one way, and then one search is enough.
+        if request.isSingle, hasOnlyFoldedPaths, path.isPlainAndFolded {
+            return exactIndex.first(in: entries, matching: caller, request.method, path.segments)
         }
+        guard let matches = matches(of: request, by: caller), matches.count == 1 else { return nil }
         return matches[0]
     }
 
@@ -55,6 +64,7 @@ package final class RequestRules: Hashable, Sendable {
     /// readings that meet none. Nil if there are too many readings.
     private func matches(of request: RequestSpellings, by caller: CallerName?) -> [Int?]? {
         guard !request.isExcessive else { return nil }
+        let methods = request.methods
         var matches: [Int?] = []
         func note(_ match: Int?) { if !matches.contains(match) { matches.append(match) } }
         for written in request.paths {
@@ -64,7 +74,7 @@ package final class RequestRules: Hashable, Sendable {
             for path in readings {
                 let segments = path.segments
                 let folded = URLPath.folded(segments: segments)
-                for method in request.methods {
+                for method in methods {
                     note(exactIndex.first(in: entries, matching: caller, method, segments))
                     note(foldedIndex.first(in: entries, matching: caller, method, folded))
                 }

@@ -11,27 +11,37 @@ package struct RequestSpellings {
     package static let overrideNames = Array(methodOverrides.union(pathOverrides))
     private static let limit = 8
 
-    /// The first is the request line's.
-    package private(set) var methods: [String]
-    /// The first is the request line's. None has a query.
-    package private(set) var paths: [String]
+    /// As the request line has it.
+    package let method: String
+    /// As the request line has it, without a query.
+    package let path: String
+    private var otherMethods: [String] = []
+    private var otherPaths: [String] = []
 
     /// `fields` may leave out any whose name is like none of `overrideNames`.
     package init(method: String, path: String, fields: [(name: String, value: String)] = []) {
-        methods = [method]
-        paths = [path.isEmpty ? "/" : path]
+        self.method = method
+        self.path = path.isEmpty ? "/" : path
         for field in fields {
             let name = Self.canonical(field.name)
             if Self.methodOverrides.contains(name) {
-                methods += field.value.split(separator: ",").map(\.trimmed)
+                otherMethods += field.value.split(separator: ",").map(\.trimmed)
             }
-            if Self.pathOverrides.contains(name) { paths += Self.paths(inOverride: field.value) }
+            if Self.pathOverrides.contains(name) { otherPaths += Self.paths(inOverride: field.value) }
         }
         let isInCapitals = method.utf8.allSatisfy { (0x41...0x5A).contains($0) }
-        if methods.count > 1 || !isInCapitals {
-            methods = (methods + methods.map { $0.uppercased() }).distinct
+        if !otherMethods.isEmpty || !isInCapitals {
+            otherMethods = Array((methods + methods.map { $0.uppercased() }).distinct.dropFirst())
         }
     }
+
+    var methods: [String] { [method] + otherMethods }
+    var paths: [String] { [path] + otherPaths }
+
+    /// Whether it names one method and one path, as nearly every request does.
+    var isSingle: Bool { otherMethods.isEmpty && otherPaths.isEmpty }
+
+    package func names(method wanted: String) -> Bool { method == wanted || otherMethods.contains(wanted) }
 
     static func isOverride(_ name: String) -> Bool {
         overrideNames.contains(canonical(name))
@@ -40,10 +50,10 @@ package struct RequestSpellings {
     /// CGI and its heirs cannot tell an underscore from a hyphen.
     private static func canonical(_ name: String) -> String { name.lowercased().replacing("_", with: "-") }
 
-    package var hasPathOverride: Bool { paths.count > 1 }
+    package var hasPathOverride: Bool { !otherPaths.isEmpty }
 
     /// Whether it names so many that judging them all would take too long.
-    var isExcessive: Bool { methods.count > Self.limit || paths.count > Self.limit }
+    var isExcessive: Bool { otherMethods.count >= Self.limit || otherPaths.count >= Self.limit }
 
     /// The value may be a path, with or without its first slash, or a whole URL.
     private static func paths(inOverride value: String) -> [String] {

@@ -28,7 +28,7 @@ struct URLPath: Hashable, Sendable {
     /// The segments as the most forgiving servers compare them: see `folded(_:)`. Empty ones are left out.
     static func folded(segments: consuming [ArraySlice<UInt8>]) -> [ArraySlice<UInt8>] {
         for index in segments.indices { segments[index] = folded(segments[index]) }
-        segments.removeAll(where: \.isEmpty)
+        segments.removeAll { $0.isEmpty }
         return segments
     }
 
@@ -70,6 +70,17 @@ struct URLPath: Hashable, Sendable {
             }
         }
         return URLPath(bytes: result)
+    }
+
+    /// Whether it has one reading, which folding leaves as it is. Beyond ASCII the answer is always no.
+    var isPlainAndFolded: Bool {
+        var previous: UInt8 = 0
+        for byte in bytes {
+            guard (0x21..<0x80).contains(byte), !(0x41...0x5A).contains(byte) else { return false }
+            if byte == Self.slash, previous == UInt8(ascii: ".") { return false }
+            previous = byte
+        }
+        return previous != Self.slash && previous != UInt8(ascii: ".") && bytes.first == Self.slash && isPlain
     }
 
     /// Whether no step changes it, as holds for nearly every path.
