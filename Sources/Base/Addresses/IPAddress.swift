@@ -59,4 +59,15 @@ package struct SocketAddress: Hashable, Sendable, JSONString {
     }
 
     package var description: String { ip.isV4 ? "\(ip):\(port)" : "[\(ip)]:\(port)" }
+
+    /// Writes `description`. For IPv4 it makes no string, since each line of the access log has two addresses.
+    package func write(to output: inout ByteBuffer) {
+        guard ip.isV4 else { return output.append(text: description) }
+        for shift in stride(from: 24, through: 0, by: -8) {
+            output.append(decimal: UInt64(truncatingIfNeeded: ip.bits) >> shift & 0xFF)
+            if shift > 0 { output.append(".") }
+        }
+        output.append(":")
+        output.append(decimal: UInt64(port))
+    }
 }

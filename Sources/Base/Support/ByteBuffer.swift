@@ -30,19 +30,26 @@ extension Bytes {
     /// Valid until the buffer next changes.
     @inlinable package var bytes: Bytes { Bytes(start: storage?.advanced(by: start), count: count) }
 
-    @inlinable package mutating func append(_ bytes: Bytes) {
+    @inlinable @inline(__always) package mutating func append(_ bytes: Bytes) {
         guard let source = bytes.baseAddress, !bytes.isEmpty else { return }
         space(for: bytes.count).copyMemory(from: source, byteCount: bytes.count)
         end += bytes.count
     }
 
-    @inlinable package mutating func append(_ literal: StaticString) {
+    /// Always inlined, so that a short literal is stored without a call.
+    @inlinable @inline(__always) package mutating func append(_ literal: StaticString) {
         append(Bytes(start: literal.utf8Start, count: literal.utf8CodeUnitCount))
     }
 
     package mutating func append(text: String) {
         var text = text
         text.withUTF8 { append(Bytes($0)) }
+    }
+
+    package mutating func append(decimal number: UInt64) {
+        if number >= 10 { append(decimal: number / 10) }
+        space(for: 1).storeBytes(of: UInt8(ascii: "0") + UInt8(number % 10), as: UInt8.self)
+        commit(1)
     }
 
     /// Room to write into directly. `commit` then says how much of it was used.

@@ -4,7 +4,7 @@ import Synchronization
 ///
 /// A contended `Mutex` changes hands inside the kernel, where the sanitizer cannot see it, and so it reports
 /// the two holders as a race. Each holder therefore also touches an atomic, which shows it the order.
-package struct Guarded<Value: ~Copyable>: ~Copyable, Sendable {
+@usableFromInline package struct Guarded<Value: ~Copyable>: ~Copyable, Sendable {
     @usableFromInline let mutex: Mutex<Value>
     @usableFromInline let handOver = Atomic(false)
 

@@ -53,6 +53,14 @@ package struct JSONWriter: ~Copyable {
         output.append("]")
     }
 
+    /// For a string that `spell` writes by itself. It must need no escape.
+    package mutating func member(_ name: StaticString, spelledBy spell: (inout ByteBuffer) -> Void) {
+        beginMember(name)
+        output.append("\"")
+        spell(&output)
+        output.append("\"")
+    }
+
     /// Call after the line's last member.
     package mutating func endLine() {
         output.append("}\n")
@@ -71,13 +79,7 @@ package struct JSONWriter: ~Copyable {
 
     private mutating func write(_ number: Int64) {
         if number < 0 { output.append("-") }
-        write(digitsOf: number.magnitude)
-    }
-
-    private mutating func write(digitsOf number: UInt64) {
-        if number >= 10 { write(digitsOf: number / 10) }
-        output.space(for: 1).storeBytes(of: UInt8(ascii: "0") + UInt8(number % 10), as: UInt8.self)
-        output.commit(1)
+        output.append(decimal: number.magnitude)
     }
 
     private mutating func write(_ text: String) {

@@ -72,6 +72,8 @@ package struct Fields: Sendable {
     var neverIndexed: [[UInt8]] = []
     /// The names that a head's `Connection` lists, in lower case. Such fields are for this hop only.
     var hopNames: Set<String> = []
+    /// A bit for each length that a name has, modulo 64. Most searches are for a field that is absent, and end here.
+    private var nameLengths: UInt64 = 0
 
     /// `section` ends with its empty line; the fields begin at `start`.
     init(_ section: Bytes, from start: Int, limit: Int) throws(MessageError) {
@@ -84,6 +86,7 @@ package struct Fields: Sendable {
             }
             let field = try Self.field(in: section, at: position)
             entries.append(field)
+            nameLengths |= 1 &<< UInt64(field.name.count)
             position = field.lineEnd
         }
     }
@@ -92,17 +95,21 @@ package struct Fields: Sendable {
     package var headerListSize: Int { storage.count + 32 * (entries.count + 6) }
 
     package func value(named name: String) -> String? {
-        entries.first { matches($0.name, anyCase: name) }.map { text($0.value) }
+        guard mayHaveName(ofLength: name.utf8.count) else { return nil }
+        return entries.first { matches($0.name, anyCase: name) }.map { text($0.value) }
     }
 
     /// The fields that some server would take to have one of those names.
     package func all(alike names: [String]) -> [(name: String, value: String)] {
+        guard names.contains(where: { mayHaveName(ofLength: $0.utf8.count) }) else { return [] }
         var found: [(name: String, value: String)] = []
         for field in entries where names.contains(where: { isAlike(field.name, $0) }) {
             found.append((text(field.name), text(field.value)))
         }
         return found
     }
+
+    private func mayHaveName(ofLength length: Int) -> Bool { nameLengths &>> UInt64(length) & 1 == 1 }
 
     /// Whether a name differs from another only in letter case, or by an underscore for a hyphen. CGI and its
     /// heirs cannot tell such names apart.

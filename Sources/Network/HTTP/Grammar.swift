@@ -51,12 +51,17 @@ extension Bytes {
         let ones: UInt64 = 0x0101_0101_0101_0101
         var position = start
         while position + 8 <= count {
-            let word = loadUnaligned(fromByteOffset: position, as: UInt64.self)
+            let word = loadUnaligned(fromByteOffset: position, as: UInt64.self).littleEndian
             // Subtracting from each byte sets its top bit, if that was clear, only when the byte was smaller.
             let belowSpace = (word &- ones &* 0x20) & ~word
             let zeroWhereDelete = word ^ (ones &* 0x7F)
             let isDelete = (zeroWhereDelete &- ones) & ~zeroWhereDelete
-            guard (belowSpace | isDelete) & (ones &* 0x80) == 0 else { break }
+            let controls = (belowSpace | isDelete) & (ones &* 0x80)
+            guard controls == 0 else {
+                // A borrow can mark a later byte wrongly, but never an earlier one.
+                position += controls.trailingZeroBitCount / 8
+                break
+            }
             position += 8
         }
         return end(from: position, while: \.isFieldCharacter)

@@ -6,7 +6,8 @@ package enum Scheme: Sendable {
     package var defaultPort: UInt16 { self == .https ? 443 : 80 }
 }
 
-package struct RequestHead: Sendable {
+/// It is a class because it is handed on many times in each request, and a struct would be copied each time.
+package final class RequestHead: Sendable {
     /// The methods that the gateway tells apart.
     package enum Method: Sendable {
         case connect, head
@@ -28,17 +29,24 @@ package struct RequestHead: Sendable {
     package let version: HTTPVersion
     package let framing: Framing
     package let keepsAlive: Bool
-    package internal(set) var fields: Fields
+    package let fields: Fields
 
     /// In HTTP/2 trailers can follow a body of a stated length. HTTP/1.1 needs chunks for them.
-    var expectsTrailers = false
+    let expectsTrailers: Bool
     private let methodEnd: Int
     private let authorityRange: Range<Int>
     private let pathAndQuery: Range<Int>
     private let hostRange: Range<Int>?
 
     /// `head` is a whole section, as `SectionScanner` measures it.
-    package init(_ head: Bytes, limits: MessageLimits) throws(MessageError) {
+    package convenience init(_ head: Bytes, limits: MessageLimits) throws(MessageError) {
+        try self.init(head, limits: limits, mayHaveLengthAndTrailers: false, neverIndexed: [])
+    }
+
+    /// The last two are what only HTTP/2 can say of a request.
+    init(_ head: Bytes, limits: MessageLimits, mayHaveLengthAndTrailers: Bool, neverIndexed: [[UInt8]])
+        throws(MessageError)
+    {
         methodEnd = head.end(from: 0, while: \.isTokenCharacter)
         let targetEnd = head.end(from: methodEnd + 1, while: \.isTargetCharacter)
         guard methodEnd > 0, head.has(" ", at: methodEnd), targetEnd > methodEnd + 1,
@@ -53,12 +61,14 @@ package struct RequestHead: Sendable {
 
         var fields = try Fields(head, from: lineBreak + 2, limit: limits.fieldCount)
         let delimitation = try Delimitation(&fields, version: version, allowsRepeatedLength: false)
-        self.fields = fields
+        fields.neverIndexed = neverIndexed
         framing = delimitation.framing ?? .empty
+        expectsTrailers = mayHaveLengthAndTrailers && framing != .empty && fields.announcesTrailers
         keepsAlive = delimitation.keepsAlive
         hostRange = fields.entries.first { $0.role == .host }?.value
 
         let hosts = fields.entries.count { $0.role == .host }
+        self.fields = fields
         guard hosts == 1 || (hosts == 0 && (version == .http10 || method == .connect)) else {
             throw MessageError("a request needs exactly one Host field")
         }
@@ -139,7 +149,11 @@ package struct RequestHead: Sendable {
     /// Writes it for an origin: in origin form, and without hop-by-hop fields.
     package func write(to output: inout ByteBuffer, edits: RequestEdits) {
         fields.storage.withUnsafeBytes { output.append($0.first(methodEnd + 1)) }
-        originFormTarget.withUnsafeBytes { output.append($0) }
+        if form == .origin {
+            fields.storage.withUnsafeBytes { output.append(Bytes(rebasing: $0[pathAndQuery])) }
+        } else {
+            originFormTarget.withUnsafeBytes { output.append($0) }
+        }
         output.append(" HTTP/1.1\r\n")
         if let host = edits.host { output.append(text: "Host: \(host)\r\n") }
         let keepsHost = edits.host == nil

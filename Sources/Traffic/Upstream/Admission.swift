@@ -13,8 +13,7 @@ package struct Admission: Sendable {
     package let usesTLS: Bool
     package let rule: Rule
     private let timeouts: RuleTimeouts?
-    /// What to put in the journal, for a rule with `action: report`.
-    package private(set) var report: Violation?
+    let isReported: Bool
 
     package init(_ destination: Destination, under configuration: Configuration) throws(Refusal) {
         self.destination = destination
@@ -35,13 +34,18 @@ package struct Admission: Sendable {
             usesTLS = destination.scheme == .https || (mayUpgrade && asked.upgrades)
         }
         timeouts = RuleTimeouts(of: rule)
+        isReported = rule.action == .report && (destination.asker != .fetch || rule.actionIsFromPattern)
         try checkAccess()
         if case .caller = destination.asker { try checkHandling(given: configuration.credentials) }
-        if rule.action == .report, destination.asker != .fetch || rule.actionIsFromPattern {
-            report = violation(
-                .denied, .action, "`action: deny` would block connections to \(endpoint)", action: .reported)
-            report?.fix = "if the call is meant, give \(endpoint.host) a rule with `action: allow`"
-        }
+    }
+
+    /// What to put in the journal, for a rule with `action: report`.
+    package var report: Violation? {
+        guard isReported else { return nil }
+        var report = violation(
+            .denied, .action, "`action: deny` would block connections to \(endpoint)", action: .reported)
+        report.fix = "if the call is meant, give \(endpoint.host) a rule with `action: allow`"
+        return report
     }
 
     package var identityName: String? {

@@ -22,7 +22,7 @@ final class OwnCallRecorder {
         record.endpoint = destination.endpoint
         record.usesTLS = destination.scheme == .https
         record.identity = identity
-        record.signatories = request.signatories
+        record.carried.signatories = request.signatories
         record.method = request.head.methodName
         record.path = request.head.path
         record.trace = Trace.begin(for: nil, under: upstream.configuration.monitoring.tracing)
@@ -43,7 +43,7 @@ final class OwnCallRecorder {
         // On a shared connection, the link's plan may by now be a caller's.
         let account = upstream.account(for: upstream.knownPlan(for: destination) ?? link.plan)
         record.partner = account.partner
-        upstream.meter.countUse(record, in: account)
+        upstream.meter.countUse(record.carried, in: account)
     }
 
     func noteAnswer(_ status: Int) {
@@ -66,6 +66,6 @@ final class OwnCallRecorder {
         record.partner?.count(
             record.status.map(RequestOutcome.init(status:)) ?? .unanswered, taking: record.times)
         if let refusal = record.refusal { record.partner?.count(fault: refusal) }
-        upstream.meter.publish(record)
+        upstream.meter.publish(&record)
     }
 }

@@ -19,7 +19,7 @@ extension Upstream {
         let made = TrafficAccount(
             for: use,
             partner: meter.partner(under: admission.rule, calledBy: caller),
-            isHostReported: admission.report != nil)
+            isHostReported: admission.isReported)
         plan.account = made
         return made
     }

@@ -10,7 +10,7 @@ struct AccessLinesTests {
         var record = ExchangeRecord(.request, client: nil, began: .current)
         record.path = path
         record.bytesDown = 1024
-        record.credentials = ["key", "seal"]
+        record.carried.credentials = ["key", "seal"]
         return record
     }
 

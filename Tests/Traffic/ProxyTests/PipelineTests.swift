@@ -6,11 +6,21 @@ import Upstream
 
 @testable import Proxy
 
-private struct Step: RequestStep {
-    var outcome = StepOutcome.done
-    var refusal: Refusal?
-    var field = "X-Step"
-    var watcher: (any ResponseWatcher)?
+private final class Step: RequestStep {
+    private let outcome: StepOutcome
+    private let refusal: Refusal?
+    private let field: String
+    private let watcher: (any ResponseWatcher)?
+
+    init(
+        outcome: StepOutcome = .done, refusal: Refusal? = nil, field: String = "X-Step",
+        watcher: (any ResponseWatcher)? = nil
+    ) {
+        self.outcome = outcome
+        self.refusal = refusal
+        self.field = field
+        self.watcher = watcher
+    }
 
     func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome {
         if let refusal { throw refusal }

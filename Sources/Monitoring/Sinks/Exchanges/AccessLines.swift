@@ -21,9 +21,8 @@ struct AccessLines: ~Copyable {
     private var pages: [Page] = []
     private var bytesInPages = 0
     private var dropped = 0
-    /// Under load, line after line has the same time and addresses, which are slow to spell out.
+    /// Under load, line after line has the same time, which is slow to spell out.
     private var lastTime: (value: Timestamp, text: String)?
-    private var addressTexts: [SocketAddress: String] = [:]
 
     mutating func add(_ record: borrowing ExchangeRecord) {
         guard bytesInPages + writer.output.count < capacity else {
@@ -39,7 +38,6 @@ struct AccessLines: ~Copyable {
     mutating func take() -> (pages: [Page], dropped: Int) {
         if lineCount > 0 { endPage() }
         bytesInPages = 0
-        addressTexts.removeAll()
         return (exchange(&pages, with: []), exchange(&dropped, with: 0))
     }
 
@@ -52,10 +50,8 @@ struct AccessLines: ~Copyable {
 
     private mutating func write(_ record: borrowing ExchangeRecord) {
         let time = text(of: record.time)
-        let client = text(of: record.client)
-        let address = text(of: record.address)
         writer.member("time", time)
-        writer.member("client", client)
+        writer.member("client", address: record.client)
         writer.member("caller", record.caller?.text)
         writer.member("host", record.endpoint?.host.text)
         writer.member("port", record.endpoint.map { Int64($0.port) })
@@ -69,8 +65,8 @@ struct AccessLines: ~Copyable {
         write(record.times)
         writer.member("kind", record.kind.rawValue)
         writer.member("rule", record.partner?.name)
-        writer.member("address", address)
-        writer.member("credentials", record.credentials)
+        writer.member("address", address: record.address)
+        writer.member("credentials", record.carried.credentials)
         writer.member("trace_id", record.trace?.id.description)
         writer.endLine()
     }
@@ -92,12 +88,11 @@ struct AccessLines: ~Copyable {
         if lastTime?.value != time { lastTime = (time, time.precise) }
         return lastTime?.text
     }
+}
 
-    private mutating func text(of address: SocketAddress?) -> String? {
-        guard let address else { return nil }
-        if let known = addressTexts[address] { return known }
-        let text = address.description
-        addressTexts[address] = text
-        return text
+extension JSONWriter {
+    fileprivate mutating func member(_ name: StaticString, address: SocketAddress?) {
+        guard let address else { return member(name, String?.none) }
+        member(name) { address.write(to: &$0) }
     }
 }

@@ -35,8 +35,10 @@ package struct HeaderBlock {
             return
         }
         let isPseudo = name.first == UInt8(ascii: ":")
-        guard !name.isEmpty, name.dropFirst(isPseudo ? 1 : 0).allSatisfy(\.isTokenCharacter),
-            isPseudo ? value.allSatisfy(\.isTargetCharacter) : value.endOfFieldValue(from: 0) == value.count
+        let valueEnd =
+            isPseudo ? value.end(from: 0, while: \.isTargetCharacter) : value.endOfFieldValue(from: 0)
+        guard !name.isEmpty, name.end(from: isPseudo ? 1 : 0, while: \.isTokenCharacter) == name.count,
+            valueEnd == value.count
         else {
             if strictness == .repairing, !isPseudo {
                 return addRepaired(name: name, value: value, isNeverIndexed: isNeverIndexed)
@@ -109,10 +111,10 @@ package struct HeaderBlock {
         if !hasLength, endsStream, pseudo[method].first == UInt8(ascii: "P") {
             text.add("Content-Length: 0\r\n")
         }
-        var head = try finish(&text) { bytes throws(MessageError) in try RequestHead(bytes, limits: limits) }
-        head.fields.neverIndexed = neverIndexed
-        head.expectsTrailers = hasLength && head.hasBody && head.fields.announcesTrailers
-        return head
+        return try finish(&text) { bytes throws(MessageError) in
+            try RequestHead(
+                bytes, limits: limits, mayHaveLengthAndTrailers: hasLength, neverIndexed: neverIndexed)
+        }
     }
 
     /// `acceptsTrailers` is whether the request has asked for trailers, which then need not be announced.

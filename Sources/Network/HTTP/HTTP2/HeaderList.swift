@@ -11,7 +11,7 @@ package struct HeaderList {
         neverIndexed = fields?.neverIndexed ?? []
         // The fields' own text comes first, so that their ranges hold here too.
         storage.reserveCapacity((fields?.storage.count ?? 0) + 128)
-        storage += fields?.storage ?? []
+        fields?.storage.withUnsafeBufferPointer { storage += $0 }
         entries.reserveCapacity(16)
     }
 

@@ -19,6 +19,15 @@ package enum ExchangeKind: String, Sendable {
 /// How one request, relay or tunnel went. The access log, the metrics, the spans and the usage record read
 /// nothing else. It has no query and no header.
 package struct ExchangeRecord: Sendable {
+    /// What a request took to its origin.
+    package struct Carried: Sendable {
+        /// The names of its credentials.
+        package var credentials: [String] = []
+        package var signatories: [Signatory] = []
+        /// Whether an entry of `requests` with `action: report` let it pass.
+        package var isReported = false
+    }
+
     package var kind: ExchangeKind
     package var times: ExchangeTimes
     /// When it ended, by the wall clock.
@@ -33,11 +42,7 @@ package struct ExchangeRecord: Sendable {
     /// The address of the connection that carried it. Nil if there was none, or a parent proxy chose it.
     package var address: SocketAddress?
     package var identity: String?
-    /// The names of the credentials that it left with.
-    package var credentials: [String] = []
-    package var signatories: [Signatory] = []
-    /// Whether an entry of `requests` with `action: report` let it pass.
-    package var isReported = false
+    package var carried = Carried()
     /// Nil for a relay of bytes.
     package var method: String?
     /// Nil for a relay of bytes, and for a tunnel.

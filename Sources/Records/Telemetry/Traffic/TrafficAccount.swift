@@ -29,19 +29,20 @@ package final class TrafficAccount {
 
     var isEmpty: Bool { tallies.isEmpty }
 
-    func count(_ record: ExchangeRecord, at now: Moment) {
+    func count(_ carried: ExchangeRecord.Carried, at now: Moment) {
         let known = tallies.firstIndex {
-            $0.credentials == record.credentials && $0.signatories == record.signatories
+            $0.credentials == carried.credentials && $0.signatories == carried.signatories
         }
         let index = known ?? tallies.count
         if index == tallies.count {
             tallies.append(
-                Tally(credentials: record.credentials, signatories: record.signatories, first: now, last: now)
+                Tally(
+                    credentials: carried.credentials, signatories: carried.signatories, first: now, last: now)
             )
         }
         tallies[index].last = now
         tallies[index].requests += 1
-        if isHostReported || record.isReported { tallies[index].reported += 1 }
+        if isHostReported || carried.isReported { tallies[index].reported += 1 }
     }
 
     /// Empties the account. `wallTime` turns a moment on the loop's clock into a date.

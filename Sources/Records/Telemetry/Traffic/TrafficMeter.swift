@@ -48,24 +48,23 @@ package final class TrafficMeter {
         return made
     }
 
-    /// Gives a record that has ended to the access log, and to the exporter of spans.
-    package func publish(_ record: ExchangeRecord) {
-        var ended = record
-        ended.time = .now
-        ended.times.ended = loop.now
-        traffic.outlets.accessLog?(ended)
-        if ended.trace?.span != nil { traffic.outlets.spans?(ended) }
+    /// Ends a record, and gives it to the access log and to the exporter of spans.
+    package func publish(_ record: inout ExchangeRecord) {
+        record.time = .now
+        record.times.ended = loop.now
+        traffic.outlets.accessLog?(record)
+        if record.trace?.span != nil { traffic.outlets.spans?(record) }
     }
 
     // MARK: Usage
 
     /// Counts a request or a relay that is leaving for its origin.
-    package func countUse(_ record: ExchangeRecord, in account: TrafficAccount) {
+    package func countUse(_ carried: ExchangeRecord.Carried, in account: TrafficAccount) {
         if account.isEmpty {
             if usedAccounts.isEmpty { loop.after(Self.usageDelay, passUsageOn) }
             usedAccounts.append(account)
         }
-        account.count(record, at: loop.now)
+        account.count(carried, at: loop.now)
     }
 
     /// This happens by itself soon after any use. Call it before the process ends.

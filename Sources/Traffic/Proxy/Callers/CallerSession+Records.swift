@@ -60,7 +60,8 @@ extension CallerSession {
     func beginRecord(of head: RequestHead) -> ExchangeRecord {
         var record = ExchangeRecord(.request, client: client, began: worker.loop.now)
         if worker.publishesRecords { record.trace = Trace.begin(for: head, under: worker.tracing) }
-        if let tunnel = unusedTunnel, worker.loop.now <= tunnel.opened + OpenTunnel.firstRequestTime {
+        guard let tunnel = unusedTunnel else { return record }
+        if worker.loop.now <= tunnel.opened + OpenTunnel.firstRequestTime {
             record.times.include(openingOfTunnel: tunnel.record.times)
             // A violation during the opening names the tunnel's trace, so only a caller's own replaces that.
             if record.trace?.parent == nil { record.trace = tunnel.record.trace }
@@ -105,21 +106,21 @@ extension CallerSession {
     }
 
     /// Counts the record's refusal, if it has one, against its partner, and passes the record on.
-    func endRecord(_ record: ExchangeRecord) {
+    func endRecord(_ record: inout ExchangeRecord) {
         if let refusal = record.refusal { record.partner?.count(fault: refusal) }
-        publish(record)
+        publish(&record)
     }
 
     /// Passes on the record of an ending that says nothing about a partner, since the caller brought it about.
-    func publish(_ record: ExchangeRecord) {
-        if worker.publishesRecords { worker.upstream.meter.publish(record) }
+    func publish(_ record: inout ExchangeRecord) {
+        if worker.publishesRecords { worker.upstream.meter.publish(&record) }
     }
 
     /// Writes the line of a tunnel that was opened for HTTP, if no request has taken its record over.
     func endUnusedTunnel() {
         guard var record = unusedTunnel.take()?.record else { return }
         record.trace = record.refusal == nil ? nil : record.trace
-        publish(record)
+        publish(&record)
     }
 
     /// Reports the refusal of a tunnel, ends its record, and returns the caller's answer.
@@ -131,7 +132,7 @@ extension CallerSession {
         if case .violation(let violation, _) = refusal { refused.identity = violation.identity }
         worker.upstream.findPartner(of: &refused)
         noteAnswer(answer.status, in: &refused)
-        endRecord(refused)
+        endRecord(&refused)
         return answer
     }
 
@@ -141,6 +142,6 @@ extension CallerSession {
         record.method = connect?.methodName
         record.status = status
         record.refusal = rejection.name ?? Fault.badRequest.rawValue
-        publish(record)
+        publish(&record)
     }
 }

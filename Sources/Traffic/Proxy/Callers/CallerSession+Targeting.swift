@@ -34,8 +34,8 @@ extension CallerSession {
             if let host = head.host, !target.hasFittingHost {
                 throw .refused(.fronting("Host", String(decoding: host, as: UTF8.self), in: destination))
             }
-        } else {
-            target.report = worker.upstream.report(forGoingTo: destination)
+        } else if let report = worker.upstream.report(forGoingTo: destination) {
+            target.reports = [report]
         }
         // Outside a tunnel each request brings its own token, which may have expired since the last.
         if login?.token != nil, self.login == nil { return target }

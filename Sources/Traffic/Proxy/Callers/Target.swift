@@ -15,9 +15,9 @@ final class Target {
     let hasFittingHost: Bool
     /// The generation of the rules under which the caller was identified.
     let generation: Int
-    /// What to put in the journal for each request, under a rule with `action: report`. Nil inside a tunnel,
-    /// which has been reported itself.
-    var report: Violation?
+    /// What to put in the journal for each request, under a rule with `action: report`. Empty inside a
+    /// tunnel, which has been reported itself.
+    var reports: [Violation] = []
     /// The last pipeline that was made for the destination. It may be out of date.
     private(set) var pipeline: RequestPipeline?
 
@@ -76,7 +76,7 @@ struct SharedTargets {
     mutating func share(_ target: Target, of head: RequestHead, keepingUpTo limit: Int) -> Target {
         let isPersonal =
             target.login != nil || head.proxyAuthorization != nil || target.destination.owner != nil
-        guard !isPersonal, target.hasFittingHost, target.report == nil else { return target }
+        guard !isPersonal, target.hasFittingHost, target.reports.isEmpty else { return target }
         if let known = targets[target.destination], known.fits(head, generation: target.generation) {
             return known
         }

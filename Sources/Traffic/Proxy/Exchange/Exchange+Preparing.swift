@@ -55,13 +55,13 @@ extension Exchange {
         guard state.phase != .over else { return }
         self.target = target
         do { try session.countRequest(by: target.caller) } catch { return fail(.refused(error)) }
-        if let report = target.report { session.report(.violation(report), going: nil, in: trace) }
+        for report in target.reports { session.report(.violation(report), going: nil, in: trace) }
         prepare()
     }
 
     /// The steps may run several times for one request, and only the first to finish is reported.
     private func notePrepared(_ request: OutboundRequest, under plan: RoutePlan) {
-        if record.times.prepared == nil, let report = request.report {
+        for report in request.reports where record.times.prepared == nil {
             session.report(.violation(report), going: nil, in: trace)
         }
         notePlan(plan)

@@ -45,10 +45,10 @@ extension Exchange {
         record.address = link.address
         guard !recording.isUseCounted, let account = recording.account else { return }
         recording.isUseCounted = true
-        if !request.credentials.isEmpty { record.credentials = request.credentials.map(\.name) }
-        record.signatories = request.signatories
-        record.isReported = request.report != nil
-        session.worker.upstream.meter.countUse(record, in: account)
+        if !request.credentials.isEmpty { record.carried.credentials = request.credentials.map(\.name) }
+        record.carried.signatories = request.signatories
+        record.carried.isReported = !request.reports.isEmpty
+        session.worker.upstream.meter.countUse(record.carried, in: account)
     }
 
     /// Readies the record of an exchange that ends without the whole of its origin's answer.

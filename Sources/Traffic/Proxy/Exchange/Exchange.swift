@@ -109,12 +109,19 @@ final class Exchange: ResponseReceiver {
         if !state.isRequestWhole { caller.setReading(isWritable) }
     }
 
-    private func sendEnd() { origin?.sendEnd(trailers: trailers.map(edits.remaining)) }
+    private func sendEnd() { origin?.sendEnd(trailers: trailers.map { edits.remaining(of: $0) }) }
 
     // MARK: The response
 
     func receive(_ answer: ResponseHead) {
-        guard let answer = watchers.isEmpty ? answer : reviewed(answer) else { return }
+        if watchers.isEmpty {
+            deliver(answer)
+        } else if let reviewed = reviewed(answer) {
+            deliver(reviewed)
+        }
+    }
+
+    private func deliver(_ answer: ResponseHead) {
         if answer.isInterim {
             guard state.interimCame(size: answer.fields.headerListSize) else { return }
         } else {
@@ -251,7 +258,7 @@ final class Exchange: ResponseReceiver {
 
     private func endRecord() {
         describeRequest()
-        session.endRecord(record)
+        session.endRecord(&record)
         origin = nil
     }
 }

@@ -50,7 +50,7 @@ final class Tunnel {
     func open() async {
         do {
             if try await startHandler() { return }
-            session.publish(record)
+            session.publish(&record)
         } catch {
             refuse(error)
         }

@@ -11,8 +11,9 @@ final class CredentialStep: RequestStep {
     private let admission: Admission
     private let vault: CredentialVault
     private let upstream: Upstream
-    /// The stored secrets that have been read, by credential. The step is replaced whenever the keychain changes.
-    private var stored: [ObjectIdentifier: PreparedCredential] = [:]
+    /// The stored secrets that have been read. The step is replaced whenever the keychain changes. A route has so
+    /// few that a search is quicker than a hash.
+    private var stored: [(credential: Credential, prepared: PreparedCredential)] = []
 
     init(admission: Admission, vault: CredentialVault, upstream: Upstream) {
         self.admission = admission
@@ -21,12 +22,10 @@ final class CredentialStep: RequestStep {
     }
 
     func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome {
-        let isAtHand = request.credentials.allSatisfy {
-            $0.isSignature || stored[ObjectIdentifier($0)] != nil
-        }
+        let isAtHand = request.credentials.allSatisfy { position(of: $0) != nil || $0.isSignature }
         guard isAtHand else { return .mustWait }
         for credential in request.credentials {
-            if let prepared = stored[ObjectIdentifier(credential)] { add(prepared, to: &request) }
+            if let position = position(of: credential) { add(stored[position].prepared, to: &request) }
         }
         return .done
     }
@@ -42,9 +41,15 @@ final class CredentialStep: RequestStep {
             } catch {
                 throw admission.unavailable(credential, because: error)
             }
-            if !prepared.isRenewable { stored[ObjectIdentifier(credential)] = prepared }
+            if !prepared.isRenewable, position(of: credential) == nil {
+                stored.append((credential, prepared))
+            }
             add(prepared, to: &request)
         }
+    }
+
+    private func position(of credential: Credential) -> Int? {
+        stored.indices.first { stored[$0].credential === credential }
     }
 
     private func add(_ prepared: PreparedCredential, to request: inout OutboundRequest) {

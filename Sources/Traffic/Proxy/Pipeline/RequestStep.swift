@@ -11,7 +11,7 @@ import Upstream
 ///
 /// The steps run again from the first for every attempt to send a request, so a step must have no effect
 /// outside the request that it is given.
-protocol RequestStep {
+protocol RequestStep: AnyObject {
     /// Does the step's work if everything that it needs is at hand.
     func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome
 
@@ -51,7 +51,7 @@ struct OutboundRequest {
     /// The identities that have signed it.
     var signatories: [Signatory] = []
     /// What to put in the journal, once, if the request passes all its steps.
-    var report: Violation?
+    var reports: [Violation] = []
     /// The methods and paths that the request names.
     lazy var spellings = RequestSpellings(head)
 

@@ -46,8 +46,11 @@ final class RuleStep: RequestStep {
                 RequestEdits.Field(name: $0.name, value: Array($0.value.utf8), isSecret: false)
             })
         // A report names its request, so an entry that reports is judged each time.
-        request.report = clearance.report
-        if let position, clearance.report == nil { grants[position] = grant }
+        if let report = clearance.report {
+            request.reports.append(report)
+        } else if let position {
+            grants[position] = grant
+        }
         return grant
     }
 }

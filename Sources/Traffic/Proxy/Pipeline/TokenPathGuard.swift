@@ -3,10 +3,16 @@ import Support
 import Upstream
 
 /// On a host that serves OAuth endpoints beside something else, refuses the requests that may reach them.
-struct TokenPathGuard: RequestStep {
-    let admission: Admission
-    let vault: CredentialVault
-    let upstream: Upstream
+final class TokenPathGuard: RequestStep {
+    private let admission: Admission
+    private let vault: CredentialVault
+    private let upstream: Upstream
+
+    init(admission: Admission, vault: CredentialVault, upstream: Upstream) {
+        self.admission = admission
+        self.vault = vault
+        self.upstream = upstream
+    }
 
     /// The endpoints may have to be discovered first.
     func run(on request: inout OutboundRequest) throws(Refusal) -> StepOutcome { .mustWait }

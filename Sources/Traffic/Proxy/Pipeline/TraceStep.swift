@@ -4,7 +4,7 @@ import Telemetry
 import Upstream
 
 /// Applies the rule's `traceparent`. It comes first, so that a signature covers the header as it leaves.
-struct TraceStep: RequestStep {
+final class TraceStep: RequestStep {
     private let sharing: Rule.TraceSharing
 
     /// Nil for a rule that passes the caller's header on, which takes no step.

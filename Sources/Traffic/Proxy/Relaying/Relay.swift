@@ -121,7 +121,7 @@ final class Relay: ConnectionHandler {
         record.status = nil
         record.partner = account.partner
         record.partner?.count(.relay, taking: record.times)
-        upstream.meter.countUse(record, in: account)
+        upstream.meter.countUse(record.carried, in: account)
     }
 
     /// Both peers see only a reset, so the log is the one place that says why.
@@ -136,6 +136,6 @@ final class Relay: ConnectionHandler {
         cut = nil
         record.bytesUp = up
         record.bytesDown = down
-        session.endRecord(record)
+        session.endRecord(&record)
     }
 }
