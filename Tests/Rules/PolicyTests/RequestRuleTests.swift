@@ -82,6 +82,25 @@ import Testing
         )
     }
 
+    /// A server that decodes only the usual escapes, and overlooks no space, takes each for /v1/admin.
+    @Test(arguments: [
+        "/v1/a%c0%afb/..%2fadmin", "/v1/a%u002fb/..%2fadmin", "/v1/a%2%66b/..%2fadmin",
+        "/v1/x/.%20/..%2f..%2fadmin", "/v1/a%00/..%2fadmin%23%2f..%2f..",
+    ])
+    func aServerMayTakeOneLibertyWithoutTheOthers(path: String) throws {
+        #expect(decision("billing", "GET", path, in: try rules()) == "ambiguous")
+    }
+
+    @Test(arguments: [
+        ("X-HTTP-Method-Override", "DELETE,\u{301}"), ("X-Original-URL", "/v1/admin?\u{301}"),
+        ("X-Rewrite-URL", "https://a\u{600}/v1/admin"),
+    ])
+    func aCombiningCharacterHidesNoSeparatorInAnOverride(name: String, value: String) throws {
+        let denying = try rules(
+            "[{paths: ['/v1/admin/**'], action: deny}, {methods: [DELETE], action: deny}, {paths: any}]")
+        #expect(decision("billing", "GET", "/v1/x", fields: [(name, value)], in: denying) == "ambiguous")
+    }
+
     @Test func aTrialWithReportBlocksNoSpelling() throws {
         let trial = try rules("[{paths: ['/projects/*']}, {action: report}]")
         #expect(decision("billing", "GET", "/projects/1", in: trial) == "0")

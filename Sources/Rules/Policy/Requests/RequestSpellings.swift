@@ -23,7 +23,7 @@ package struct RequestSpellings {
         for field in fields {
             let name = Self.canonical(field.name)
             if Self.methodOverrides.contains(name) {
-                methods += field.value.split(separator: ",").map(\.trimmed)
+                methods += Self.methods(inOverride: field.value)
             }
             if Self.pathOverrides.contains(name) { paths += Self.paths(inOverride: field.value) }
         }
@@ -45,11 +45,18 @@ package struct RequestSpellings {
     /// Whether it names so many that judging them all would take too long.
     var isExcessive: Bool { methods.count > Self.limit || paths.count > Self.limit }
 
+    /// Values are split as bytes, here and below: a `Character` would join a separator to an accent after it.
+    private static func methods(inOverride value: String) -> [String] {
+        value.utf8.split(separator: UInt8(ascii: ",")).map { String(decoding: $0, as: UTF8.self).trimmed }
+    }
+
     /// The value may be a path, with or without its first slash, or a whole URL.
     private static func paths(inOverride value: String) -> [String] {
-        let path = String(value.prefix { $0 != "?" })
-        guard !path.hasPrefix("/") else { return [path] }
-        guard let schemeEnd = path.firstRange(of: "://") else { return ["/" + path] }
-        return ["/" + path, "/" + path[schemeEnd.upperBound...].drop { $0 != "/" }.dropFirst()]
+        let slash = UInt8(ascii: "/")
+        func rooted(_ rest: ArraySlice<UInt8>) -> String { String(decoding: [slash] + rest, as: UTF8.self) }
+        let path = ArraySlice(value.utf8.prefix { $0 != UInt8(ascii: "?") })
+        guard path.first != slash else { return [rooted(path.dropFirst())] }
+        guard let schemeEnd = path.firstRange(of: "://".utf8) else { return [rooted(path)] }
+        return [rooted(path), rooted(path[schemeEnd.upperBound...].drop { $0 != slash }.dropFirst())]
     }
 }

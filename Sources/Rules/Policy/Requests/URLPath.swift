@@ -2,13 +2,26 @@ import Support
 
 /// A request's path as bytes, with the steps by which servers turn one path into another.
 struct URLPath: Hashable, Sendable {
+    /// The ways of writing a byte that only some servers know, beside `%74`.
+    private struct Notations: OptionSet {
+        /// Microsoft's `%u0074`.
+        static let wide = Notations(rawValue: 1)
+        /// UTF-8 that is longer than it should be.
+        static let overlong = Notations(rawValue: 2)
+        static let all: Notations = [.wide, .overlong]
+
+        let rawValue: UInt8
+    }
+
     private static let slash = UInt8(ascii: "/")
 
     let bytes: [UInt8]
 
     /// Decodes the escapes that every server reads alike, and leaves those that could change the path's shape.
+    /// It leaves them all after a stray percent sign, which decoded digits would turn into another escape.
     init(written: String) {
-        self = URLPath(bytes: Array(written.utf8)).decoded { $0 > 0x20 && !"/\\.;%?#".utf8.contains($0) }
+        let path = URLPath(bytes: Array(written.utf8))
+        self = path.hasStrayPercent ? path : path.decoded([]) { $0 > 0x20 && !"/\\.;%?#".utf8.contains($0) }
     }
 
     private init(bytes: some Sequence<UInt8>) { self.bytes = Array(bytes) }
@@ -64,7 +77,7 @@ struct URLPath: Hashable, Sendable {
         for byte in bytes {
             result.append(byte)
             // A byte that comes out of an escape can complete the escape before it.
-            while let escape = Self.escape(endingIn: result) {
+            while let escape = Self.escape(endingIn: result, knowing: .all) {
                 result.removeLast(escape.length)
                 result.append(escape.value)
             }
@@ -87,30 +100,54 @@ struct URLPath: Hashable, Sendable {
         return true
     }
 
+    private var hasStrayPercent: Bool {
+        var rest = bytes[...]
+        while let sign = rest.firstIndex(of: UInt8(ascii: "%")) {
+            rest = rest[(sign + 1)...]
+            if rest.prefix(2).count(where: { $0.hexDigitValue != nil }) < 2 { return true }
+        }
+        return false
+    }
+
+    /// A server decodes the notations that it knows, and to it the others are part of a segment's name.
+    private var decodings: [URLPath] {
+        let mayBeUnusual = hasStrayPercent || bytes.contains { $0 & 0xFE == 0xC0 }
+        let choices: [Notations] = mayBeUnusual ? [[], .wide, .overlong, .all] : [[]]
+        return choices.flatMap { known in
+            [
+                decoded(known) { _ in true },
+                decoded(known) { $0 != Self.slash && $0 != UInt8(ascii: "\\") },
+            ]
+        }
+    }
+
+    /// The path up to each of the marks at which some server stops reading.
+    private var truncations: [URLPath] {
+        ";?#\0".utf8.compactMap { mark in bytes.firstIndex(of: mark).map { URLPath(bytes: bytes[..<$0]) } }
+    }
+
     private var afterOneStep: [URLPath] {
         let parts = segments
         let endsInSlash = bytes.last == Self.slash
-        return [
-            decoded { _ in true },
-            decoded { $0 != Self.slash && $0 != UInt8(ascii: "\\") },
+        let rewritings = [
             URLPath(bytes: bytes.map { $0 == UInt8(ascii: "\\") ? Self.slash : $0 }),
-            // Parameters are dropped from each segment, or end the path.
+            // Parameters are dropped from each segment.
             URLPath(segments: parts.map { $0.prefix { $0 != UInt8(ascii: ";") } }),
-            URLPath(bytes: bytes.prefix { $0 != UInt8(ascii: ";") }),
-            URLPath(bytes: bytes.prefix { !"?#\0".utf8.contains($0) }),
             URLPath(segments: parts.filter { !$0.isEmpty } + (endsInSlash ? [[]] : [])),
-            withoutDotSegments,
+            withoutDotSegments(overlookingSpaces: false),
+            bytes.contains(UInt8(ascii: " ")) ? withoutDotSegments(overlookingSpaces: true) : self,
             // A URL parser takes what follows two leading slashes for a host.
             bytes.starts(with: "//".utf8) ? URLPath(segments: parts.dropFirst(2)) : self,
         ]
+        return decodings + rewritings + truncations
     }
 
-    /// As RFC 3986 removes them, and with `.. ` counted as `..`, as Windows does.
-    private var withoutDotSegments: URLPath {
+    /// As RFC 3986 removes them. Windows overlooks spaces, and so counts `.. ` as `..`.
+    private func withoutDotSegments(overlookingSpaces: Bool) -> URLPath {
         var kept: [ArraySlice<UInt8>] = []
         var endsInDots = false
         for segment in segments {
-            let bare = segment.filter { $0 != UInt8(ascii: " ") }
+            let bare = overlookingSpaces ? segment.filter { $0 != UInt8(ascii: " ") }[...] : segment
             let goesUp = bare.elementsEqual("..".utf8)
             endsInDots = goesUp || bare.elementsEqual(".".utf8)
             if goesUp { _ = kept.popLast() }
@@ -120,13 +157,15 @@ struct URLPath: Hashable, Sendable {
     }
 
     /// Decodes, once, each escape whose byte is wanted.
-    private func decoded(where isWanted: (UInt8) -> Bool) -> URLPath {
+    private func decoded(_ known: Notations, where isWanted: (UInt8) -> Bool) -> URLPath {
         guard bytes.contains(where: { $0 == UInt8(ascii: "%") || $0 & 0xFE == 0xC0 }) else { return self }
         var result: [UInt8] = []
         var undecodedStart = 0
         for byte in bytes {
             result.append(byte)
-            guard let escape = Self.escape(endingIn: result[undecodedStart...]), isWanted(escape.value) else {
+            guard let escape = Self.escape(endingIn: result[undecodedStart...], knowing: known),
+                isWanted(escape.value)
+            else {
                 continue
             }
             result.removeLast(escape.length)
@@ -136,14 +175,17 @@ struct URLPath: Hashable, Sendable {
         return URLPath(bytes: result)
     }
 
-    /// `%74`, Microsoft's `%u0074`, or UTF-8 that is longer than it should be.
-    private static func escape(endingIn text: some BidirectionalCollection<UInt8>) -> (
-        value: UInt8, length: Int
-    )? {
+    /// `%74`, or the same byte in one of the known notations.
+    private static func escape(endingIn text: some BidirectionalCollection<UInt8>, knowing known: Notations)
+        -> (value: UInt8, length: Int)?
+    {
         guard let second = text.last, let first = text.dropLast().last else { return nil }
-        if first & 0xFE == 0xC0, second & 0xC0 == 0x80 { return (first << 6 | second & 0x3F, 2) }
+        if known.contains(.overlong), first & 0xFE == 0xC0, second & 0xC0 == 0x80 {
+            return (first << 6 | second & 0x3F, 2)
+        }
         guard let high = first.hexDigitValue, let low = second.hexDigitValue else { return nil }
-        let opening = ["%", "%u00", "%U00"].first {
+        let openings = known.contains(.wide) ? ["%", "%u00", "%U00"] : ["%"]
+        let opening = openings.first {
             text.dropLast(2).suffix($0.utf8.count).elementsEqual($0.utf8)
         }
         return opening.map { (high << 4 | low, $0.utf8.count + 2) }
