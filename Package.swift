@@ -192,6 +192,7 @@ let unitTests: [Target] = [
         of: "Inspection", in: .cli,
         uses: ["Addresses", "HTTP", "Inspection", "PKI", "Policy", "Support", "Telemetry", "TestSupport"]),
     tests(of: "Confinement", in: .processes, uses: ["Confinement", "Support", "TestSupport"]),
+    tests(of: "Installation", in: .processes, uses: ["Installation"]),
     tests(
         of: "Supervisor", in: .processes, uses: ["Console", "Policy", "Supervisor", "Support", "TestSupport"]),
     tests(
