@@ -264,8 +264,9 @@ if Context.environment["PINGATE_FUZZ"] != nil {
         .executableTarget(
             name: "Fuzz",
             dependencies: [
-                "Cluster", "HTTP", "KeyAgent", "Keychain", "PKI", "Policy", "Proxy", "Support", "TLS",
-                "Upstream",
+                "Addresses", "COpenSSL", "Cluster", "Credentials", "HTTP", "Inspection", "Installation",
+                "KeyAgent", "Keychain", "PKI", "PinLifecycle", "Policy", "Proxy", "Renewal", "Sidecar",
+                "Support", "TLS", "Telemetry", "Upstream",
             ],
             path: "Tests/Fuzz", swiftSettings: settings,
             // The default linker prints a page of warnings about ASan's symbols.

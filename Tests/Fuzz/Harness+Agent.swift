@@ -49,7 +49,7 @@ private func frame(_ request: Request) -> [UInt8] {
 }
 
 /// Whatever can be read can be written, and then read as the same.
-private func repacks<Value: Packable>(_: Value.Type, _ bytes: Secret) -> Bool {
+func repacks<Value: Packable>(_: Value.Type, _ bytes: Secret) -> Bool {
     guard let packed = (try? Value(unpacking: bytes))?.packed else { return false }
     precondition((try? Value(unpacking: packed))?.packed == packed)
     return true

@@ -86,13 +86,13 @@ private func block(of input: Bytes, _ strictness: Strictness) -> HeaderBlock {
     return block
 }
 
-private func section(of bytes: Bytes, limit: Int, _ strictness: Strictness = .strict) -> Bytes? {
+func section(of bytes: Bytes, limit: Int, _ strictness: Strictness = .strict) -> Bytes? {
     var scanner = SectionScanner(strictness)
     return (try? scanner.length(in: bytes, limit: limit)).map(bytes.first)
 }
 
 /// What the gateway writes must be exactly one head, which its own parser accepts without repair.
-private func reread<Head>(_ sent: [UInt8], as parse: (Bytes) throws -> Head) -> Head? {
+func reread<Head>(_ sent: [UInt8], as parse: (Bytes) throws -> Head) -> Head? {
     sent.withUnsafeBytes { section(of: $0, limit: .max)?.count == sent.count ? try? parse($0) : nil }
 }
 
@@ -142,4 +142,12 @@ private struct Decoded: Equatable {
             }
         }
     }
+}
+
+/// The head of a request that could be forwarded, and what follows it.
+func requestHead(in input: Bytes) -> (head: RequestHead, rest: Bytes)? {
+    guard let bytes = section(of: input, limit: limits.headBytes),
+        let head = try? RequestHead(bytes, limits: limits), head.method != .connect
+    else { return nil }
+    return (head, input.after(bytes.count))
 }

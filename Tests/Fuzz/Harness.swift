@@ -4,7 +4,8 @@ import Support
 struct Harness: Sendable {
     static let all: [Harness] = [
         .heads, .bodies, .headerBlocks, .hello, .socks, .proxyHeader, .postgres, .smtp, .pinFiles,
-        .configuration, .agent, .tokens,
+        .configuration, .agent, .tokens, .requestPaths, .fields, .signing, .loginFilter, .pinEdits,
+        .keyFiles, .renewal, .backups,
     ]
 
     let name: String

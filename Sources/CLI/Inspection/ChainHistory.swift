@@ -45,7 +45,11 @@ package struct ChainHistory {
 
     /// Reads JSON Lines. A violation that has no chain is passed over.
     package init(reading file: FilePath, since: Timestamp?) throws(Problem) {
-        let text = String(savedText: try file.read(limit: Self.fileSizeLimit))
+        try self.init(file.read(limit: Self.fileSizeLimit), from: file, since: since)
+    }
+
+    init(_ bytes: [UInt8], from file: FilePath, since: Timestamp?) throws(Problem) {
+        let text = String(savedText: bytes)
         var latest: [Sighting: Timestamp] = [:]
         var order: [Sighting] = []
         for (number, line) in zip(1..., text.utf8.split(separator: 0x0A, omittingEmptySubsequences: false))

@@ -39,11 +39,16 @@ package struct VaultIssuer: Issuing {
 
     package func certificates(for request: String) throws(Problem) -> [UInt8] {
         let answer = try send(try post(request))
+        return try Self.certificates(in: answer.body, status: answer.head.status, tokenName: vault.token)
+    }
+
+    /// The certificates in the body of Vault's reply, as PEM. `tokenName` is the token's keychain item.
+    static func certificates(in body: [UInt8], status: Int, tokenName: String) throws(Problem) -> [UInt8] {
         let decoder = JSONDecoder()
         decoder.keyDecodingStrategy = .convertFromSnakeCase
-        let reply = try? decoder.decode(Reply.self, from: Data(answer.body))
-        guard answer.head.status == 200, let signed = reply?.data else {
-            throw refusal(status: answer.head.status, errors: reply?.errors ?? [])
+        let reply = try? decoder.decode(Reply.self, from: Data(body))
+        guard status == 200, let signed = reply?.data else {
+            throw refusal(status: status, errors: reply?.errors ?? [], tokenName: tokenName)
         }
         let chain = [signed.certificate, signed.issuingCa ?? ""] + (signed.caChain ?? [])
         return Array((chain.joined(separator: "\n") + "\n").utf8)
@@ -90,13 +95,13 @@ package struct VaultIssuer: Issuing {
         }
     }
 
-    private func refusal(status: Int, errors: [String]) -> Problem {
+    private static func refusal(status: Int, errors: [String], tokenName: String) -> Problem {
         let words = errors.joined(separator: "; ").split(whereSeparator: \.isWhitespace).joined(
             separator: " ")
         let said = String(words.unicodeScalars.prefix(400)).printable
         let hint =
             switch status {
-            case 403: "check that the token in \(vault.token) is alive, and may update that path"
+            case 403: "check that the token in \(tokenName) is alive, and may update that path"
             case 400: "change the role, or `subject`, `names` and `key_type` under `renew`"
             case 503: "see whether Vault is sealed"
             default: "`vault` must be the URL of MOUNT/sign/ROLE; no redirect is followed"
