@@ -192,6 +192,7 @@ let unitTests: [Target] = [
         of: "Inspection", in: .cli,
         uses: ["Addresses", "HTTP", "Inspection", "PKI", "Policy", "Support", "Telemetry", "TestSupport"]),
     tests(of: "Confinement", in: .processes, uses: ["Confinement", "Support", "TestSupport"]),
+    tests(of: "Installation", in: .processes, uses: ["Installation"]),
     tests(
         of: "Supervisor", in: .processes, uses: ["Console", "Policy", "Supervisor", "Support", "TestSupport"]),
     tests(
@@ -263,8 +264,9 @@ if Context.environment["PINGATE_FUZZ"] != nil {
         .executableTarget(
             name: "Fuzz",
             dependencies: [
-                "Cluster", "HTTP", "KeyAgent", "Keychain", "PKI", "Policy", "Proxy", "Support", "TLS",
-                "Upstream",
+                "Addresses", "COpenSSL", "Cluster", "Credentials", "HTTP", "Inspection", "Installation",
+                "KeyAgent", "Keychain", "PKI", "PinLifecycle", "Policy", "Proxy", "Renewal", "Sidecar",
+                "Support", "TLS", "Telemetry", "Upstream",
             ],
             path: "Tests/Fuzz", swiftSettings: settings,
             // The default linker prints a page of warnings about ASan's symbols.
