@@ -27,6 +27,30 @@ struct AccessLogTests {
         }
     }
 
+    @Test func aMalformedRequestInATunnelHasALineWithItsCallerAndHost() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let gateway = try lab.gateway(
+                to: origin, "callers: {billing: {networks: [127.0.0.1/32]}}\n" + Self.setting)
+            let badHead = "GET / HTTP/1.1\r\nHost: a.test\r\nX-V: a\u{1}b\r\n\r\n"
+            #expect(try gateway.tunnel().exchange(badHead).status == 400)
+            _ = try gateway.http2(
+                #"""
+                caller.get("/", [("x-v", "a\x01b")])
+                caller.get("/", [("content-length", "5 ")])
+                """#)
+            #expect(try origin.requests().isEmpty)
+            let badChunk = "POST / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\nx\r\n"
+            #expect(try gateway.tunnel().exchange(badChunk).status == 400)
+            let lines = try lab.jsonLines("access.jsonl", atLeast: 4)
+            #expect(lines.map { $0["status"].number } == [400, 400, nil, 400])
+            for line in lines {
+                let fields = ["kind", "caller", "host", "refusal"].map { line[$0].text }
+                #expect(fields == ["request", "billing", "a.test", "bad-request"])
+            }
+        }
+    }
+
     @Test func everyEndingHasALine() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(script: "note('asked'); wait('never')")

@@ -37,11 +37,13 @@ extension CallerSession {
         return LocalResponse(refusal, id: worker.upstream.services.journal?.record(violation))
     }
 
-    /// Records a tunnel whose rule has `action: report`.
+    /// Records a tunnel whose rule has `action: report`, once: as it opens, or after a reload has made it so.
     func reportIfUnlisted(_ destination: Destination) {
-        if let violation = worker.upstream.report(forGoingTo: destination) {
-            report(.violation(violation), going: nil)
+        guard !isTunnelReported, let violation = worker.upstream.report(forGoingTo: destination) else {
+            return
         }
+        isTunnelReported = true
+        report(.violation(violation), going: nil)
     }
 
     /// The caller's answer, once any refusal has been reported.
@@ -57,7 +59,7 @@ extension CallerSession {
     // MARK: Beginning a record
 
     /// The first request in a tunnel takes over the times of the tunnel's opening, which then has no line.
-    func beginRecord(of head: RequestHead) -> ExchangeRecord {
+    func beginRecord(of head: RequestHead?) -> ExchangeRecord {
         var record = ExchangeRecord(.request, client: client, began: worker.loop.now)
         if worker.publishesRecords { record.trace = Trace.begin(for: head, under: worker.tracing) }
         guard let tunnel = unusedTunnel else { return record }
@@ -141,7 +143,21 @@ extension CallerSession {
         var record = ExchangeRecord(.tunnel, client: client, began: worker.loop.now)
         record.method = connect?.methodName
         record.status = status
-        record.refusal = rejection.name ?? Fault.badRequest.rawValue
+        record.refusal = rejection.name
+        publish(&record)
+    }
+
+    /// Writes the line of a request whose head could not be read. `status` is nil if it got no answer.
+    func recordUnreadableHead(status: Int?) {
+        var record = ExchangeRecord(.tunnel, client: client, began: worker.loop.now)
+        if case .tunnel(let endpoint, _) = routingMode {
+            record = beginRecord(of: nil)
+            record.endpoint = endpoint
+            record.caller = countedAgainst
+            worker.upstream.findPartner(of: &record)
+        }
+        record.status = status
+        record.refusal = Fault.badRequest.rawValue
         publish(&record)
     }
 }

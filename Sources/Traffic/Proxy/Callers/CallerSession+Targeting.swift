@@ -34,6 +34,7 @@ extension CallerSession {
             if let host = head.host, !target.hasFittingHost {
                 throw .refused(.fronting("Host", String(decoding: host, as: UTF8.self), in: destination))
             }
+            reportIfUnlisted(destination)
         } else if let report = worker.upstream.report(forGoingTo: destination) {
             target.reports = [report]
         }

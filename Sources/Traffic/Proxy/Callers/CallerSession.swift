@@ -44,6 +44,8 @@ final class CallerSession {
     var standingRefusal: Rejection?
     /// Set from when a tunnel is open for HTTP until its first request.
     var unusedTunnel: OpenTunnel?
+    /// Whether the journal has been told of the tunnel, under a rule with `action: report`.
+    var isTunnelReported = false
     /// The other gateways that its CONNECT came through.
     var gatewaysPassed: [String] = []
     private(set) var handler: (any ConnectionHandler)?

@@ -224,7 +224,7 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
     private func reject(_ error: MessageError) {
         if case .exchanging(let exchange) = state { return exchange.fail(.malformed(error)) }
         if case .skippingBody = state { return finish() }
-        session.recordEarlyRejection(.malformed(error), status: error.status)
+        session.recordUnreadableHead(status: error.status)
         answer(LocalResponse(error), to: nil)
     }
 

@@ -8,6 +8,7 @@ final class HTTP2CallerStream: CallerStream, HTTP2StreamHandler {
     private let connection: HTTP2Caller
     /// Nil before the request's head, and after the exchange has ended.
     private(set) var exchange: Exchange?
+    private var hasHead = false
 
     init(_ stream: HTTP2Stream, on connection: HTTP2Caller) {
         self.stream = stream
@@ -17,6 +18,7 @@ final class HTTP2CallerStream: CallerStream, HTTP2StreamHandler {
     // MARK: The stream's calls
 
     func received(head block: HeaderBlock, endsStream: Bool) {
+        hasHead = true
         do {
             let head = try block.request(endsStream: endsStream)
             guard connection.exchangeBegins() else { return stream.reset(.refusedStream) }
@@ -24,6 +26,7 @@ final class HTTP2CallerStream: CallerStream, HTTP2StreamHandler {
             self.exchange = exchange
             exchange.start()
         } catch {
+            connection.session.recordUnreadableHead(status: error.status)
             answer(LocalResponse(error), to: nil)
         }
     }
@@ -37,6 +40,8 @@ final class HTTP2CallerStream: CallerStream, HTTP2StreamHandler {
     func writabilityChanged(_ isWritable: Bool) { exchange?.callerWritabilityChanged(isWritable) }
 
     func streamClosed(_ code: HTTP2Code) {
+        // nghttp2 resets a stream by itself if its head breaks HTTP/2's own rules.
+        if !hasHead { connection.session.recordUnreadableHead(status: nil) }
         exchange?.abandon()
         leave(wasCancelled: true)
     }

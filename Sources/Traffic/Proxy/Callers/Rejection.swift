@@ -8,10 +8,10 @@ indirect enum Rejection: Error {
     /// A refusal that is in the journal already, as its answer.
     case reported(LocalResponse)
 
-    /// The refusal's name. Nil for a request that could not be read.
-    var name: String? {
+    /// The refusal's name, as the access log gives it.
+    var name: String {
         switch self {
-        case .malformed: nil
+        case .malformed: Fault.badRequest.rawValue
         case .refused(let refusal): refusal.name
         case .reported(let answer): answer.reason
         }
