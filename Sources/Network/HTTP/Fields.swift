@@ -99,12 +99,12 @@ package struct Fields: Sendable {
         return entries.first { matches($0.name, anyCase: name) }.map { text($0.value) }
     }
 
-    /// The fields that some server would take to have one of those names.
+    /// The fields that some server would take to have one of those names, with values as `losslessText` gives them.
     package func all(alike names: [String]) -> [(name: String, value: String)] {
         guard names.contains(where: { mayHaveName(ofLength: $0.utf8.count) }) else { return [] }
         var found: [(name: String, value: String)] = []
         for field in entries where names.contains(where: { isAlike(field.name, $0) }) {
-            found.append((text(field.name), text(field.value)))
+            found.append((text(field.name), losslessText(field.value)))
         }
         return found
     }
@@ -154,6 +154,13 @@ package struct Fields: Sendable {
     }
 
     func text(_ range: Range<Int>) -> String { String(decoding: storage[range], as: UTF8.self) }
+
+    /// As `text`, except that what is not UTF-8 is percent-encoded and not replaced. Some servers read a slash in it.
+    func losslessText(_ range: Range<Int>) -> String {
+        let bytes = storage[range]
+        return String(validating: bytes, as: UTF8.self)
+            ?? bytes.map { $0 < 0x80 ? String(Unicode.Scalar($0)) : "%" + [$0].hex }.joined()
+    }
 
     func holds(_ bytes: [UInt8]?, at range: Range<Int>?) -> Bool {
         guard let bytes, let range else { return bytes == nil && range == nil }

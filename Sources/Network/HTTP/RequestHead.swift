@@ -82,6 +82,8 @@ package final class RequestHead: Sendable {
     package var host: ArraySlice<UInt8>? { hostRange.map { fields.storage[$0] } }
 
     package var path: String { fields.text(pathAndQuery.lowerBound..<pathEnd) }
+    /// The path for a decision to be made on, in which no byte is lost.
+    package var losslessPath: String { fields.losslessText(pathAndQuery.lowerBound..<pathEnd) }
     package var query: String { fields.text(pathAndQuery[pathEnd...].dropFirst()) }
 
     private var pathEnd: Int {

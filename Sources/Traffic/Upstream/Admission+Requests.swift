@@ -19,7 +19,8 @@ package struct RequestClearance {
 extension RequestSpellings {
     package init(_ head: RequestHead) {
         self.init(
-            method: head.methodName, path: head.path, fields: head.fields.all(alike: Self.overrideNames))
+            method: head.methodName, path: head.losslessPath,
+            fields: head.fields.all(alike: Self.overrideNames))
     }
 }
 

@@ -169,6 +169,47 @@ import Testing
         }
     }
 
+    @Test func aTunnelThatIsOpenIsReportedOnceAReloadSaysSo() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            func rules(_ action: String) -> String {
+                "hosts: {a.test: {connect_to: \(origin.address), action: \(action)}}"
+            }
+            let gateway = try lab.gateway(rules("allow"))
+            let tunnel = try gateway.tunnel()
+            #expect(try tunnel.get("/").body == "ok")
+            #expect(try gateway.reload(rules("report")))
+            #expect(try tunnel.get("/").body == "ok")
+            #expect(
+                try gateway.violations(atLeast: 1).map { "\($0.kind) \($0.action)" } == ["denied reported"])
+        }
+    }
+
+    @Test func aSlashInRawOverlongUTF8IsJudgedAsOne() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let entries = "[{paths: ['/v1/admin/**'], action: deny}, {action: allow}]"
+            let gateway = try lab.gateway(
+                "hosts: {a.test: {connect_to: \(origin.address), requests: \(entries)}}")
+            let path = "/v1\u{C0}\u{AF}admin"
+            let overridden = "GET / HTTP/1.1\r\nHost: a.test\r\nX-Original-URL: \(path)\r\n\r\n"
+            #expect(try gateway.tunnel().get(path).status == 403)
+            #expect(try gateway.tunnel().exchange(overridden).status == 403)
+            #expect(try origin.requests().isEmpty)
+            #expect(try gateway.tunnel().get("/caf\u{E9}").status == 200)
+        }
+    }
+
+    @Test func anOverrideInTheTrailersIsDropped() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin()
+            let head = "POST / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n"
+            let trailers = "X-HTTP-Method-Override: DELETE\r\nx_original_url: /admin\r\nDigest: up\r\n\r\n"
+            #expect(try lab.gateway(to: origin).tunnel().exchange(head + "0\r\n" + trailers).status == 200)
+            #expect(try origin.requests().map(\.trailers) == [["Digest: up"]])
+        }
+    }
+
     @Test(arguments: [true, false]) func aCredentialPassesAPinReportOnlyIfItSaysSo(despite: Bool) async throws
     {
         try await Lab.run { lab in

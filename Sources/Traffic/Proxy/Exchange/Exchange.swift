@@ -1,6 +1,7 @@
 import Addresses
 import EventLoop
 import HTTP
+import Policy
 import Support
 import TLS
 import Telemetry
@@ -109,7 +110,13 @@ final class Exchange: ResponseReceiver {
         if !state.isRequestWhole { caller.setReading(isWritable) }
     }
 
-    private func sendEnd() { origin?.sendEnd(trailers: trailers.map { edits.remaining(of: $0) }) }
+    private func sendEnd() {
+        guard let origin else { return }
+        guard let trailers else { return origin.sendEnd(trailers: nil) }
+        // Only the head has been judged, and some servers merge the trailers into it.
+        for name in RequestSpellings.overrideNames { edits.remove(name) }
+        origin.sendEnd(trailers: edits.remaining(of: trailers))
+    }
 
     // MARK: The response
 
