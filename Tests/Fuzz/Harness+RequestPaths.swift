@@ -35,7 +35,7 @@ extension Harness {
         let spellings = RequestSpellings(head)
         let ownReadings = ModelServer.readings(of: Array(head.path.utf8))
         if ownReadings.contains(where: { isAtOrBelow("/oauth/token", $0) }) {
-            precondition(LoosePath(spellings.paths[0]).mayLead(to: LoosePath("/oauth/token")))
+            precondition(LoosePath(spellings.path).mayLead(to: LoosePath("/oauth/token")))
         }
         let sole = rules.soleEntry(for: spellings, by: nil)
         guard case .entry(let entry) = rules.decide(spellings, by: nil) else {
