@@ -104,6 +104,9 @@ class Origin:
             head = await stream.read_head()
             record = self.find(head[":path"])
             if not await self.take_on(record, stream, head, peer):
+                # After an early answer that was whole, the gateway may rightly have reused the connection.
+                if wire.fault and stream.has_sent_all:
+                    self.note_lost_connection(wire.fault)
                 return
             plan = record.plan
             if plan.habit is Habit.CLOSES_AFTER and self.host.is_unsteady:
