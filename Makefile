@@ -44,8 +44,8 @@ test:
 
 # `make sanitize WITH=thread`. The leak check is off, since it traces its own process, which the sandbox forbids.
 WITH ?= address
-# These search or cap the binary's memory, or list its libraries, all of which a sanitizer changes.
-UNSANITIZABLE := IsInTheProxysMemory|KeyMemoryTests|lockingWipesThePIN|sealingStreams|theImageInstallsEveryLibrary|ClockTests
+# These search or cap the binary's memory, count its threads or list its libraries, all of which a sanitizer changes.
+UNSANITIZABLE := IsInTheProxysMemory|KeyMemoryTests|lockingWipesThePIN|sealingStreams|theImageInstallsEveryLibrary|ClockTests|aTokenThatGoesShows
 sanitize:
 	@scripts/setup test
 	ASAN_OPTIONS=detect_leaks=0 swift test --sanitize=$(WITH) --scratch-path .build/$(WITH) --disable-xctest \
