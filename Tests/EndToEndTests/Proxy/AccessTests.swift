@@ -167,10 +167,11 @@ struct AccessTests {
                 _ = try gateway.wire().exchange(
                     "GET \(url)?key=hunter2 HTTP/1.1\r\nHost: a.test\r\n\(secrets)")
             }
+            // First, since a violation that is counted as a repeat keeps no text of its own.
+            _ = try gateway.tunnel().get("/", host: "u:hunter2@b.test/?key=hunter2")
             for target in ["/?key=hunter2", "https://b.test?key=hunter2", "/?key=hunter2 x"] {
                 _ = try gateway.tunnel().exchange("GET \(target) HTTP/1.1\r\nHost: b.test\r\n\(secrets)")
             }
-            _ = try gateway.tunnel().get("/", host: "b.test/?key=hunter2")
             _ = try gateway.connect("a.test:443/?key=hunter2")
             try gateway.stop()
             #expect(try Set(gateway.violations().map(\.kind)) == ["cleartext", "denied", "host-fronting"])

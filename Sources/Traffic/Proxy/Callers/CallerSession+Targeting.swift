@@ -67,8 +67,12 @@ extension CallerSession {
 
 extension Refusal {
     static func fronting(_ place: String, _ name: String?, in destination: Destination) -> Refusal {
+        // A caller may have put a whole URL there, whose login and query must not reach a record.
+        let authority = name?.utf8.prefix { !"/?#".utf8.contains($0) }
+        let host = authority?.split(separator: UInt8(ascii: "@"), omittingEmptySubsequences: false).last
+        let shown = host.map { String(decoding: $0, as: UTF8.self).quoted } ?? "nothing"
         let detail =
-            "the tunnel was opened to \(destination.endpoint), but the \(place) inside it names \(name?.quoted ?? "nothing")"
+            "the tunnel was opened to \(destination.endpoint), but the \(place) inside it names \(shown)"
         return .blocked(
             .hostFronting, detail, going: destination,
             fix: "open a tunnel to the host that the request is for")
