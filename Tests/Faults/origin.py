@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+import time
 from dataclasses import dataclass
 
 import http1
@@ -99,16 +100,22 @@ class Origin:
             await wire.close_gracefully()
 
     async def serve_http1(self, wire, peer):
+        # Having had an early answer, the gateway rightly sends the next request while this origin stalls.
+        stall_ended = 0
         while True:
             stream = http1.Stream(wire)
             head = await stream.read_head()
             record = self.find(head[":path"])
+            record.has_waited_behind_stall |= record.started < stall_ended
             if not await self.take_on(record, stream, head, peer):
                 # After an early answer that was whole, the gateway may rightly have reused the connection.
                 if wire.fault and stream.has_sent_all:
                     self.note_lost_connection(wire.fault)
                 return
             plan = record.plan
+            fault = plan.fault_of(Side.ORIGIN)
+            if plan.habit is Habit.ANSWERS_EARLY and fault and fault.kind is Kind.STALL:
+                stall_ended = time.monotonic()
             if plan.habit is Habit.CLOSES_AFTER and self.host.is_unsteady:
                 self.note_lost_connection(Kind.CLOSE_NOTIFY)
             if plan.habit in (Habit.CLOSES_AFTER, Habit.DECLINES_BODY) or not wire.can_write:

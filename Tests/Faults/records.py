@@ -48,6 +48,8 @@ class Record:
     # One for each time that an origin took the request on.
     arrivals: list[View] = field(default_factory=list)
     was_turned_away: bool = False
+    # Whether it was sent on a connection whose origin was stalling over the request before.
+    has_waited_behind_stall: bool = False
     # Broken promises, as pairs of a heading and the particulars.
     failures: list[tuple[str, str]] = field(default_factory=list)
 

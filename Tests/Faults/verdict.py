@@ -58,6 +58,8 @@ def outside_cause(record, disturbances):
         return "its caller broke a shared connection"
     if any(arrival.is_connection_broken for arrival in record.arrivals):
         return "its origin broke a shared connection"
+    if record.has_waited_behind_stall:
+        return "its origin stalled after answering the request before"
     return next((each.cause for each in disturbances if each.explains(record)), None)
 
 
