@@ -63,6 +63,22 @@ import Testing
         }
     }
 
+    @Test func aListenersOwnTLSLetsARequestWaitOutItsResponseTimeout() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin(script: "wait('never')")
+            let port = try lab.reservePort()
+            _ = try lab.gateway(
+                listening: "{proxy: \"127.0.0.1:\(port)\", tls: true}",
+                """
+                limits: {idle_timeout: 1s, stream_timeout: 1s}
+                hosts: {a.test: {connect_to: \(origin.address), limits: {response_timeout: 2s}}}
+                """)
+            let wire = try Wire(port: port)
+            try wire.startTLS(serverName: nil, anchors: lab.scratch["ca.pem"])
+            #expect(try wire.exchange("GET https://a.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n").status == 504)
+        }
+    }
+
     @Test func anUpgradeThatIsGivenUpReachesItsOriginAsAReset() async throws {
         try await Lab.run { lab in
             let script = """

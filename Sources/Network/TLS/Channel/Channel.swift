@@ -73,7 +73,7 @@ package final class Channel: DeferredWork, Ticking {
     }
 
     var isOpen: Bool { if case .open = phase { true } else { false } }
-    var isClosed: Bool { if case .closed = phase { true } else { false } }
+    package var isClosed: Bool { if case .closed = phase { true } else { false } }
 
     /// Has `output` sent, and the delegate told of any news, at the end of the loop's turn.
     package func flushSoon() {

@@ -139,23 +139,23 @@ extension CallerSession {
     }
 
     /// Writes the line of a caller that was turned away before it had said where it was going.
-    func recordEarlyRejection(_ rejection: Rejection, of connect: RequestHead? = nil, status: Int? = nil) {
+    func recordEarlyRejection(named refusal: String, of connect: RequestHead? = nil, status: Int? = nil) {
         var record = ExchangeRecord(.tunnel, client: client, began: worker.loop.now)
         record.method = connect?.methodName
         record.status = status
-        record.refusal = rejection.name
+        record.refusal = refusal
         publish(&record)
     }
 
     /// Writes the line of a request whose head could not be read. `status` is nil if it got no answer.
     func recordUnreadableHead(status: Int?) {
-        var record = ExchangeRecord(.tunnel, client: client, began: worker.loop.now)
-        if case .tunnel(let endpoint, _) = routingMode {
-            record = beginRecord(of: nil)
-            record.endpoint = endpoint
-            record.caller = countedAgainst
-            worker.upstream.findPartner(of: &record)
+        guard case .tunnel(let endpoint, _) = routingMode else {
+            return recordEarlyRejection(named: Fault.badRequest.rawValue, status: status)
         }
+        var record = beginRecord(of: nil)
+        record.endpoint = endpoint
+        record.caller = countedAgainst
+        worker.upstream.findPartner(of: &record)
         record.status = status
         record.refusal = Fault.badRequest.rawValue
         publish(&record)

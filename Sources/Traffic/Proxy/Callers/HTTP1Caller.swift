@@ -135,7 +135,7 @@ final class HTTP1Caller: ConnectionHandler, CallerStream, ChannelDelegate {
         let endpoint: Endpoint
         do { endpoint = try session.requested(by: head).endpoint } catch {
             let response = session.answer(for: error, going: nil)
-            session.recordEarlyRejection(error, of: head, status: response.status)
+            session.recordEarlyRejection(named: error.name, of: head, status: response.status)
             return answer(response, to: .connect)
         }
         let record = session.beginRecord(ofTunnelTo: endpoint, askedBy: head)

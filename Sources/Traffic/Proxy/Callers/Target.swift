@@ -16,7 +16,7 @@ final class Target {
     /// The generation of the rules under which the caller was identified.
     let generation: Int
     /// What to put in the journal for each request, under a rule with `action: report`. Empty inside a
-    /// tunnel, which has been reported itself.
+    /// tunnel, which has been reported itself. An array, since an optional would make every target large.
     var reports: [Violation] = []
     /// The last pipeline that was made for the destination. It may be out of date.
     private(set) var pipeline: RequestPipeline?

@@ -222,17 +222,19 @@ final class Exchange: ResponseReceiver {
         turn?.cancel()
         origin?.close()
         let endpoint = target?.destination.endpoint
+        // A malformed request is its caller's doing, and is not counted against the partner.
+        let blamesCaller = if case .malformed = rejection { true } else { false }
         switch ending {
         case .answer:
             let answer = session.answer(for: rejection, going: endpoint, in: trace)
             noteFailure(rejection.name)
             session.noteAnswer(answer.status, in: &record)
-            endRecord()
+            endRecord(blamingCaller: blamesCaller)
             caller.answer(answer, to: head.method)
         case .cut:
             if case .refused(let refusal) = rejection { session.report(refusal, going: endpoint, in: trace) }
             noteFailure(rejection.name)
-            endRecord()
+            endRecord(blamingCaller: blamesCaller)
             caller.cut(code)
         case .stopReading:
             endRecord()
@@ -263,9 +265,9 @@ final class Exchange: ResponseReceiver {
         caller.exchangeEnded(isRequestWhole: true)
     }
 
-    private func endRecord() {
+    private func endRecord(blamingCaller: Bool = false) {
         describeRequest()
-        session.endRecord(&record)
+        if blamingCaller { session.publish(&record) } else { session.endRecord(&record) }
         origin = nil
     }
 }

@@ -33,6 +33,12 @@ package final class LeafIssuer: Sendable {
         let period: Range<Timestamp>
         var leaves: [HostName: Issued] = [:]
 
+        /// A copy for use outside the lock. With the leaves in it, adding one would copy them all.
+        func withoutLeaves(ifUsableAt now: Timestamp) -> Batch? {
+            guard period.contains(now) else { return nil }
+            return Batch(authority: authority, issuers: issuers, key: key, context: context, period: period)
+        }
+
         func leaf(showing certificate: Certificate, scope: [UInt8]) -> Leaf {
             Leaf(certificate: certificate, issuers: issuers, key: key, context: context, scope: scope)
         }
@@ -71,10 +77,15 @@ package final class LeafIssuer: Sendable {
 
     private func knownLeaf(for host: HostName) -> Leaf? {
         let now = Timestamp.now
-        return batch.withLock { batch in
-            guard let batch, batch.period.contains(now), let issued = batch.leaves[host] else { return nil }
-            return issued.certificate.certificate.map { batch.leaf(showing: $0, scope: issued.scope) }
+        let known = batch.withLock { batch -> (batch: Batch, issued: Issued)? in
+            guard let issued = batch?.leaves[host], let current = batch?.withoutLeaves(ifUsableAt: now) else {
+                return nil
+            }
+            return (current, issued)
         }
+        // The certificate may have to be parsed again, which is too slow to do under the lock.
+        guard let known, let certificate = known.issued.certificate.certificate else { return nil }
+        return known.batch.leaf(showing: certificate, scope: known.issued.scope)
     }
 
     private func issue(for host: HostName, at now: Timestamp, keepingUpTo limit: Int) throws(Problem) -> Leaf
@@ -103,14 +114,8 @@ package final class LeafIssuer: Sendable {
         }
     }
 
-    /// Without its leaves, so that adding one does not copy them all.
     private func currentBatch(at now: Timestamp) throws(Problem) -> Batch {
-        func usable(_ batch: Batch?) -> Batch? {
-            guard var batch, batch.period.contains(now) else { return nil }
-            batch.leaves = [:]
-            return batch
-        }
-        if let current = batch.withLock({ usable($0) }) { return current }
+        if let current = batch.withLock({ $0?.withoutLeaves(ifUsableAt: now) }) { return current }
         let authority = try identities.authority()
         let fresh: Batch
         do {
@@ -124,7 +129,7 @@ package final class LeafIssuer: Sendable {
             throw Problem("cannot set up TLS: \(error)")
         }
         return batch.withLock { batch in
-            if let rival = usable(batch) { return rival }
+            if let rival = batch?.withoutLeaves(ifUsableAt: now) { return rival }
             batch = fresh
             return fresh
         }

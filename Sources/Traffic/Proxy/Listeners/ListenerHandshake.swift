@@ -36,7 +36,7 @@ final class ListenerHandshake {
                 session.report(.fault(.badRequest, detail: fault.reason), going: nil)
             }
             if case .refused(let refusal) = error { session.report(refusal, going: fixedEndpoint) }
-            session.recordEarlyRejection(error)
+            session.recordEarlyRejection(named: error.name)
             // On a plain stream of bytes, only a reset tells a refusal from an origin with nothing to say.
             if fixedEndpoint == nil { finish() } else { channel.reset() }
         }
@@ -88,8 +88,9 @@ final class ListenerHandshake {
             }
             let (near, far) = try Channel.pair(on: worker.loop)
             session.hold(far)
-            ByteRelay(
-                channel, near, idleTimeout: max(worker.limits.streamTimeout, worker.limits.idleTimeout))
+            let relay = ByteRelay(channel, near, idleTimeout: worker.limits.idleTimeout)
+            // Whatever serves `far` has time-outs of its own, which may be longer, and can say why it ends.
+            relay.mayIdle = { !far.isClosed }
             channel = far
             return true
         } catch {

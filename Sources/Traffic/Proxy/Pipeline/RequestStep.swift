@@ -50,7 +50,8 @@ struct OutboundRequest {
     var credentials: [Credential] = []
     /// The identities that have signed it.
     var signatories: [Signatory] = []
-    /// What to put in the journal, once, if the request passes all its steps.
+    /// What to put in the journal, once, if the request passes all its steps. It holds at most one, but an
+    /// optional would have every request carry the room for it.
     var reports: [Violation] = []
     /// The methods and paths that the request names.
     lazy var spellings = RequestSpellings(head)

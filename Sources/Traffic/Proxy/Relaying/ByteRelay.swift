@@ -87,6 +87,8 @@ package final class ByteRelay {
     /// Called once, with how many bytes came from each channel and how the second's input ended.
     package var onEnd: ((_ up: Int, _ down: Int, ChannelEnd?) -> Void)?
     var onCertificateRequest: (() -> Void)?
+    /// While this holds, the idle timeout does not cut the relay.
+    var mayIdle: (() -> Bool)?
     /// Called with the idle timeout, just before the relay is cut for having reached it.
     var onIdle: ((Duration) -> Void)?
     /// Called on each tick after the first channel's peer has finished sending, with when bytes last moved.
@@ -131,8 +133,9 @@ package final class ByteRelay {
     private func noteFinished(_ side: Side) { if side === first { onFirstFinished?(lastProgress) } }
 
     private func checkIdleness() {
-        let deadline = lastProgress + idleTimeout
-        guard first.channel.loop.now < deadline else {
+        let now = first.channel.loop.now
+        let deadline = (mayIdle?() == true ? now : lastProgress) + idleTimeout
+        guard now < deadline else {
             onIdle?(idleTimeout)
             return cut()
         }
@@ -159,6 +162,7 @@ package final class ByteRelay {
         onEnd?(first.bytesReceived, second.bytesReceived, second.end)
         onEnd = nil
         onCertificateRequest = nil
+        mayIdle = nil
         onIdle = nil
         onFirstFinished = nil
         close(first.channel)
