@@ -74,5 +74,5 @@ package struct AbsoluteURL: Hashable, Sendable {
     package var withoutFragment: String { String(text.prefix { $0 != "#" }) }
 
     /// The origin and the path.
-    package var withoutQuery: String { String(withoutFragment.prefix { $0 != "?" }) }
+    package var withoutQuery: String { String(withoutFragment).withoutQuery }
 }

@@ -2,7 +2,7 @@ import FoundationEssentials
 
 extension Sequence<UInt8> {
     /// Lower case, without separators.
-    package var hex: String {
+    @inlinable package var hex: String {
         func digit(_ value: UInt8) -> UInt8 {
             value + (value < 10 ? UInt8(ascii: "0") : UInt8(ascii: "a") - 10)
         }

@@ -3,7 +3,7 @@ import Glibc
 extension FilePath {
     /// Without `.`, `..` and doubled slashes. It goes by the text alone, and follows no symbolic link.
     package var normalized: FilePath {
-        var kept: [Substring] = []
+        var kept: [String] = []
         for part in parts where part != "." {
             if part == "..", let last = kept.last, last != ".." {
                 kept.removeLast()
@@ -11,7 +11,7 @@ extension FilePath {
                 kept.append(part)
             }
         }
-        return FilePath((text.hasPrefix("/") ? "/" : "") + kept.joined(separator: "/"))
+        return FilePath((isAbsolute ? "/" : "") + kept.joined(separator: "/"))
     }
 
     /// This path as a file in `folder` would write it.
@@ -19,7 +19,7 @@ extension FilePath {
         let own = absolute.normalized.parts
         let base = folder.absolute.normalized.parts
         let shared = zip(own, base).prefix { $0 == $1 }.count
-        let steps = [Substring](repeating: "..", count: base.count - shared) + own.dropFirst(shared)
+        let steps = [String](repeating: "..", count: base.count - shared) + own.dropFirst(shared)
         return FilePath(steps.joined(separator: "/"))
     }
 
@@ -29,6 +29,4 @@ extension FilePath {
         defer { free(real) }
         return FilePath(String(cString: real))
     }
-
-    private var parts: [Substring] { text.split(separator: "/") }
 }

@@ -8,16 +8,19 @@ package struct FilePath: Hashable, Comparable, Sendable, CustomStringConvertible
     package init(stringLiteral text: String) { self.init(text) }
 
     package var description: String { text }
-    package var name: String { text.split(separator: "/").last.map(String.init) ?? text }
+    package var isAbsolute: Bool { text.utf8.first == UInt8(ascii: "/") }
+    /// The names between its slashes.
+    package var parts: [String] { text.pieces(between: "/") }
+    package var name: String { parts.last ?? text }
 
     package var folder: FilePath {
-        let parents = text.split(separator: "/").dropLast().joined(separator: "/")
-        return FilePath(text.hasPrefix("/") ? "/" + parents : parents)
+        let parents = parts.dropLast().joined(separator: "/")
+        return FilePath(isAbsolute ? "/" + parents : parents)
     }
 
     /// The path that `other` means when it is written relative to this folder.
     package func resolving(_ other: String) -> FilePath {
-        if other.hasPrefix("/") || text == "." { return FilePath(other) }
+        if FilePath(other).isAbsolute || text == "." { return FilePath(other) }
         return FilePath(text.hasSuffix("/") ? text + other : "\(text)/\(other)")
     }
 

@@ -48,15 +48,17 @@ extension String {
     package var percentEncoded: String { utf8.percentEncoded }
 }
 
-extension Sequence<UInt8> {
-    package var percentEncoded: String {
-        map { $0.isUnreservedInURL ? String(Unicode.Scalar($0)) : "%" + [$0].hex.uppercased() }.joined()
+extension Collection<UInt8> {
+    @inlinable package var percentEncoded: String {
+        guard !allSatisfy(\.isUnreservedInURL) else { return String(decoding: self, as: UTF8.self) }
+        return map { $0.isUnreservedInURL ? String(Unicode.Scalar($0)) : "%" + [$0].hex.uppercased() }
+            .joined()
     }
 }
 
 extension UInt8 {
     /// RFC 3986, section 2.3.
-    package var isUnreservedInURL: Bool {
+    @inlinable package var isUnreservedInURL: Bool {
         switch Unicode.Scalar(self) {
         case "a"..."z", "A"..."Z", "0"..."9", "-", ".", "_", "~": true
         default: false

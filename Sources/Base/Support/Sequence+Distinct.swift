@@ -1,6 +1,6 @@
 extension Sequence where Element: Hashable {
     /// The first of each value, in order.
-    package var distinct: [Element] {
+    @inlinable package var distinct: [Element] {
         var seen: Set<Element> = []
         return filter { seen.insert($0).inserted }
     }

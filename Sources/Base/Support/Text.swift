@@ -35,6 +35,15 @@ extension String {
         return "\"\(start.printable)\(start.utf8.count < utf8.count ? "…" : "")\""
     }
 
+    /// Splits at each `separator`, as a kernel or a server does, and drops empty pieces. `split` would miss one
+    /// that is followed by an accent, since the two make one `Character`.
+    package func pieces(between separator: Unicode.Scalar) -> [String] {
+        unicodeScalars.split(separator: separator).map(String.init)
+    }
+
+    /// A URL or a path, up to its first question mark.
+    package var withoutQuery: String { String(unicodeScalars.prefix { $0 != "?" }) }
+
     /// The candidate that this is most likely a misspelling of, if any is close.
     package func nearest(among candidates: some Sequence<String>) -> String? {
         guard utf8.count <= 64 else { return nil }

@@ -54,7 +54,3 @@ package struct Fetch: Hashable, Sendable {
         "fetching \(url.withoutQuery) failed: \(problem.message.printable)"
     }
 }
-
-extension String {
-    var withoutQuery: Substring { prefix { $0 != "?" } }
-}

@@ -4,10 +4,13 @@ extension Duration {
     /// The wait that a `Retry-After` field asks for, as seconds or as a date like
     /// `Sun, 06 Nov 1994 08:49:37 GMT`. It is cut to an hour, so that one wrong answer stops nothing for long.
     package init?(retryAfter text: String, at now: Timestamp) {
-        guard
-            let wait = UInt32(digits: text).map({ Duration.seconds($0) }) ?? Self.date(text).map({ $0 - now })
-        else { return nil }
+        guard let wait = Self.delay(text) ?? Self.date(text).map({ $0 - now }) else { return nil }
         self = min(max(wait, .zero), .hours(1))
+    }
+
+    private static func delay(_ text: String) -> Duration? {
+        guard !text.isEmpty, text.utf8.allSatisfy(\.isASCIIDigit) else { return nil }
+        return .seconds(UInt32(text) ?? .max)
     }
 
     private static func date(_ text: String) -> Timestamp? {

@@ -10,6 +10,13 @@ struct FileTests {
         #expect(FilePath("conf/").resolving("/var/pins") == "/var/pins")
     }
 
+    @Test func aSlashBeforeAnAccentStillSeparates() {
+        let path = FilePath("/\u{301}etc/\u{301}pins")
+        #expect(path.name == "\u{301}pins")
+        #expect(path.folder == "/\u{301}etc")
+        #expect(FilePath("conf").resolving(path.text) == path)
+    }
+
     @Test func createNeverOverwritesAndReplaceLeavesNoDraft() throws {
         let scratch = try Scratch()
         try scratch["key"].create([0x31], permissions: 0o600)

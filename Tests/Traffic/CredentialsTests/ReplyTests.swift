@@ -67,10 +67,10 @@ struct ReplyTests {
     }
 
     @Test func retryAfterIsSecondsOrADateWithinAnHour() throws {
-        let delays = try ["7", "Sun, 06 Nov 1994 08:49:37 GMT", "999999", "soon"].map {
+        let delays = try ["7", "Sun, 06 Nov 1994 08:49:37 GMT", "999999", "99999999999", "soon"].map {
             try reply("", status: 429, retryAfter: $0).retryAfter
         }
-        #expect(delays == [.seconds(7), .seconds(37), .hours(1), nil])
+        #expect(delays == [.seconds(7), .seconds(37), .hours(1), .hours(1), nil])
     }
 
     @Test func damagedAnswersNeverTrap() throws {

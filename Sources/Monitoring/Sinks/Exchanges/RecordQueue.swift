@@ -51,6 +51,9 @@ extension ExchangeRecord {
 
 extension String {
     fileprivate func cut(toBytes limit: Int) -> String {
-        utf8.count <= limit ? self : String(decoding: utf8.prefix(limit), as: UTF8.self) + "…"
+        guard utf8.count > limit else { return self }
+        // The cut moves back to the start of a character whose bytes it would part.
+        let end = utf8.index(startIndex, offsetBy: limit)
+        return String(unicodeScalars[..<end]) + "…"
     }
 }

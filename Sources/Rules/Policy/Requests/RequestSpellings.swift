@@ -25,7 +25,7 @@ package struct RequestSpellings {
         for field in fields {
             let name = Self.canonical(field.name)
             if Self.methodOverrides.contains(name) {
-                otherMethods += Self.methods(inOverride: field.value)
+                otherMethods += field.value.pieces(between: ",").map(\.trimmed)
             }
             if Self.pathOverrides.contains(name) { otherPaths += Self.paths(inOverride: field.value) }
         }
@@ -55,16 +55,11 @@ package struct RequestSpellings {
     /// Whether it names so many that judging them all would take too long.
     var isExcessive: Bool { otherMethods.count >= Self.limit || otherPaths.count >= Self.limit }
 
-    /// Values are split as bytes, here and below: a `Character` would join a separator to an accent after it.
-    private static func methods(inOverride value: String) -> [String] {
-        value.utf8.split(separator: UInt8(ascii: ",")).map { String(decoding: $0, as: UTF8.self).trimmed }
-    }
-
     /// The value may be a path, with or without its first slash, or a whole URL.
     private static func paths(inOverride value: String) -> [String] {
         let slash = UInt8(ascii: "/")
         func rooted(_ rest: ArraySlice<UInt8>) -> String { String(decoding: [slash] + rest, as: UTF8.self) }
-        let path = ArraySlice(value.utf8.prefix { $0 != UInt8(ascii: "?") })
+        let path = ArraySlice(value.withoutQuery.utf8)
         guard path.first != slash else { return [rooted(path.dropFirst())] }
         guard let schemeEnd = path.firstRange(of: "://".utf8) else { return [rooted(path)] }
         return [rooted(path), rooted(path[schemeEnd.upperBound...].drop { $0 != slash }.dropFirst())]

@@ -11,6 +11,8 @@ struct SigningKey: Sendable {
     let certificate: String?
     /// Empty for an identity.
     let secret: [UInt8]
+    /// For a scheme that signs with a key made from the secret, and not with the secret itself.
+    let derivedKey = DerivedKey()
     private let signer: (any Signer)?
 
     init(_ identity: Identity, named name: String, for settings: SignatureSettings) throws(Problem) {

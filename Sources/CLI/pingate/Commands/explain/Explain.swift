@@ -61,6 +61,6 @@ extension Command {
                 hint: "write it like --path /v1/charges")
         }
         let method = invocation.value(of: .method)?.uppercased() ?? "GET"
-        return RequestSpellings(method: method, path: String(path.prefix { $0 != "?" }))
+        return RequestSpellings(method: method, path: path.withoutQuery)
     }
 }

@@ -41,8 +41,11 @@ extension AWSSettings: SigningScheme {
         let string = Array("\(Self.algorithm)\n\(time)\n\(scope)\n\(try sha256.of(canonical).hex)".utf8)
         request.note("canonical request", canonical)
         request.note("string to sign", string)
-        var derived = Array("AWS4".utf8) + key.secret
-        for part in scopeParts { derived = try sha256.of(Array(part.utf8), keyedBy: derived) }
+        let derived = try key.derivedKey.key(for: scope) { () throws(SigningFailure) in
+            var derived = Array("AWS4".utf8) + key.secret
+            for part in scopeParts { derived = try sha256.of(Array(part.utf8), keyedBy: derived) }
+            return derived
+        }
         let signature = try sha256.of(string, keyedBy: derived).hex
         let parameters =
             "Credential=\(accessKeyID)/\(scope), SignedHeaders=\(signedNames), Signature=\(signature)"
