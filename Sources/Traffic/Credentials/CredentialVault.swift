@@ -130,7 +130,8 @@ package final class CredentialVault: Sendable {
         }
     }
 
-    private func validLogin(named name: String, at server: AuthorizationServer) async throws(Problem) -> Login
+    private func validLogin(named name: String, at server: AuthorizationServer) async throws(Problem)
+        -> OAuthLogin
     {
         guard let login = try await keychain.login(named: name, on: server.upstream.loop) else {
             throw .needsLogin("nobody is logged in", to: name)

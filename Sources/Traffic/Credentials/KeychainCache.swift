@@ -10,7 +10,7 @@ final class KeychainCache: Sendable {
     private let source: any IdentitySource
     private let secrets = Renewables<String, String>(longestBackOff: retryInterval)
     private let identities = Renewables<String, Identity>(longestBackOff: retryInterval)
-    private let storedLogins = Renewables<String, Login?>(longestBackOff: retryInterval)
+    private let storedLogins = Renewables<String, OAuthLogin?>(longestBackOff: retryInterval)
     /// These outlast a change to the keychain, as do the signatures that are under way.
     private let signingTurns = Guarded<[SignatureSettings.KeyLocation: SigningTurns]>([:])
 
@@ -47,9 +47,9 @@ final class KeychainCache: Sendable {
         }
     }
 
-    func login(named name: String, on loop: EventLoop) async throws(Problem) -> Login? {
+    func login(named name: String, on loop: EventLoop) async throws(Problem) -> OAuthLogin? {
         try await read(storedLogins[name], on: loop) { [logins] () throws(Problem) in
-            try logins.login(named: name).map(Login.init(stored:))
+            try logins.login(named: name).map(OAuthLogin.init(stored:))
         }
     }
 

@@ -120,7 +120,7 @@ struct ReplyTests {
 
     @Test func aNewerOrDamagedLoginIsRefused() {
         let messages = [#"{"version":2}"#, #"{"version":1}"#].map { stored in
-            #expect(throws: Problem.self) { try Login(stored: Array(stored.utf8)) }?.message
+            #expect(throws: Problem.self) { try OAuthLogin(stored: Array(stored.utf8)) }?.message
         }
         #expect(messages == ["a newer pingate stored the login", "the stored login cannot be read"])
     }

@@ -3,7 +3,7 @@ import Support
 
 /// A logged-in session. PKCS#11 has one login for each token in a process, so a token's users take turns.
 struct TokenSession {
-    private struct Login {
+    private struct TokenLogin {
         let handle: CK_SESSION_HANDLE
         let pin: Secret
         /// The driver's connection, on which alone the handle is valid.
@@ -12,7 +12,7 @@ struct TokenSession {
 
     /// A token's login, if it has one. Whoever holds the lock has the token to itself.
     private final class TokenLock: Sendable {
-        let login = Guarded<Login?>(nil)
+        let login = Guarded<TokenLogin?>(nil)
     }
 
     private struct Place: Hashable {
@@ -52,7 +52,7 @@ struct TokenSession {
                     }
                     close(&login, in: slot)
                     let session = try logIn(to: slot, pin: pin)
-                    login = Login(handle: session.handle, pin: pin, connection: slot.connection)
+                    login = TokenLogin(handle: session.handle, pin: pin, connection: slot.connection)
                     return try body(session)
                 }
             }
@@ -63,7 +63,7 @@ struct TokenSession {
         }
     }
 
-    private static func close(_ login: inout Login?, in slot: TokenSlot) {
+    private static func close(_ login: inout TokenLogin?, in slot: TokenSlot) {
         guard let handle = login?.handle else { return }
         login = nil
         _ = slot.module.functions.C_Logout?(handle)

@@ -23,7 +23,7 @@ package struct Restore {
     private let config: FilePath
     private let staging: FilePath
     private let stagedState: StateFolder
-    private var placement = Placement()
+    private var newFiles = NewFiles()
 
     package init(config: FilePath) {
         self.config = config
@@ -38,14 +38,14 @@ package struct Restore {
         throws -> Outcome
     {
         do {
-            try placement.createFolder(config.folder)
+            try newFiles.createFolder(config.folder)
             let lock = try lockFolder()
             defer { close(lock) }
             removeStaging()
             defer { removeStaging() }
             return try restore(try unpack(unwrapping: unwrap, from: read))
         } catch {
-            placement.undo()
+            newFiles.undo()
             throw error
         }
     }
@@ -95,7 +95,7 @@ package struct Restore {
             FilePath("\($0)-wal")
         }
         if let existing = ([site.state.keychainFile] + logs).first(where: \.exists) {
-            throw Placement.inTheWay(existing)
+            throw NewFiles.inTheWay(existing)
         }
         let hasOpenedKeychain = try tryKeychain(of: manifest, withSecretsOf: site)
 
@@ -105,11 +105,11 @@ package struct Restore {
         if !site.deviceSecretFile.exists {
             let secret = staging.resolving("device.secret")
             try secret.createRandomSecret()
-            try placement.place(secret, at: site.deviceSecretFile)
+            try newFiles.place(secret, at: site.deviceSecretFile)
         }
         try placeState(of: manifest, in: site.state)
         return Outcome(
-            manifest: manifest, created: placement.created.filter { !$0.isFolder },
+            manifest: manifest, created: newFiles.created.filter { !$0.isFolder },
             keptConfiguration: keepsConfiguration, site: site, hasOpenedKeychain: hasOpenedKeychain)
     }
 
@@ -130,7 +130,7 @@ package struct Restore {
 
     private mutating func placeConfiguration(of manifest: BackupManifest) throws(Problem) {
         for folder in manifest.folders {
-            try placement.createFolder(config.folder.resolving(folder.rawValue))
+            try newFiles.createFolder(config.folder.resolving(folder.rawValue))
         }
         for (path, bytes) in manifest.files.sorted(by: { $0.key < $1.key }) {
             try place(bytes, at: config.folder.resolving(path.rawValue))
@@ -140,17 +140,17 @@ package struct Restore {
 
     private mutating func placeState(of manifest: BackupManifest, in state: StateFolder) throws(Problem) {
         for folder in [state.path, state.journalFolder, state.keychainFolder] {
-            try placement.createFolder(folder, permissions: 0o700)
+            try newFiles.createFolder(folder, permissions: 0o700)
         }
         if let key = manifest.journalKey {
             // Under the packaged units the state folder is root's, and the journal the gateway's own user's.
             try place(key, at: state.defaultJournalKey, permissions: 0o600, ownedLike: state.journalFolder)
         }
         if manifest.hasJournal {
-            try placement.place(
+            try newFiles.place(
                 JournalLocation(state: stagedState.path).file, at: JournalLocation(state: state.path).file)
         }
-        try placement.place(stagedState.keychainFile, at: state.keychainFile)
+        try newFiles.place(stagedState.keychainFile, at: state.keychainFile)
     }
 
     private mutating func place(
@@ -158,6 +158,6 @@ package struct Restore {
     ) throws(Problem) {
         let source = staging.resolving("next")
         try source.replace(with: bytes, permissions: permissions)
-        try placement.place(source, at: target, ownedLike: folder)
+        try newFiles.place(source, at: target, ownedLike: folder)
     }
 }

@@ -49,7 +49,7 @@ package struct LoginManager {
         // Fail before the user does anything if the stored login cannot be read.
         _ = try await storedLogin.read()
         let server = try await vault.server(of: client, identity: identity, caller: nil, through: upstream)
-        let granted: (login: Login, subject: String?)
+        let granted: (login: OAuthLogin, subject: String?)
         do { granted = try await obtain(by: method, at: server, telling: tell) } catch { throw error.problem }
         try await storedLogin.change { stored in
             stored = granted.login
@@ -77,7 +77,7 @@ package struct LoginManager {
     }
 
     private func obtain(by method: Method, at server: AuthorizationServer, telling tell: (String) -> Void)
-        async throws(RetryableFailure) -> (login: Login, subject: String?)
+        async throws(RetryableFailure) -> (login: OAuthLogin, subject: String?)
     {
         let reply: Reply
         var nonce: String?
@@ -102,7 +102,7 @@ package struct LoginManager {
             subject = try IDToken(reply.members["id_token"], from: issuer, for: client.id, nonce: nonce)
                 .subject
         }
-        var login = Login(of: client, refreshToken: reply.members["refresh_token"] ?? givenRefreshToken)
+        var login = OAuthLogin(of: client, refreshToken: reply.members["refresh_token"] ?? givenRefreshToken)
         login.keep(try server.accessToken(in: reply), for: server.binding.certificate)
         return (login, subject)
     }

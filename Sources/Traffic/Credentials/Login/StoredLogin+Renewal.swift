@@ -7,7 +7,7 @@ extension StoredLogin {
     func accessToken(
         from server: AuthorizationServer, replacing outdated: AccessToken?, whileUnsaved: (Problem) -> Void
     ) async throws(RetryableFailure) -> AccessToken {
-        func usable(in login: Login?) -> AccessToken? {
+        func usable(in login: OAuthLogin?) -> AccessToken? {
             guard let login, login.isFor(server.client),
                 let token = login.accessToken(for: server.binding.certificate)
             else { return nil }
@@ -21,7 +21,7 @@ extension StoredLogin {
         }
     }
 
-    private func renew(_ login: Login, at server: AuthorizationServer, whileUnsaved: (Problem) -> Void)
+    private func renew(_ login: OAuthLogin, at server: AuthorizationServer, whileUnsaved: (Problem) -> Void)
         async throws(RetryableFailure) -> AccessToken
     {
         guard login.isFor(server.client), let refreshToken = login.refreshToken else {
@@ -46,7 +46,7 @@ extension StoredLogin {
         return try server.accessToken(in: reply)
     }
 
-    private func save(whileUnsaved: (Problem) -> Void, _ edit: (inout Login?) -> Bool) async -> Bool {
+    private func save(whileUnsaved: (Problem) -> Void, _ edit: (inout OAuthLogin?) -> Bool) async -> Bool {
         while true {
             do { return try await change(edit) } catch {
                 whileUnsaved(

@@ -4,7 +4,7 @@ import Policy
 import Support
 
 /// What `pingate login` leaves in the keychain. Times are milliseconds since 1970.
-struct Login: Codable, Sendable {
+struct OAuthLogin: Codable, Sendable {
     /// A lease on the refresh token. Only its holder may use the token, which some servers accept only once.
     struct Claim: Codable, Sendable {
         let holder: String
@@ -49,7 +49,8 @@ struct Login: Codable, Sendable {
         {
             throw Problem("a newer pingate stored the login", hint: "upgrade this one")
         }
-        guard let login = try? JSONDecoder().decode(Login.self, from: json), login.hasPossibleTimes else {
+        guard let login = try? JSONDecoder().decode(OAuthLogin.self, from: json), login.hasPossibleTimes
+        else {
             throw Problem(
                 "the stored login cannot be read",
                 hint: "`pingate keychain delete pingate.login/NAME` removes it; then log in again")

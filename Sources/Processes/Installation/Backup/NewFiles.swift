@@ -4,7 +4,7 @@ import Keychain
 import Support
 
 /// Puts files in their places without replacing any, and can take them all back.
-struct Placement {
+struct NewFiles {
     /// The files and folders that were made, in that order.
     private(set) var created: [FilePath] = []
 
