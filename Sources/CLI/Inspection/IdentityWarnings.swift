@@ -37,7 +37,10 @@ extension Configuration {
                 hint: guess.map { "did you mean \($0.quoted)?" } ?? "add it with `pingate identity import`")
         }
         let isStaged = identity.item.stage == .staged
-        let fault = isStaged ? "is only staged" : validityFault(of: identity.chain.first, at: now)
+        let issuerFault = identity.chain.dropFirst().first.flatMap { validityFault(of: $0, at: now) }
+        let dateFault =
+            validityFault(of: identity.chain.first, at: now) ?? issuerFault.map { "is under a CA that \($0)" }
+        let fault = isStaged ? "is only staged" : dateFault
         guard let fault else { return nil }
         return Problem(
             "the identity \(name.quoted) \(fault)", at: place,

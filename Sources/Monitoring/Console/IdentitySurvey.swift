@@ -8,6 +8,8 @@ final class IdentitySurvey: Sendable {
     struct Finding: Sendable {
         let name: String
         let certificate: Result<Certificate, Problem>
+        /// Its certificate, or its issuer's if that ends sooner.
+        let firstToExpire: Certificate?
         fileprivate let version: KeychainFacts.Version
     }
 
@@ -63,10 +65,12 @@ final class IdentitySurvey: Sendable {
         for name in names {
             let known = state.withLock { $0.findings[name] }
             if let known, known.version == version, known.certificate.problem == nil { continue }
-            let certificate = Result { () throws(Problem) in try keys.identity(named: name).certificate }
-            state.withLock {
-                $0.findings[name] = Finding(name: name, certificate: certificate, version: version)
-            }
+            let identity = Result { () throws(Problem) in try keys.identity(named: name) }
+            let pair = (try? identity.get()).map { [$0.certificate] + $0.issuers.prefix(1) } ?? []
+            let finding = Finding(
+                name: name, certificate: identity.map(\.certificate),
+                firstToExpire: pair.min { $0.notAfter < $1.notAfter }, version: version)
+            state.withLock { $0.findings[name] = finding }
         }
     }
 }

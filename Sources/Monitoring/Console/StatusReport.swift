@@ -75,7 +75,7 @@ struct StatusReport {
     var keyExpiries: [Expiry] {
         var expiries: [Expiry] = []
         for found in identities {
-            guard case .success(let certificate) = found.certificate else { continue }
+            guard let certificate = found.firstToExpire else { continue }
             expiries.append(Expiry(.identity(found.name), of: certificate))
         }
         if let authority { expiries.append(Expiry(.authority, of: authority)) }

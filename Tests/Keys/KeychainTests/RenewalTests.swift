@@ -46,7 +46,7 @@ struct RenewalTests {
     init() throws {
         fixture = try Fixture()
         root = try Issued.root("Root")
-        issuer = try root.intermediate("Issuer")
+        issuer = try root.issue("Issuer", as: .authority(pathLength: nil), validity: .days(-100, 999))
         try fixture.keychain.store(issuer.issue("a", as: .client, validity: .days(-80, 10)))
     }
 
@@ -87,6 +87,19 @@ struct RenewalTests {
     private func refusal(of chain: [Certificate], to request: [UInt8]) -> String {
         let error = #expect(throws: KeychainError.self) { try finish(request, with: chain, on: keychain) }
         return error?.description ?? ""
+    }
+
+    @Test func aCertificateThatOutlivesItsIssuerFallsDueByTheIssuersEnd() throws {
+        let fading = try root.issue("Fading", as: .authority(pathLength: 0), validity: .days(-9, 1))
+        try keychain.store(fading.issue("a", as: .client, validity: .days(-5, 90)))
+        #expect(try keychain.renewalStanding(of: "a", for: .owner).due < .now)
+    }
+
+    @Test func anAnswerUnderAnIssuerThatHasYetToBeginWaits() throws {
+        let request = try begin(on: keychain)
+        let early = try root.issue("Early", as: .authority(pathLength: 0), validity: .days(1, 99))
+        let chain = [try issue(for: request, by: early), early.certificate]
+        #expect(try finish(request, with: chain, on: keychain)?.stage == .next)
     }
 
     @Test func aBadAnswerIsRefusedAndSaysWhy() throws {

@@ -95,6 +95,18 @@ struct VersionTests {
             ])
     }
 
+    @Test func aCertificateUnderAnExpiredIssuerDisplacesOnlyItsLike() throws {
+        let lapsed = try root.issue("Lapsed", as: .authority(pathLength: 0), validity: .days(-9, -1))
+        try keychain.store(lapsed.issue("first", as: .client))
+        try keychain.store(lapsed.issue("second", as: .client))
+        #expect(try keychain.subject(.current) == "CN=second")
+
+        try keychain.store(client("whole"))
+        try keychain.store(lapsed.issue("third", as: .client))
+        #expect(try keychain.subject(.current) == "CN=whole")
+        #expect(try keychain.subject(.staged) == "CN=third")
+    }
+
     @Test func noOrderOfChangesReplacesAValidVersionWithOneThatIsNot() throws {
         var generator = SeededGenerator(seed: 18)
         let lives: [ClosedRange<Timestamp>] = [.days(-1, 9), .days(2, 9), .days(-9, -1)]

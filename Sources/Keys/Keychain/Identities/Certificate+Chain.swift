@@ -22,7 +22,7 @@ extension Certificate {
     }
 
     /// What would make a server refuse this as a client certificate, which is stored as the version `stage`.
-    package func clientWarnings(at now: Timestamp, as stage: Stage = .current) -> [Problem] {
+    package func clientWarnings(under issuer: Certificate?, at now: Timestamp, as stage: Stage) -> [Problem] {
         var warnings: [Problem] = []
         let advice = "it will be presented all the same; if the partner refuses it, ask for a new one"
         if !isForClients {
@@ -35,13 +35,19 @@ extension Certificate {
             case .next: "the one in use stays until then, when this one takes over by itself"
             default: "it is stored, but is not put in use"
             }
-        if notAfter < now {
-            warnings.append(Problem("the certificate expired at \(notAfter)", hint: outcome))
+        let faults = [
+            dateFault(at: now).map { "the certificate \($0)" },
+            issuer.flatMap { ca in ca.dateFault(at: now).map { "its CA \(ca.subject.quoted) \($0)" } },
+        ]
+        return warnings + faults.compactMap(\.self).map { Problem($0, hint: outcome) }
+    }
+
+    private func dateFault(at now: Timestamp) -> String? {
+        switch validity(at: now) {
+        case .expired: "expired at \(notAfter)"
+        case .early: "is not valid until \(notBefore)"
+        case .valid: nil
         }
-        if now < notBefore {
-            warnings.append(Problem("the certificate is not valid until \(notBefore)", hint: outcome))
-        }
-        return warnings
     }
 }
 

@@ -45,25 +45,25 @@ struct AnswerCheck {
         try CertifiedNames(in: leaf).require(requestedNames)
         // An identity that only signs requests never had clientAuth, and does not need it.
         if current.first?.isForClients != false { try leaf.requireClientUse() }
-        try checkDates(of: leaf)
         try checkLinks(of: chain)
+        if let life = Life(of: chain) { try check(life) }
         try checkIssuer(of: chain)
         return chain
     }
 
-    private func checkDates(of leaf: Certificate) throws(Problem) {
+    private func check(_ life: Life) throws(Problem) {
         let clocks = "check the clocks here and at the issuer"
-        guard now < leaf.notAfter, leaf.notBefore < leaf.notAfter else {
-            throw Problem("the new certificate expired at \(leaf.notAfter)", hint: clocks)
+        guard now < life.end, life.start < life.end else {
+            throw Problem("the new certificate expired at \(life.end)", hint: clocks)
         }
-        let oldEnd = current.first?.notAfter ?? now
-        guard leaf.notBefore <= max(oldEnd, now + Self.clockSkew) else {
+        let oldEnd = Life(of: current)?.end ?? now
+        guard life.start <= max(oldEnd, now + Self.clockSkew) else {
             throw Problem(
-                "the new certificate is not valid until \(leaf.notBefore), which leaves a gap", hint: clocks)
+                "the new certificate is not valid until \(life.start), which leaves a gap", hint: clocks)
         }
-        guard answer.mayEndSooner || oldEnd < leaf.notAfter else {
+        guard answer.mayEndSooner || oldEnd < life.end else {
             throw Problem(
-                "the new certificate ends at \(leaf.notAfter), no later than the one in use",
+                "the new certificate ends at \(life.end), no later than the one in use",
                 hint: "see whether its CA is about to expire; `pingate identity renew` takes it all the same")
         }
     }

@@ -51,7 +51,7 @@ extension Keychain {
             try transaction.remove(entry)
             try transaction.install(item, as: .renewed, by: author, at: now)
             try transaction.changeHistory(of: name) {
-                $0.renewal.noteSuccess(certificateEnds: chain[0].notAfter, at: now)
+                $0.renewal.noteSuccess(certificateEnds: item.attributes.life?.end ?? now, at: now)
             }
             return try transaction.history(of: name).events.last
         }
@@ -121,8 +121,8 @@ extension Transaction {
     fileprivate func renewalStanding(of name: String) throws(KeychainError) -> RenewalStanding {
         try requireAccess(toIdentity: name)
         return RenewalStanding(
-            current: version(.current, of: name)?.attributes.leaf,
-            next: version(.next, of: name)?.attributes.leaf, state: try history(of: name).renewal)
+            current: version(.current, of: name)?.attributes,
+            next: version(.next, of: name)?.attributes, state: try history(of: name).renewal)
     }
 }
 

@@ -9,19 +9,20 @@ package struct RenewalStanding: Sendable, Equatable, Packable {
     package let due: Timestamp
     package let state: RenewalState
 
-    init(current: Certificate?, next: Certificate?, state: RenewalState) {
+    init(current: Attributes?, next: Attributes?, state: RenewalState) {
         self.state = state
         let epoch = Timestamp(seconds: 0)
-        guard let current else {
+        guard let current, let inUse = current.life else {
             life = nil
             due = epoch
             return
         }
-        let start = max(epoch, current.notBefore)
-        life = start...max(start, current.notAfter)
+        let start = max(epoch, inUse.start)
+        life = start...max(start, inUse.end)
         // A version that will take over without a gap is as good as a renewal.
-        let covering = next.flatMap { $0.notBefore <= current.notAfter ? $0 : nil } ?? current
-        due = max(epoch, RenewalState.dueTime(of: covering))
+        let covering = next.flatMap { $0.life?.start ?? .distantFuture <= inUse.end ? $0 : nil } ?? current
+        let end = covering.life?.end ?? inUse.end
+        due = max(epoch, covering.leaf.map { RenewalState.dueTime(of: $0, endingBy: end) } ?? epoch)
     }
 
     package var nextAttempt: Timestamp { max(due, state.pausedUntil ?? due) }

@@ -15,8 +15,10 @@ package struct RenewalState: Sendable, Equatable, Packable {
 
     /// Two thirds of the way through the certificate's life, less up to a thirtieth of it. That jitter comes
     /// from the certificate, so every replica finds the same time.
-    package static func dueTime(of certificate: Certificate) -> Timestamp {
-        let life = certificate.notAfter - certificate.notBefore
+    package static func dueTime(of certificate: Certificate, endingBy end: Timestamp = .distantFuture)
+        -> Timestamp
+    {
+        let life = min(certificate.notAfter, end) - certificate.notBefore
         let jitter = life / 30 * Int(certificate.der.sha256[0]) / 255
         return certificate.notBefore + life * 2 / 3 - jitter
     }

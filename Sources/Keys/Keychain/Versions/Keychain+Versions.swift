@@ -29,7 +29,7 @@ extension Keychain {
                     hint: "one is kept for \(Self.previousVersionLife.withUnit) after it has been replaced")
             }
             try transaction.switchTo(previous, as: .rolledBack, by: author, at: now)
-            let end = previous.attributes.leaf?.notAfter ?? now
+            let end = previous.attributes.life?.end ?? now
             try transaction.changeHistory(of: name) { $0.renewal.noteRollback(to: end, at: now) }
             return try transaction.entry(matching: SignerName.identity(name).query()).attributes
         }
@@ -62,7 +62,7 @@ extension Keychain {
 
 extension Transaction {
     fileprivate func dueVersions(at now: Timestamp) -> [Snapshot.Entry] {
-        versions(.next).filter { $0.attributes.validity(at: now) == .valid }
+        versions(.next).filter { validity(of: $0.attributes, at: now) == .valid }
     }
 
     fileprivate func lapsedVersions(at now: Timestamp) -> [Snapshot.Entry] {

@@ -22,7 +22,14 @@ extension Transaction {
 
     /// The next version, if its time has come.
     func dueVersion(of name: String, at now: Timestamp) -> Snapshot.Entry? {
-        version(.next, of: name).flatMap { $0.attributes.validity(at: now) == .valid ? $0 : nil }
+        version(.next, of: name).flatMap { validity(of: $0.attributes, at: now) == .valid ? $0 : nil }
+    }
+
+    /// The dates of a version that would take the place of the one in use. Those of its issuer count unless the
+    /// one in use is no better, as with a partner that has its own copy of that CA.
+    func validity(of other: Attributes, at now: Timestamp) -> Validity? {
+        let isInUseWhole = version(.current, of: other.name)?.attributes.life?.validity(at: now) == .valid
+        return isInUseWhole ? other.life?.validity(at: now) : other.validity(at: now)
     }
 
     /// Stores an identity as the version that its dates call for, unless it is marked as staged or pending.
@@ -53,10 +60,12 @@ extension Transaction {
         _ entry: Snapshot.Entry, as action: IdentityEvent.Action, by author: Author, at now: Timestamp
     ) throws(KeychainError) {
         let name = entry.attributes.name
-        if let leaf = entry.attributes.leaf, leaf.validity(at: now) != .valid, isValid(name, at: now) {
+        if let life = entry.attributes.life, validity(of: entry.attributes, at: now) != .valid,
+            isValid(name, at: now)
+        {
             throw KeychainError(
                 .parameter,
-                "that version of \(name.quoted) is valid only from \(leaf.notBefore) to \(leaf.notAfter)",
+                "that version of \(name.quoted) is valid only from \(life.start) to \(life.end)",
                 hint: "the one in use is valid now, and stays in use")
         }
         let item = try item(in: entry).moved(to: .current, at: now)
@@ -99,7 +108,7 @@ extension Transaction {
         if new.stage == .staged { return .staged }
         let name = new.name
         guard isValid(name, at: now) else { return .current }
-        switch new.validity(at: now) {
+        switch validity(of: new, at: now) {
         case .valid: return .current
         case .early: return .next
         case .expired, nil:

@@ -21,5 +21,8 @@ extension Attributes {
     /// An identity's own certificate.
     package var leaf: Certificate? { chain.first.flatMap(Certificate.init) }
 
+    var life: Life? { Life(of: chain.prefix(2).compactMap(Certificate.init)) }
+
+    /// By the dates of its own certificate alone.
     func validity(at now: Timestamp) -> Validity? { leaf?.validity(at: now) }
 }

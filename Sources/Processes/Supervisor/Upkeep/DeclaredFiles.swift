@@ -73,9 +73,10 @@ struct DeclaredFiles: Hashable {
             ServerLog.write(
                 .fileTaken, logFields.adding(["serial": event.serialNumber, "stage": event.stage]))
         }
-        if let leaf = chain.first, leaf.validity(at: .now) == .expired {
+        if let expired = chain.prefix(2).first(where: { $0.validity(at: .now) == .expired }) {
+            let which = expired == chain.first ? "the certificate" : "its CA \(expired.subject.quoted)"
             throw Problem(
-                "the certificate expired at \(leaf.notAfter)", at: place,
+                "\(which) expired at \(expired.notAfter)", at: place,
                 hint: "see why whatever writes the file has not renewed it")
         }
     }

@@ -25,7 +25,8 @@ extension Command {
         let new = try invocation.identityImport(of: parts)
         let stored = try invocation.identities().add(new, as: name, staging: invocation.has(.stage))
         guard let stored, let leaf = stored.chain.first else { return }
-        for warning in leaf.clientWarnings(at: .now, as: stored.item.stage ?? .current) {
+        let issuer = stored.chain.dropFirst().first
+        for warning in leaf.clientWarnings(under: issuer, at: .now, as: stored.item.stage ?? .current) {
             Terminal.warning(warning)
         }
         for warning in parts.warnings(leavingOutAllBut: stored.chain) { Terminal.warning(warning) }
