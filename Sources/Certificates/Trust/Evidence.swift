@@ -11,6 +11,8 @@ package struct Evidence: Sendable {
     package var handshakeTimestamps: [UInt8]?
     /// The body or the failure of each fetch that an earlier verdict asked for.
     package var fetched: [Fetch: Result<[UInt8], Problem>]
+    /// What earlier verdicts found, since the next server to show a certificate may not staple its revocation.
+    package var knownRevocations: [Certificate: Finding] = [:]
 
     package init(
         chain: [Certificate], stapledResponse: [UInt8]? = nil, handshakeTimestamps: [UInt8]? = nil,

@@ -18,6 +18,8 @@ package struct Finding: Error, Hashable, Sendable {
     package var certificate: Certificate?
     package var expectedPins: [Pin]?
     package var seenPins: [Pin]?
+    /// Whether nothing can lift it, as with a revocation that is no mere hold.
+    package internal(set) var isForGood = false
 
     package init(
         kind: ViolationKind, detail: String, fix: String, certificate: Certificate? = nil,

@@ -42,13 +42,26 @@ package final class ChainStandings: Sendable {
         var entries: [Key: Entry] = [:]
         /// At this size the entries that nothing holds any more are swept out.
         var sweepSize = 64
+        var revocations: [Certificate: Finding] = [:]
+
+        mutating func remember(_ finding: Finding, of certificate: Certificate) {
+            let isFull =
+                revocations[certificate] == nil && revocations.count >= ChainStandings.revocationLimit
+            if isFull, let other = revocations.keys.first { revocations[other] = nil }
+            revocations[certificate] = finding
+        }
     }
+
+    private static let revocationLimit = 1024
 
     private let table = Guarded(Table())
     private let withdrawals = Atomic(0)
 
     /// Grows whenever a standing is withdrawn.
     package var withdrawalCount: Int { withdrawals.load(ordering: .acquiring) }
+
+    /// The certificates that have been found to be revoked for good.
+    var revocations: [Certificate: Finding] { table.withLock { $0.revocations } }
 
     /// Take it before the chain is judged, so that no refusal can slip in between.
     func standing(of chain: [Certificate], for admission: Admission) -> ChainStanding {
@@ -71,6 +84,7 @@ package final class ChainStandings: Sendable {
         let refused = table.withLock { table in
             var keys = [Key(endpoint: endpoint, chain: chain)]
             if let revoked {
+                if finding.isForGood { table.remember(finding, of: revoked) }
                 keys += table.entries.filter { $1.checksRevocation && $0.chain.contains(revoked.der) }.keys
             }
             return keys.compactMap { table.entries.removeValue(forKey: $0)?.standing }

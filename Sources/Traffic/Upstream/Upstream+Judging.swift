@@ -9,6 +9,7 @@ extension Upstream {
     /// Runs the evaluator off the loop, fetching whatever it asks for.
     func judge(_ served: Evidence, for admission: Admission) async -> Result<TrustProof, Distrust> {
         var evidence = served
+        evidence.knownRevocations = services.standings.revocations
         let host = admission.endpoint.host
         let requirements = admission.requirements
         for _ in 0...Fetch.limit {

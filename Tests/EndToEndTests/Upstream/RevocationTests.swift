@@ -135,6 +135,23 @@ struct GatewayRevocationTests {
         }
     }
 
+    @Test func aRevocationIsRememberedWhenTheNextServerStaplesNothing() async throws {
+        try await Lab.run { lab in
+            let responder = lab.keep(try Responder(in: lab))
+            let leaf = try responder.issuer.server("a.test")
+            try responder.issuer.revoke(leaf)
+            _ = try responder.issuer.response(about: leaf)
+            let stapling = try OpenSSLServer(
+                in: lab, folder: leaf.scratch.path,
+                "-cert a.test.pem -key a.test.key -cert_chain issuer.pem -www -status_file issuer.ocsp")
+            let silent = try responder.origin(in: lab, serving: leaf)
+            let gateway = try responder.gateway(
+                in: lab, to: "[\(stapling.address), \(silent.address)]", "revocation: stapled")
+            for _ in 1...2 { try gateway.expectRefusal(gateway.connect(), 502, .revoked) }
+            #expect(try silent.sawNothing())
+        }
+    }
+
     @Test func aMissingIntermediateIsNamedStoredOrFetchedButNeverAnAnchor() async throws {
         try await Lab.run { lab in
             let responder = lab.keep(try Responder(in: lab))

@@ -28,6 +28,7 @@ struct RevocationCheck {
         var until = Timestamp.distantFuture
         var missingStaple: Finding?
         for member in path.indices.dropLast().map({ PathMember(path: path, position: $0) }) {
+            if let known = evidence.knownRevocations[member.certificate] { return .refused(known) }
             let staple = member.isLeaf ? evidence.stapledResponse : nil
             let stapled = staple.map {
                 status(of: member, inResponse: $0, source: "the stapled OCSP response")
@@ -120,10 +121,12 @@ struct RevocationCheck {
     }
 
     private func revoked(_ member: PathMember, _ revocation: Revocation) -> Finding {
-        Finding(
+        var finding = Finding(
             kind: .revoked, detail: "\(member.title) \(revocation)",
             fix: "tell the origin's operator, who must replace it; its key may be in other hands",
             certificate: member.certificate)
+        finding.isForGood = !revocation.isHold
+        return finding
     }
 
     private func unknown(_ member: PathMember, _ status: RevocationStatus?) -> Finding {
