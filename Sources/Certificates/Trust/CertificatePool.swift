@@ -41,6 +41,11 @@ package struct CertificatePool: Hashable, Sendable {
         named(certificate.subjectName).contains(certificate)
     }
 
+    /// Whether `other` has every certificate that this has, and distrusts no key that this does not.
+    package func trustsNoMore(than other: CertificatePool) -> Bool {
+        certificates.allSatisfy(other.contains) && distrustedKeys.isSuperset(of: other.distrustedKeys)
+    }
+
     /// The certificates whose subject is this `X509_NAME`.
     func named(_ name: OpaquePointer?) -> [Certificate] {
         bySubject[Self.key(name), default: []].filter {

@@ -1,7 +1,9 @@
 import Addresses
+import PKI
 import Support
 import TestSupport
 import Testing
+import Trust
 
 @testable import Policy
 
@@ -81,6 +83,27 @@ struct RestrictionTests {
         let expected = try #require(try rule(strict, by: strict).statement(of: setting)).value
         #expect(try rule(loose, by: strict).statement(of: setting)?.value == expected)
         #expect(try rule(strict, by: loose).statement(of: setting)?.value == expected)
+    }
+
+    @Test func aFileOfAnchorsMayLoseARootButNotGainOne() throws {
+        let roots = try ["A", "B"].map { try Issued.root($0).certificate }
+        let both = try load("defaults: {anchors: [ca.pem]}", files: ["ca.pem": roots[0].pem + roots[1].pem])
+        let one = try load("defaults: {anchors: [ca.pem]}", files: ["ca.pem": roots[1].pem])
+        for merged in [both.restricted(by: one), one.restricted(by: both)] {
+            #expect(try merged["a.test"].trust.anchors.flatMap(\.certificates) == [roots[1]])
+        }
+    }
+
+    @Test func theSystemsBundleMayLoseARootButNotGainOne() throws {
+        let roots = try ["A", "B"].map { try Issued.root($0).certificate }
+        func material(_ text: String) -> TrustMaterial {
+            TrustMaterial(systemBundle: LoadedFile(file: "system.pem", contents: Array(text.utf8)))
+        }
+        let both = material(roots[0].pem + roots[1].pem)
+        let one = material(roots[1].pem)
+        for merged in [both.restricted(by: one), one.restricted(by: both)] {
+            #expect(merged.certificates(of: .system).certificates == [roots[1]])
+        }
     }
 
     @Test func anAddressRuleOfEitherVersionDeniesButDefaultsDoNot() throws {

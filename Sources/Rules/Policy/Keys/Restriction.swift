@@ -46,6 +46,23 @@ extension Restriction {
     }
 }
 
+extension Restriction<[Anchor]> {
+    /// The held anchors apply if they only leave out files, or certificates of those files.
+    static var fewerAnchors: Self {
+        Self { inForce, held in
+            let onlyRemoves = held.allSatisfy { anchor in inForce.contains(where: anchor.trustsNoMore) }
+            return onlyRemoves && Set(held) != Set(inForce) ? held : inForce
+        }
+    }
+}
+
+extension Anchor {
+    fileprivate func trustsNoMore(than other: Anchor) -> Bool {
+        guard case .file(let own) = self, case .file(let theirs) = other else { return self == other }
+        return own.contents.trustsNoMore(than: theirs.contents)
+    }
+}
+
 extension Restriction<PinSet?> {
     /// The held pins apply if they block, and pass no chain that the pins in force would block.
     static var narrowerPins: Self {

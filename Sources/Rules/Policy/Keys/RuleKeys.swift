@@ -45,7 +45,7 @@ package enum RuleKeys {
 
     package static let anchors = RuleKey<[Anchor]>(
         .anchors, .anchors, builtIn: [.system],
-        allowedIn: .anyFile, decides: .connection, whileHeld: .shorterList())
+        allowedIn: .anyFile, decides: .connection, whileHeld: .fewerAnchors)
 
     package static let pins = RuleKey<PinSet?>(
         .pins, .pins, builtIn: nil,

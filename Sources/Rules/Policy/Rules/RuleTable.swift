@@ -20,7 +20,9 @@ package final class RuleTable: Sendable {
     }
 
     func restricted(by other: RuleTable) -> RuleTable {
-        RuleTable(index: index, fallbacks: fallbacks, material: material, restrictions: other)
+        RuleTable(
+            index: index, fallbacks: fallbacks, material: material.restricted(by: other.material),
+            restrictions: other)
     }
 
     /// This table with values that overrule whatever else the pattern says.

@@ -13,6 +13,15 @@ final class TrustMaterial: Sendable {
         self.systemBundle = systemBundle
     }
 
+    /// While a reload is held back, the system's bundle may lose roots but not gain any.
+    func restricted(by held: TrustMaterial) -> TrustMaterial {
+        guard held.systemBundle != nil, held.systemBundle != systemBundle,
+            case .success(let own) = systemRoots, case .success(let fewer) = held.systemRoots,
+            fewer.trustsNoMore(than: own)
+        else { return self }
+        return TrustMaterial(logs: logs, systemBundle: held.systemBundle)
+    }
+
     /// A damaged system bundle trusts nothing.
     func certificates(of anchor: Anchor) -> CertificatePool {
         switch anchor {
