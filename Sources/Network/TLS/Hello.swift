@@ -91,12 +91,18 @@ package struct Hello: Equatable, Sendable {
 }
 
 extension Alert {
-    package static let firstByte: UInt8 = 0x15
-    package static let recordLength = 7
+    private static let firstByte: UInt8 = 0x15
+    private static let recordLength = 7
 
     package static let accessDenied = Alert(code: 49)
     package static let protocolVersion = Alert(code: 70)
     package static let unrecognizedName = Alert(code: 112)
+
+    /// Nil unless the bytes begin with a whole alert in the clear.
+    package init?(record bytes: Bytes) {
+        guard bytes.count >= Self.recordLength, bytes[0] == Self.firstByte else { return nil }
+        self.init(code: bytes[Self.recordLength - 1])
+    }
 
     /// A fatal alert in the clear, which a client reads at any time before its keys are set.
     package var record: [UInt8] { [Self.firstByte, 3, 3, 0, 2, 2, code] }

@@ -14,6 +14,8 @@ package struct Alert: Hashable, Sendable, CustomStringConvertible {
     package var objectsToName: Bool { code == 112 }
     /// What a server says when it shares no suite, group or signature with the client.
     package var objectsToParameters: Bool { code == 40 || code == 71 }
+    /// The server does not have the host, or is broken, whatever a client offers.
+    package var holdsForAnyHello: Bool { objectsToName || code == 80 }
     package var objectsToCertificate: Bool { (41...46).contains(code) || [48, 49, 51, 116].contains(code) }
 
     private static let names: [UInt8: String] = [

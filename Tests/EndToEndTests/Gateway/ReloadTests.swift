@@ -122,6 +122,20 @@ struct ReloadTests {
         }
     }
 
+    @Test func aRequestThatHasLeftIsNotAnsweredAsIfItNeverHad() async throws {
+        try await Lab.run { lab in
+            let origin = try lab.origin(script: "note('asked'); wait('never')")
+            let gateway = try lab.gateway(to: origin)
+            let wire = try gateway.begin()
+            try origin.note("asked")
+            #expect(try gateway.reload("hosts: {a.test: {action: deny}}"))
+            let answer = try wire.response()
+            #expect(answer.line == "HTTP/1.1 502 connection-terminated")
+            #expect(answer.body.contains("may have acted on it"))
+            #expect(try gateway.violations(atLeast: 1).first?.detail.contains("had left") == true)
+        }
+    }
+
     @Test func aStreamSurvivesAReloadUnlessTheNewRulesRefuseIt() async throws {
         try await Lab.run { lab in
             let origin = try lab.origin(

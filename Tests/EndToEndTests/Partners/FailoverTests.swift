@@ -154,6 +154,52 @@ struct FailoverTests {
         }
     }
 
+    @Test(arguments: [false, true]) func aPrimaryThatDropsEveryRequestIsLeft(speaksHTTP2: Bool) async throws {
+        try await Lab.run { lab in
+            let port = try lab.reservePort()
+            _ = try lab.nginx(
+                serving: lab.root.server("a.test"),
+                "listen 127.0.0.1:\(port) ssl \(speaksHTTP2 ? "http2" : ""); return 444;")
+            let gateway = try lab.gateway(Self.rule("127.0.0.1:\(port)", lab.origin().address))
+            let statuses = try (0..<4).map { _ in try gateway.wire().get("https://a.test/").status }
+            #expect(statuses.first == 502)
+            #expect(statuses.last == 200)
+            #expect(
+                try gateway.waitForLog("endpoint-down").first?["cause"] as? String == "connection-terminated")
+        }
+    }
+
+    @Test func aPrimaryThatHangsIsLeftThoughItsCallersGiveUpFirst() async throws {
+        try await Lab.run { lab in
+            let primary = try lab.origin(script: "receive()")
+            let gateway = try lab.gateway(Self.rule(primary.address, lab.origin().address))
+            do {
+                let callers = try (0..<3).map { _ in try gateway.begin() }
+                try waitUntil("the requests to arrive") { try primary.requests().count == 3 }
+                sleep(1)
+                for caller in callers { caller.resetOnClose() }
+            }
+            #expect(try gateway.waitForLog("endpoint-down").first?["cause"] as? String == "response-timeout")
+            #expect(try gateway.fetch().body == "ok")
+        }
+    }
+
+    @Test func aHelloThatIsPassedThroughAndMeetsAnAlertGoesToTheStandby() async throws {
+        try await Lab.run { lab in
+            let primary = try lab.nginx(serving: lab.root.server("a.test"), "ssl_reject_handshake on;")
+            let standby = try lab.origin()
+            let gateway = try lab.gateway(Self.rule(primary.address, standby.address, "mode: passthrough"))
+            #expect(try gateway.tunnel(trusting: "root.pem").get("/").body == "ok")
+            #expect(try gateway.waitForLog("endpoint-down").first?["cause"] as? String == "tls-error")
+
+            #expect(
+                try gateway.reload("hosts: {a.test: {connect_to: \(primary.address), mode: passthrough}}"))
+            #expect(
+                try gateway.curl("https://a.test/", trusting: "root.pem").errors.contains("unrecognized name")
+            )
+        }
+    }
+
     @Test(arguments: kinds) func whenAllAreSilentCallersAreToldWithoutADialUntilOneIsBack(kind: String)
         async throws
     {

@@ -208,8 +208,20 @@ final class Exchange: ResponseReceiver {
     func rulesChanged() {
         guard let origin, let target else { return }
         session.review(origin.link, to: target.destination, as: target.login, carrying: head) { [self] in
-            fail(.refused($0))
+            failAfterSending($0, to: target.destination.endpoint)
         }
+    }
+
+    /// A refusal's usual answer promises that the origin saw nothing, so it will not do for a request that has left.
+    private func failAfterSending(_ refusal: Refusal, to endpoint: Endpoint) {
+        guard state.phase == .awaitingResponse, case .violation(var violation, _) = refusal else {
+            return fail(.refused(refusal))
+        }
+        violation.detail = "\(violation.detail.asSentence) The request had left before the rules changed."
+        session.report(.violation(violation), going: endpoint, in: trace)
+        let detail =
+            "the request had left for \(endpoint), which may have acted on it, when a reload ended it as \(refusal.name)"
+        fail(.refused(.fault(.connectionTerminated, detail: detail)))
     }
 
     /// Sends no more to an origin whose certificate is revoked. A request that has all left may be answered.
@@ -244,6 +256,9 @@ final class Exchange: ResponseReceiver {
 
     /// The caller has gone.
     func abandon() {
+        if state.phase == .awaitingResponse, state.isRequestWhole, let sent = record.times.connected {
+            origin?.link.noteCallerGaveUp(waitingSince: sent)
+        }
         guard state.end() != nil else { return }
         turn?.cancel()
         origin?.close()

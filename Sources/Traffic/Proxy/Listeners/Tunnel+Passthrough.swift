@@ -23,13 +23,8 @@ extension Tunnel {
         let loopGuard = worker.upstream.services.loopGuard
         loopGuard.helloSent(withRandom: hello.random)
         defer { loopGuard.helloAnswered(withRandom: hello.random) }
-        link = try await worker.upstream.pass(
-            hello: Array(channel.input.bytes.first(hello.length)), over: link)
-        guard link.overheardVersion != nil else {
-            // The origin's own alert says more than the gateway could.
-            channel.write(link.channel.input.bytes.first(Alert.recordLength))
-            return false
-        }
+        let bytes = Array(channel.input.bytes.first(hello.length))
+        link = try await worker.upstream.pass(hello: bytes, over: link) { originAlert = originAlert ?? $0 }
         channel.discardInput(hello.length)
         return true
     }

@@ -29,6 +29,8 @@ final class Tunnel {
     let channel: Channel
     let session: CallerSession
     let worker: Worker
+    /// The first alert with which an origin answered a hello that was passed through.
+    var originAlert: Alert?
     private let endpoint: Endpoint
     /// The reply that the caller has yet to get.
     private var pendingReply: ReplyProtocol
@@ -199,18 +201,20 @@ final class Tunnel {
         let response = session.refuseTunnel(refusal, ending: record)
         switch pendingReply {
         case .socks: channel.write(SOCKS.Reply(refusal).message)
-        case .none where callerSpeaksTLS: channel.write(Alert(refusal).record)
+        case .none where callerSpeaksTLS: channel.write(Alert(refusal, after: originAlert).record)
         case .connect, .none: response.write(to: &channel.output, answering: .connect)
         }
     }
 }
 
 extension Alert {
-    fileprivate init(_ refusal: Refusal) {
+    fileprivate init(_ refusal: Refusal, after originAlert: Alert?) {
         switch refusal {
+        // The origin's own alert says more than the gateway could.
+        case .fault: self = originAlert ?? .accessDenied
         case .violation(let violation, _) where violation.kind == .tlsVersion: self = .protocolVersion
         case .violation(let violation, _) where violation.kind == .hostFronting: self = .unrecognizedName
-        default: self = .accessDenied
+        case .violation: self = .accessDenied
         }
     }
 }

@@ -109,7 +109,7 @@ package final class OriginConnector: Ticking {
         guard isCallersToJudge else { return }
         do { try await handshake(channel, offering: .unrestricted, resuming: nil) } catch {
             // An origin that turns down this hello may take the caller's.
-            if case .tls(.alertReceived) = error { return }
+            if case .tls(.alertReceived(let alert)) = error, !alert.holdsForAnyHello { return }
             throw admission.refusal(
                 forUnfinished: channel, at: address, end: error, timeout: limits.handshakeTimeout)
         }

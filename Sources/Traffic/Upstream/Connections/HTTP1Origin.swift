@@ -227,7 +227,9 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         guard case .carrying(let mayBeStale) = state else { return close() }
         // An origin that sends an alert has an objection, and has not merely timed the connection out.
         let isAlert = if case .tls = end { true } else { false }
-        fail(link.refusal(forEnd: end), fate: mayBeStale && !isAlert ? .metStaleConnection : .unknown)
+        let refusal = link.refusal(forEnd: end)
+        if case .head = reading, !mayBeStale, !isAlert { link.noteUnanswered(refusal) }
+        fail(refusal, fate: mayBeStale && !isAlert ? .metStaleConnection : .unknown)
     }
 
     /// For a body that has no length and no chunks, and so ends with its connection.

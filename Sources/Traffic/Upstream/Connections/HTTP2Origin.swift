@@ -109,7 +109,9 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
             acknowledged = (bytes, acknowledged.bytes == 0 ? acknowledged.at : now)
         }
         let lastProgress = max(channel.lastProgress, acknowledged.at)
-        switch liveness.tick(at: now, lastProgress: lastProgress, pingTimeout: link.limits.pingTimeout) {
+        let action = liveness.tick(
+            at: now, lastProgress: lastProgress, hasStreams: !isIdle, pingTimeout: link.limits.pingTimeout)
+        switch action {
         case nil:
             break
         case .ping:
@@ -179,7 +181,9 @@ final class HTTP2Origin: ChannelDelegate, HTTP2SessionDelegate {
 
     func inputEnded(_ end: ChannelEnd) {
         let isAlert = if case .tls = end { true } else { false }
-        self.end(refusal(forEnd: end), couldBeIdleness: !isAlert)
+        let refusal = refusal(forEnd: end)
+        if !isAlert, !isIdle, !hasServed { link.noteUnanswered(refusal) }
+        self.end(refusal, couldBeIdleness: !isAlert)
     }
 
     /// What the origin has already sent is still read.

@@ -141,9 +141,9 @@ final class HTTP2OriginStream: OriginStream, HTTP2StreamHandler {
         if code == .http11Required { link.plan.pool.requireHTTP1() }
         let wasTurnedAway = response == .awaited && (code == .refusedStream || code == .http11Required)
         let action = code == .refusedStream ? "did not take the request" : "reset the stream"
-        fail(
-            .fault(.connectionTerminated, detail: "\(link.endpoint) \(action) (\(code))"),
-            fate: wasTurnedAway ? .unprocessed : .reset(code))
+        let refusal = Refusal.fault(.connectionTerminated, detail: "\(link.endpoint) \(action) (\(code))")
+        if response == .awaited, !wasTurnedAway { link.noteUnanswered(refusal) }
+        fail(refusal, fate: wasTurnedAway ? .unprocessed : .reset(code))
     }
 
     /// The exchange is done. The stream is kept, so that a time-out can reset it if the origin never takes the rest of the request.

@@ -21,6 +21,10 @@ struct Liveness {
 
     /// How long a request goes unanswered before a PING asks why.
     static let pingDelay = Duration.seconds(1)
+    /// How long an open stream is silent before a PING asks whether its connection is still there.
+    static let quietDelay = Duration.seconds(5)
+    /// The same for each further PING in that silence. gRPC servers take one this often without complaint.
+    static let longQuietDelay = Duration.minutes(5) + .seconds(5)
     /// How long a PING goes unanswered before the connection is retired.
     static let retireDelay = Duration.seconds(2)
     /// gRPC servers close the connection of a client that pings more often than this between their messages.
@@ -43,15 +47,15 @@ struct Liveness {
     mutating func receivedAnswer() { state = .alive }
 
     /// `lastProgress` is when bytes last moved on the connection, in either direction.
-    mutating func tick(at now: Moment, lastProgress: Moment, pingTimeout: Duration) -> Action? {
+    mutating func tick(at now: Moment, lastProgress: Moment, hasStreams: Bool, pingTimeout: Duration)
+        -> Action?
+    {
         switch state {
         case .alive:
-            return nil
+            let delay = pingsSinceMessage == 0 ? Self.quietDelay : Self.longQuietDelay
+            return hasStreams && lastProgress + delay <= now ? ping(at: now) : nil
         case .awaitingAnswer(let since) where pingsSinceMessage < Self.pingsBetweenMessages:
-            guard since + Self.pingDelay <= now else { return nil }
-            pingsSinceMessage += 1
-            state = .pinged(at: now)
-            return .ping
+            return since + Self.pingDelay <= now ? ping(at: now) : nil
         case .awaitingAnswer(let since):
             guard since + Self.pingDelay + Self.retireDelay <= now else { return nil }
             state = .alive
@@ -63,5 +67,11 @@ struct Liveness {
         case .unresponsive:
             return lastProgress + pingTimeout <= now ? .abort : nil
         }
+    }
+
+    private mutating func ping(at now: Moment) -> Action {
+        pingsSinceMessage += 1
+        state = .pinged(at: now)
+        return .ping
     }
 }

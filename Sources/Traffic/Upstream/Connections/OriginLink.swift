@@ -25,6 +25,9 @@ package final class OriginLink {
         case passedThrough
     }
 
+    /// A caller that leaves sooner than this says nothing about the origin.
+    private static let patience = Duration.seconds(1)
+
     package let channel: Channel
     /// Nil when a parent proxy resolved the name.
     package let address: SocketAddress?
@@ -90,7 +93,19 @@ package final class OriginLink {
     func takePermit() -> Permit? { permit.take() }
 
     /// A response's head has come.
-    func noteAnswer() { placement?.lastAnswer.moment = channel.loop.now }
+    func noteAnswer() { placement?.noteAnswer(at: channel.loop.now) }
+
+    /// The origin has ended a request without an answer.
+    func noteUnanswered(_ refusal: Refusal) { placement?.noteUnanswered(refusal, under: plan.admission) }
+
+    /// A caller has stopped waiting for the answer to a request that had all left. Callers often give up before
+    /// `response_timeout`, which would then never show that an origin hangs.
+    package func noteCallerGaveUp(waitingSince start: Moment) {
+        guard let placement, start + Self.patience <= channel.loop.now, placement.lastAnswer.moment <= start
+        else { return }
+        let detail = "\(endpoint) had not answered when its callers gave up"
+        noteUnanswered(.fault(.responseTimeout, detail: detail))
+    }
 
     /// A whole request, or a PING, has gone unanswered for this long.
     func noteStall(of wait: Duration, _ refusal: Refusal) {

@@ -87,7 +87,8 @@ final class Failover {
         }
     }
 
-    func failed(_ refusal: Refusal) {
+    /// `mayBeCallersOwn` is for a failure that another caller might not have met.
+    func failed(_ refusal: Refusal, mayBeCallersOwn: Bool = false) {
         guard let attempt else { return }
         // The place may be dialled again if nothing else serves, since it was not given its time.
         if connector.isAbandoned, !refusal.isViolation { return }
@@ -99,8 +100,8 @@ final class Failover {
             return failures.insert(refusal, at: 0)
         }
         failures.append(refusal)
-        // One caller's identity must not take the endpoint from the others.
-        guard isForTraffic, refusal.isTimeout || !connector.hasShownIdentity else { return }
+        // One caller's identity or hello must not take the endpoint from the others.
+        guard isForTraffic, !mayBeCallersOwn, refusal.isTimeout || !connector.hasShownIdentity else { return }
         for place in places {
             upstream.noteFailure(
                 refusal, refusal.isTimeout ? .timedOut : .refused, at: place, of: partner,

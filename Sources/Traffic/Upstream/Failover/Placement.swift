@@ -5,7 +5,12 @@ final class Placement {
     /// When a place last answered a request, on any of one pool's connections.
     final class LastAnswer {
         var moment = Moment(milliseconds: 0)
+        /// The requests that it has left unanswered since.
+        var missesSince = 0
     }
+
+    /// One or two requests in a row may go unanswered through a fault of their own.
+    private static let missLimit = 3
 
     let place: FailoverState.Place
     let lastAnswer: LastAnswer
@@ -29,6 +34,17 @@ final class Placement {
         guard state.isPreferred(place) else { return false }
         revision = state.revision
         return true
+    }
+
+    func noteAnswer(at now: Moment) {
+        lastAnswer.moment = now
+        lastAnswer.missesSince = 0
+    }
+
+    /// A place that shakes hands, and then leaves one request after another unanswered, counts as stalled.
+    func noteUnanswered(_ refusal: Refusal, under admission: Admission) {
+        lastAnswer.missesSince += 1
+        if lastAnswer.missesSince >= Self.missLimit { noteStall(of: .zero, refusal, under: admission) }
     }
 
     /// A request has waited this long in vain. If others were answered lately, only that request was slow.

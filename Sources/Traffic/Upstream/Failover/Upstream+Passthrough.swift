@@ -5,9 +5,11 @@ import TLS
 /// The handshake of a connection that is passed through is the caller's, so its dial ends only when an origin
 /// has answered the caller's hello. A hello carries no request, and can be sent to the next endpoint.
 extension Upstream {
-    /// Returns the link whose origin answered, with that answer in its input. It has an `overheardVersion`
-    /// unless the answer was an alert. Every other link is closed.
-    package func pass(hello: [UInt8], over first: OriginLink) async throws(Refusal) -> OriginLink {
+    /// Returns the link whose origin answered with a hello, which is in its input. Every other link is closed.
+    /// `onAlert` hears of each origin that answered with an alert.
+    package func pass(hello: [UInt8], over first: OriginLink, onAlert: (Alert) -> Void) async throws(Refusal)
+        -> OriginLink
+    {
         guard let failover = first.unfinishedDial.take() else {
             first.channel.close()
             throw .fault(.internalError, detail: "the connection to \(first.endpoint) is not passed through")
@@ -24,8 +26,10 @@ extension Upstream {
                 if let permit { hold(permit, for: link) }
                 return link
             } catch {
+                let alert = Alert(record: link.channel.input.bytes)
+                alert.map(onAlert)
                 link.channel.close()
-                failover.failed(error)
+                failover.failed(error, mayBeCallersOwn: alert?.holdsForAnyHello == false)
             }
             // The relay reviews a link whose plan is out of date.
             do {
@@ -46,7 +50,11 @@ extension Upstream {
         origin.write(hello)
         origin.deadline = connector.handshakeDeadline
         guard let version = await origin.hello(from: .server)?.version else {
-            if origin.input.bytes.first == Alert.firstByte { return }
+            if let alert = Alert(record: origin.input.bytes) {
+                throw .fault(
+                    .tlsError,
+                    detail: "\(link.endpoint) answered the caller's hello with the TLS alert \(alert)")
+            }
             if origin.end == nil, origin.deadline <= loop.now {
                 throw link.admission.handshakeTimeout(after: connector.limits.handshakeTimeout)
             }
