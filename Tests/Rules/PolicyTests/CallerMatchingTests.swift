@@ -1,5 +1,6 @@
 import Addresses
 import Support
+import TestSupport
 import Testing
 
 @testable import Policy
@@ -96,5 +97,22 @@ struct CallerMatchingTests {
             try ConfigurationDiff(from: load(start + old), to: load(start + new)).changes.map(\.effect) == [
                 effect
             ])
+    }
+
+    @Test(arguments: [
+        ("networks: [10.0.0.0/8]", "networks: [10.1.0.0/16]", "10.1.0.0/16"),
+        ("service_account: n/*", "service_account: n/t", "n/t"),
+        ("certificate: 'spiffe://d/n/*'", "certificate: 'spiffe://d/n/t/*'", "spiffe://d/n/t/*"),
+    ])
+    func removingACallerLoosensIfItsClientsThenPassForAWiderOne(wide: String, narrow: String, clients: String)
+        throws
+    {
+        let files = ["ca.pem": try Issued.root("CA").certificate.pem]
+        let start = "listen: [{proxy: 3129, tls: {client_anchors: [ca.pem]}}]\ncallers: {billing: {\(wide)}"
+        let old = try load(start + ", guests: {\(narrow)}}", files: files)
+        let new = try load(start + "}", files: files)
+        let first = try ConfigurationDiff(from: old, to: new).changes.first
+        #expect(first?.effect == .loosens)
+        #expect(first?.text == "\(clients) now passes for billing, in place of guests")
     }
 }

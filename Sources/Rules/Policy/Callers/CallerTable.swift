@@ -49,6 +49,17 @@ package struct CallerTable: Sendable {
         return byServiceAccount[account] ?? byServiceAccount[account.wholeNamespace]
     }
 
+    /// The caller with the most specific network that holds all of this one.
+    func caller(within network: IPRange) -> Caller? {
+        lengths.ranges(around: network.base).lazy.filter { $0.prefixLength <= network.prefixLength }
+            .compactMap { byNetwork[$0] }.first
+    }
+
+    /// The caller with the most specific pattern that covers all of this one.
+    func caller(showing pattern: CertificatePattern) -> Caller? {
+        CertificatePattern.all(matching: pattern.sampleName).lazy.compactMap { byCertificate[$0] }.first
+    }
+
     /// The callers that both tables have, each with the demands of both.
     func restricted(by held: CallerTable) -> CallerTable {
         if held.isEmpty { return self }

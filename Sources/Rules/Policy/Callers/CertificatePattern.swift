@@ -35,11 +35,11 @@ package struct CertificatePattern: Hashable, Sendable, JSONString {
 
     /// Whether every name that matches `other` matches this too.
     func covers(_ other: CertificatePattern) -> Bool {
-        let isPrefix = other.description.hasSuffix("/*")
-        return self == other
-            || (description.hasSuffix("/*")
-                && matches(isPrefix ? other.description.dropLast() + "x" : other.description))
+        self == other || (description.hasSuffix("/*") && matches(other.sampleName))
     }
+
+    /// A name that matches it.
+    var sampleName: String { description.hasSuffix("/*") ? description.dropLast() + "x" : description }
 
     /// The trust domain and then the path's segments. Nil for what the standard does not allow, such as a dot
     /// segment or an escape, by which a name could seem to be below a prefix and mean another.

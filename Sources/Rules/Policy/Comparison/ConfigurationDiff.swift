@@ -36,8 +36,9 @@ package struct ConfigurationDiff {
         let regions = RegionPair.all(from: old, to: new)
         let access = AccessChanges(from: old, to: new, in: regions)
         let settings = SettingChanges(in: regions, describedByAccess: access.changedRegions, at: now)
-        let all = try (access.changes + settings.changes + SectionChanges(from: old, to: new).changes)
-            .distinct
+        let shifts = CallerShifts(old: old.callers, new: new.callers)
+        let sections = try SectionChanges(from: old, to: new)
+        let all = (access.changes + shifts.changes + settings.changes + sections.changes).distinct
         changes = Change.Effect.allCases.flatMap { effect in all.filter { $0.effect == effect } }
         // A running gateway takes a file that has become blank for a half-written one.
         let isEmptied = new.isBlank && !old.isBlank && !changes.isEmpty

@@ -42,6 +42,22 @@ package struct RequestEntry: Hashable, Sendable {
         return caller.map(callers.contains) ?? false
     }
 
+    /// One entry for each of its callers, methods and paths. `everyone` is empty if callers have no names.
+    func parts(among everyone: Set<CallerName>) -> some Sequence<RequestEntry> {
+        func each<Item>(of items: Set<Item>?) -> [Set<Item>?] { items?.map { [$0] } ?? [nil] }
+        let eachCaller = each(of: callers ?? (everyone.isEmpty ? nil : everyone))
+        let eachPath: [[PathPattern]?] = paths?.map { [$0] } ?? [nil]
+        return eachCaller.lazy.flatMap { callers in
+            each(of: methods).flatMap { methods in
+                eachPath.map { paths in
+                    var part = self
+                    (part.callers, part.methods, part.paths) = (callers, methods, paths)
+                    return part
+                }
+            }
+        }
+    }
+
     /// Whether it matches every request that `other` does.
     func covers(_ other: RequestEntry) -> Bool {
         func includes<Item>(_ own: Set<Item>?, _ theirs: Set<Item>?) -> Bool {

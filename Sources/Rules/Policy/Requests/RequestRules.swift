@@ -53,10 +53,15 @@ package final class RequestRules: Hashable, Sendable {
         return matches[0]
     }
 
-    /// The entries that no request can reach, each with the earlier one that takes its requests.
-    var shadowed: [(entry: RequestEntry, by: RequestEntry)] {
+    /// The entries that no request of these callers can reach, each with the earlier ones that take its requests.
+    func shadowed(among everyone: Set<CallerName>) -> [(entry: RequestEntry, by: [SourceLine])] {
         entries.indices.compactMap { index in
-            entries[..<index].first { $0.covers(entries[index]) }.map { (entries[index], $0) }
+            var takers: Set<Int> = []
+            for part in entries[index].parts(among: everyone) {
+                guard let taker = entries[..<index].firstIndex(where: { $0.covers(part) }) else { return nil }
+                takers.insert(taker)
+            }
+            return (entries[index], takers.sorted().map { entries[$0].place }.distinct)
         }
     }
 

@@ -22,11 +22,11 @@ extension Configuration {
                 "a `tunnel` listener relays bytes, so \(tunnel.target) gets no credential or headers through it",
                 at: tunnel.place, hint: "make it an `http` listener if its callers speak HTTP")
         }
-        let shadowed = requestLists.flatMap(\.shadowed).map { entry, earlier in
-            Problem(
-                "this entry of `requests` can never match, as \(earlier.place) takes all its requests",
-                at: entry.place,
-                hint: "move it above that one, or remove it")
+        let shadowed = requestLists.flatMap { $0.shadowed(among: callers.names) }.map { entry, earlier in
+            let takers = earlier.map(\.description).joined(separator: " and ")
+            return Problem(
+                "this entry of `requests` can never match, as all its requests are taken by \(takers)",
+                at: entry.place, hint: "move it further up, or remove it")
         }
         return skipped + shadowed + adviceOnExcludedCallers
     }
