@@ -45,6 +45,10 @@ struct InstallTests {
             #expect(targets.contains { $0.name == "alerts.yaml" })
             #expect(targets.contains { $0.name == "dashboard.json" })
             #expect(targets.filter { !$0.exists } == [])
+            // In the source, the chart has only links to these.
+            for name in ["alerts.yaml", "dashboard.json"] {
+                #expect(lab.scratch["usr/share/pingate/helm/pingate/files/\(name)"].exists)
+            }
         }
     }
 
