@@ -36,6 +36,7 @@ import Testing
                 "Pin SHA256: \(text)", "<pin digest=\"SHA-256\">\(text)</pin>", "@\"\(text)\",", "b'\(text)'",
                 "3 1 1 \(hex.prefix(56)) \(hex.suffix(8))", "_443._tcp.a.test. 300\tIN\tTLSA\t3 1 1 \(hex)",
                 "<string>\(text)</string>",
+                "kTSKPublicKeyHashes: @[@\"\(text)\"] // You will also need to configure a backup pin",
             ]
             for line in lines {
                 #expect(try load(yaml(line.json.text))["a.test"].pins?.any == [expected], "\(line)")

@@ -31,7 +31,9 @@ package struct FileEdit: Sendable {
     /// A unified diff that `git apply` or `patch -p1` takes in `folder`, with that many unchanged lines around
     /// each change.
     package func patch(in folder: FilePath, context: Int = 3) -> [UInt8] {
-        let path = file.relative(to: folder).text
+        // Neither tool writes through a symbolic link.
+        let path = (file.exists ? file.resolved.relative(to: folder.resolved) : file.relative(to: folder))
+            .text
         // A tab tells `patch` where a name with spaces ends.
         let name = path.contains(" ") ? path + "\t" : path
         var patch = Array("--- \(old == nil ? "/dev/null" : "a/\(name)")\n+++ b/\(name)\n".utf8)

@@ -40,7 +40,8 @@ extension Pin {
             #/<pin digest="SHA-256"> *([^ <]+) *</pin>/#,
             // A line of an Info.plist.
             #/<string> *([A-Za-z0-9+/]{43}=) *</string>/#,
-            // A string in code, as TrustKit's script prints it.
+            // TrustKit's script, and a string in code.
+            #/kTSKPublicKeyHashes: *@\[@"(?:b')?([A-Za-z0-9+/]{43}=)'?"\](?: *//.*)?/#,
             #/[@b]?["']([A-Za-z0-9+/]{43}=)["'],?/#,
             // A TLSA record that hashes the public key with SHA-256, whole as `dig` prints it or only its data.
             #/(?:.*\sTLSA\s+)?[0-3] 1 1 ([0-9a-fA-F ]{64,65})/#,
