@@ -19,6 +19,32 @@ extension Harness {
             .contains(true)
     }
 
+    /// A backup's framing. The input is tried as a whole file, and also sealed, so that it gets past the cipher.
+    static let sealedBackups = Harness(name: "sealed-backups", seeds: [fixture(framedManifest)]) { input in
+        var key = Secret(randomCount: SealingKey.size)
+        var file: [UInt8] = []
+        func wrap(_ made: Secret) throws -> WrappedFileKey {
+            key = made
+            return try WrappedFileKey(unpacking: Packer(WrappedFileKey.Holder.keychain, [UInt8]()).joined)
+        }
+        func opens(_ bytes: [UInt8]) -> Bool {
+            var journal: [UInt8] = []
+            let manifest = try? BackupFile.open(unwrapping: { _ in key }, from: reader(of: bytes)) {
+                journal += $0
+            }
+            precondition(manifest == nil || input.suffix(journal.count).elementsEqual(journal))
+            return manifest != nil
+        }
+        try? SealedFile.seal(.backup, wrapping: wrap, from: reader(of: Array(input))) { file += $0 }
+        precondition(!opens(Array(input)))
+        precondition(!opens(file.dropLast(1 + input.count % 64)))
+        return opens(file)
+    }
+
+    private static func framedManifest() throws -> [UInt8]? {
+        try manifest().map { Packer(1, $0.count).joined.exposed + $0 + "journal".utf8 }
+    }
+
     private static func manifest() throws -> [UInt8]? {
         let bytes: [UInt8] = [1, 2]
         let noRows: [RowID: [UInt8]] = [:]
@@ -43,6 +69,14 @@ extension Harness {
         history.renewal.noteFailure(Problem("refused", hint: "retry"), certificateEnds: nil, at: fixtureTime)
         history.renewal.lease = RenewalLease(machine: "m", process: 1, until: fixtureTime)
         return history.packed.exposed
+    }
+}
+
+private func reader(of bytes: [UInt8]) -> SealedFile.Reader {
+    var rest = bytes[...]
+    return { count in
+        defer { rest = rest.dropFirst(count) }
+        return Array(rest.prefix(count))
     }
 }
 

@@ -5,7 +5,7 @@ struct Harness: Sendable {
     static let all: [Harness] = [
         .heads, .bodies, .headerBlocks, .hello, .socks, .proxyHeader, .postgres, .smtp, .pinFiles,
         .configuration, .agent, .tokens, .requestPaths, .fields, .signing, .loginFilter, .pinEdits,
-        .keyFiles, .renewal, .backups,
+        .keyFiles, .renewal, .backups, .sealedBackups, .urls,
     ]
 
     let name: String
