@@ -161,7 +161,8 @@ struct FailoverTests {
                 serving: lab.root.server("a.test"),
                 "listen 127.0.0.1:\(port) ssl \(speaksHTTP2 ? "http2" : ""); return 444;")
             let gateway = try lab.gateway(Self.rule("127.0.0.1:\(port)", lab.origin().address))
-            let statuses = try (0..<4).map { _ in try gateway.wire().get("https://a.test/").status }
+            let payment = "POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 1\r\n\r\nx"
+            let statuses = try (0..<4).map { _ in try gateway.tunnel().exchange(payment).status }
             #expect(statuses.first == 502)
             #expect(statuses.last == 200)
             #expect(

@@ -33,6 +33,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
     /// How the request's body is framed. Nil once the request is whole.
     private var requestFraming: Framing?
     private var keepsAlive = true
+    private var hasAnswered = false
     /// How long the origin has said that it keeps an idle connection.
     private var announcedTimeout: Duration?
 
@@ -195,6 +196,7 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
     }
 
     private func begin(_ head: ResponseHead) {
+        hasAnswered = true
         link.noteAnswer()
         if head.isInterim {
             reading = .head(SectionScanner(.repairing))
@@ -228,7 +230,8 @@ final class HTTP1Origin: OriginStream, ChannelDelegate {
         // An origin that sends an alert has an objection, and has not merely timed the connection out.
         let isAlert = if case .tls = end { true } else { false }
         let refusal = link.refusal(forEnd: end)
-        if case .head = reading, !mayBeStale, !isAlert { link.noteUnanswered(refusal) }
+        // A connection that has served before may only have been idle for too long.
+        if !hasAnswered, !isAlert { link.noteUnanswered(refusal) }
         fail(refusal, fate: mayBeStale && !isAlert ? .metStaleConnection : .unknown)
     }
 
