@@ -204,7 +204,7 @@ import Testing
     @Test(arguments: [
         ("requests: [{paths: ['/a/**']}, {methods: [GET], paths: ['/a/*/b']}]", true),
         ("requests: [{methods: [GET]}, {methods: [HEAD]}]", true),
-        ("callers: [billing], requests: [{callers: [reports]}]", true),
+        ("callers: [billing], requests: [{callers: [reports]}, {}]", true),
         ("requests: [{callers: [billing]}, {callers: [reports]}, {paths: [/a], action: deny}]", true),
         ("requests: [{methods: [GET]}, {methods: [PUT]}, {methods: [GET, PUT]}]", true),
         ("requests: [{paths: [/a]}, {paths: [/b]}, {paths: [/a, /b]}]", true),

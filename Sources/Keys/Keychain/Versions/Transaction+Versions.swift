@@ -118,7 +118,8 @@ extension Transaction {
             if isSpare(successor(of: name)) { return .staged }
             if isSpare(version(.previous, of: name)) { return .previous }
             throw KeychainError(
-                .duplicateItem, "the certificate has expired, and every version of \(name.quoted) is better",
+                .duplicateItem,
+                "the certificate or its CA has expired, and every version of \(name.quoted) is better",
                 hint: "to keep it all the same, import it under another name")
         }
     }

@@ -36,18 +36,18 @@ extension Configuration {
         let merged = RuleTable.regions(affecting: [.requests, .callers], in: [rules]).map {
             rules.rule(for: $0)
         }
-        var reachable: Set<SourceLine> = []
-        var excluded: [SourceLine] = []
+        var reachable: Set<RequestEntry> = []
+        var excluded: [RequestEntry] = []
         for rule in merged {
             for entry in rule.requests?.entries ?? [] {
                 let isExcluded = entry.callers.map { rule.callers?.isDisjoint(with: $0) ?? false } ?? false
-                if isExcluded { excluded.append(entry.place) } else { reachable.insert(entry.place) }
+                if isExcluded { excluded.append(entry) } else { reachable.insert(entry) }
             }
         }
         return excluded.filter { !reachable.contains($0) }.map {
             Problem(
                 "this entry of `requests` can never match, as the rule's `callers` admits none of its callers",
-                at: $0, hint: "add them to the rule's `callers`, or remove the entry")
+                at: $0.place, hint: "add them to the rule's `callers`, or remove the entry")
         }
     }
 
