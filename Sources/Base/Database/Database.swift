@@ -11,6 +11,8 @@ import Support
 /// file is made outside the database's own folder.
 package final class Database {
     package let file: FilePath
+    /// Whether the file is in an older format, and this is a copy of it in memory that sees no later change.
+    package private(set) var isSnapshot = false
     let schema: Schema
     private(set) var connection: OpaquePointer?
     /// Prepared statements that are not in use, by their text.
@@ -20,9 +22,10 @@ package final class Database {
     /// How long to wait for another connection's lock.
     private static let timeout = Duration.seconds(10)
 
-    /// Opens the file and brings it up to date. With `creating`, a missing file is made, for its owner
-    /// alone; its folder must exist.
-    package init(file: FilePath, schema: Schema, creating: Bool) throws(Problem) {
+    /// With `creating`, a missing file is made, for its owner alone; its folder must exist.
+    package init(file: FilePath, schema: Schema, creating: Bool, ifOlder: OlderFormat = .upgrade)
+        throws(Problem)
+    {
         self.file = file
         self.schema = schema
         if creating, !file.exists {
@@ -47,14 +50,12 @@ package final class Database {
                 PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA foreign_keys = ON;
                 PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4194304
                 """)
+        if ifOlder == .leave, try isOutdated() { try switchToSnapshot() }
         try migrate()
         try check(shim_set_option(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0))
     }
 
-    deinit {
-        for statement in statements.values { sqlite3_finalize(statement) }
-        sqlite3_close(connection)
-    }
+    deinit { close() }
 
     /// Runs one statement. For an INSERT, UPDATE or DELETE, returns how many rows it changed.
     @discardableResult
@@ -129,6 +130,24 @@ package final class Database {
     }
 
     private lazy var unexpectedValue: Problem = damage("a column holds a value that does not belong there")
+
+    private func switchToSnapshot() throws(Problem) {
+        var snapshot: OpaquePointer?
+        sqlite3_open_v2(":memory:", &snapshot, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil)
+        let copying = sqlite3_backup_init(snapshot, "main", connection, "main")
+        let status = copying.map { sqlite3_backup_step($0, -1) }
+        sqlite3_backup_finish(copying)
+        close()
+        connection = snapshot
+        guard status == SQLITE_DONE else { throw failure() }
+        isSnapshot = true
+    }
+
+    private func close() {
+        for statement in statements.values { sqlite3_finalize(statement) }
+        statements = [:]
+        sqlite3_close(connection)
+    }
 
     private func transaction<Value>(
         begunBy begin: SQL, _ body: () throws(Problem) -> Value

@@ -16,7 +16,19 @@ package struct Schema: Sendable {
     }
 }
 
+/// What a connection does with a store that is in an earlier release's format.
+package enum OlderFormat: Sendable {
+    case upgrade
+    /// For commands. An upgrade would shut out the earlier release, which may still be serving.
+    case leave
+}
+
 extension Database {
+    func isOutdated() throws(Problem) -> Bool {
+        let version = try readTransaction { () throws(Problem) in try acceptedVersion() }
+        return (1..<schema.migrations.count).contains(version)
+    }
+
     /// Brings the file up to date in one transaction. A file that is newer or of another kind is left as it is.
     func migrate() throws(Problem) {
         let version = try readTransaction { () throws(Problem) in try acceptedVersion() }

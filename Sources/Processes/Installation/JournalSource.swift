@@ -34,7 +34,14 @@ package final class JournalSource {
         location = JournalLocation(state: state.fleetJournalCopy)
         let server = try PostgresServer(database)
         fleet = try state.actingAsJournalOwner { () throws(Problem) in
-            try FleetJournal(state: state.path, server: server, withChains: withChains, withUsage: withUsage)
+            // A replica of an earlier release keeps its copy fresh itself, and could not open an upgraded one.
+            if try JournalLocation(state: state.path).isOutdated() { return nil }
+            return try FleetJournal(
+                state: state.path, server: server, withChains: withChains, withUsage: withUsage,
+                ifOlder: .leave)
+        }
+        if fleet == nil {
+            warn(Problem("this replica's journal is an earlier pingate's, so only its own copy is read"))
         }
         try refresh()
     }

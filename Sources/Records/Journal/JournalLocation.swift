@@ -24,6 +24,11 @@ package struct JournalLocation: Sendable {
         return true
     }
 
-    /// Opens the journal without creating one. Nil if no gateway has run there yet.
+    /// Whether the journal is still in an earlier release's format.
+    package func isOutdated() throws(Problem) -> Bool {
+        try SQLiteJournal.existing(in: state)?.database.isSnapshot ?? false
+    }
+
+    /// Opens the journal for reading, without creating or upgrading one. Nil if no gateway has run there yet.
     package func existing() throws(Problem) -> (any JournalStore)? { try SQLiteJournal.existing(in: state) }
 }

@@ -9,17 +9,18 @@ package final class SQLiteJournal: JournalStore {
     let key: JournalKey
 
     /// Opens the journal, and creates it if `state` has none.
-    package init(state: FilePath, key: JournalKey = .blank) throws(Problem) {
+    package init(state: FilePath, key: JournalKey = .blank, ifOlder: OlderFormat = .upgrade) throws(Problem) {
         self.key = key
         try state.createFolder(permissions: 0o700)
         try Self.folder(in: state).createFolder(permissions: 0o700)
-        database = try Database(file: Self.file(in: state), schema: Self.schema, creating: true)
+        database = try Database(
+            file: Self.file(in: state), schema: Self.schema, creating: true, ifOlder: ifOlder)
     }
 
-    /// Opens the journal without creating one. Nil if no gateway has run there yet.
+    /// Opens the journal for reading, without creating or upgrading one. Nil if no gateway has run there yet.
     package static func existing(in state: FilePath) throws(Problem) -> SQLiteJournal? {
         // The file is tried first, because the confined proxy may open the journal but not list `state`.
-        if file(in: state).exists { return try SQLiteJournal(state: state) }
+        if file(in: state).exists { return try SQLiteJournal(state: state, ifOlder: .leave) }
         // Listing a folder throws if this user may not see into it, which is not the same as no journal.
         for folder in [state, folder(in: state)] {
             guard folder.exists else { return nil }

@@ -182,7 +182,15 @@ struct JournalStoreTests {
         sqlite3_close(connection)
         let key = try JournalKey(
             in: scratch.write("key", "a key that seals only the journal fixture"))
+        // A reader leaves the file as it is, for the release that may still be serving from it.
+        let reader = try #require(try SQLiteJournal.existing(in: scratch["old"]))
+        #expect(try reader.violations().count == 2)
+        #expect(try reader.verify(under: key, passingThrough: nil).flaws.isEmpty)
+        #expect(try JournalLocation(state: scratch["old"]).copy(to: scratch["copy.db"]))
+        #expect(try JournalLocation(state: scratch["old"]).isOutdated())
+
         let journal = try SQLiteJournal(state: scratch["old"], key: key)
+        #expect(try !JournalLocation(state: scratch["old"]).isOutdated())
         var denial = Violation(kind: .requestDenied, action: .blocked, detail: "No.")
         denial.method = "POST"
         denial.path = "/pay"

@@ -22,6 +22,12 @@ struct PostgresUpgradeTests {
             UPDATE pingate.format SET version = 1
             """)
 
+        let refusal = #expect(throws: Problem.self) {
+            try PostgresJournal(on: server, ifOlder: .leave).requireLatestFormat()
+        }
+        #expect(refusal?.message.contains("from an earlier pingate") == true)
+        #expect(try cluster.sql("SELECT version FROM pingate.format").trimmed == "1")
+
         var denial = Violation(kind: .requestDenied, action: .blocked, detail: "New.")
         denial.method = "POST"
         denial.path = "/pay"

@@ -45,7 +45,8 @@ extension Postgres {
 
     /// Brings the tables up to date in one step. Those of a newer pingate are left as they are.
     func migrate() throws(Problem) {
-        guard try acceptedVersion() < Self.migrations.count else { return }
+        let version = try acceptedVersion()
+        guard version < Self.migrations.count, version == 0 || ifOlder == .upgrade else { return }
         let encoding = try value("SELECT current_setting('server_encoding')", as: String.self)
         guard encoding == "UTF8" || encoding == "SQL_ASCII" else {
             throw Problem("the database cannot hold all of Unicode", hint: "create it with ENCODING 'UTF8'")
@@ -59,6 +60,15 @@ extension Postgres {
             for statement in Self.migrations[try acceptedVersion()...].joined() { try execute(statement) }
             try execute("UPDATE pingate.format SET version = \(Self.migrations.count)")
         }
+    }
+
+    /// Throws if the tables have been left in an earlier release's format.
+    package func requireLatestFormat() throws(Problem) {
+        let version = try acceptedVersion()
+        guard version < Self.migrations.count else { return }
+        throw Problem(
+            "the database is in format \(version), from an earlier pingate",
+            hint: "use that release's command, until a replica of this one has started")
     }
 
     /// The database's format version, or 0 if it has no tables of ours. Throws for a newer format.

@@ -55,6 +55,7 @@ package final class Postgres {
     /// The SQLSTATE of `insufficient_privilege`.
     private static let lacksPrivilege = "42501"
 
+    package let ifOlder: OlderFormat
     private let server: PostgresServer
     /// What the watchdog calls this connection's work.
     private let activity: String
@@ -65,7 +66,8 @@ package final class Postgres {
     private var isMigrating = false
 
     /// `purpose` tells this connection from the others that the process uses at the same time.
-    package init(_ server: PostgresServer, for purpose: String) throws(Problem) {
+    package init(_ server: PostgresServer, for purpose: String, ifOlder: OlderFormat) throws(Problem) {
+        self.ifOlder = ifOlder
         self.server = server
         activity = "the \(purpose)'s connection to the database"
         library = try LibPQ.load()

@@ -10,7 +10,8 @@ package final class PostgresStore: KeychainStore {
     private let database: Guarded<Postgres>
 
     package init(on server: PostgresServer) throws(Problem) {
-        database = Guarded(try Postgres(server, for: "keychain"))
+        // The keychain's tables are the same in every format.
+        database = Guarded(try Postgres(server, for: "keychain", ifOlder: .leave))
     }
 
     package func revision() throws(KeychainError) -> Int { try use(Self.revision) }

@@ -21,13 +21,14 @@ package final class FleetJournal {
     }
 
     /// A new instance begins by relaying every seen chain. A reader that needs no chains, or no usage, can turn
-    /// either off.
-    package init(state: FilePath, server: PostgresServer, withChains: Bool = true, withUsage: Bool = true)
-        throws(Problem)
-    {
+    /// either off. `ifOlder` is for the shared journal.
+    package init(
+        state: FilePath, server: PostgresServer, withChains: Bool = true, withUsage: Bool = true,
+        ifOlder: OlderFormat = .upgrade
+    ) throws(Problem) {
         let own = try SQLiteJournal(state: state)
         copy = try SQLiteJournal(state: Self.copy(in: state))
-        shared = try PostgresJournal(on: server)
+        shared = try PostgresJournal(on: server, ifOlder: ifOlder)
         // If two replicas had the same name, the only harm is that some records would be relayed again.
         let replica = "\(machineName):\(state.absolute)"
         ownToCopy = JournalRelay(named: "own", from: own, to: copy, withChains: withChains)
@@ -47,6 +48,7 @@ package final class FleetJournal {
 
     /// Sends the database what it lacks, and fetches what the copy lacks.
     package func exchange() throws(Problem) {
+        try shared.requireLatestFormat()
         while true {
             let hasMoreToSend = try ownToShared.step()
             let hasMoreToFetch = try sharedToCopy.step()

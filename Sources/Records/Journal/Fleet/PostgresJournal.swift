@@ -9,8 +9,12 @@ package final class PostgresJournal: JournalIntake, RelayEnd {
     private let database: Postgres
     private var decoder = ChainDecoder(damage: Postgres.damage)
 
-    package init(on server: PostgresServer) throws(Problem) {
-        database = try Postgres(server, for: "journal")
+    package init(on server: PostgresServer, ifOlder: OlderFormat = .upgrade) throws(Problem) {
+        database = try Postgres(server, for: "journal", ifOlder: ifOlder)
+    }
+
+    func requireLatestFormat() throws(Problem) {
+        if database.ifOlder == .leave { try database.requireLatestFormat() }
     }
 
     /// Writers hold a lock, so that records commit in the order of their numbers and no reader skips one.

@@ -45,12 +45,11 @@ extension Command {
             listing.add(try source.location.existing()?.totals(matching: filter) ?? [])
         } else {
             listing.begin()
-            // With --follow, the journal may not exist until a later round.
-            var journal: (any JournalStore)?
             var position: JournalPosition?
             repeat {
                 if position != nil { try source.refresh() }
-                if journal == nil { journal = try source.location.existing() }
+                // Opened in each round, since with --follow it may not exist yet, or be only a snapshot.
+                let journal = try source.location.existing()
                 position = try journal?.readViolations(matching: filter, after: position) { listing.add($0) }
                 listing.flush()
             } while invocation.has(.follow) && outputStaysOpen(forMilliseconds: 200)
