@@ -170,6 +170,50 @@ struct FailoverTests {
         }
     }
 
+    @Test func anAnswerOnOneWorkerSpeaksForThePrimaryOnAll() async throws {
+        try await Lab.run { lab in
+            let port = try lab.reservePort()
+            _ = try lab.nginx(
+                serving: lab.root.server("a.test"),
+                "listen 127.0.0.1:\(port) ssl; location /drop { return 444; } location /up { return 200 primary; }"
+            )
+            let standby = try lab.origin()
+            let gateway = try lab.gateway("workers: 4\n" + Self.rule("127.0.0.1:\(port)", standby.address))
+            let steady = try gateway.wire()
+            for _ in 0..<16 {
+                #expect(try steady.get("https://a.test/up").body == "primary")
+                #expect(try gateway.wire().get("https://a.test/drop").status == 502)
+            }
+            #expect(try standby.sawNothing())
+        }
+    }
+
+    @Test func aPrimaryThatHangsUpOnOneCallersHelloKeepsTheOthers() async throws {
+        try await Lab.run { lab in
+            let port = try lab.reservePort()
+            let served = try lab.root.server("a.test")
+            try lab.scratch.write("served.pem", served.chainPEM + served.keyPEM)
+            let code = """
+                import contextlib, socket, ssl
+                tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                tls.load_cert_chain("served.pem")
+                server = socket.create_server(("127.0.0.1", \(port)))
+                print("ready", flush=True)
+                with server.accept()[0] as first: first.recv(9999)
+                while True:
+                    with contextlib.suppress(OSError), tls.wrap_socket(server.accept()[0], server_side=True) as peer:
+                        peer.recv(9999)
+                        peer.sendall(b"HTTP/1.1 200 OK\\r\\nContent-Length: 7\\r\\n\\r\\nprimary")
+                """
+            let server = lab.keep(try Subprocess([Lab.python, "-Sc", code], in: lab.scratch.path))
+            try server.waitWhileRunning(for: "it to listen") { server.output.contains("ready") }
+            let gateway = try lab.gateway(
+                Self.rule("127.0.0.1:\(port)", lab.origin().address, "mode: passthrough"))
+            #expect(try gateway.tunnel(trusting: "root.pem").get("/").body == "ok")
+            #expect(try gateway.tunnel(trusting: "root.pem").get("/").body == "primary")
+        }
+    }
+
     @Test func aPrimaryThatHangsIsLeftThoughItsCallersGiveUpFirst() async throws {
         try await Lab.run { lab in
             let primary = try lab.origin(script: "receive()")

@@ -93,7 +93,7 @@ package final class OriginLink {
     func takePermit() -> Permit? { permit.take() }
 
     /// A response's head has come.
-    func noteAnswer() { placement?.noteAnswer(at: channel.loop.now) }
+    func noteAnswer() { placement?.lastAnswer.note(at: channel.loop.now) }
 
     /// The origin has ended a request without an answer.
     func noteUnanswered(_ refusal: Refusal) { placement?.noteUnanswered(refusal, under: plan.admission) }

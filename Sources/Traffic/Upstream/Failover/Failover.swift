@@ -109,6 +109,19 @@ final class Failover {
         }
     }
 
+    /// Some servers turn down a caller's hello without an alert. Before such a place loses its traffic to another,
+    /// it gets a hello of the gateway's own.
+    func hungUpOnHello(_ refusal: Refusal) {
+        let state = partner.state
+        let isInDoubt = isForTraffic && state.hasAlternatives && state.isUp(place)
+        if isInDoubt {
+            loop.spawn { [upstream, place, partner, admission = connector.admission] in
+                await upstream.retry(place, of: partner, under: admission)
+            }
+        }
+        failed(refusal, mayBeCallersOwn: isInDoubt)
+    }
+
     // MARK: The next attempt
 
     private func nextChoice() async -> FailoverState.Choice? {

@@ -33,6 +33,7 @@ final class Partner: Sendable {
         /// The latest failure of each endpoint.
         var refusals: [Int: Refusal] = [:]
         var lastWanted = Moment(milliseconds: 0)
+        var lastAnswers: [Place: Placement.LastAnswer] = [:]
     }
 
     let key: Key
@@ -67,6 +68,19 @@ final class Partner: Sendable {
     func lastRefusal(of endpoint: Int) -> Refusal? { shared.withLock { $0.refusals[endpoint] } }
     func noteWanted(at now: Moment) { shared.withLock { $0.lastWanted = max($0.lastWanted, now) } }
     func forget(_ place: Place) { change { $0.state.forget(place) } }
+
+    /// What all connections to one place have in common.
+    func lastAnswer(at place: Place) -> Placement.LastAnswer {
+        shared.withLock { shared in
+            if let known = shared.lastAnswers[place] { return known }
+            // A name may have new addresses all the time.
+            let state = shared.state
+            shared.lastAnswers = shared.lastAnswers.filter { state.isListed($0.key) }
+            let made = Placement.LastAnswer()
+            shared.lastAnswers[place] = made
+            return made
+        }
+    }
 
     func resolved(endpoint: Int, to addresses: [SocketAddress?]) {
         change { $0.state.resolved(endpoint: endpoint, to: addresses) }

@@ -81,7 +81,7 @@ extension Upstream {
     }
 
     /// Sends no request and shows no identity.
-    private func retry(_ place: FailoverState.Place, of partner: Partner, under admission: Admission) async {
+    func retry(_ place: FailoverState.Place, of partner: Partner, under admission: Admission) async {
         let connector = OriginConnector(admission, for: .gateway, through: self)
         connector.beginAttempt(at: partner.targets[place.endpoint], isLast: true)
         let start = loop.now

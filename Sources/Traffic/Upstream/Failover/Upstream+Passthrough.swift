@@ -28,8 +28,13 @@ extension Upstream {
             } catch {
                 let alert = Alert(record: link.channel.input.bytes)
                 alert.map(onAlert)
+                let hasHungUp = alert == nil && link.channel.end != nil && !error.isViolation
                 link.channel.close()
-                failover.failed(error, mayBeCallersOwn: alert?.holdsForAnyHello == false)
+                if hasHungUp {
+                    failover.hungUpOnHello(error)
+                } else {
+                    failover.failed(error, mayBeCallersOwn: alert?.holdsForAnyHello == false)
+                }
             }
             // The relay reviews a link whose plan is out of date.
             do {

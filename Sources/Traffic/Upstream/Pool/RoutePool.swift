@@ -13,7 +13,6 @@ final class RoutePool {
     var headerListLimit = HTTP2Origin.usualHeaderListLimit
     private let loop: EventLoop
     private var multiplexed: [HTTP2Origin] = []
-    private var lastAnswers: [FailoverState.Place: Placement.LastAnswer] = [:]
     private var hasLastDialPassed = false
     private let dialEnded = AsyncCondition()
 
@@ -47,16 +46,6 @@ final class RoutePool {
     func retireAll() {
         for connection in multiplexed { connection.retire() }
         for connection in state.idleConnections { connection.retire() }
-    }
-
-    /// What the pool's connections to one place have in common.
-    func lastAnswer(at place: FailoverState.Place) -> Placement.LastAnswer {
-        if let known = lastAnswers[place] { return known }
-        // A name may have new addresses all the time.
-        if lastAnswers.count >= 64 { lastAnswers.removeAll() }
-        let made = Placement.LastAnswer()
-        lastAnswers[place] = made
-        return made
     }
 
     // MARK: Under `max_connections`
