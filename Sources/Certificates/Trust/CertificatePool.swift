@@ -46,6 +46,15 @@ package struct CertificatePool: Hashable, Sendable {
         certificates.allSatisfy(other.contains) && distrustedKeys.isSuperset(of: other.distrustedKeys)
     }
 
+    /// This pool without the CAs that none of `others` has, by name and key, and with all that they distrust.
+    package func narrowed(to others: [CertificatePool]) -> CertificatePool {
+        let kept = certificates.filter { own in
+            others.contains { other in other.named(own.subjectName).contains { $0.pin == own.pin } }
+        }
+        let marked = (distrusted + others.flatMap(\.distrusted)).distinct
+        return CertificatePool(kept, isSystem: isSystem, distrusting: marked)
+    }
+
     /// The certificates whose subject is this `X509_NAME`.
     func named(_ name: OpaquePointer?) -> [Certificate] {
         bySubject[Self.key(name), default: []].filter {

@@ -94,6 +94,23 @@ struct RestrictionTests {
         }
     }
 
+    @Test func anEditThatAlsoAddsARootStillTakesOneAway() throws {
+        let roots = try ["A", "B", "C"].map { try Issued.root($0).certificate }
+        let files = [
+            "a.pem": roots[0].pem, "b.pem": roots[1].pem, "c.pem": roots[2].pem,
+            "ab.pem": roots[0].pem + roots[1].pem, "ac.pem": roots[0].pem + roots[2].pem,
+        ]
+        func trusted(_ inForce: String, held: String) throws -> [Certificate] {
+            try load("defaults: {anchors: [\(inForce)]}", files: files)
+                .restricted(by: load("defaults: {anchors: [\(held)]}", files: files))["a.test"]
+                .trust.anchors.flatMap(\.certificates)
+        }
+        #expect(try trusted("ab.pem", held: "ac.pem") == [roots[0]])
+        #expect(try trusted("a.pem, b.pem", held: "ac.pem") == [roots[0]])
+        #expect(try trusted("ab.pem", held: "a.pem, b.pem, c.pem") == [roots[0], roots[1]])
+        #expect(try trusted("ab.pem", held: "c.pem") == [roots[0], roots[1]])
+    }
+
     @Test func theSystemsBundleMayLoseARootButNotGainOne() throws {
         let roots = try ["A", "B"].map { try Issued.root($0).certificate }
         func material(_ text: String) -> TrustMaterial {
@@ -101,7 +118,8 @@ struct RestrictionTests {
         }
         let both = material(roots[0].pem + roots[1].pem)
         let one = material(roots[1].pem)
-        for merged in [both.restricted(by: one), one.restricted(by: both)] {
+        let swapped = material(try roots[1].pem + Issued.root("C").certificate.pem)
+        for merged in [both.restricted(by: one), one.restricted(by: both), both.restricted(by: swapped)] {
             #expect(merged.certificates(of: .system).certificates == [roots[1]])
         }
     }

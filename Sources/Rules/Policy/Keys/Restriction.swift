@@ -47,16 +47,28 @@ extension Restriction {
 }
 
 extension Restriction<[Anchor]> {
-    /// The held anchors apply if they only leave out files, or certificates of those files.
+    /// The anchors that both lists have. If they share none, one replaces the other, and that waits.
     static var fewerAnchors: Self {
         Self { inForce, held in
             let onlyRemoves = held.allSatisfy { anchor in inForce.contains(where: anchor.trustsNoMore) }
-            return onlyRemoves && Set(held) != Set(inForce) ? held : inForce
+            if onlyRemoves { return Set(held) == Set(inForce) ? inForce : held }
+            let shared = inForce.compactMap { $0.narrowed(to: held) }
+            return shared.allSatisfy { $0.pool?.certificates.isEmpty == true } ? inForce : shared
         }
     }
 }
 
 extension Anchor {
+    fileprivate var pool: CertificatePool? {
+        if case .file(let loaded) = self { loaded.contents } else { nil }
+    }
+
+    fileprivate func narrowed(to others: [Anchor]) -> Anchor? {
+        guard case .file(let own) = self else { return others.contains(.system) ? .system : nil }
+        return .file(
+            LoadedFile(file: own.file, contents: own.contents.narrowed(to: others.compactMap(\.pool))))
+    }
+
     fileprivate func trustsNoMore(than other: Anchor) -> Bool {
         guard case .file(let own) = self, case .file(let theirs) = other else { return self == other }
         return own.contents.trustsNoMore(than: theirs.contents)

@@ -16,10 +16,11 @@ final class TrustMaterial: Sendable {
     /// While a reload is held back, the system's bundle may lose roots but not gain any.
     func restricted(by held: TrustMaterial) -> TrustMaterial {
         guard held.systemBundle != nil, held.systemBundle != systemBundle,
-            case .success(let own) = systemRoots, case .success(let fewer) = held.systemRoots,
-            fewer.trustsNoMore(than: own)
+            case .success(let own) = systemRoots, case .success(let theirs) = held.systemRoots
         else { return self }
-        return TrustMaterial(logs: logs, systemBundle: held.systemBundle)
+        let restricted = TrustMaterial(logs: logs)
+        restricted.cachedRoots.withLock { $0 = .success(own.narrowed(to: [theirs])) }
+        return restricted
     }
 
     /// A damaged system bundle trusts nothing.
