@@ -82,6 +82,10 @@ import Testing
             #expect(learned.output.contains("missed the report-only"))
             #expect(learned.errors.contains("pingate.yaml:2 already sets its pins"))
 
+            // An empty folder puts no pin on trial.
+            try lab.scratch["empty"].createFolder(permissions: 0o700)
+            #expect(try lab.scratch.pingate("pins", "test", "--enforce", "empty").status == 0)
+
             // A report-only miss blocks nothing, and a chain that was refused is not replayed.
             let wrong = "ca: \(stranger.certificate.pin)"
             try lab.scratch.write("trial.yaml", Self.pinFile(wrong + ", enforce: false"))

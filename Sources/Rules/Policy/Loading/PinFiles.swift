@@ -45,6 +45,8 @@ struct PinFiles {
         isReadingCandidates = true
         defer { isReadingCandidates = false }
         for path in selection.candidates {
+            // Even an empty folder is a candidate. With none at all, the whole configuration would be on trial.
+            builder.candidates.insert(path)
             builder.attempt { () throws(Problem) in try read(path, namedAt: nil) }
         }
     }
