@@ -171,16 +171,47 @@ struct VersionTests {
         #expect(try keychain.trail(of: "a", for: others).isEmpty)
         #expect(status { try keychain.store(client("stray"), .staged, as: others) } == .missingEntitlement)
 
-        let history = try Query(.genericPassword, named: "pingate.history/a")
+        let history = try Query(.genericPassword, named: "\(IdentityHistory.service)/a")
         let forged = Item(Attributes(.genericPassword, history.fields), value: Secret([]))
         #expect(status { try keychain.add(forged, otherwise: Amendment(), for: .owner) } == .parameter)
         #expect(status { try keychain.delete(history, for: .owner) } == .itemNotFound)
         #expect(try keychain.actions == [.imported])
     }
 
+    @Test func aUsersItemIsNeverTakenForAHistory() throws {
+        let attributes = Attributes(.genericPassword, [.service: "pingate.history", .account: "a"])
+        try keychain.write(for: .owner) { try $0.put(Item(attributes, value: Secret([1]))) }
+        try keychain.store(client("first"))
+        #expect(try keychain.actions == [.imported])
+        let query = try Query(.genericPassword, named: "pingate.history/a")
+        #expect(status { try keychain.delete(query, for: .owner) } != .itemNotFound)
+    }
+
+    @Test func aCertificateWaitsForItsIssuerThoughTheIssuerInUseHasExpired() throws {
+        let lapsed = try root.issue("Lapsed", as: .authority(pathLength: 0), validity: .days(-9, -1))
+        let coming = try root.issue("Coming", as: .authority(pathLength: 0), validity: .days(10, 90))
+        try keychain.store(lapsed.issue("first", as: .client))
+        try keychain.store(coming.issue("second", as: .client))
+        #expect(try keychain.subject(.current) == "CN=first")
+        #expect(try keychain.subject(.next) == "CN=second")
+    }
+
+    @Test func aChainHasTheCopyOfItsCAThatIsValidWhenItIsFirstUsed() throws {
+        let present = try root.issue("CA", as: .authority(pathLength: 0), validity: .days(-9, 60))
+        let reissued = try CertificateDraft(
+            commonName: "CA", role: .authority(pathLength: 0), key: present.key.publicKey,
+            validity: .days(50, 400)
+        ).signed(by: root.identity)
+        for (start, expected) in [(-1, present.certificate), (55, reissued)] {
+            let leaf = try present.issue("a", as: .client, validity: .days(start, 300))
+            let pool = [reissued, present.certificate, leaf.certificate]
+            #expect(Certificate.chain(for: leaf.key.publicKey, among: pool) == [leaf.certificate, expected])
+        }
+    }
+
     @Test func aNewerHistoryIsRefusedUntouched() throws {
         try keychain.store(client("old"))
-        let attributes = Attributes(.genericPassword, [.service: "pingate.history", .account: "a"])
+        let attributes = Attributes(.genericPassword, [.service: IdentityHistory.service, .account: "a"])
         try keychain.write(for: .owner) { try $0.seal(Item(attributes, value: 2.packed)) }
         let revision = try keychain.revision()
         #expect(status { try keychain.store(client("new")) } == .unimplemented)

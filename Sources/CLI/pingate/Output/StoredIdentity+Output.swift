@@ -27,6 +27,12 @@ extension StoredIdentity: JSONRepresentable {
         return "\(title): \(leaf.subject), \(algorithm), until \(leaf.notAfter.day)"
     }
 
+    /// The day on which its certificate ends, or its CA's if that ends sooner.
+    var expiry: String {
+        guard let leaf = chain.first, let life = Life(of: chain) else { return "-" }
+        return life.end < leaf.notAfter ? "\(life.end.day) (its CA)" : life.end.day.description
+    }
+
     /// A table of labels and values.
     var rows: [[String]] {
         var rows = [["name", title]]
@@ -36,7 +42,9 @@ extension StoredIdentity: JSONRepresentable {
             rows.append(["serial", leaf.serialNumber])
             rows.append(["valid", "\(leaf.notBefore) to \(leaf.notAfter)"])
             rows += leaf.alternativeNames.map { ["also named", $0] }
-            rows += chain.dropFirst().map { ["chain", $0.subject] }
+            rows += chain.dropFirst().map {
+                ["chain", "\($0.subject), \($0.notBefore.day) to \($0.notAfter.day)"]
+            }
         } else {
             rows.append(["certificate", "none yet"])
         }

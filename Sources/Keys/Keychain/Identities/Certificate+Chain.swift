@@ -3,19 +3,21 @@ import PKI
 import Support
 
 extension Certificate {
-    /// The newest certificate for a key, then as many of its issuers as are at hand, nearest first.
+    /// The newest certificate for a key, then as many of its issuers as are at hand, nearest first. Of a CA's
+    /// several certificates, one that is valid when the chain is first used comes before a newer one.
     package static func chain(for key: PublicKey, among pool: [Certificate]) -> [Certificate]? {
         func newest(where isWanted: (Certificate) -> Bool) -> Certificate? {
             pool.filter(isWanted).max { $0.notAfter < $1.notAfter }
         }
         guard let leaf = newest(where: { $0.publicKey == key }) else { return nil }
+        let firstUse = max(leaf.notBefore, .now)
         var chain = [leaf]
         while let last = chain.last, chain.count < 10 {
             // No key appears twice, which ends the chain at a root and at CAs that sign each other.
             let usedKeys = chain.map(\.pin)
-            guard let issuer = newest(where: { last.namesAsIssuer($0) && !usedKeys.contains($0.pin) }) else {
-                break
-            }
+            func isIssuer(_ ca: Certificate) -> Bool { last.namesAsIssuer(ca) && !usedKeys.contains(ca.pin) }
+            let valid = newest { isIssuer($0) && $0.validity(at: firstUse) == .valid }
+            guard let issuer = valid ?? newest(where: isIssuer) else { break }
             chain.append(issuer)
         }
         return chain

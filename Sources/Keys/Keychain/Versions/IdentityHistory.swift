@@ -5,7 +5,8 @@ import Support
 struct IdentityHistory: Packable {
     static let format = 1
     static let eventLimit = 200
-    fileprivate static let service = "pingate.history"
+    /// No argument can hold a NUL, so no item that a user has stored has this service.
+    static let service = "pingate.history\0"
 
     /// The access group whose users may read the trail.
     var group = Attributes.defaultGroup

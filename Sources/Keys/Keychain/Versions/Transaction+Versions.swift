@@ -28,8 +28,11 @@ extension Transaction {
     /// The dates of a version that would take the place of the one in use. Those of its issuer count unless the
     /// one in use is no better, as with a partner that has its own copy of that CA.
     func validity(of other: Attributes, at now: Timestamp) -> Validity? {
-        let isInUseWhole = version(.current, of: other.name)?.attributes.life?.validity(at: now) == .valid
-        return isInUseWhole ? other.life?.validity(at: now) : other.validity(at: now)
+        let inUse = version(.current, of: other.name)?.attributes.life?.validity(at: now)
+        let withIssuer = other.life?.validity(at: now)
+        // A partner may have a newer copy of a CA that has expired, but hardly an older one of a CA still to start.
+        let awaitsIssuer = withIssuer == .early && inUse == .expired && isValid(other.name, at: now)
+        return inUse == .valid || awaitsIssuer ? withIssuer : other.validity(at: now)
     }
 
     /// Stores an identity as the version that its dates call for, unless it is marked as staged or pending.

@@ -15,7 +15,7 @@ extension Command {
             let leaf = identity.chain.first
             return [
                 leaf == nil ? identity.item.name : identity.title, identity.algorithm,
-                leaf?.notAfter.day.description ?? "-",
+                identity.expiry,
                 leaf?.subject ?? "(awaits its certificate)",
             ]
         }
