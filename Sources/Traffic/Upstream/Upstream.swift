@@ -86,7 +86,9 @@ package final class Upstream {
             if let known = plans[destination] { return known }
             let admission = try Admission(destination, under: configuration)
             if let name = admission.identityName, identities[name] == nil {
-                try await loadIdentity(named: name, for: admission)
+                do { _ = try await identity(named: name) } catch {
+                    throw admission.unavailableIdentity(error)
+                }
                 continue
             }
             if plans.count >= configuration.limits.cacheEntries { dropPlans() }
@@ -100,18 +102,18 @@ package final class Upstream {
         }
     }
 
-    private func loadIdentity(named name: String, for admission: Admission) async throws(Refusal) {
+    /// The version that this loop's connections show. Each loop hears of a new one at its own moment.
+    package func identity(named name: String) async throws(Problem) -> Identity {
         let source = services.identities
-        let asked = generation
-        do {
+        while true {
+            if let known = identities[name] { return known }
+            let asked = generation
             let identity = try await identityLookUps.run(name) {
                 await WorkerPool.waiting.run {
                     Result { () throws(Problem) in try source.identity(named: name) }
                 }
             }.get()
             if generation == asked { identities[name] = identity }
-        } catch {
-            throw admission.unavailableIdentity(error)
         }
     }
 

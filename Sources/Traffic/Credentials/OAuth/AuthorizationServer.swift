@@ -52,7 +52,9 @@ struct AuthorizationServer {
             secret = try await keychain.secret(named: name, on: upstream.loop)
         }
         let signing = try await keychain.identity(ifNamed: client.signingIdentity, on: upstream.loop)
-        let shown = try await keychain.identity(ifNamed: approach.identity, on: upstream.loop)
+        // A token is bound to the certificate on the connection, which may be older than the keychain's.
+        var shown: Identity?
+        if let name = approach.identity { shown = try await upstream.identity(named: name) }
         self.keychain = keychain
         self.metadata = metadata
         self.upstream = upstream
